@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.18)
+project(easgd VERSION 0.1.0 DESCRIPTION "Elastic Averaging SGD over MPI" LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+option(EASGD_WERROR "Treat warnings in the source as errors" OFF)
+option(EASGD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+if(EASGD_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(cmake/Dependencies.cmake)
+
+# Compiles sources of the product, with its warnings.
+function(easgd_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE easgd_dependencies)
+  target_compile_options(${name} PRIVATE -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes
+                                         -Wmissing-prototypes $<$<BOOL:${EASGD_WERROR}>:-Werror>)
+endfunction()
+
+file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+easgd_objects(easgd_core_objects ${core_sources})
+set(core_objects $<TARGET_OBJECTS:easgd_core_objects>)
+include(cmake/Kernels.cmake)
+
+# The program and the tests reach inside the library, so they link it statically.
+add_library(easgd_core STATIC ${core_objects})
+target_link_libraries(easgd_core PUBLIC easgd_dependencies)
+
+add_library(easgd SHARED ${core_objects})
+target_link_libraries(easgd PRIVATE easgd_dependencies PUBLIC MPI::MPI_C)
+target_include_directories(easgd PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+easgd_objects(easgd_cli_objects ${cli_sources})
+add_executable(easgd_program $<TARGET_OBJECTS:easgd_cli_objects>)
+target_link_libraries(easgd_program PRIVATE easgd_core)
+set_target_properties(easgd_program PROPERTIES OUTPUT_NAME easgd)
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

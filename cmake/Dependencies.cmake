@@ -1,0 +1,14 @@
+# Finds the libraries, and gathers them and the include paths in the target easgd_dependencies.
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET openblas lapacke yaml-0.1 jansson liblzf)
+
+add_library(easgd_dependencies INTERFACE)
+target_include_directories(easgd_dependencies INTERFACE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(easgd_dependencies SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
+target_compile_definitions(easgd_dependencies INTERFACE _GNU_SOURCE EASGD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(easgd_dependencies INTERFACE MPI::MPI_C ${HDF5_C_LIBRARIES} PkgConfig::LIBRARIES ZLIB::ZLIB
+                                                   Threads::Threads m)

@@ -1,0 +1,37 @@
+/* Files that appear whole or not at all, and claims that keep two jobs from writing one path. */
+#pragma once
+
+#include "base/error.h"
+#include <stdio.h>
+
+bool file_exists(const char *path);
+
+/* Refuses a path that exists (unless `force`), a folder, and a path whose folder cannot be written. */
+easgd_status file_check_output(const char *path, bool force, error *err);
+
+/* A file being written beside its final path. */
+typedef struct draft {
+    char *path, *draft_path;
+    FILE *stream;
+} draft;
+
+easgd_status draft_open(draft *out, const char *path, error *err);
+
+/* Syncs the draft and renames it over its path; or, if err holds a failure or a write failed, removes it
+ * and leaves the path as it was. Releases the draft either way. A zeroed draft is allowed. */
+easgd_status draft_close(draft *file, error *err);
+
+/* draft_open, one write, draft_close. */
+easgd_status file_replace(const char *path, const void *bytes, size_t size, error *err);
+
+/* A lock on PATH.lock, which the system drops when its process dies. */
+typedef struct claim {
+    char *lock_path;
+    int descriptor;
+} claim;
+
+/* Fails, naming the holder, if a live process has claimed the path. */
+easgd_status claim_take(claim *out, const char *path, error *err);
+
+/* A zeroed claim is allowed. */
+void claim_release(claim *held);

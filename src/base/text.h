@@ -1,0 +1,28 @@
+/* Owned strings and lists of them. */
+#pragma once
+
+#include "base/error.h"
+
+/* A new string, as printf would write it. NULL, with err set, when memory is short. */
+char *text_format(error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+bool text_ends_with(const char *text, const char *ending);
+
+/* Edits that turn one word into the other, a swap of neighbours counting as one; for "did you mean". */
+size_t text_distance(const char *a, const char *b);
+
+enum { NUMBER_TEXT_SIZE = 32 };
+
+/* The shortest of %.15g to %.17g that reads back as the same double, in any locale. Returns out. */
+const char *number_text(double value, char out[NUMBER_TEXT_SIZE]);
+
+/* strtod in the C locale, whatever locale the calling program has set. */
+double number_parse(const char *text, char **end);
+
+typedef struct text_list {
+    char **items;
+    size_t count, capacity;
+} text_list;
+
+easgd_status text_list_add(text_list *list, const char *text, error *err);
+void text_list_free(text_list *list);

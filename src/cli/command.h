@@ -1,0 +1,37 @@
+/* A command of the program. main.c reads the arguments, runs it on every rank and reports the result. */
+#pragma once
+
+#include "base/listener.h"
+#include "comm/comm.h"
+#include "options/settings.h"
+
+typedef struct invocation {
+    const comm *world;
+    settings *options;
+    const text_list *arguments; /* what is not an option or the config */
+    const listener *audience;   /* notes and progress, on standard error; NULL but on rank 0 */
+    json_t *result;             /* the command sets it; rank 0's is printed, also after a failure */
+} invocation;
+
+typedef struct command {
+    const char *name;
+    int id;               /* its FOR_ value */
+    const char *summary;  /* one line */
+    const char *example;  /* the first line of its help */
+    const char *operands; /* such as "RUN DATA..." */
+    const char *details;  /* optional lines of help under the usage */
+    size_t min_arguments;
+    bool takes_config;    /* a first argument that ends in .yaml or .yml is a config, which may name `data` */
+    bool saves_on_signal; /* SIGUSR1, SIGTERM and SIGINT raise stop_request in place of ending the process */
+    bool rank_0_only;     /* runs on rank 0 alone, with a solo world */
+    /* Collective. main.c agrees on err afterwards. */
+    easgd_status (*run)(invocation *call, error *err);
+    /* Prints the result for people, on standard output. Not called with --json or without a result. */
+    void (*print)(const invocation *call);
+} command;
+
+extern const command train_command, solve_command, search_command, predict_command, import_command,
+    generate_command, show_command, plot_command;
+
+/* Columns of the terminal on standard output, or 0 when it goes to a file or a pipe, under mpirun too. */
+int terminal_width(void);

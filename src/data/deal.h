@@ -1,0 +1,14 @@
+/* Dealing. A run walks one line of positions: position i is place i % rows of epoch i / rows, and each epoch
+ * is its own seeded shuffle. Workers claim spans of that line, so each row is used once an epoch. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct span {
+    int64_t first, count;
+    int64_t used; /* positions that earlier steps have taken */
+} span;
+
+/* Writes the row numbers, 0 to rows - 1, at `count` positions from `first`. */
+void deal_rows(uint64_t seed, int64_t rows, int64_t first, size_t count, int64_t *out);

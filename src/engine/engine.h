@@ -1,0 +1,51 @@
+/* The engine: runs an objective under one of the distributed methods, and keeps its run file. */
+#pragma once
+
+#include "base/listener.h"
+#include "comm/comm.h"
+#include "engine/objective.h"
+#include "options/settings.h"
+
+/* The workers among a group's ranks: all but rank 0, or rank 0 when it is alone. */
+static inline int engine_workers(const comm *world) { return world->size > 1 ? world->size - 1 : 1; }
+
+/* The run file at the option `out`, its checkpoint and the claim on both. */
+typedef struct run_files run_files;
+
+/* Collective; call it before reading any data. Claims the output and refuses to overwrite it unasked. With
+ * `resume`, loads what was saved, and the settings inherit the saved run's. */
+easgd_status run_files_open(const comm *world, settings *s, run_files **out, error *err);
+
+/* Whether there is a saved run to continue. The same on every rank. */
+bool run_files_resuming(const run_files *files);
+
+/* NULL is allowed. */
+void run_files_close(run_files *files);
+
+typedef struct engine_job {
+    const objective *goal;
+    run_files *files;          /* NULL to write nothing */
+    const listener *audience;  /* gets the progress line; may be NULL */
+    easgd_monitor_fn *monitor; /* may be NULL */
+    void *monitor_user;
+    /* Optional and collective: adds figures for the final center to the summary, before it is stored. */
+    easgd_status (*conclude)(void *self, const void *x, json_t *summary, error *err);
+} engine_job;
+
+typedef struct outcome {
+    /* On every rank: status, reason, method, transport, workers, steps, samples, epochs, train_seconds,
+     * samples_per_second, train_loss, validation_loss, validation_accuracy (null where one does not apply).
+     * A run file keeps it as the attributes of /summary. NULL if the run never started. */
+    json_t *summary;
+    series center, workers; /* on rank 0; see io/trace_columns.h */
+    double *path;           /* on rank 0, with trace-parameters: center.count x stored parameters */
+} outcome;
+
+/* Collective. The settings must have optimizer, lr, and epochs or steps (with both, the shorter holds), and
+ * batch if rows are dealt; the engine chooses and records method, alpha, tau and transport. x is the start
+ * on rank 0 and, on return, the center on every rank: the last good one after EASGD_ERR_DIVERGED. It may be
+ * called again with the same files, which starts the run over. */
+easgd_status engine_run(const comm *world, settings *s, const engine_job *job, void *x, outcome *out,
+                        error *err);
+
+void outcome_free(outcome *result);

@@ -1,0 +1,79 @@
+/* What the engine minimises. Built-in models, least squares and a user's callback all enter this way. */
+#pragma once
+
+#include "data/deal.h"
+#include "io/archive.h"
+#include "kernel/update.h"
+
+typedef struct step_request {
+    int worker, workers;
+    int64_t step;     /* this worker's steps so far */
+    const span *work; /* the step takes `count` positions of it, after the `used` ones */
+    size_t count;
+} step_request;
+
+typedef struct step_result {
+    double loss;         /* mean over the batch */
+    double read_seconds; /* spent waiting for rows; starts at zero */
+} step_result;
+
+/* Sums over rows, so that the parts of several ranks add up. Starts zeroed; a count of zero means that the
+ * figure does not apply. */
+typedef struct evaluation {
+    double train_loss, train_count;
+    double validation_loss, validation_count;
+    double validation_correct, classified_count;
+} evaluation;
+
+typedef struct evaluation_request {
+    bool whole;      /* every row, at the end of a run; otherwise a fixed sample that is quick to score */
+    int part, parts; /* score only this share of those rows */
+} evaluation_request;
+
+typedef struct objective {
+    void *self;
+    element_type type; /* of the parameters: ELEMENT_F32 or ELEMENT_F64 */
+    size_t size;       /* parameters in memory, in a layout that is the same on every kind of CPU */
+    int64_t rows;      /* rows in an epoch; 0 if none are dealt, and then a step takes one position */
+
+    /* Rough nanoseconds of one row in a step, and of one quick evaluation. They stand in for the clock in
+     * a deterministic run, so they must come from sizes alone. 0 if unknown. */
+    double row_cost, evaluation_cost;
+
+    /* The loss of a constant prediction. A center that ends far above both this and its starting loss has
+     * diverged. 0 if unknown: then only values that are not finite count. */
+    double baseline_loss;
+
+    /* What a resumed run must share with the saved one, as an object whose keys read well in a message:
+     * {"training rows": 60000}. Needed on rank 0; may be NULL. */
+    json_t *identity;
+
+    /* A step has two halves, with the exchange between them. `measure` does all that reads x. `hand_over`
+     * then gives the batch's mean gradient, without the L2 term, to the update. */
+    easgd_status (*measure)(void *self, const step_request *request, const void *x, step_result *out,
+                            error *err);
+    void (*hand_over)(void *self, update *step);
+
+    /* Optional, for streamed rows. Spans then hold up to span_rows positions, and each is announced before
+     * its first step, in order, at most one ahead of the span in use. */
+    int64_t span_rows;
+    void (*expect)(void *self, const span *work);
+
+    /* Optional; without it the center's loss is the mean of the workers'. Never runs beside `measure` or
+     * itself in one process, but may run on another thread, so it makes no MPI calls. With eval-every set, it
+     * is always called on every rank, as part `rank` of `size`. */
+    easgd_status (*evaluate)(void *self, const void *x, const evaluation_request *request, evaluation *out,
+                             error *err);
+
+    /* Optional, when memory has padding or another order than files: moves values between the `size` in
+     * memory and the `stored_size` of /model/parameters. They only reorder, so they serve optimizer state too. */
+    size_t stored_size;
+    void (*to_stored)(void *self, const void *x, void *stored);
+    void (*from_stored)(void *self, const void *stored, void *x);
+
+    /* Optional, for --trace-parameters: the stored_size parameters in the user's units. */
+    void (*to_user_units)(void *self, const void *x, double *out);
+
+    /* Optional. Adds to a run file what goes with /model/parameters. On rank 0, on the thread of `evaluate`. */
+    void (*describe)(void *self, const void *x, archive *file, error *err);
+} objective;

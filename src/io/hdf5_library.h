@@ -1,0 +1,16 @@
+/* What every user of the HDF5 library shares: one lock, one set-up, and the same way to open a file. */
+#pragma once
+
+#include "base/element.h"
+#include "base/error.h"
+#include <hdf5.h>
+
+/* Put every run of HDF5 calls between these; they nest. HDF5 may be built without thread safety, and its
+ * printing of errors is off in between. */
+void hdf5_enter(void);
+void hdf5_leave(void);
+
+/* Read-only and without file locking, which fails on some cluster file systems. Negative on failure. */
+hid_t hdf5_open_file(const char *path, error *err);
+
+hid_t hdf5_native_type(element_type type);

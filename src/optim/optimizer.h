@@ -1,0 +1,25 @@
+/* A worker's update rule and its state. */
+#pragma once
+
+#include "kernel/update.h"
+#include "options/settings.h"
+
+typedef struct optimizer optimizer;
+
+/* For n parameters of `type`. Reads the rule, its constants, l2 and clip from the settings. */
+easgd_status optimizer_create(const settings *s, element_type type, size_t n, optimizer **out, error *err);
+void optimizer_free(optimizer *rule);
+
+/* Opens the update of x at `rate`, for an objective to hand its gradient to. `step` counts the updates that
+ * this state has been through. */
+update *optimizer_begin(optimizer *rule, void *x, double rate, int64_t step);
+
+/* Completes the update. False if it wrote anything that is not finite. */
+bool optimizer_finish(optimizer *rule);
+
+/* Applies whatever sparse steps have put off, so that x and the state vectors are all there is. Called
+ * before anything but the objective reads or changes x; free when nothing was put off. */
+void optimizer_settle(optimizer *rule, void *x);
+
+/* The state: *count vectors of n values, one after the other, laid out like the parameters. */
+void *optimizer_state(optimizer *rule, size_t *count);

@@ -1,0 +1,118 @@
+/* The option table and the settings that it fills: from flags, a config, easgd_set or a stored run. */
+#pragma once
+
+#include "base/element.h"
+#include "base/text.h"
+#include <jansson.h>
+
+/* Who takes an option. */
+enum {
+    FOR_TRAIN = 1 << 0,
+    FOR_SOLVE = 1 << 1,
+    FOR_SEARCH = 1 << 2,
+    FOR_PREDICT = 1 << 3,
+    FOR_IMPORT = 1 << 4,
+    FOR_GENERATE = 1 << 5,
+    FOR_SHOW = 1 << 6,
+    FOR_PLOT = 1 << 7,
+    FOR_LIBRARY = 1 << 8,
+    FOR_ALL = (1 << 9) - 1,
+    FOR_FITTING = FOR_TRAIN | FOR_SEARCH | FOR_LIBRARY,
+    FOR_READERS = FOR_TRAIN | FOR_SOLVE | FOR_SEARCH | FOR_PREDICT | FOR_IMPORT | FOR_SHOW,
+};
+
+enum { OPTION_TEXT_SIZE = 4096, OPTION_CHOICE_SIZE = 32, OPTION_LIST_SIZE = 64 };
+
+typedef struct count_list {
+    size_t count;
+    int64_t items[OPTION_LIST_SIZE];
+} count_list;
+
+/* A kind of option, and the type of its field. Paths in a config are relative to the config. */
+typedef enum option_kind {
+    OPTION_FLAG,
+    OPTION_COUNT,
+    OPTION_REAL,
+    OPTION_CHOICE,
+    OPTION_TEXT,
+    OPTION_PATH,
+    OPTION_COUNTS, /* written 256,128 */
+    OPTION_TEXTS,  /* may repeat */
+    OPTION_PATHS,  /* may repeat */
+} option_kind;
+typedef bool field_FLAG;
+typedef int64_t field_COUNT;
+typedef double field_REAL;
+typedef char field_CHOICE[OPTION_CHOICE_SIZE];
+typedef char field_TEXT[OPTION_TEXT_SIZE];
+typedef char field_PATH[OPTION_TEXT_SIZE];
+typedef count_list field_COUNTS;
+typedef text_list field_TEXTS;
+typedef text_list field_PATHS;
+
+typedef struct option_row {
+    const char *field;
+    const char *name; /* only where it is not the field's name: rows of different commands may share one */
+    option_kind kind;
+    size_t offset;
+    int commands;
+    const char *value;     /* placeholder in the help; for a choice, the choices as a|b|c */
+    const char *range;     /* an interval such as "(0,1]"; without one, any finite number */
+    const char *preset;    /* the default, as a user would type it */
+    const char *automatic; /* or how the default is chosen, for the help; the value "auto" asks for it */
+    const char *help;
+    bool common;    /* shown on the first screen of --help */
+    bool binding;   /* a resumed run must keep its value */
+    bool momentary; /* belongs to one invocation: a resumed run does not inherit it */
+} option_row;
+
+extern const option_row option_rows[];
+extern const size_t option_row_count;
+
+/* One flag per option, in the table's order. */
+typedef struct option_flags {
+#define OPTION(field, ...) bool field;
+#include "options/table.def"
+#undef OPTION
+} option_flags;
+
+/* A plain copy is a valid view that shares the original's lists: change its numbers, and do not free it. */
+typedef struct settings {
+    int command;        /* one FOR_ value */
+    option_flags given; /* set by the user */
+    option_flags has;   /* has a value: given, preset, inherited from a checkpoint, or chosen */
+#define OPTION(field, kind, ...) field_##kind field;
+#include "options/table.def"
+#undef OPTION
+} settings;
+
+/* Choose a value, unless the option has one. */
+#define CHOOSE(s, field, value) ((s)->has.field ? (void)0 : (void)((s)->field = (value), (s)->has.field = true))
+#define CHOOSE_TEXT(s, field, text) settings_choose_text((s)->field, sizeof(s)->field, &(s)->has.field, text)
+void settings_choose_text(char *field, size_t size, bool *has, const char *text);
+
+/* Fills in the presets. */
+void settings_start(settings *s, int command);
+void settings_free(settings *s);
+
+/* Sets an option as the user's. '-' and '_' are the same in a key. An unknown key is an error that suggests
+ * the nearest one. A repeatable option grows. */
+easgd_status settings_set(settings *s, const char *key, const char *value, error *err);
+
+/* The command's row for a key, or NULL with err set. */
+const option_row *option_find(int command, const char *key, error *err);
+
+/* The row's name as a flag, with dashes. Returns out. */
+const char *option_name(const option_row *row, char out[OPTION_CHOICE_SIZE]);
+
+/* Every option of the command that has a value, or only those given, by name with underscores. */
+json_t *settings_to_json(const settings *s, bool only_given);
+
+/* Sets each member of the object as the user's. */
+easgd_status settings_set_json(settings *s, json_t *values, error *err);
+
+/* Takes from a stored run the values that the user has not given, and refuses a change to a binding one. */
+easgd_status settings_inherit(settings *s, json_t *stored, error *err);
+
+/* The float type that `precision` names. */
+element_type settings_precision(const settings *s);
