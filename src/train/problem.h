@@ -1,0 +1,29 @@
+/* A model on its data: prepared once, then fitted any number of times. */
+#pragma once
+
+#include "engine/engine.h"
+
+typedef struct problem problem;
+
+/* Collective, and agrees on err. Loads the data at `paths`, so that every rank can reach every row, and
+ * chooses for `workers` workers whatever has no value yet: model, optimizer, batch, epochs and lr. A search
+ * gets the choices that train makes when it is given a rate. */
+easgd_status problem_prepare(const comm *world, settings *s, const text_list *paths, int workers,
+                             const listener *audience, problem **out, error *err);
+
+/* Collective over `group`: the world of problem_prepare, or comm_solo() on any of its ranks. Fits from the
+ * seeded start, under the prepared settings or a copy with another lr, epochs or steps. `job` may give files,
+ * an audience and a monitor; its goal and conclude are ignored. The summary's train_loss and validation_loss
+ * are those of all rows, in the user's units and without the L2 term; `objective` has it. After
+ * EASGD_ERR_DIVERGED the outcome is filled too. */
+easgd_status problem_fit(problem *task, const comm *group, settings *s, const engine_job *job, outcome *out,
+                         error *err);
+
+/* Training rows in an epoch. */
+int64_t problem_rows(const problem *task);
+
+/* What a resumed run or search must share with the saved one. It belongs to the problem. */
+json_t *problem_identity(const problem *task);
+
+/* Not collective. NULL is allowed. */
+void problem_free(problem *task);
