@@ -1,0 +1,37 @@
+/* Distinct byte strings, numbered in the order of their arrival and found by hashing. */
+#pragma once
+
+#include "base/error.h"
+#include <stdint.h>
+
+typedef struct dictionary_word {
+    size_t offset, length;
+    int64_t uses;
+} dictionary_word;
+
+/* Starts zeroed. */
+typedef struct dictionary {
+    size_t count, capacity;
+    dictionary_word *words;
+    char *bytes;
+    size_t bytes_used, bytes_capacity;
+    uint32_t *slots; /* a word's number plus one, or zero */
+    size_t slot_count;
+} dictionary;
+
+/* The word's number, or -1. */
+int64_t dictionary_find(const dictionary *words, const void *word, size_t length);
+
+/* Adds to the uses of a word, which may be new. Returns its number, or -1 with err set. */
+int64_t dictionary_add(dictionary *words, const void *word, size_t length, int64_t uses, error *err);
+
+/* Followed by a zero byte, and valid until the next addition. */
+static inline const char *dictionary_text(const dictionary *words, size_t number)
+{
+    return words->bytes + words->words[number].offset;
+}
+
+/* Renumbers the words in the order of their bytes, which for UTF-8 is that of code points. */
+easgd_status dictionary_sort(dictionary *words, error *err);
+
+void dictionary_free(dictionary *words);

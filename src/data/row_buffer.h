@@ -1,0 +1,28 @@
+/* Rows that own their memory and grow. */
+#pragma once
+
+#include "base/error.h"
+#include "data/rows.h"
+
+/* Start one with its width, type, `sparse` and `labelled` set, and the rest zeroed. */
+typedef struct row_buffer {
+    size_t width;
+    element_type type;
+    bool sparse, labelled;
+    size_t count, row_capacity, entry_capacity;
+    void *values;
+    int64_t *starts;
+    int32_t *columns;
+    double *labels;
+} row_buffer;
+
+/* Makes room for that many more rows and, if sparse, entries. */
+easgd_status row_buffer_reserve(row_buffer *buffer, size_t rows, size_t entries, error *err);
+
+/* Copies rows of the same width, which may be of another type, and dense or sparse. */
+easgd_status row_buffer_append(row_buffer *buffer, const batch *rows, error *err);
+
+row_block row_buffer_view(const row_buffer *buffer);
+
+/* Drops the rows and their memory, and keeps the layout. */
+void row_buffer_free(row_buffer *buffer);

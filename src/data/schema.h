@@ -1,0 +1,51 @@
+/* What was decided about the training data, so that other files become the same features and labels. */
+#pragma once
+
+#include "base/text.h"
+#include "data/dictionary.h"
+#include <jansson.h>
+
+typedef enum label_kind {
+    LABELS_AUTOMATIC, /* only in a request: decide by the values */
+    LABELS_CLASSES,
+    LABELS_TARGETS,
+    LABELS_NONE,
+} label_kind;
+
+typedef enum column_role { COLUMN_NUMBER, COLUMN_CATEGORY, COLUMN_LABEL, COLUMN_DROPPED } column_role;
+
+typedef struct schema_column {
+    char *name;
+    column_role role;
+    size_t feature;    /* the first of its features */
+    double fill;       /* of a number: stands in for a missing cell */
+    dictionary levels; /* of a category: a feature each, in sorted order; "" is that of missing cells */
+} schema_column;
+
+/* Starts zeroed. */
+typedef struct schema {
+    size_t width; /* features in a row */
+    bool sparse;  /* rows read under this schema are sparse, whatever their file is */
+
+    label_kind labels;
+    char *label_name;     /* of the column or dataset; may be NULL */
+    dictionary classes;   /* their names, sorted: classes.count of them, read with dictionary_text */
+    bool numeric_classes; /* every name is a number, and they are sorted by value */
+
+    int index_base;         /* of LIBSVM files: 0 or 1 */
+    size_t column_count;    /* zero unless the data came from a table */
+    schema_column *columns; /* in the order of that table */
+    bool named_columns;     /* it had a header */
+    bool decimal_comma;     /* it wrote 1,5 for 1.5 */
+    text_list missing;      /* the user's own words for a missing cell */
+} schema;
+
+/* A new object. The caller may add members of its own, such as the scaling: schema_from_json skips them. */
+json_t *schema_to_json(const schema *layout, error *err);
+easgd_status schema_from_json(json_t *stored, schema *out, error *err);
+easgd_status schema_copy(const schema *from, schema *out, error *err);
+
+/* Adds `width` names to an empty list: "age" and "island=Biscoe" for a table, otherwise "x1", "x2"... */
+easgd_status schema_feature_names(const schema *layout, text_list *out, error *err);
+
+void schema_free(schema *layout);
