@@ -1,0 +1,13 @@
+/* The table behind kernel/exchange.h. */
+#pragma once
+
+#include "kernel/variant.h"
+
+typedef struct vector_kernels {
+    double (*exchange)(size_t n, double alpha, void *x, void *center);
+    void (*blend)(size_t n, double a, const void *x, double b, void *y);
+    double (*squared_distance)(size_t n, const void *x, const void *y);
+    bool (*all_finite)(size_t n, const void *x);
+} vector_kernels;
+
+DECLARE_VARIANTS(vector_kernels, vectors);

@@ -1,0 +1,99 @@
+/* A built-in model: layers of weights with ReLU between them, and a loss. Without hidden layers it is linear,
+ * logistic or softmax regression. */
+#pragma once
+
+#include "base/error.h"
+#include "data/rows.h"
+#include "kernel/loss.h"
+#include "kernel/update.h"
+
+/* The arrays are borrowed, and must outlive the model. */
+typedef struct model_spec {
+    element_type type; /* of the parameters and the arithmetic */
+    loss_kind loss;
+    size_t inputs;
+    size_t outputs; /* the classes for LOSS_SOFTMAX, otherwise 1 */
+    size_t hidden_count;
+    const int64_t *hidden;
+    bool sparse; /* whether rows will be CSR; it may change the layout in memory, never the stored one */
+    scaling scale;
+    const double *class_weights; /* multiplies the loss of each class's rows, in steps and scores; or NULL */
+    size_t largest_batch;        /* the most rows that model_measure will get; 0 if it is never called */
+} model_spec;
+
+/* Sums over rows. */
+typedef struct model_score {
+    double loss;    /* of scaled targets for LOSS_SQUARED; without the L2 term */
+    double correct; /* rows whose most probable class is their label */
+} model_score;
+
+typedef struct model model;
+
+/* What each kind of model supplies; the functions below describe them. */
+typedef struct model_operations {
+    void (*initialise)(const model *self, uint64_t seed, void *x);
+    double (*measure)(model *self, const batch *rows, const void *x);
+    void (*hand_over)(model *self, update *step);
+    void (*score)(model *self, const batch *rows, const void *x, model_score *sums, double *outputs);
+    void (*to_stored)(const model *self, const void *x, void *stored);
+    void (*from_stored)(const model *self, const void *stored, void *x);
+    void (*free)(model *self);
+} model_operations;
+
+/* The first member of each kind's own struct. A model has scratch space, so it serves one thread at a time.
+ */
+struct model {
+    const model_operations *operations;
+    model_spec spec;
+    size_t size;        /* parameters in memory, in a layout that is the same on every CPU */
+    size_t stored_size; /* in files: for each layer its weights (outputs x inputs), then its biases */
+    double row_cost;    /* rough nanoseconds of one row in a step, from sizes alone; a third for a score */
+};
+
+/* Any model on dense rows, and a model with hidden layers on CSR rows. */
+easgd_status network_create(const model_spec *spec, model **out, error *err);
+
+/* Writes all `size` starting parameters: zeros without hidden layers. */
+static inline void model_initialise(const model *self, uint64_t seed, void *x)
+{
+    self->operations->initialise(self, seed, x);
+}
+
+/* The first half of a step: all that reads x. Returns the mean loss of the rows, of which there is at least
+ * one. A batch whose `rows` is NULL means the first `count` rows of its block, here and in model_evaluate. */
+static inline double model_measure(model *self, const batch *rows, const void *x)
+{
+    return self->operations->measure(self, rows, x);
+}
+
+/* The second half: gives the mean gradient to the update. x may have changed since model_measure; the rows
+ * must still be there, and model_evaluate must not have run in between. */
+static inline void model_hand_over(model *self, update *step) { self->operations->hand_over(self, step); }
+
+/* Scores any number of rows. Adds to `sums` if the block has labels. `outputs` may be NULL; it gets count x
+ * spec.outputs numbers: the prediction in the target's own units, the probability of the second class, or
+ * the probability of each class. A label outside the classes counts as wrong and adds no loss. */
+static inline void model_evaluate(model *self, const batch *rows, const void *x, model_score *sums,
+                                  double *outputs)
+{
+    self->operations->score(self, rows, x, sums, outputs);
+}
+
+/* These only reorder (padding becomes zero), so they serve optimizer state too. Both sides are of spec.type.
+ */
+static inline void model_to_stored(const model *self, const void *x, void *stored)
+{
+    self->operations->to_stored(self, x, stored);
+}
+
+static inline void model_from_stored(const model *self, const void *stored, void *x)
+{
+    self->operations->from_stored(self, stored, x);
+}
+
+/* NULL is allowed. */
+static inline void model_free(model *self)
+{
+    if (self)
+        self->operations->free(self);
+}
