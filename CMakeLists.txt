@@ -12,12 +12,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(EASGD_WERROR "Treat warnings in the source as errors" OFF)
 option(EASGD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-if(EASGD_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
-  add_link_options(-fsanitize=address,undefined)
-endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitizers.cmake)
 
 # Compiles sources of the product, with its warnings.
 function(easgd_objects name)
@@ -43,11 +40,12 @@ target_include_directories(easgd PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 easgd_objects(easgd_cli_objects ${cli_sources})
-add_executable(easgd_program $<TARGET_OBJECTS:easgd_cli_objects>)
+easgd_executable(easgd_program $<TARGET_OBJECTS:easgd_cli_objects>)
 target_link_libraries(easgd_program PRIVATE easgd_core)
 set_target_properties(easgd_program PROPERTIES OUTPUT_NAME easgd)
 
-include(CTest)
+option(BUILD_TESTING "Build the tests, if Check is installed" ON)
 if(BUILD_TESTING)
+  enable_testing()
   add_subdirectory(tests)
 endif()
