@@ -10,6 +10,10 @@
 void hdf5_enter(void);
 void hdf5_leave(void);
 
+/* For a program that closes its own files, before any other call: HDF5 1.10 can crash in its exit handler
+ * after a failed write. */
+void hdf5_skip_cleanup(void);
+
 /* Read-only and without file locking, which fails on some cluster file systems. Negative on failure. */
 hid_t hdf5_open_file(const char *path, error *err);
 

@@ -87,7 +87,8 @@ typedef struct settings {
 } settings;
 
 /* Choose a value, unless the option has one. */
-#define CHOOSE(s, field, value) ((s)->has.field ? (void)0 : (void)((s)->field = (value), (s)->has.field = true))
+#define CHOOSE(s, field, value)                                                                              \
+    ((s)->has.field ? (void)0 : (void)((s)->field = (value), (s)->has.field = true))
 #define CHOOSE_TEXT(s, field, text) settings_choose_text((s)->field, sizeof(s)->field, &(s)->has.field, text)
 void settings_choose_text(char *field, size_t size, bool *has, const char *text);
 
@@ -98,6 +99,8 @@ void settings_free(settings *s);
 /* Sets an option as the user's. '-' and '_' are the same in a key. An unknown key is an error that suggests
  * the nearest one. A repeatable option grows. */
 easgd_status settings_set(settings *s, const char *key, const char *value, error *err);
+
+bool settings_given(const settings *s, const option_row *row);
 
 /* The command's row for a key, or NULL with err set. */
 const option_row *option_find(int command, const char *key, error *err);

@@ -1,0 +1,17 @@
+/* Notes, progress and errors on standard error. */
+#pragma once
+
+#include "base/listener.h"
+#include <stdbool.h>
+
+typedef struct console {
+    int width; /* 0 in a log */
+    bool line_open;
+    double began, began_fraction, last_fraction, last_shown;
+} console;
+
+/* On a terminal, progress redraws one line. In a log it is plain lines, further and further apart. */
+listener console_listener(console *screen);
+
+/* Clears the progress line, so that something else can be printed. */
+void console_clear(console *screen);

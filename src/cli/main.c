@@ -1,0 +1,161 @@
+/* The program: picks the command, runs it on every rank, and reports once. */
+#include "base/memory.h"
+#include "base/stop.h"
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "cli/help.h"
+#include "comm/launch.h"
+#include "io/hdf5_library.h"
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+extern const command train_command __attribute__((weak)), solve_command __attribute__((weak)),
+    search_command __attribute__((weak)), predict_command __attribute__((weak)),
+    import_command __attribute__((weak)), generate_command __attribute__((weak)),
+    show_command __attribute__((weak)), plot_command __attribute__((weak));
+static const command *const every[] = {&train_command,  &solve_command,    &search_command, &predict_command,
+                                       &import_command, &generate_command, &show_command,   &plot_command};
+const command *commands[9];
+
+static int exit_status(easgd_status status)
+{
+    switch (status) {
+    case EASGD_OK:
+        return 0;
+    case EASGD_ERR_INPUT:
+        return 2;
+    case EASGD_ERR_DIVERGED:
+        return 3;
+    case EASGD_STOPPED:
+        return 75;
+    default:
+        return 1;
+    }
+}
+
+static void on_signal(int number)
+{
+    (void)number;
+    stop_request();
+}
+
+static void stop_on_signals(void)
+{
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGUSR1, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    action.sa_flags |= (int)SA_RESETHAND; /* a second Ctrl-C ends the process at once */
+    sigaction(SIGINT, &action, NULL);
+}
+
+static const command *find_command(const char *name, error *err)
+{
+    const command *nearest = commands[0];
+    for (const command *const *each = commands; *each; each++)
+        if (text_distance(name, (*each)->name) < text_distance(name, nearest->name))
+            nearest = *each;
+    if (strcmp(name, nearest->name) == 0)
+        return nearest;
+    if (text_distance(name, nearest->name) <= 2)
+        fail(err, EASGD_ERR_INPUT, "unknown command '%s'; did you mean '%s'?", name, nearest->name);
+    fail(err, EASGD_ERR_INPUT, "unknown command '%.60s'; easgd --help lists them", name);
+    return NULL;
+}
+
+static void print_result(const command *which, const invocation *call, const error *err)
+{
+    if (!call->options->json) {
+        if (call->result && which->print)
+            which->print(call);
+        return;
+    }
+    json_t *result = call->result ? json_incref(call->result) : json_object();
+    if (failed(err)) {
+        json_object_set_new(result, "message", json_string(err->message));
+        if (!json_object_get(result, "status"))
+            json_object_set_new(result, "status", json_string("failed"));
+    }
+    json_dumpf(result, stdout, 0);
+    putchar('\n');
+    json_decref(result);
+}
+
+/* Collective. */
+static void run_command(const command *which, const comm *world, int count, char **words, error *err)
+{
+    settings options;
+    text_list operands = {0};
+    help_wanted help = HELP_NONE;
+    console screen;
+    listener audience = console_listener(&screen);
+    comm alone = comm_solo();
+    bool speaks = launch_rank() == 0;
+    settings_start(&options, which->id);
+    if (!failed(err))
+        arguments_read(which, count, words, &options, &operands, &help, err);
+    invocation call = {.world = which->rank_0_only ? &alone : world,
+                       .options = &options,
+                       .arguments = &operands,
+                       .audience = speaks && !options.quiet ? &audience : NULL};
+    if (comm_agree(world, err) == EASGD_OK && help == HELP_NONE && (speaks || !which->rank_0_only))
+        which->run(&call, err);
+    comm_agree(world, err);
+    console_clear(&screen);
+    if (speaks && help != HELP_NONE)
+        help_command(which, help == HELP_ALL);
+    else if (speaks)
+        print_result(which, &call, err);
+    json_decref(call.result);
+    text_list_free(&operands);
+    settings_free(&options);
+}
+
+/* The words that need no job: the overview, the version and the reference. False for any other. */
+static bool answer_about_itself(int count, char **words, error *err)
+{
+    const char *word = count > 1 ? words[1] : "--help";
+    bool overview = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+    bool version = strcmp(word, "--version") == 0, reference = strcmp(word, "reference") == 0;
+    if (launch_rank() != 0)
+        return overview || version || reference;
+    const command *topic = overview && count > 2 ? find_command(words[2], err) : NULL;
+    if (topic)
+        help_command(topic, false);
+    else if (overview && !failed(err))
+        help_overview();
+    else if (version)
+        puts("easgd " EASGD_VERSION);
+    else if (reference)
+        help_reference(count > 2 ? words[2] : "", err);
+    return overview || version || reference;
+}
+
+int main(int count, char **words)
+{
+    for (size_t i = 0, n = 0; i < 8; i++)
+        if (every[i])
+            commands[n++] = every[i];
+    error err = {0};
+    comm world = comm_solo();
+    hdf5_skip_cleanup();
+    signal(SIGXFSZ, SIG_IGN); /* a file-size limit is then a failed write, like a full disk */
+    if (!answer_about_itself(count, words, &err)) {
+        error unknown = {0};
+        const command *which = find_command(words[1], &unknown);
+        if (which && which->saves_on_signal)
+            stop_on_signals();
+        launch_join(&world, &err);
+        if (which)
+            run_command(which, &world, count - 1, words + 1, &err);
+        else
+            fail(&err, unknown.status, "%s", unknown.message);
+    }
+    if (fflush(stdout) != 0)
+        fail(&err, EASGD_ERR_IO, "cannot write to standard output: %s", strerror(errno));
+    if (failed(&err) && launch_rank() == 0)
+        fprintf(stderr, "easgd: %s\n", err.message);
+    launch_leave(&world);
+    return exit_status(err.status);
+}

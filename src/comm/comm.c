@@ -1,0 +1,188 @@
+/* Groups of ranks and their collective calls. */
+#include "comm/comm.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "comm/wait.h"
+#include <string.h>
+
+void wait_for(MPI_Request *request)
+{
+    double began = clock_seconds();
+    for (;;) {
+        /* Each test moves a collective on by one stage at most, so a pause comes only after several. */
+        for (int attempt = 0, done = 0; attempt < 8; attempt++) {
+            MPI_Test(request, &done, MPI_STATUS_IGNORE);
+            if (done)
+                return;
+        }
+        clock_back_off(began);
+    }
+}
+
+comm comm_solo(void) { return (comm){.handle = MPI_COMM_NULL, .rank = 0, .size = 1}; }
+
+static comm described(MPI_Comm handle)
+{
+    comm group = {.handle = handle};
+    MPI_Comm_rank(handle, &group.rank);
+    MPI_Comm_size(handle, &group.size);
+    if (group.size == 1)
+        comm_free(&group);
+    return group;
+}
+
+easgd_status comm_adopt(MPI_Comm handle, comm *out, error *err)
+{
+    int started = 0, ended = 0;
+    MPI_Comm copy;
+    *out = comm_solo();
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    if (!started || ended)
+        return fail(err, EASGD_ERR_MPI, "MPI is not running: call MPI_Init first");
+    if (handle == MPI_COMM_NULL || MPI_Comm_dup(handle, &copy) != MPI_SUCCESS)
+        return fail(err, EASGD_ERR_MPI, "the communicator cannot be used");
+    MPI_Comm_set_errhandler(copy, MPI_ERRORS_ARE_FATAL);
+    *out = described(copy);
+    return EASGD_OK;
+}
+
+comm comm_split(const comm *world, int colour)
+{
+    if (is_solo(world))
+        return comm_solo();
+    MPI_Comm part;
+    comm_barrier(world); /* the split itself spins while it waits */
+    MPI_Comm_split(world->handle, colour, world->rank, &part);
+    return described(part);
+}
+
+comm comm_split_host(const comm *world)
+{
+    if (is_solo(world))
+        return comm_solo();
+    MPI_Comm part;
+    comm_barrier(world);
+    MPI_Comm_split_type(world->handle, MPI_COMM_TYPE_SHARED, world->rank, MPI_INFO_NULL, &part);
+    return described(part);
+}
+
+void comm_free(comm *group)
+{
+    if (group->size > 0 && !is_solo(group))
+        MPI_Comm_free(&group->handle);
+    *group = comm_solo();
+}
+
+easgd_status comm_agree(const comm *world, error *err)
+{
+    int32_t first = failed(err) ? world->rank : world->size;
+    comm_reduce(world, REDUCE_MIN, ELEMENT_I32, &first, 1);
+    if (first < world->size)
+        comm_broadcast(world, first, err, sizeof *err);
+    return err->status;
+}
+
+void comm_barrier(const comm *world)
+{
+    if (is_solo(world))
+        return;
+    MPI_Request request;
+    MPI_Ibarrier(world->handle, &request);
+    wait_for(&request);
+}
+
+void comm_broadcast(const comm *world, int root, void *data, size_t bytes)
+{
+    for (size_t done = 0; !is_solo(world) && done < bytes; done += PIECE_BYTES) {
+        MPI_Request request;
+        MPI_Ibcast((char *)data + done, (int)MIN(bytes - done, PIECE_BYTES), MPI_BYTE, root, world->handle,
+                   &request);
+        wait_for(&request);
+    }
+}
+
+void comm_reduce(const comm *world, reduction how, element_type type, void *values, size_t count)
+{
+    MPI_Op operations[] = {[REDUCE_SUM] = MPI_SUM, [REDUCE_MIN] = MPI_MIN, [REDUCE_MAX] = MPI_MAX};
+    MPI_Datatype types[] = {[ELEMENT_F32] = MPI_FLOAT,
+                            [ELEMENT_F64] = MPI_DOUBLE,
+                            [ELEMENT_U8] = MPI_UINT8_T,
+                            [ELEMENT_I32] = MPI_INT32_T,
+                            [ELEMENT_I64] = MPI_INT64_T};
+    size_t size = element_size(type), piece = PIECE_BYTES / size;
+    for (size_t done = 0; !is_solo(world) && done < count; done += piece) {
+        MPI_Request request;
+        MPI_Iallreduce(MPI_IN_PLACE, (char *)values + done * size, (int)MIN(count - done, piece), types[type],
+                       operations[how], world->handle, &request);
+        wait_for(&request);
+    }
+}
+
+void comm_allgather(const comm *world, const void *mine, size_t bytes, void *all)
+{
+    if (bytes == 0)
+        return;
+    memmove((char *)all + (size_t)world->rank * bytes, mine, bytes);
+    if (is_solo(world) || bytes > PIECE_BYTES / (size_t)world->size) {
+        for (int root = 0; root < world->size; root++)
+            comm_broadcast(world, root, (char *)all + (size_t)root * bytes, bytes);
+        return;
+    }
+    MPI_Request request;
+    MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, all, (int)bytes, MPI_BYTE, world->handle, &request);
+    wait_for(&request);
+}
+
+easgd_status comm_broadcast_json(const comm *world, int root, json_t **value, error *err)
+{
+    if (is_solo(world))
+        return err->status;
+    bool sending = world->rank == root;
+    char *text = sending && *value ? json_dumps(*value, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
+    if (sending && *value && !text)
+        fail(err, EASGD_ERR_INPUT, "a name or label is not UTF-8 text");
+    size_t length = text ? strlen(text) : 0;
+    comm_broadcast(world, root, &length, sizeof length);
+    if (!sending) {
+        json_decref(*value);
+        *value = NULL;
+        text = allocate(length, 1, err);
+    }
+    if (comm_agree(world, err) == EASGD_OK && length > 0) {
+        comm_broadcast(world, root, text, length);
+        if (!sending && !(*value = json_loadb(text, length, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL)))
+            fail(err, EASGD_ERR_MEMORY, "out of memory");
+        comm_agree(world, err);
+    }
+    free(text);
+    return err->status;
+}
+
+void comm_send(const comm *world, int to, const void *data, size_t bytes)
+{
+    for (size_t done = 0; done < bytes; done += PIECE_BYTES) {
+        MPI_Request request;
+        MPI_Isend((const char *)data + done, (int)MIN(bytes - done, PIECE_BYTES), MPI_BYTE, to, TAG_TRANSFER,
+                  world->handle, &request);
+        wait_for(&request);
+    }
+}
+
+void comm_receive(const comm *world, int from, void *data, size_t bytes)
+{
+    for (size_t done = 0; done < bytes; done += PIECE_BYTES) {
+        MPI_Request request;
+        MPI_Irecv((char *)data + done, (int)MIN(bytes - done, PIECE_BYTES), MPI_BYTE, from, TAG_TRANSFER,
+                  world->handle, &request);
+        wait_for(&request);
+    }
+}
+
+void comm_progress(const comm *world)
+{
+    /* Open MPI looks at its sockets only on some calls, so one probe is too few. */
+    for (int attempt = 0, found; !is_solo(world) && attempt < 16; attempt++)
+        MPI_Iprobe(MPI_ANY_SOURCE, TAG_TRANSFER, world->handle, &found, MPI_STATUS_IGNORE);
+}

@@ -1,0 +1,93 @@
+/* Starting and ending MPI, with what each kind of launcher needs. */
+#include "comm/launch.h"
+
+#include "base/memory.h"
+#include "comm/wait.h"
+#include <string.h>
+
+/* What launchers tell their processes, the innermost first: mpirun may itself run inside a Slurm step. */
+static const struct launcher {
+    const char *name, *size, *rank;
+} launchers[] = {
+    {"mpirun", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
+    {"srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID"},
+    {"the launcher", "PMI_SIZE", "PMI_RANK"},
+};
+
+static int number_in(const char *variable, int otherwise)
+{
+    const char *text = getenv(variable);
+    return text ? (int)strtol(text, NULL, 10) : otherwise;
+}
+
+static const struct launcher *find_launcher(void)
+{
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (getenv(launchers[i].size))
+            return &launchers[i];
+    return NULL;
+}
+
+int launch_rank(void)
+{
+    const struct launcher *by = find_launcher();
+    return number_in(by ? by->rank : "PMIX_RANK", 0);
+}
+
+void launch_prepare(void)
+{
+    char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(version, &length);
+    /* Debian's config turns off pt2pt, the only component that makes windows over TCP. */
+    if (strstr(version, "package: Debian OpenMPI"))
+        setenv("OMPI_MCA_osc", "^ucx", 0);
+}
+
+/* Probing for network hardware takes most of start-up, and a job on one host needs none. */
+static void skip_networks_on_one_host(void)
+{
+    int size = number_in("OMPI_COMM_WORLD_SIZE", 0);
+    if (size == 0 || size != number_in("OMPI_COMM_WORLD_LOCAL_SIZE", -1) || getenv("OMPI_MCA_pml") ||
+        getenv("OMPI_MCA_btl") || getenv("OMPI_MCA_mtl"))
+        return;
+    setenv("OMPI_MCA_pml", "ob1", 0);
+    setenv("OMPI_MCA_btl", "^ofi,openib,uct,usnic", 0);
+}
+
+static easgd_status refuse_separate_jobs(const struct launcher *by, int size, error *err)
+{
+    return fail(
+        err, EASGD_ERR_INPUT,
+        "%s started %d separate one-rank jobs, not one job of %d ranks; launch with srun --mpi=pmix, or "
+        "with the mpirun of the Open MPI that easgd was built with",
+        by->name, size, size);
+}
+
+easgd_status launch_join(comm *world, error *err)
+{
+    const struct launcher *by = find_launcher();
+    int size = by ? number_in(by->size, 1) : 0, provided;
+    bool wired = getenv("PMIX_RANK") || getenv("PMI_RANK"); /* the ranks have a way to find each other */
+    *world = comm_solo();
+    if (size == 1 || (!by && !wired))
+        return EASGD_OK;
+    if (!wired)
+        return refuse_separate_jobs(by, size, err);
+    launch_prepare();
+    skip_networks_on_one_host();
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+    if (comm_adopt(MPI_COMM_WORLD, world, err) == EASGD_OK && world->size < size)
+        refuse_separate_jobs(by, size, err);
+    return err->status;
+}
+
+void launch_leave(comm *world)
+{
+    int started;
+    comm_barrier(world);
+    comm_free(world);
+    MPI_Initialized(&started);
+    if (started)
+        MPI_Finalize();
+}

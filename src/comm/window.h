@@ -1,0 +1,18 @@
+/* Zeroed memory on rank 0 that the other ranks reach: directly on one host, or through one-sided MPI. */
+#pragma once
+
+#include "comm/host_memory.h"
+
+typedef struct window {
+    void *bytes;    /* 64-aligned where `direct`; otherwise set on rank 0 alone */
+    bool direct;    /* every rank loads and stores */
+    MPI_Win handle; /* MPI_WIN_NULL where `spare` holds the bytes */
+    host_memory spare;
+    comm world;
+} window;
+
+/* Collective, and agrees on err. `direct` needs all ranks on one host. */
+easgd_status window_create(const comm *world, size_t size, bool direct, window *out, error *err);
+
+/* Collective. A zeroed one is allowed. */
+void window_free(window *memory);
