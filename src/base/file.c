@@ -164,6 +164,18 @@ easgd_status claim_take(claim *out, const char *path, error *err)
     return EASGD_OK;
 }
 
+bool claim_is_held(const char *path)
+{
+    char lock_path[PATH_MAX];
+    snprintf(lock_path, sizeof lock_path, "%s.lock", path);
+    int descriptor = open(lock_path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    bool held = flock(descriptor, LOCK_SH | LOCK_NB) != 0; /* without locks, the file's presence must do */
+    close(descriptor);
+    return held;
+}
+
 void claim_release(claim *held)
 {
     if (held->lock_path) {

@@ -33,5 +33,8 @@ typedef struct claim {
 /* Fails, naming the holder, if a live process has claimed the path. */
 easgd_status claim_take(claim *out, const char *path, error *err);
 
+/* Whether a live process has claimed the path. */
+bool claim_is_held(const char *path);
+
 /* A zeroed claim is allowed. */
 void claim_release(claim *held);
