@@ -16,12 +16,14 @@ option(EASGD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitize
 include(cmake/Dependencies.cmake)
 include(cmake/Sanitizers.cmake)
 
-# Compiles sources of the product, with its warnings.
+set(warnings -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+             $<$<BOOL:${EASGD_WERROR}>:-Werror>)
+
+# Compiles sources of the product.
 function(easgd_objects name)
   add_library(${name} OBJECT ${ARGN})
   target_link_libraries(${name} PRIVATE easgd_dependencies)
-  target_compile_options(${name} PRIVATE -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes
-                                         -Wmissing-prototypes $<$<BOOL:${EASGD_WERROR}>:-Werror>)
+  target_compile_options(${name} PRIVATE ${warnings})
 endfunction()
 
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
@@ -35,14 +37,22 @@ add_library(easgd_core STATIC ${core_objects})
 target_link_libraries(easgd_core PUBLIC easgd_dependencies)
 
 add_library(easgd SHARED ${core_objects})
-target_link_libraries(easgd PRIVATE easgd_dependencies PUBLIC MPI::MPI_C)
+add_library(easgd::easgd ALIAS easgd)
+target_link_libraries(easgd PRIVATE $<BUILD_INTERFACE:easgd_dependencies> PUBLIC $<BUILD_INTERFACE:MPI::MPI_C>)
 target_include_directories(easgd PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_options(easgd PRIVATE LINKER:--gc-sections LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+# Before 1.0, a minor version may change the interface.
+set_target_properties(easgd PROPERTIES VERSION ${PROJECT_VERSION}
+                                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 easgd_objects(easgd_cli_objects ${cli_sources})
 easgd_executable(easgd_program $<TARGET_OBJECTS:easgd_cli_objects>)
 target_link_libraries(easgd_program PRIVATE easgd_core)
 set_target_properties(easgd_program PROPERTIES OUTPUT_NAME easgd)
+
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 
 option(BUILD_TESTING "Build the tests, if Check is installed" ON)
 if(BUILD_TESTING)

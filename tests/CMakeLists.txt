@@ -59,11 +59,13 @@ foreach(source ${c_tests})
   endif()
 endforeach()
 
+set(place_of_test_hosts ${CMAKE_CURRENT_SOURCE_DIR}/cluster/two-hosts)
+set(place_of_test_slurm ${CMAKE_CURRENT_SOURCE_DIR}/cluster/two-hosts --slurm)
 file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(source ${python_tests})
   get_filename_component(name ${source} NAME_WE)
   get_filename_component(folder ${source} DIRECTORY)
-  easgd_test(${folder}_${name} ${folder} ${EASGD_PYTHON} -m pytest -q -rsfE -p no:cacheprovider
+  easgd_test(${folder}_${name} ${folder} ${place_of_${name}} ${EASGD_PYTHON} -m pytest -q
              ${CMAKE_CURRENT_SOURCE_DIR}/${source})
   set_tests_properties(${folder}_${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
 endforeach()
