@@ -127,6 +127,14 @@ easgd_status file_replace(const char *path, const void *bytes, size_t size, erro
     return draft_close(&file, err);
 }
 
+void file_remove(const char *path)
+{
+    char draft_path[PATH_MAX];
+    snprintf(draft_path, sizeof draft_path, "%s.partial", path);
+    unlink(draft_path);
+    unlink(path);
+}
+
 static void fail_for_holder(const char *path, const char *lock_path, error *err)
 {
     char holder[HOST_NAME_MAX + 32] = "";

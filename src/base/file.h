@@ -24,6 +24,9 @@ easgd_status draft_close(draft *file, error *err);
 /* draft_open, one write, draft_close. */
 easgd_status file_replace(const char *path, const void *bytes, size_t size, error *err);
 
+/* Removes the file, and any draft of it that a killed process left. */
+void file_remove(const char *path);
+
 /* A lock on PATH.lock, which the system drops when its process dies. */
 typedef struct claim {
     char *lock_path;

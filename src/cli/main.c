@@ -6,6 +6,8 @@
 #include "cli/help.h"
 #include "comm/launch.h"
 #include "io/hdf5_library.h"
+#include "kernel/blas.h"
+#include "kernel/variant.h"
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -93,7 +95,7 @@ static void run_command(const command *which, const comm *world, int count, char
     comm alone = comm_solo();
     bool speaks = launch_rank() == 0;
     settings_start(&options, which->id);
-    if (!failed(err))
+    if (!failed(err) && isa_check_environment(err) == EASGD_OK)
         arguments_read(which, count, words, &options, &operands, &help, err);
     invocation call = {.world = which->rank_0_only ? &alone : world,
                        .options = &options,
@@ -120,13 +122,14 @@ static bool answer_about_itself(int count, char **words, error *err)
     bool version = strcmp(word, "--version") == 0, reference = strcmp(word, "reference") == 0;
     if (launch_rank() != 0)
         return overview || version || reference;
+    char mpi[MPI_VERSION_TEXT_SIZE];
     const command *topic = overview && count > 2 ? find_command(words[2], err) : NULL;
     if (topic)
         help_command(topic, false);
     else if (overview && !failed(err))
         help_overview();
     else if (version)
-        puts("easgd " EASGD_VERSION);
+        printf("easgd %s (%s, %s kernels)\n", EASGD_VERSION, launch_mpi_version(mpi), isa_name(isa_in_use()));
     else if (reference)
         help_reference(count > 2 ? words[2] : "", err);
     return overview || version || reference;
@@ -139,6 +142,7 @@ int main(int count, char **words)
             commands[n++] = every[i];
     error err = {0};
     comm world = comm_solo();
+    blas_use_one_thread();
     hdf5_skip_cleanup();
     signal(SIGXFSZ, SIG_IGN); /* a file-size limit is then a failed write, like a full disk */
     if (!answer_about_itself(count, words, &err)) {

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "comm/wait.h"
+#include <stdio.h>
 #include <string.h>
 
 /* What launchers tell their processes, the innermost first: mpirun may itself run inside a Slurm step. */
@@ -77,9 +78,15 @@ easgd_status launch_join(comm *world, error *err)
     launch_prepare();
     skip_networks_on_one_host();
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
-    if (comm_adopt(MPI_COMM_WORLD, world, err) == EASGD_OK && world->size < size)
-        refuse_separate_jobs(by, size, err);
-    return err->status;
+    return comm_adopt(MPI_COMM_WORLD, world, err) == EASGD_OK ? launch_check_joined(err) : err->status;
+}
+
+easgd_status launch_check_joined(error *err)
+{
+    const struct launcher *by = find_launcher();
+    int joined, started = by ? number_in(by->size, 1) : 1;
+    MPI_Comm_size(MPI_COMM_WORLD, &joined);
+    return joined == 1 && started > 1 ? refuse_separate_jobs(by, started, err) : err->status;
 }
 
 void launch_leave(comm *world)
@@ -90,4 +97,13 @@ void launch_leave(comm *world)
     MPI_Initialized(&started);
     if (started)
         MPI_Finalize();
+}
+
+const char *launch_mpi_version(char out[MPI_VERSION_TEXT_SIZE])
+{
+    char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(version, &length);
+    snprintf(out, MPI_VERSION_TEXT_SIZE, "%.*s", (int)strcspn(version, ",\n"), version);
+    return out;
 }

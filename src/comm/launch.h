@@ -14,4 +14,12 @@ int launch_rank(void);
  * starts MPI. Refuses a launcher that starts separate one-rank jobs. */
 easgd_status launch_join(comm *world, error *err);
 
+/* The same refusal, for a program that has started MPI itself. */
+easgd_status launch_check_joined(error *err);
+
 void launch_leave(comm *world);
+
+enum { MPI_VERSION_TEXT_SIZE = 64 };
+
+/* Such as "Open MPI v4.1.4". Returns out. */
+const char *launch_mpi_version(char out[MPI_VERSION_TEXT_SIZE]);

@@ -1,0 +1,101 @@
+/* Calling a library user's gradient function, and checking it. */
+#include "engine/callback.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+/* Past this many parameters, the check tries a random few. */
+enum { MOST_CHECKED = 200 };
+
+static easgd_status measure(void *self, const step_request *request, const void *x, step_result *out,
+                            error *err)
+{
+    callback *function = self;
+    easgd_batch dealt = {
+        .worker = request->worker, .workers = request->workers, .step = request->step, .n = function->n};
+    if (function->rows > 0) {
+        deal_rows(function->seed, function->rows, request->work->first + request->work->used, request->count,
+                  function->dealt);
+        dealt.rows = function->dealt;
+        dealt.count = request->count;
+    }
+    int code = function->in_double
+                   ? function->in_double(function->user, &dealt, x, &out->loss, function->gradient)
+                   : function->in_float(function->user, &dealt, x, &out->loss, function->gradient);
+    if (code != 0)
+        fail(err, EASGD_ERR_CALLBACK, "the gradient callback returned %d at step %lld of worker %d", code,
+             (long long)request->step, request->worker);
+    return err->status;
+}
+
+static void hand_over(void *self, update *step)
+{
+    const callback *function = self;
+    update_range(step, 0, function->n, function->gradient, true);
+}
+
+static size_t batch_rows(const settings *s) { return s->has.rows ? (size_t)MIN(s->batch, s->rows) : 0; }
+
+easgd_status callback_prepare(callback *function, const settings *s, objective *out, error *err)
+{
+    element_type type = function->in_double ? ELEMENT_F64 : ELEMENT_F32;
+    function->seed = (uint64_t)s->seed;
+    function->rows = s->has.rows ? s->rows : 0;
+    function->dealt = allocate(batch_rows(s), sizeof *function->dealt, err);
+    function->gradient = allocate(function->n, element_size(type), err);
+    *out = (objective){.self = function,
+                       .type = type,
+                       .size = function->n,
+                       .rows = function->rows,
+                       .measure = measure,
+                       .hand_over = hand_over};
+    return err->status;
+}
+
+void callback_release(callback *function)
+{
+    free(function->dealt);
+    free(function->gradient);
+}
+
+/* The loss on the first batch of the run. */
+static double loss_at(callback *function, const settings *s, const double *x, error *err)
+{
+    step_request request = {.workers = 1, .work = &(span){0}, .count = batch_rows(s)};
+    step_result result = {0};
+    measure(function, &request, x, &result, err);
+    return result.loss;
+}
+
+easgd_status callback_check(callback *function, const settings *s, const double *x, double *relative_error,
+                            error *err)
+{
+    size_t n = function->n;
+    objective unused;
+    double *point = allocate(n, sizeof *point, err), *claimed = allocate(n, sizeof *claimed, err);
+    double difference = 0, size = 0;
+    if (callback_prepare(function, s, &unused, err) == EASGD_OK) {
+        loss_at(function, s, memcpy(point, x, n * sizeof *x), err);
+        memcpy(claimed, function->gradient, n * sizeof *claimed);
+    }
+    shuffle order = shuffle_start(n, function->seed, "check", 0);
+    for (size_t k = 0; k < MIN(n, MOST_CHECKED) && !failed(err); k++) {
+        size_t i = shuffle_at(&order, k);
+        double step = cbrt(DBL_EPSILON) * fmax(1, fabs(x[i])), above = x[i] + step, below = x[i] - step;
+        point[i] = above;
+        double rise = loss_at(function, s, point, err);
+        point[i] = below;
+        double slope = (rise - loss_at(function, s, point, err)) / (above - below);
+        point[i] = x[i];
+        difference += (slope - claimed[i]) * (slope - claimed[i]);
+        size += fmax(slope * slope, claimed[i] * claimed[i]);
+    }
+    *relative_error = difference == 0 ? 0 : sqrt(difference / size);
+    callback_release(function);
+    free(point);
+    free(claimed);
+    return err->status;
+}

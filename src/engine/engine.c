@@ -1,0 +1,164 @@
+/* A run from start to end: setting up, then legs and meetings. */
+#include "engine/engine.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "engine/chair.h"
+#include "engine/checkpoint.h"
+#include "engine/ending.h"
+#include "engine/finish.h"
+#include "engine/ledger.h"
+#include "engine/plan.h"
+#include "engine/run_files.h"
+#include "engine/scribe.h"
+#include "engine/worker.h"
+#include "kernel/exchange.h"
+#include <math.h>
+
+/* Collective. Finds where the run starts. Returns the ending of a resumed run that is already over. */
+static ending find_start(run *r, error *err)
+{
+    const run_files *files = r->job->files;
+    ending end = END_NONE;
+    if (plan_make(r, err) == EASGD_OK && r->world->rank == 0) {
+        if (!all_finite(r->goal->type, r->goal->size, r->center))
+            fail(err, EASGD_ERR_INPUT, "the starting parameters hold NaN or infinity");
+        ledger_create(r, err);
+    }
+    if (comm_agree(r->world, err) == EASGD_OK && files && files->kind != SAVED_NOTHING)
+        end = checkpoint_restore_run(r, err);
+    if (!failed(err) && plan_length(r, err) == EASGD_OK)
+        comm_broadcast(r->world, 0, r->center, vector_bytes(r));
+    return end;
+}
+
+/* Collective. Makes the windows and the workers. */
+static easgd_status set_up(run *r, chair *c, error *err)
+{
+    const plan *p = &r->plan;
+    const comm *world = r->world;
+    if (p->method->exchange && !p->method->synchronous)
+        center_create(world, r->goal->type, r->goal->size, p->shared, r->center, &r->window, err);
+    if (!failed(err) && !p->lockstep)
+        counters_create(world, COUNTERS, p->shared, &r->counts, err);
+    if (failed(err))
+        return err->status;
+    r->team = comm_split(world, world->rank == 0);
+    mailbox_open(world, sizeof(report), &r->mail, err);
+    if (world->rank >= rank_of_worker(r, 0))
+        worker_create(r, err);
+    if (world->rank == 0)
+        c->reports = allocate((size_t)world->size, sizeof(report), err);
+    if (world->rank == 0 && r->job->files)
+        scribe_create(r, err);
+    if (comm_agree(world, err) == EASGD_OK && r->job->files && r->job->files->kind == SAVED_STATE)
+        checkpoint_restore_workers(r, err);
+    return err->status;
+}
+
+/* Collective. Every rank comes to the meeting, and leaves with rank 0's orders carried out. */
+static orders meet(run *r, chair *c, error *err)
+{
+    report mine = r->worker ? worker_report(r->worker, err) : (report){0};
+    mailbox_gather(&r->mail, &mine, c->reports);
+    if (r->world->rank == 0)
+        chair_watch(c, err);
+    double began = clock_seconds();
+    if (r->world->rank == 0)
+        chair_decide(c, err);
+    orders given = c->given;
+    comm_broadcast(r->world, 0, &given, sizeof given);
+    /* Between ranks, a meeting also costs the time that sleepers take to wake. */
+    c->meeting_seconds = r->world->size > 1 ? fmax(clock_seconds() - began, 100e-6) : 0;
+    r->at = given.at;
+    if (r->worker && given.reported)
+        worker_reported(r->worker);
+    if (given.failed) {
+        comm_agree(r->world, err);
+        given.end = ending_of_failure(err);
+        return given;
+    }
+    if (given.look || given.save)
+        gather_center(r);
+    ending found = given.look ? look_together(r, false, false, err) : END_NONE;
+    if (found != END_NONE)
+        given.end = found;
+    if (given.save && given.end == END_NONE)
+        checkpoint_save(r, err);
+    return given;
+}
+
+static void work(worker *w, const orders *given, error *err)
+{
+    w->leg_samples = w->leg_steps = 0;
+    w->timed_until = clock_seconds();
+    if (w->run->plan.lockstep)
+        lockstep_leg(w, given->rounds, given->last, err);
+    else
+        free_leg(w, given->limit, err);
+    worker_clock(w);
+}
+
+static ending run_legs(run *r, chair *c, error *err)
+{
+    comm_barrier(r->world);
+    c->began = c->leg_began = clock_seconds();
+    c->reported = c->looked = r->at;
+    r->clock_origin = c->began - r->at.seconds;
+    for (;;) {
+        orders given = meet(r, c, err);
+        if (given.end != END_NONE)
+            return given.end;
+        c->leg_began = clock_seconds();
+        if (r->worker)
+            work(r->worker, &given, err);
+    }
+}
+
+static void tear_down(run *r, chair *c)
+{
+    scribe_free(r->scribe);
+    ledger_free(r->ledger);
+    worker_free(r->worker);
+    mailbox_close(&r->mail);
+    counters_free(r->counts);
+    center_free(r->window);
+    comm_free(&r->team);
+    json_decref(r->chosen);
+    free(c->reports);
+}
+
+easgd_status engine_run(const comm *world, settings *s, const engine_job *job, void *x, outcome *out,
+                        error *err)
+{
+    run r = {.world = world, .s = *s, .chosen = json_array(), .job = job, .goal = job->goal, .center = x};
+    chair c = {.run = &r};
+    *out = (outcome){.center = center_series(), .workers = worker_series()};
+    ending end = find_start(&r, err);
+    bool resuming = run_files_resuming(job->files);
+    if (!failed(err) && set_up(&r, &c, err) == EASGD_OK && !resuming && r.goal->evaluate)
+        end = look_together(&r, false, false, err);
+    if (!failed(err)) {
+        if (r.scribe && !resuming)
+            scribe_remove_checkpoint(&r);
+        if (job->files)
+            run_files_forget(job->files);
+        if (resuming)
+            tell(job->audience, "Resuming at step %lld, %.0f%% of the run", (long long)r.at.steps,
+                 floor(100 * (double)r.at.samples / (double)r.plan.total));
+        if (end == END_NONE)
+            end = r.at.samples < r.plan.total ? run_legs(&r, &c, err) : END_DONE;
+        finish_run(&r, end, out, err);
+    }
+    tear_down(&r, &c);
+    return err->status;
+}
+
+void outcome_free(outcome *result)
+{
+    json_decref(result->summary);
+    series_free(&result->center);
+    series_free(&result->workers);
+    free(result->path);
+    *result = (outcome){0};
+}

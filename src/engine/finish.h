@@ -1,0 +1,13 @@
+/* Looking at the center in a meeting, and ending a run. All of it is collective. */
+#pragma once
+
+#include "engine/run.h"
+
+/* Brings the center to r->center on rank 0. */
+void gather_center(run *r);
+
+/* Evaluates r->center on all ranks and records it. Says whether that ends the run. */
+ending look_together(run *r, bool whole, bool final, error *err);
+
+/* Saves, evaluates and publishes as the ending asks. Leaves the result in r->center on every rank. */
+void finish_run(run *r, ending end, outcome *out, error *err);

@@ -1,0 +1,62 @@
+/* Rank 0's record of a run: the traces, the center worth keeping, and the rules that end a run early. */
+#pragma once
+
+#include "engine/run.h"
+
+/* What the stopping rules remember; a checkpoint stores it. NaN until there is a value. */
+enum {
+    MEMO_REFERENCE_LOSS, /* the worse of the starting loss and the baseline */
+    MEMO_BEST_LOSS,
+    MEMO_BEST_SAMPLES,
+    MEMO_WINDOW_START, /* in steps */
+    MEMO_WINDOW_SUM,
+    MEMO_WINDOW_COUNT,
+    MEMO_LAST_WINDOW_LOSS,
+    MEMO_KEPT_TRAIN_LOSS,
+    MEMO_KEPT_VALIDATION_LOSS,
+    MEMO_KEPT_VALIDATION_ACCURACY,
+    MEMO_WIDTH
+};
+
+typedef struct ledger {
+    run *run;
+    series center, workers;
+    series path; /* with trace-parameters: a row beside each of the center's */
+    void *kept;  /* the run's model: the last good center, or the best with patience */
+    struct recent {
+        double loss, count;
+    } * recent; /* of each worker's latest report */
+    double memo[MEMO_WIDTH];
+    double *scratch;                     /* size doubles, for the monitor and the path */
+    double look_seconds, last_look_cost; /* spent on evaluating in this session */
+} ledger;
+
+/* Keeps r->center. */
+easgd_status ledger_create(run *r, error *err);
+
+/* NULL is allowed. */
+void ledger_free(ledger *book);
+
+void ledger_report(ledger *book, const report *news, error *err);
+
+/* Adds a row for the center as it stood at `at`, or replaces the last if that is of the same step. Says
+ * whether it ends the run; for END_DIVERGED, err says why. A `final` center must be no worse than the start.
+ */
+ending ledger_look(ledger *book, const standing *at, const void *center, const evaluation *sums, bool final,
+                   error *err);
+
+/* Takes a fuller evaluation of the kept center as its figures. */
+void ledger_restate(ledger *book, const evaluation *sums);
+
+/* Adds the kept center's figures to a summary; and takes them, and the starting loss, from a saved run. */
+void ledger_summarise(const ledger *book, json_t *summary);
+void ledger_recall(ledger *book, json_t *summary);
+
+/* Whether another evaluation now would keep them all to their share of the time. */
+bool ledger_can_afford_look(const ledger *book, double session_seconds);
+
+/* The same without the clock: how many evaluations the whole run can afford, by the objective's costs. */
+int64_t ledger_affordable_looks(const run *r);
+
+/* Tells the job's audience. */
+void ledger_show_progress(const ledger *book, int64_t samples, double seconds);

@@ -1,0 +1,131 @@
+/* The method table. x is a worker's parameters and z the center. */
+#include "engine/method.h"
+
+#include "base/memory.h"
+#include "kernel/exchange.h"
+#include <string.h>
+
+static void *from_index(const party *me, void *vector, size_t first)
+{
+    return (char *)vector + first * element_size(me->run->goal->type);
+}
+
+/* pull = alpha (x - z); x -= pull; z += pull */
+static void pull_stripe(void *context, size_t first, size_t count, void *center)
+{
+    party *me = context;
+    me->distance += elastic_exchange(me->run->goal->type, count, me->run->plan.alpha,
+                                     from_index(me, me->x, first), center);
+}
+
+static void easgd_exchange(party *me) { center_change(me->run->window, pull_stripe, me); }
+
+/* z += x - anchor; x = anchor = z */
+static void push_stripe(void *context, size_t first, size_t count, void *center)
+{
+    party *me = context;
+    element_type type = me->run->goal->type;
+    void *x = from_index(me, me->x, first), *anchor = from_index(me, me->anchor, first);
+    me->distance += squared_distance(type, count, x, center);
+    vector_add(type, count, -1, anchor, x);
+    vector_add(type, count, 1, x, center);
+    memcpy(x, center, count * element_size(type));
+    memcpy(anchor, center, count * element_size(type));
+}
+
+static void downpour_exchange(party *me) { center_change(me->run->window, push_stripe, me); }
+
+/* sum = the sum over workers of share (x - z). Returns the sum of the shares. */
+static double sum_differences(party *me, double share)
+{
+    element_type type = me->run->goal->type;
+    size_t n = me->run->goal->size;
+    if (share > 0) {
+        memcpy(me->sum, me->x, vector_bytes(me->run));
+        vector_add(type, n, -1, me->anchor, me->sum);
+        me->distance = squared_distance(type, n, me->sum, NULL);
+        if (share != 1)
+            vector_blend(type, n, 0, me->anchor, share, me->sum);
+    } else {
+        memset(me->sum, 0, vector_bytes(me->run));
+    }
+    elements_convert(1, ELEMENT_F64, &share, type, from_index(me, me->sum, n));
+    comm_reduce(&me->run->team, REDUCE_SUM, type, me->sum, n + 1);
+    elements_convert(1, type, from_index(me, me->sum, n), ELEMENT_F64, &share);
+    return share;
+}
+
+/* x -= alpha (x - z); z += alpha sum(x_i - z) */
+static void sync_easgd_exchange(party *me)
+{
+    const objective *goal = me->run->goal;
+    double alpha = me->run->plan.alpha;
+    sum_differences(me, me->weight > 0);
+    if (me->weight > 0)
+        vector_blend(goal->type, goal->size, alpha, me->anchor, 1 - alpha, me->x);
+    vector_add(goal->type, goal->size, alpha, me->sum, me->anchor);
+}
+
+/* The factor that turns `sum` into mean(x_i) - z. A worker that had fewer rows counts for less. */
+static double sum_for_mean(party *me)
+{
+    double shares = sum_differences(me, me->weight / (double)me->run->plan.batch / (double)me->run->plan.tau);
+    return shares > 0 ? 1 / shares : 0;
+}
+
+/* z = mean(x_i); x = z */
+static void local_exchange(party *me)
+{
+    vector_add(me->run->goal->type, me->run->goal->size, sum_for_mean(me), me->sum, me->anchor);
+    memcpy(me->x, me->anchor, vector_bytes(me->run));
+}
+
+/* d = mean(x_i) - z; v = 0.9 v + d; z += 0.7 (d + 0.9 v); x = z */
+static void diloco_exchange(party *me)
+{
+    const double rate = 0.7, momentum = 0.9, to_mean = sum_for_mean(me);
+    const objective *goal = me->run->goal;
+    vector_blend(goal->type, goal->size, to_mean, me->sum, momentum, me->velocity);
+    vector_add(goal->type, goal->size, rate * to_mean, me->sum, me->anchor);
+    vector_add(goal->type, goal->size, rate * momentum, me->velocity, me->anchor);
+    memcpy(me->x, me->anchor, vector_bytes(me->run));
+}
+
+static double easgd_alpha(int workers)
+{
+    (void)workers;
+    return 0.5;
+}
+
+static double easgd_limit(int workers)
+{
+    (void)workers;
+    return 1;
+}
+
+static double sync_easgd_alpha(int workers) { return 0.9 / workers; }
+
+static double sync_easgd_limit(int workers) { return 2.0 / (workers + 1); }
+
+// clang-format off
+const method methods[] = {
+    {.name = "sgd", .least_tau = 1},
+    {.name = "easgd", .exchange = easgd_exchange, .inside_step = true, .least_tau = 1,
+     .default_alpha = easgd_alpha, .alpha_limit = easgd_limit},
+    {.name = "sync-easgd", .exchange = sync_easgd_exchange, .synchronous = true, .inside_step = true, .vectors = 1,
+     .least_tau = 1, .default_alpha = sync_easgd_alpha, .alpha_limit = sync_easgd_limit},
+    {.name = "downpour", .exchange = downpour_exchange, .vectors = 1, .least_tau = 1},
+    {.name = "local", .exchange = local_exchange, .synchronous = true, .vectors = 1, .least_tau = 1},
+    {.name = "diloco", .exchange = diloco_exchange, .synchronous = true, .vectors = 2, .least_tau = 16},
+};
+// clang-format on
+
+const size_t method_count = COUNT_OF(methods);
+
+const method *method_named(const char *name)
+{
+    const method *found = methods;
+    while (found + 1 < methods + method_count && strcmp(found->name, name) != 0)
+        found++;
+    return found;
+}

@@ -1,0 +1,126 @@
+/* Checking the engine's settings and choosing the missing ones. */
+#include "engine/plan.h"
+
+#include "base/memory.h"
+#include "engine/method.h"
+#include <math.h>
+#include <string.h>
+
+enum { MOST_TRACED_PARAMETERS = 1000 };
+static const double MOST_POSITIONS = 4e18;
+
+static void note_choice(run *r, bool has, const char *name)
+{
+    if (!has)
+        json_array_append_new(r->chosen, json_string(name));
+}
+
+static void choose_method(run *r, error *err)
+{
+    settings *s = &r->s;
+    int workers = r->plan.workers;
+    bool elastic = s->has.alpha || s->has.rho;
+    note_choice(r, s->has.method, "method");
+    CHOOSE_TEXT(s, method, workers > 1 ? "easgd" : "sgd");
+    const method *chosen = r->plan.method = method_named(s->method);
+    if (!chosen->exchange && workers > 1)
+        fail(err, EASGD_ERR_INPUT,
+             "the method sgd has one worker, but %d ranks make %d; use easgd, or fewer ranks", r->world->size,
+             workers);
+    if (s->given.alpha && s->given.rho)
+        fail(err, EASGD_ERR_INPUT,
+             "alpha and rho both set the moving rate (alpha = lr x rho); give one of them");
+    if (!elastic && !chosen->alpha_limit)
+        return;
+
+    /* A config for many workers runs on one too, so alpha is checked there and then goes unused. */
+    const method *judge = chosen->alpha_limit ? chosen : method_named("easgd");
+    bool from_rho = s->has.rho && !s->given.alpha;
+    note_choice(r, s->has.alpha && !from_rho, "alpha");
+    s->has.rho = from_rho;
+    s->has.alpha &= !from_rho;
+    CHOOSE(s, alpha, from_rho ? s->lr * s->rho : judge->default_alpha(workers));
+    r->plan.alpha = s->alpha;
+    if (s->alpha >= judge->alpha_limit(workers))
+        fail(err, EASGD_ERR_INPUT, "alpha%s is %g, but %s is stable only below %s%g",
+             from_rho ? " = lr x rho" : "", s->alpha, judge->name,
+             judge->synchronous ? "2/(workers + 1) = " : "", judge->alpha_limit(workers));
+}
+
+/* Where the clock cannot be asked: the tau that keeps exchanges to their share, by rough costs in ns. */
+static int64_t estimate_tau(const run *r)
+{
+    if (r->goal->row_cost == 0)
+        return r->plan.method->least_tau;
+    double exchange = 100 + (r->plan.one_host ? 0.06 : 1.0) * (double)vector_bytes(r);
+    double step = 50 + r->goal->row_cost * (double)r->plan.batch;
+    return MAX(r->plan.method->least_tau, (int64_t)ceil(exchange / step * (1 / EXCHANGE_SHARE - 1)));
+}
+
+static void choose_transport(run *r, error *err)
+{
+    comm host = comm_split_host(r->world);
+    r->plan.one_host = host.size == r->world->size;
+    comm_free(&host);
+    note_choice(r, r->s.has.transport, "transport");
+    CHOOSE_TEXT(&r->s, transport, r->plan.one_host ? "shared" : "rma");
+    r->plan.shared = strcmp(r->s.transport, "shared") == 0;
+    if (r->plan.shared && !r->plan.one_host)
+        fail(err, EASGD_ERR_INPUT, "the transport shared needs all ranks on one host; use rma");
+}
+
+static void check_stopping(run *r, error *err)
+{
+    settings *s = &r->s;
+    if (s->trace_parameters && stored_size(r->goal) > MOST_TRACED_PARAMETERS)
+        fail(err, EASGD_ERR_INPUT, "trace-parameters records up to %d parameters, but there are %zu",
+             MOST_TRACED_PARAMETERS, stored_size(r->goal));
+    if (s->has.min_change || s->has.patience)
+        note_choice(r, s->has.eval_every, "eval_every");
+    if (s->has.min_change)
+        CHOOSE(s, eval_every, s->window);
+    if (s->has.patience)
+        CHOOSE(s, eval_every, MAX(1, divide_up(r->goal->rows, r->plan.batch)));
+}
+
+easgd_status plan_make(run *r, error *err)
+{
+    settings *s = &r->s;
+    r->plan.workers = engine_workers(r->world);
+    r->plan.batch = r->goal->rows > 0 ? MIN(s->batch, r->goal->rows) : 1;
+    r->plan.rates = schedule_from(s);
+    choose_transport(r, err);
+    choose_method(r, err);
+    check_stopping(r, err);
+    r->plan.lockstep = s->deterministic || r->plan.method->synchronous || r->plan.workers == 1;
+    note_choice(r, s->has.tau, "tau");
+    if (r->plan.lockstep && r->plan.method->exchange)
+        CHOOSE(s, tau, estimate_tau(r));
+    r->plan.tau = !r->plan.method->exchange ? estimate_tau(r) : s->has.tau ? s->tau : 0;
+    return err->status;
+}
+
+easgd_status plan_length(run *r, error *err)
+{
+    const settings *s = &r->s;
+    bool by_epochs = s->has.epochs && r->goal->rows > 0;
+    double epochs_end = by_epochs ? ceil(s->epochs * (double)r->goal->rows * (1 - 1e-14)) : INFINITY;
+    double steps_end = s->has.steps ? (double)s->steps * (double)r->plan.batch : INFINITY;
+    if (!by_epochs && !s->has.steps)
+        return fail(err, EASGD_ERR_INPUT, "epochs needs the option rows; without it, set steps");
+    if (fmin(epochs_end, steps_end) > MOST_POSITIONS)
+        return fail(err, EASGD_ERR_INPUT, "the run would use more than %g rows; lower epochs or steps",
+                    MOST_POSITIONS);
+    int64_t total = (int64_t)fmin(epochs_end, MOST_POSITIONS);
+    if (steps_end <= MOST_POSITIONS)
+        total = MIN(total, r->at.samples + (s->steps - r->at.steps) * r->plan.batch);
+    r->plan.total = MAX(total, r->at.dealt);
+    return EASGD_OK;
+}
+
+const char *plan_transport(const plan *p)
+{
+    if (!p->method->exchange)
+        return "none";
+    return p->method->synchronous ? "allreduce" : p->shared ? "shared" : "rma";
+}
