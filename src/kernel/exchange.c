@@ -13,6 +13,8 @@ void vector_add(element_type type, size_t n, double a, const void *x, void *y)
     vector_blend(type, n, a, x, 1, y);
 }
 
+void vector_scale(element_type type, size_t n, double a, void *x) { vector_blend(type, n, 0, x, a, x); }
+
 void vector_blend(element_type type, size_t n, double a, const void *x, double b, void *y)
 {
     CHOOSE_VARIANT(vectors, type)->blend(n, a, x, b, y);

@@ -11,6 +11,9 @@ double elastic_exchange(element_type type, size_t n, double alpha, void *x, void
 /* y += a x */
 void vector_add(element_type type, size_t n, double a, const void *x, void *y);
 
+/* x *= a */
+void vector_scale(element_type type, size_t n, double a, void *x);
+
 /* y = a x + b y */
 void vector_blend(element_type type, size_t n, double a, const void *x, double b, void *y);
 

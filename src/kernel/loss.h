@@ -1,12 +1,13 @@
 /* The losses of the built-in models, from a row's scores to its loss, derivative and prediction. */
 #pragma once
 
-#include "base/element.h"
+#include "kernel/variant.h"
 
 typedef enum loss_kind {
     LOSS_SQUARED,  /* (score - target)^2 / 2 */
     LOSS_LOGISTIC, /* log-loss of two classes; the one score is the log-odds of the second */
     LOSS_SOFTMAX,  /* log-loss with a score for each class */
+    LOSS_COUNT
 } loss_kind;
 
 typedef struct loss_job {
@@ -22,5 +23,14 @@ typedef struct loss_job {
     double loss, correct;             /* sums over the rows, added to */
 } loss_job;
 
+typedef struct loss_table {
+    void (*of[LOSS_COUNT])(loss_job *job);
+} loss_table;
+
+DECLARE_VARIANTS(loss_table, losses);
+
 /* A label outside the classes counts as wrong, with no loss and no derivative. */
-void loss_apply(element_type type, loss_job *job);
+static inline void loss_apply(element_type type, loss_job *job)
+{
+    CHOOSE_VARIANT(losses, type)->of[job->kind](job);
+}

@@ -168,6 +168,19 @@ INLINE real sum_lanes(vector value)
     return value[0] + value[1];
 }
 
+INLINE vector larger(vector a, vector b) { return choose(a > b, a, b); }
+
+INLINE real largest_lane(vector value)
+{
+    if (LANES > 8)
+        value = larger(value, SHUFFLE(value, value, PARTNER_LANE, 8));
+    if (LANES > 4)
+        value = larger(value, SHUFFLE(value, value, PARTNER_LANE, 4));
+    if (LANES > 2)
+        value = larger(value, SHUFFLE(value, value, PARTNER_LANE, 2));
+    return value[0] > value[1] ? value[0] : value[1];
+}
+
 /* All bits zero exactly where the value is finite. Gather these with | and test once with any_lane. */
 INLINE lane_bits not_finite(vector value)
 {

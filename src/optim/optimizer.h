@@ -6,6 +6,9 @@
 
 typedef struct optimizer optimizer;
 
+/* Records the constants that the chosen optimizer will use, and refuses one given for another optimizer. */
+easgd_status optimizer_resolve(settings *s, error *err);
+
 /* For n parameters of `type`. Reads the rule, its constants, l2 and clip from the settings. */
 easgd_status optimizer_create(const settings *s, element_type type, size_t n, optimizer **out, error *err);
 void optimizer_free(optimizer *rule);

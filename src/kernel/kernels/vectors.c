@@ -35,10 +35,12 @@ static double exchange(size_t n, double alpha, void *worker, void *shared)
 
 static void blend(size_t n, double a, const void *from, double b, void *to)
 {
-    const real *restrict x = from;
-    real *restrict y = to;
-    for (size_t i = 0; i < n; i++)
-        y[i] = (real)a * x[i] + (real)b * y[i];
+    const real *x = from;
+    real *y = to;
+    size_t i = 0;
+    for (; i + LANES <= n; i += LANES)
+        store(y + i, (real)a * load(x + i) + (real)b * load(y + i));
+    store_first(y + i, (real)a * load_first(x + i, n - i) + (real)b * load_first(y + i, n - i), n - i);
 }
 
 /* Squares are taken in double, where those of any finite float fit. */

@@ -1,0 +1,90 @@
+/* Routes the pieces of a gradient to the rule, or holds them back for clipping. */
+#include "kernel/rule.h"
+
+#include "base/memory.h"
+#include "kernel/exchange.h"
+#include <math.h>
+#include <string.h>
+
+/* Notes where the next `count` held values belong. */
+static void note_piece(update *step, size_t first, size_t count, bool penalised)
+{
+    step->held_count += count;
+    while (count > 0) {
+        uint32_t part = (uint32_t)MIN(count, UINT32_MAX);
+        step->pieces[step->piece_count++] = (piece){.first = first, .count = part, .penalised = penalised};
+        first += part;
+        count -= part;
+    }
+}
+
+static void *held_at(const update *step, size_t place)
+{
+    return (char *)step->held + place * element_size(step->type);
+}
+
+void update_range(update *step, size_t first, size_t count, const void *gradient, bool penalised)
+{
+    step->owed.updated += count;
+    if (!step->held) {
+        step->kernels->range(step, first, count, gradient, penalised);
+        return;
+    }
+    memcpy(held_at(step, step->held_count), gradient, count * element_size(step->type));
+    note_piece(step, first, count, penalised);
+}
+
+void update_listed(update *step, size_t first, size_t count, const int32_t *offsets, const void *values,
+                   double multiplier)
+{
+    step->owed.updated += count;
+    if (!step->held) {
+        step->kernels->listed(step, first, count, offsets, values, multiplier);
+        return;
+    }
+    void *copy = memset(held_at(step, step->held_count), 0, count * element_size(step->type));
+    vector_add(step->type, count, multiplier, values, copy);
+    for (size_t k = 0; k < count; k++)
+        note_piece(step, first + (size_t)offsets[k], 1, false);
+}
+
+void update_penalise_later(update *step, size_t first, size_t count)
+{
+    if (step->l2 == 0 && step->decay == 0)
+        return;
+    step->owed.first = first;
+    step->owed.count = count;
+    step->owed.rates += step->rate;
+}
+
+bool update_is_additive(const update *step) { return step->kind == RULE_SGD && !step->held; }
+
+update update_collector(element_type type, void *gradient)
+{
+    return (update){.kernels = &CHOOSE_VARIANT(rules, type)->of[RULE_SGD],
+                    .kind = RULE_SGD,
+                    .type = type,
+                    .x = gradient,
+                    .rate = -1,
+                    .m_correction = 1};
+}
+
+void update_release(update *step, double longest)
+{
+    double norm = sqrt(squared_distance(step->type, step->held_count, step->held, NULL));
+    step->wrote_bad |= !isfinite(norm);
+    if (norm > longest)
+        vector_scale(step->type, step->held_count, longest / norm, step->held);
+    for (size_t k = 0, place = 0; k < step->piece_count; place += step->pieces[k++].count) {
+        const piece *next = &step->pieces[k];
+        step->kernels->range(step, next->first, next->count, held_at(step, place), next->penalised);
+    }
+    step->held_count = step->piece_count = 0;
+}
+
+void update_pay(update *step)
+{
+    if (step->owed.rates > 0)
+        step->kernels->pay(step);
+    step->owed = (debt){0};
+}

@@ -1,0 +1,57 @@
+/* The shapes of the learning rate, and its warm-up. */
+#include "optim/schedule.h"
+
+#include "base/memory.h"
+#include <math.h>
+#include <string.h>
+
+static double constant(double progress)
+{
+    (void)progress;
+    return 1;
+}
+
+static double linear(double progress) { return 1 - progress; }
+
+/* (1 + cos(pi progress)) / 2, in a form that does not round to zero near the end. */
+static double cosine(double progress)
+{
+    double root = sin(M_PI_2 * (1 - progress));
+    return root * root;
+}
+
+static double step(double progress) { return progress < 0.5 ? 1 : progress < 0.75 ? 0.1 : 0.01; }
+
+/* Ends at a tenth of the peak. */
+static double inverse_sqrt(double progress) { return 1 / sqrt(1 + 99 * progress); }
+
+static const struct {
+    const char *name;
+    double (*shape)(double progress);
+    double warmup;
+} shapes[] = {
+    {"constant", constant, 0},
+    {"linear", linear, 0.05},
+    {"cosine", cosine, 0.05},
+    {"step", step, 0.05},
+    {"inverse-sqrt", inverse_sqrt, 0.05},
+};
+
+schedule schedule_from(settings *s)
+{
+    size_t row = COUNT_OF(shapes) - 1;
+    while (row > 0 && strcmp(shapes[row].name, s->schedule) != 0)
+        row--;
+    CHOOSE(s, warmup, shapes[row].warmup);
+    return (schedule){.shape = shapes[row].shape, .peak = s->lr, .warmup = s->warmup};
+}
+
+/* The warm-up is read at the step's end and the fall at its start, so neither end of a run has a rate of 0.
+ */
+double schedule_rate(const schedule *plan, double from, double to)
+{
+    if (from < plan->warmup)
+        return plan->peak * fmin(1, to / plan->warmup);
+    double progress = (from - plan->warmup) / (1 - plan->warmup);
+    return plan->peak * plan->shape(fmin(progress, 1 - 0x1p-53));
+}
