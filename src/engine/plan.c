@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "engine/method.h"
+#include "optim/optimizer.h"
 #include <math.h>
 #include <string.h>
 
@@ -89,6 +90,7 @@ easgd_status plan_make(run *r, error *err)
     r->plan.workers = engine_workers(r->world);
     r->plan.batch = r->goal->rows > 0 ? MIN(s->batch, r->goal->rows) : 1;
     r->plan.rates = schedule_from(s);
+    optimizer_resolve(s, err);
     choose_transport(r, err);
     choose_method(r, err);
     check_stopping(r, err);

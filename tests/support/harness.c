@@ -45,7 +45,7 @@ int main(void)
     add_tests(tests);
     suite_add_tcase(suite, tests);
     SRunner *runner = srunner_create(suite);
-    if (world.size > 1)
+    if (getenv("OMPI_COMM_WORLD_SIZE") || world.size > 1)
         srunner_set_fork_status(runner, CK_NOFORK);
     srunner_run_all(runner, world.rank == 0 ? CK_ENV : CK_SILENT);
     int failures = srunner_ntests_failed(runner);
