@@ -37,7 +37,6 @@ add_library(easgd_core STATIC ${core_objects})
 target_link_libraries(easgd_core PUBLIC easgd_dependencies)
 
 add_library(easgd SHARED ${core_objects})
-add_library(easgd::easgd ALIAS easgd)
 target_link_libraries(easgd PRIVATE $<BUILD_INTERFACE:easgd_dependencies> PUBLIC $<BUILD_INTERFACE:MPI::MPI_C>)
 target_include_directories(easgd PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_options(easgd PRIVATE LINKER:--gc-sections LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
@@ -50,6 +49,14 @@ easgd_objects(easgd_cli_objects ${cli_sources})
 easgd_executable(easgd_program $<TARGET_OBJECTS:easgd_cli_objects>)
 target_link_libraries(easgd_program PRIVATE easgd_core)
 set_target_properties(easgd_program PROPERTIES OUTPUT_NAME easgd)
+
+# Programs that use the library through its public header alone.
+foreach(source examples/library/callback.c examples/library/recommender.c bench/sleeper.c)
+  get_filename_component(name ${source} NAME_WE)
+  easgd_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE easgd m)
+  target_compile_options(${name} PRIVATE ${warnings})
+endforeach()
 
 include(cmake/Install.cmake)
 include(cmake/Package.cmake)

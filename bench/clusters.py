@@ -1,0 +1,108 @@
+"""Measures scaling, slow workers and the cost model of docs/clusters.md, with gradients that sleep.
+
+    python3 bench/clusters.py [--build FOLDER] [--rounds N] [scaling] [slow-worker] [center]
+
+Times are of the whole call to easgd_minimize_float, as the median of the rounds. `center` runs on the private
+hosts of tests/cluster/two-hosts, so it needs root.
+"""
+
+import argparse
+import json
+import math
+import os
+import statistics
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+MPIRUN = os.environ.get("MPIEXEC", "mpirun")
+LINK_BYTES_PER_SECOND = 125e6
+STRIPE_BYTES, MOST_STRIPES = 256 << 10, 32
+
+
+@dataclass
+class Sleeper:
+    program: Path
+    rounds: int
+
+    def seconds(self, launcher: list[str], parameters: int, step: float, slowdown: float = 1,
+                **options: object) -> float:
+        pairs = [str(word) for pair in {"optimizer": "sgd", "lr": 0.01, **options}.items() for word in pair]
+        command = [*launcher, str(self.program), str(parameters), str(step), str(slowdown), *pairs]
+        outputs = [subprocess.check_output(command, stdin=subprocess.DEVNULL) for _ in range(self.rounds)]
+        return statistics.median(float(json.loads(output)["seconds"]) for output in outputs)
+
+
+def one_host(workers: int) -> list[str]:
+    return [MPIRUN, "--oversubscribe", "-np", str(workers + 1)]
+
+
+def behind_a_slow_link(workers: int) -> list[str]:
+    """Rank 0 is alone on node1, whose link is limited in each direction. The workers are on node2."""
+    limit = f"root tbf rate {8 * LINK_BYTES_PER_SECOND:.0f}bit burst 128kb latency 500ms"
+    shape = f'tc qdisc add dev to-node1 {limit} && "$ON_HOST" node1 tc qdisc add dev eth0 {limit} && "$@"'
+    return [str(CHECKOUT / "tests/cluster/two-hosts"), "sh", "-c", shape, "sh",
+            MPIRUN, "--host", f"node1:1,node2:{workers}"]
+
+
+def scaling(sleeper: Sleeper) -> None:
+    print("Steps of 5 ms on 10,000 parameters")
+    rates = {}
+    for workers in (1, 8, 32):
+        steps = 600 * workers
+        rates[workers] = steps / sleeper.seconds(one_host(workers), 10_000, 0.005, steps=steps)
+        share = rates[workers] / (workers * rates[1])
+        print(f"  {workers:2} workers: {rates[workers]:5.0f} steps/s, {share:.1%} of {workers} x one worker's")
+
+
+def slow_worker(sleeper: Sleeper) -> None:
+    print("One worker of 4 is ten times slower")
+    seconds = sleeper.seconds(one_host(4), 10_000, 0.005, 10, steps=2000)
+    ideal = 2000 * 0.005 / (3 + 1 / 10)
+    print(f"  {seconds:.2f} s, {seconds / ideal:.3f} x the ideal {ideal:.2f} s")
+
+    print("One worker of 8 is five times slower")
+    free, in_step = (sleeper.seconds(one_host(8), 10_000, 0.005, 5, steps=2000, method=method)
+                     for method in ("easgd", "local"))
+    print(f"  easgd {free:.2f} s, local {in_step:.2f} s: {in_step / free:.2f} x as fast")
+
+
+def modelled_rate(workers: int, size: int, tau: int, step: float) -> float:
+    """Steps a second, by the model of docs/clusters.md. `size` is the center's bytes."""
+    one_way = size / LINK_BYTES_PER_SECOND
+    stripes = max(1, min(workers // 2, size // STRIPE_BYTES, MOST_STRIPES))
+    center_time = one_way * (1 + 1 / stripes)
+    return tau * min(workers / (tau * step + 2 * one_way), 1 / center_time)
+
+
+def center(sleeper: Sleeper) -> None:
+    print(f"Across hosts at {8 * LINK_BYTES_PER_SECOND / 1e9:g} Gbit/s, in steps a second")
+    print("  parameters  step ms  tau  workers  measured  modelled  ratio")
+    step = 0.025
+    for parameters, tau, counts in [(235_146, 4, (1, 4, 8, 16, 24)), (1_000_000, 8, (2, 16))]:
+        for workers in counts:
+            model = modelled_rate(workers, 4 * parameters, tau, step)
+            steps = math.ceil(6 * model)
+            launcher = behind_a_slow_link(workers)
+            rate = steps / sleeper.seconds(launcher, parameters, step, steps=steps, tau=tau)
+            print(f"  {parameters:10,} {1000 * step:8g} {tau:4} {workers:8} {rate:9.0f} {model:9.0f}",
+                  f"{rate / model:6.2f}", flush=True)
+
+
+def main() -> None:
+    parts = {"scaling": scaling, "slow-worker": slow_worker, "center": center}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--build", type=Path, default=CHECKOUT / "build")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"no part named {', '.join(unknown)}")
+    os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
+    for name in arguments.parts:
+        parts[name](Sleeper(arguments.build.resolve() / "sleeper", arguments.rounds))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+/* Times the library on a gradient that sleeps, so that many workers fit on few cores. Prints one JSON object.
+ *
+ *   sleeper PARAMETERS STEP_SECONDS SLOWDOWN [KEY VALUE]...
+ *
+ * Worker 0 takes SLOWDOWN times as long as the others. The pairs go to easgd_set. */
+#include <easgd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+typedef struct pace {
+    double step_seconds, slowdown;
+} pace;
+
+/* f(x) = |x - 1|^2 / 2 in its first entry alone, so that a step needs next to no CPU. */
+static int sleepy_gradient(void *user, const easgd_batch *batch, const float *x, double *loss,
+                           float *gradient)
+{
+    const pace *of = user;
+    double seconds = of->step_seconds * (batch->worker == 0 ? of->slowdown : 1);
+    struct timespec pause = {(time_t)seconds, (long)(seconds * 1e9) % 1000000000};
+    nanosleep(&pause, NULL);
+    for (size_t i = 1; i < batch->n; i++)
+        gradient[i] = 0;
+    gradient[0] = x[0] - 1;
+    *loss = gradient[0] * gradient[0] / 2;
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 4 || argc % 2) {
+        fputs("usage: sleeper PARAMETERS STEP_SECONDS SLOWDOWN [KEY VALUE]...\n", stderr);
+        return 2;
+    }
+    easgd_prepare_mpi();
+    int rank, threads;
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &threads);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    size_t n = strtoul(argv[1], NULL, 10);
+    pace steps = {strtod(argv[2], NULL), strtod(argv[3], NULL)};
+    float *x = calloc(n, sizeof *x);
+    if (!x)
+        MPI_Abort(MPI_COMM_WORLD, 1);
+
+    easgd *handle = NULL;
+    easgd_status status = easgd_create(MPI_COMM_WORLD, &handle);
+    for (int i = 4; status == EASGD_OK && i < argc; i += 2)
+        status = easgd_set(handle, argv[i], argv[i + 1]);
+    double start = MPI_Wtime();
+    if (status == EASGD_OK)
+        status = easgd_minimize_float(handle, n, x, sleepy_gradient, &steps);
+
+    if (rank == 0 && status == EASGD_OK)
+        printf("{\"seconds\": %.6f}\n", MPI_Wtime() - start);
+    else if (rank == 0)
+        fprintf(stderr, "sleeper: %s\n", easgd_message(handle));
+    easgd_destroy(handle);
+    free(x);
+    MPI_Finalize();
+    return status != EASGD_OK;
+}
