@@ -4,6 +4,8 @@
 #include "comm/comm.h"
 #include <check.h>
 
+#undef fail /* Check's old macro would hide ours */
+
 void add_tests(TCase *tests);
 
 /* All ranks under mpirun, where tests run unforked and in step; otherwise this process alone. */
