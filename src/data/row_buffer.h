@@ -19,8 +19,13 @@ typedef struct row_buffer {
 /* Makes room for that many more rows and, if sparse, entries. */
 easgd_status row_buffer_reserve(row_buffer *buffer, size_t rows, size_t entries, error *err);
 
-/* Copies rows of the same width, which may be of another type, and dense or sparse. */
+/* Copies rows, which may be of another type, and dense or sparse. Dense ones have the buffer's width. A batch
+ * without row numbers stands for the first rows of its block. */
 easgd_status row_buffer_append(row_buffer *buffer, const batch *rows, error *err);
+
+/* Completes a sparse row whose `entries` values and columns were written in reserved room, in any order. It sorts
+ * them, sums those of one column, and drops columns beyond the width. */
+easgd_status row_buffer_end_row(row_buffer *buffer, size_t entries, error *err);
 
 row_block row_buffer_view(const row_buffer *buffer);
 

@@ -32,8 +32,10 @@ typedef struct schema {
     dictionary classes;   /* their names, sorted: classes.count of them, read with dictionary_text */
     bool numeric_classes; /* every name is a number, and they are sorted by value */
 
-    int index_base;         /* of LIBSVM files: 0 or 1 */
-    size_t column_count;    /* zero unless the data came from a table */
+    char *feature_path;     /* the dataset that held the features in HDF5 files; may be NULL */
+    bool indexed;           /* the data came from LIBSVM files... */
+    int index_base;         /* ...whose first feature has this index: 0 or 1 */
+    size_t column_count, column_capacity; /* zero unless the data came from a table */
     schema_column *columns; /* in the order of that table */
     bool named_columns;     /* it had a header */
     bool decimal_comma;     /* it wrote 1,5 for 1.5 */
@@ -47,5 +49,13 @@ easgd_status schema_copy(const schema *from, schema *out, error *err);
 
 /* Adds `width` names to an empty list: "age" and "island=Biscoe" for a table, otherwise "x1", "x2"... */
 easgd_status schema_feature_names(const schema *layout, text_list *out, error *err);
+
+/* Adds a column of numbers. NULL, with err set, when memory is short. */
+schema_column *schema_add_column(schema *layout, const char *name, error *err);
+
+/* Gives each column its first feature, and sets the width. */
+void schema_number_features(schema *layout);
+
+extern const char *const label_kind_names[], *const column_role_names[];
 
 void schema_free(schema *layout);

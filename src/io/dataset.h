@@ -41,6 +41,9 @@ const statistics *dataset_statistics(const dataset *data);
 int64_t dataset_rows(const dataset *data);
 bool dataset_has_labels(const dataset *data);
 
+/* The values that its files store, at most. */
+int64_t dataset_entries(const dataset *data);
+
 /* Of the values in every block that it delivers. Datasets under one schema may differ in this. */
 element_type dataset_type(const dataset *data);
 

@@ -1,0 +1,31 @@
+/* easgd import: any readable format to shuffled HDF5 shards. */
+#include "io/import.h"
+#include "cli/command.h"
+#include <stdio.h>
+
+static easgd_status run_import(invocation *call, error *err)
+{
+    return import_data(call->world, call->arguments, call->options, call->audience, &call->result, err);
+}
+
+static long long count_in(const invocation *call, const char *key) { return json_integer_value(json_object_get(call->result, key)); }
+
+static void print_import(const invocation *call)
+{
+    long long shards = count_in(call, "shards");
+    printf("wrote %lld rows of %lld features to %s, in %lld shard%s (%.2f s)\n", count_in(call, "rows"), count_in(call, "features"),
+           call->options->out, shards, shards == 1 ? "" : "s", json_real_value(json_object_get(call->result, "seconds")));
+}
+
+const command import_command = {
+    .name = "import",
+    .id = FOR_IMPORT,
+    .summary = "turn data of any readable format into shuffled HDF5 shards",
+    .example = "easgd import housing.csv --target price --out shards",
+    .operands = "DATA... --out DIR",
+    .details = "DATA is tables, LIBSVM, Matrix Market, NumPy, IDX or HDF5 files, or folders of them.\n"
+               "An --out that ends in .h5 gets one file. Under mpirun, all ranks share the work.",
+    .min_arguments = 1,
+    .run = run_import,
+    .print = print_import,
+};

@@ -1,0 +1,176 @@
+/* The rules that tell classes from targets, and the search for a label's class. */
+#include "data/labels.h"
+#include "base/memory.h"
+#include "data/decimal.h"
+#include "data/input_limits.h"
+#include <math.h>
+#include <strings.h>
+
+enum { FEW_CLASSES = 20, SHOWN_LENGTH = 60 };
+
+bool is_utf8(const char *text, size_t length)
+{
+    json_t *checked = memchr(text, 0, length) ? NULL : json_stringn(text, length);
+    bool valid = checked;
+    json_decref(checked);
+    return valid;
+}
+
+raw_label label_from_text(const char *text, size_t length)
+{
+    raw_label label = {.text = text, .length = length};
+    if (!decimal_parse(text, length, &label.value))
+        label.value = NAN;
+    return label;
+}
+
+/* Whether a number's text is a name in its own right, which its value would not give back: "007" or "true". */
+static bool keeps_spelling(const raw_label *label)
+{
+    const char *text = label->text;
+    return label->length > 1 && ((text[0] == '0' && is_digit(text[1])) || (text[0] | 0x20) == 't' || (text[0] | 0x20) == 'f');
+}
+
+void labels_count(tally *seen, const raw_label *label, error *err)
+{
+    if (isnan(label->value) && !label->length) {
+        seen->counts.missing++;
+        return;
+    }
+    if (isnan(label->value) || keeps_spelling(label))
+        tally_remember(seen, &seen->words, label->text, label->length, MAX_CLASSES, err);
+    if (isnan(label->value)) {
+        seen->counts.texts++;
+        return;
+    }
+    double value = label->value + 0.0; /* -0 becomes 0 */
+    tally_number(seen, value);
+    tally_remember(seen, &seen->values, &value, sizeof value, MAX_CLASSES, err);
+}
+
+/* The number that a class name stands for, or NaN. */
+static double name_value(const char *name)
+{
+    if (!strcasecmp(name, "true") || !strcasecmp(name, "false"))
+        return (*name | 0x20) == 't';
+    return label_from_text(name, strlen(name)).value + 0.0;
+}
+
+static int compare_values(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Whole numbers are classes if they are few and recur, or if they count up from 0 or 1 as codes do. */
+static bool numbers_are_classes(const tally *seen, const double *sorted)
+{
+    size_t distinct = seen->values.count, rows = (size_t)seen->counts.numbers;
+    if (seen->counts.overflows || seen->counts.fractions)
+        return false;
+    bool codes = (sorted[0] == 0 || sorted[0] == 1) && sorted[distinct - 1] - sorted[0] == (double)(distinct - 1);
+    if (distinct <= FEW_CLASSES)
+        return codes || distinct <= 2 || rows >= 3 * distinct;
+    return codes && rows >= 4 * distinct;
+}
+
+/* Names each class once. Of the spellings of a number it keeps the first in sorted order. */
+static void name_classes(const tally *seen, const double *sorted, schema *layout, error *err)
+{
+    dictionary spelled = {0}; /* a value, with the number of its word in place of the uses */
+    for (size_t i = 0; i < seen->words.count && !failed(err); i++) {
+        const char *word = dictionary_text(&seen->words, i);
+        double value = name_value(word);
+        int64_t at = isnan(value) ? -1 : dictionary_add(&spelled, &value, sizeof value, 0, err);
+        if (at < 0)
+            dictionary_add(&layout->classes, word, strlen(word), 0, err);
+        else if (!spelled.words[at].uses || strcmp(word, dictionary_text(&seen->words, (size_t)spelled.words[at].uses - 1)) < 0)
+            spelled.words[at].uses = (int64_t)i + 1;
+    }
+    layout->numeric_classes = !layout->classes.count;
+    for (size_t i = 0; i < seen->values.count && !failed(err); i++) {
+        char digits[NUMBER_TEXT_SIZE];
+        int64_t at = dictionary_find(&spelled, &sorted[i], sizeof *sorted);
+        const char *name = at < 0 ? number_text(sorted[i], digits) : dictionary_text(&seen->words, (size_t)spelled.words[at].uses - 1);
+        dictionary_add(&layout->classes, name, strlen(name), 0, err);
+        layout->numeric_classes &= at < 0;
+    }
+    if (seen->counts.texts)
+        dictionary_sort(&layout->classes, err);
+    dictionary_free(&spelled);
+}
+
+static easgd_status check_classes(const tally *seen, const char *origin, error *err)
+{
+    size_t distinct = seen->words.count + seen->values.count;
+    if (seen->counts.overflows || distinct > MAX_CLASSES)
+        return fail(err, EASGD_ERR_INPUT, "%s has more than %d different values, which is the limit on classes", origin, MAX_CLASSES);
+    if (seen->counts.fractions && distinct > FEW_CLASSES && tally_is_identifier(seen, distinct))
+        return fail(err, EASGD_ERR_INPUT, "%s has %zu different numbers with fractions, which are no classes; use --model linear or mlp", origin, distinct);
+    if (seen->counts.texts && distinct > FEW_CLASSES && tally_is_identifier(seen, distinct))
+        return fail(err, EASGD_ERR_INPUT, "%s has %zu different values that seldom repeat, so they are no classes; name the label with --target", origin, distinct);
+    for (size_t i = 0; i < seen->words.count; i++)
+        if (!is_utf8(dictionary_text(&seen->words, i), seen->words.words[i].length))
+            return fail(err, EASGD_ERR_INPUT, "%s holds text that is not UTF-8; save the file as UTF-8", origin);
+    return EASGD_OK;
+}
+
+easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, schema *layout, error *err)
+{
+    size_t count = seen->values.count;
+    double *sorted = allocate(count, sizeof *sorted, err);
+    if (!sorted)
+        return err->status;
+    for (size_t i = 0; i < count; i++)
+        memcpy(&sorted[i], dictionary_text(&seen->values, i), sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, compare_values);
+    /* Flawed numbers become targets, so that reading them names the line of the first flaw. */
+    if (wanted == LABELS_AUTOMATIC && seen->counts.texts)
+        wanted = tally_is_flawed_numbers(seen, seen->words.count + count, seen->words.count) ? LABELS_TARGETS : LABELS_CLASSES;
+    if (wanted == LABELS_AUTOMATIC)
+        wanted = numbers_are_classes(seen, sorted) ? LABELS_CLASSES : LABELS_TARGETS;
+    layout->labels = wanted;
+    if (wanted == LABELS_CLASSES && !check_classes(seen, origin, err))
+        name_classes(seen, sorted, layout, err);
+    free(sorted);
+    return err->status;
+}
+
+easgd_status label_map_start(label_map *map, const schema *layout, error *err)
+{
+    map->layout = layout;
+    for (size_t i = 0; i < layout->classes.count && !failed(err); i++) {
+        double value = name_value(dictionary_text(&layout->classes, i));
+        if (!isnan(value) && dictionary_find(&map->values, &value, sizeof value) < 0)
+            dictionary_add(&map->values, &value, sizeof value, (int64_t)i, err);
+    }
+    return err->status;
+}
+
+double label_map_find(const label_map *map, const raw_label *label)
+{
+    if (map->layout->labels != LABELS_CLASSES)
+        return isfinite(label->value) ? label->value : NAN;
+    double value = label->value + 0.0;
+    if (isnan(value) && label->length) {
+        int64_t class = dictionary_find(&map->layout->classes, label->text, label->length);
+        return class < 0 ? NAN : (double)class;
+    }
+    int64_t at = dictionary_find(&map->values, &value, sizeof value);
+    return at < 0 ? NAN : (double)map->values.words[at].uses;
+}
+
+easgd_status label_refuse(const label_map *map, const raw_label *label, const char *place, error *err)
+{
+    char digits[NUMBER_TEXT_SIZE];
+    const char *text = label->length ? label->text : number_text(label->value, digits);
+    int length = (int)MIN(label->length ? label->length : strlen(text), SHOWN_LENGTH);
+    const dictionary *classes = &map->layout->classes;
+    if (!label->length && !isfinite(label->value))
+        return fail(err, EASGD_ERR_INPUT, "%s: the label is %s; remove the row or give it a label", place, isnan(label->value) ? "NaN or missing" : "infinite");
+    if (!classes->count)
+        return fail(err, EASGD_ERR_INPUT, "%s: the label '%.*s' is not a finite number; correct it, or use a model of classes such as softmax", place, length, text);
+    return fail(err, EASGD_ERR_INPUT, "%s: the label '%.*s' was not seen in training, which had %zu classes from '%.60s' to '%.60s'", place,
+                length, text, classes->count, dictionary_text(classes, 0), dictionary_text(classes, classes->count - 1));
+}
+
+void label_map_free(label_map *map) { dictionary_free(&map->values); }

@@ -1,0 +1,39 @@
+/* Labels: deciding between classes and targets, and turning what a file says into a row's label. */
+#pragma once
+
+#include "data/schema.h"
+#include "data/tally.h"
+
+/* A label as a file has it: a number, a text, both (such as "+1" or "true"), or neither if it is missing. */
+typedef struct raw_label {
+    double value;     /* NaN if it is no number */
+    const char *text; /* NULL in a binary file */
+    size_t length;
+} raw_label;
+
+/* Gives the label a value if the text is a number. */
+raw_label label_from_text(const char *text, size_t length);
+
+void labels_count(tally *seen, const raw_label *label, error *err);
+
+/* Sets the kind of the schema's labels, and its classes. `origin` names the labels in messages. */
+easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, schema *layout, error *err);
+
+/* Finds classes by value, so that 1, +1 and 1.0 are one. Starts zeroed. */
+typedef struct label_map {
+    const schema *layout;
+    dictionary values; /* the bytes of a double, with its class in place of the uses */
+} label_map;
+
+easgd_status label_map_start(label_map *map, const schema *layout, error *err);
+
+/* The class number or the target; NaN if the schema has no place for this label. */
+double label_map_find(const label_map *map, const raw_label *label);
+
+/* Fails, saying why label_map_find found nothing for the label at this place in a file. */
+easgd_status label_refuse(const label_map *map, const raw_label *label, const char *place, error *err);
+
+void label_map_free(label_map *map);
+
+/* Whether the bytes are UTF-8 without a zero, as every name in a schema must be. */
+bool is_utf8(const char *text, size_t length);

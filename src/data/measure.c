@@ -1,0 +1,248 @@
+/* The sums behind the statistics, with a loop each for bytes, dense numbers and sparse rows. */
+#include "data/measure.h"
+#include "base/memory.h"
+#include "data/hash.h"
+#include <math.h>
+
+/* Sums of this many bytes fit in 16 bits. */
+enum { BYTE_ROWS = 256, BYTE_COLUMNS = 2048 };
+
+/* What sparse rows add to, side by side so that an entry touches one cache line. */
+typedef struct feature_sums {
+    double sum, squares, largest, nonzeros;
+} feature_sums;
+
+struct measurement {
+    statistics facts; /* until the end, its means and variances are sums and sums of squares around the origin */
+    double *origin, *row; /* width, if dense */
+    feature_sums *sparse; /* width, if sparse */
+    double label_origin;
+};
+
+static double *new_vector(size_t count, error *err) { return allocate(count, sizeof(double), err); }
+
+measurement *measure_start(const schema *layout, const batch *origin, error *err)
+{
+    measurement *sums = allocate(1, sizeof *sums, err);
+    if (!sums)
+        return NULL;
+    const row_block *block = origin->block;
+    size_t width = layout->width, row = (size_t)origin->rows[0];
+    sums->facts = (statistics){.width = width, .classes = layout->classes.count,
+        .mean = new_vector(width, err), .variance = new_vector(width, err), .largest = new_vector(width, err),
+        .nonzeros = new_vector(width, err), .class_rows = new_vector(layout->classes.count, err)};
+    sums->label_origin = block->labels && !isnan(block->labels[row]) ? block->labels[row] : 0;
+    if (block->starts) {
+        sums->sparse = allocate(width, sizeof *sums->sparse, err);
+    } else if (block->type != ELEMENT_U8) {
+        sums->origin = new_vector(width, err);
+        sums->row = new_vector(width, err);
+        if (!failed(err))
+            elements_convert(width, block->type, (const char *)block->values + row * width * element_size(block->type),
+                             ELEMENT_F64, sums->origin);
+    }
+    return sums;
+}
+
+static void add_norm(statistics *facts, double square_norm)
+{
+    facts->mean_square_norm += square_norm;
+    facts->largest_square_norm = MAX(facts->largest_square_norm, square_norm);
+}
+
+/* Up to BYTE_ROWS rows and BYTE_COLUMNS columns, in narrow integers so that a vector holds many. */
+static void add_byte_tile(statistics *facts, const batch *rows, size_t first, size_t count, double *square_norms)
+{
+    uint16_t sum[BYTE_COLUMNS] = {0}, nonzeros[BYTE_COLUMNS] = {0};
+    uint32_t squares[BYTE_COLUMNS] = {0};
+    uint8_t largest[BYTE_COLUMNS] = {0};
+    for (size_t i = 0; i < rows->count; i++) {
+        const uint8_t *x = (const uint8_t *)rows->block->values + (size_t)rows->rows[i] * facts->width + first;
+        uint32_t square_norm = 0;
+        for (size_t j = 0; j < count; j++) {
+            uint16_t square = (uint16_t)(x[j] * x[j]);
+            sum[j] = (uint16_t)(sum[j] + x[j]);
+            nonzeros[j] = (uint16_t)(nonzeros[j] + (x[j] != 0));
+            squares[j] += square;
+            largest[j] = MAX(largest[j], x[j]);
+            square_norm += square;
+        }
+        square_norms[i] += square_norm;
+    }
+    for (size_t j = 0; j < count; j++) {
+        facts->mean[first + j] += sum[j];
+        facts->variance[first + j] += squares[j];
+        facts->nonzeros[first + j] += nonzeros[j];
+        facts->largest[first + j] = MAX(facts->largest[first + j], largest[j]);
+    }
+}
+
+static void add_bytes(statistics *facts, const batch *rows)
+{
+    for (size_t i = 0; i < rows->count; i += BYTE_ROWS) {
+        batch some = {rows->block, rows->rows + i, MIN(BYTE_ROWS, rows->count - i)};
+        double square_norms[BYTE_ROWS] = {0};
+        for (size_t j = 0; j < facts->width; j += BYTE_COLUMNS)
+            add_byte_tile(facts, &some, j, MIN(BYTE_COLUMNS, facts->width - j), square_norms);
+        for (size_t k = 0; k < some.count; k++)
+            add_norm(facts, square_norms[k]);
+    }
+}
+
+static void add_columns(size_t width, const double *restrict x, const double *restrict origin, double *restrict sum,
+                        double *restrict squares, double *restrict largest, double *restrict nonzeros)
+{
+    for (size_t j = 0; j < width; j++) {
+        double offset = x[j] - origin[j], magnitude = fabs(x[j]);
+        sum[j] += offset;
+        squares[j] += offset * offset;
+        largest[j] = MAX(largest[j], magnitude);
+        nonzeros[j] += x[j] != 0 ? 1.0 : 0.0;
+    }
+}
+
+static void add_dense_row(measurement *sums, element_type type, const void *values)
+{
+    statistics *facts = &sums->facts;
+    const double *x = type == ELEMENT_F64 ? values : sums->row;
+    if (type != ELEMENT_F64)
+        elements_convert(facts->width, type, values, ELEMENT_F64, sums->row);
+    add_columns(facts->width, x, sums->origin, facts->mean, facts->variance, facts->largest, facts->nonzeros);
+    double lanes[4] = {0};
+    size_t j = 0;
+    for (; j + 4 <= facts->width; j += 4)
+        for (size_t k = 0; k < 4; k++)
+            lanes[k] += x[j + k] * x[j + k];
+    for (; j < facts->width; j++)
+        lanes[0] += x[j] * x[j];
+    add_norm(facts, (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]));
+}
+
+static void add_sparse_row(measurement *sums, const row_block *block, size_t start, size_t end)
+{
+    enum { AHEAD = 32 };
+    size_t last = (size_t)block->starts[block->count] - 1;
+    double square_norm = 0;
+    for (size_t k = start; k < end; k++) {
+        __builtin_prefetch(&sums->sparse[block->columns[MIN(k + AHEAD, last)]], 1);
+        double x = block->type == ELEMENT_F32 ? ((const float *)block->values)[k] : ((const double *)block->values)[k];
+        feature_sums *feature = &sums->sparse[block->columns[k]];
+        feature->sum += x;
+        feature->squares += x * x;
+        feature->largest = MAX(feature->largest, fabs(x));
+        feature->nonzeros += x != 0;
+        square_norm += x * x;
+    }
+    add_norm(&sums->facts, square_norm);
+}
+
+static void add_label(measurement *sums, double label)
+{
+    double offset = label - sums->label_origin;
+    if (isnan(label))
+        return;
+    if (sums->facts.classes)
+        sums->facts.class_rows[(size_t)label]++;
+    sums->facts.label_mean += offset;
+    sums->facts.label_variance += offset * offset;
+}
+
+easgd_status measure_rows(void *self, const batch *rows, int64_t first, error *err)
+{
+    measurement *sums = self;
+    statistics *facts = &sums->facts;
+    const row_block *block = rows->block;
+    size_t size = element_size(block->type);
+    if (block->type == ELEMENT_U8)
+        add_bytes(facts, rows);
+    for (size_t i = 0; i < rows->count; i++) {
+        size_t row = (size_t)rows->rows[i], start = block->starts ? (size_t)block->starts[row] : row * block->width;
+        size_t entries = block->starts ? (size_t)block->starts[row + 1] - start : block->width;
+        const char *values = (const char *)block->values + start * size;
+        uint64_t hash = hash_bytes((uint64_t)first + i, values, entries * size);
+        if (block->starts) {
+            add_sparse_row(sums, block, start, start + entries);
+            hash = hash_bytes(hash, block->columns + start, entries * sizeof *block->columns);
+        } else if (block->type != ELEMENT_U8) {
+            add_dense_row(sums, block->type, values);
+        }
+        if (block->labels) {
+            add_label(sums, block->labels[row]);
+            hash = hash_bytes(hash, &block->labels[row], sizeof *block->labels);
+        }
+        facts->fingerprint += hash;
+        facts->entries += (int64_t)entries;
+        facts->longest_row = MAX(facts->longest_row, (int64_t)entries);
+    }
+    facts->rows += (int64_t)rows->count;
+    return err->status;
+}
+
+static void join_ranks(const comm *world, statistics *facts)
+{
+    /* The fingerprint goes in halves, so that no signed sum overflows. */
+    int64_t counts[] = {facts->rows, facts->entries, (int64_t)(facts->fingerprint >> 32), (uint32_t)facts->fingerprint};
+    double totals[] = {facts->mean_square_norm, facts->label_mean, facts->label_variance};
+    comm_reduce(world, REDUCE_SUM, ELEMENT_I64, counts, COUNT_OF(counts));
+    comm_reduce(world, REDUCE_SUM, ELEMENT_F64, totals, COUNT_OF(totals));
+    comm_reduce(world, REDUCE_MAX, ELEMENT_I64, &facts->longest_row, 1);
+    comm_reduce(world, REDUCE_MAX, ELEMENT_F64, &facts->largest_square_norm, 1);
+    comm_reduce(world, REDUCE_SUM, ELEMENT_F64, facts->mean, facts->width);
+    comm_reduce(world, REDUCE_SUM, ELEMENT_F64, facts->variance, facts->width);
+    comm_reduce(world, REDUCE_SUM, ELEMENT_F64, facts->nonzeros, facts->width);
+    comm_reduce(world, REDUCE_MAX, ELEMENT_F64, facts->largest, facts->width);
+    comm_reduce(world, REDUCE_SUM, ELEMENT_F64, facts->class_rows, facts->classes);
+    facts->rows = counts[0];
+    facts->entries = counts[1];
+    facts->fingerprint = ((uint64_t)counts[2] << 32) + (uint64_t)counts[3];
+    facts->mean_square_norm = totals[0] / (double)facts->rows;
+    facts->label_mean = totals[1];
+    facts->label_variance = totals[2];
+}
+
+/* Turns a sum and a sum of squares around `origin` into a mean and a variance. A variance that is within the
+ * rounding of those sums is that of a constant. */
+static void finish_moments(double rows, double origin, double *mean, double *variance)
+{
+    double offset = *mean / rows, spread = *variance / rows - offset * offset;
+    *mean = origin + offset;
+    *variance = spread <= offset * offset * MIN(rows, 1e6) * 0x1p-51 ? 0 : spread;
+}
+
+easgd_status measure_finish(const comm *world, measurement *sums, statistics *out, error *err)
+{
+    comm_agree(world, err);
+    if (!sums)
+        return err->status;
+    *out = sums->facts;
+    if (!failed(err)) {
+        for (size_t j = 0; sums->sparse && j < out->width; j++) {
+            const feature_sums *feature = &sums->sparse[j];
+            out->mean[j] = feature->sum;
+            out->variance[j] = feature->squares;
+            out->largest[j] = feature->largest;
+            out->nonzeros[j] = feature->nonzeros;
+        }
+        join_ranks(world, out);
+        for (size_t j = 0; j < out->width; j++)
+            finish_moments((double)out->rows, sums->origin ? sums->origin[j] : 0, &out->mean[j], &out->variance[j]);
+        finish_moments((double)out->rows, sums->label_origin, &out->label_mean, &out->label_variance);
+        if (!isfinite(out->mean_square_norm) || !isfinite(out->label_variance))
+            fail(err, EASGD_ERR_INPUT, "the data holds values so large that their squares overflow; rescale them");
+    }
+    free(sums->origin);
+    free(sums->row);
+    free(sums->sparse);
+    free(sums);
+    return err->status;
+}
+
+void statistics_free(statistics *facts)
+{
+    free(facts->mean);
+    free(facts->variance);
+    free(facts->largest);
+    free(facts->nonzeros);
+    free(facts->class_rows);
+    *facts = (statistics){0};
+}

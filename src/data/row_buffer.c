@@ -1,0 +1,158 @@
+/* Growing rows, and copying between types and between dense and sparse. */
+#include "data/row_buffer.h"
+#include "base/memory.h"
+#include <math.h>
+#include <string.h>
+
+/* Makes room for exactly `count` items. */
+static bool resize(void *array_address, size_t count, size_t size, error *err)
+{
+    void *array;
+    memcpy(&array, array_address, sizeof array);
+    array = reallocarray(array, MAX(count, 1), MAX(size, 1));
+    if (!array)
+        return !fail(err, EASGD_ERR_MEMORY, "out of memory: cannot hold %.0f MiB of rows",
+                     (double)count * (double)size / (1 << 20));
+    memcpy(array_address, &array, sizeof array);
+    return true;
+}
+
+easgd_status row_buffer_reserve(row_buffer *buffer, size_t rows, size_t entries, error *err)
+{
+    size_t size = element_size(buffer->type), needed = buffer->count + rows;
+    if (needed > buffer->row_capacity || !buffer->row_capacity) {
+        size_t capacity = MAX(needed, buffer->row_capacity + buffer->row_capacity / 2 + 1);
+        if ((buffer->labelled && !resize(&buffer->labels, capacity, sizeof(double), err)) ||
+            !(buffer->sparse ? resize(&buffer->starts, capacity + 1, sizeof(int64_t), err)
+                             : resize(&buffer->values, capacity, buffer->width * size, err)))
+            return err->status;
+        buffer->row_capacity = capacity;
+    }
+    if (!buffer->sparse)
+        return err->status;
+    if (!buffer->count)
+        buffer->starts[0] = 0;
+    needed = (size_t)buffer->starts[buffer->count] + entries;
+    if (needed > buffer->entry_capacity || !buffer->entry_capacity) {
+        size_t capacity = MAX(needed, buffer->entry_capacity + buffer->entry_capacity / 2 + 1);
+        if (resize(&buffer->values, capacity, size, err) && resize(&buffer->columns, capacity, sizeof(int32_t), err))
+            buffer->entry_capacity = capacity;
+    }
+    return err->status;
+}
+
+static size_t row_start(const row_block *block, size_t row)
+{
+    return block->starts ? (size_t)block->starts[row] : row * block->width;
+}
+
+/* Appends one row, for which there is room. */
+static void append_row(row_buffer *buffer, const row_block *from, size_t row)
+{
+    size_t start = row_start(from, row), entries = row_start(from, row + 1) - start;
+    size_t from_size = element_size(from->type), size = element_size(buffer->type);
+    const char *values = (const char *)from->values + start * from_size;
+    size_t at = buffer->sparse ? (size_t)buffer->starts[buffer->count] : buffer->count * buffer->width;
+    char *to = (char *)buffer->values + at * size;
+    if (from->starts && !buffer->sparse) {
+        memset(to, 0, buffer->width * size);
+        for (size_t k = 0; k < entries; k++)
+            elements_convert(1, from->type, values + k * from_size, buffer->type,
+                             to + (size_t)from->columns[start + k] * size);
+    } else {
+        elements_convert(entries, from->type, values, buffer->type, to);
+    }
+    if (buffer->sparse) {
+        if (from->starts)
+            memcpy(buffer->columns + at, from->columns + start, entries * sizeof(int32_t));
+        for (size_t k = 0; !from->starts && k < entries; k++)
+            buffer->columns[at + k] = (int32_t)k;
+        buffer->starts[buffer->count + 1] = (int64_t)(at + entries);
+    }
+    if (buffer->labelled)
+        buffer->labels[buffer->count] = from->labels ? from->labels[row] : NAN;
+    buffer->count++;
+}
+
+easgd_status row_buffer_append(row_buffer *buffer, const batch *rows, error *err)
+{
+    size_t entries = 0;
+    for (size_t i = 0; buffer->sparse && i < rows->count; i++) {
+        size_t row = rows->rows ? (size_t)rows->rows[i] : i;
+        entries += row_start(rows->block, row + 1) - row_start(rows->block, row);
+    }
+    if (row_buffer_reserve(buffer, rows->count, entries, err))
+        return err->status;
+    for (size_t i = 0; i < rows->count; i++)
+        append_row(buffer, rows->block, rows->rows ? (size_t)rows->rows[i] : i);
+    return EASGD_OK;
+}
+
+typedef struct entry {
+    int32_t column;
+    uint32_t place;
+    double value;
+} entry;
+
+static int compare_entries(const void *a, const void *b)
+{
+    const entry *left = a, *right = b;
+    if (left->column != right->column)
+        return left->column < right->column ? -1 : 1;
+    return left->place < right->place ? -1 : 1;
+}
+
+/* Returns the number of distinct columns. */
+static size_t sort_entries(size_t count, int32_t *columns, element_type type, void *values, error *err)
+{
+    float *singles = values;
+    double *doubles = values;
+    entry *entries = allocate(count, sizeof *entries, err);
+    if (!entries)
+        return 0;
+    for (size_t k = 0; k < count; k++)
+        entries[k] = (entry){columns[k], (uint32_t)k, type == ELEMENT_F32 ? singles[k] : doubles[k]};
+    qsort(entries, count, sizeof *entries, compare_entries);
+    size_t kept = 0;
+    for (size_t k = 0; k < count; kept++) {
+        double sum = 0;
+        for (columns[kept] = entries[k].column; k < count && entries[k].column == columns[kept]; k++)
+            sum += entries[k].value;
+        if (type == ELEMENT_F32)
+            singles[kept] = (float)sum;
+        else
+            doubles[kept] = sum;
+    }
+    free(entries);
+    return kept;
+}
+
+easgd_status row_buffer_end_row(row_buffer *buffer, size_t entries, error *err)
+{
+    size_t start = (size_t)buffer->starts[buffer->count];
+    int32_t *columns = buffer->columns + start;
+    int disorder = 0;
+    for (size_t k = 1; k < entries; k++)
+        disorder |= columns[k] <= columns[k - 1];
+    if (disorder)
+        entries = sort_entries(entries, columns, buffer->type, (char *)buffer->values + start * element_size(buffer->type), err);
+    while (entries && (size_t)columns[entries - 1] >= buffer->width)
+        entries--;
+    buffer->starts[++buffer->count] = (int64_t)(start + entries);
+    return err->status;
+}
+
+row_block row_buffer_view(const row_buffer *buffer)
+{
+    return (row_block){.count = buffer->count, .width = buffer->width, .type = buffer->type, .values = buffer->values,
+                       .starts = buffer->starts, .columns = buffer->columns, .labels = buffer->labels};
+}
+
+void row_buffer_free(row_buffer *buffer)
+{
+    free(buffer->values);
+    free(buffer->starts);
+    free(buffer->columns);
+    free(buffer->labels);
+    *buffer = (row_buffer){.width = buffer->width, .type = buffer->type, .sparse = buffer->sparse, .labelled = buffer->labelled};
+}

@@ -1,0 +1,105 @@
+/* Tallies, their passage between ranks, and the judgements made from them. */
+#include "data/tally.h"
+#include "base/memory.h"
+#include <string.h>
+
+static void remember_uses(tally *column, dictionary *among, const void *word, size_t length, int64_t uses, size_t most, error *err)
+{
+    if (among->count < most || dictionary_find(among, word, length) >= 0)
+        dictionary_add(among, word, length, uses, err);
+    else
+        column->counts.overflows++;
+}
+
+void tally_remember(tally *column, dictionary *among, const void *word, size_t length, size_t most, error *err)
+{
+    if (!column->counts.overflows)
+        remember_uses(column, among, word, length, 1, most, err);
+}
+
+void parcel_put(parcel *box, const void *data, size_t size, error *err)
+{
+    if (size && reserve(&box->bytes, &box->capacity, box->size + size, 1, err)) {
+        memcpy(box->bytes + box->size, data, size);
+        box->size += size;
+    }
+}
+
+void parcel_take(parcel *box, void *data, size_t size)
+{
+    if (size)
+        memcpy(data, box->bytes + box->taken, size);
+    box->taken += size;
+}
+
+static void pack_words(const dictionary *words, parcel *box, error *err)
+{
+    parcel_put(box, &words->count, sizeof words->count, err);
+    for (size_t i = 0; i < words->count; i++) {
+        parcel_put(box, &words->words[i], sizeof words->words[i], err);
+        parcel_put(box, dictionary_text(words, i), words->words[i].length, err);
+    }
+}
+
+void tally_pack(const tally *column, parcel *box, error *err)
+{
+    parcel_put(box, &column->counts, sizeof column->counts, err);
+    pack_words(&column->words, box, err);
+    pack_words(&column->values, box, err);
+}
+
+static void merge_words(tally *column, dictionary *into, parcel *box, size_t most, error *err)
+{
+    size_t count;
+    parcel_take(box, &count, sizeof count);
+    for (size_t i = 0; i < count; i++) {
+        dictionary_word word;
+        parcel_take(box, &word, sizeof word);
+        remember_uses(column, into, box->bytes + box->taken, word.length, word.uses, most, err);
+        box->taken += word.length;
+    }
+}
+
+void tally_merge(tally *column, parcel *box, size_t most, error *err)
+{
+    struct tally_counts more;
+    parcel_take(box, &more, sizeof more);
+    column->counts.numbers += more.numbers;
+    column->counts.texts += more.texts;
+    column->counts.missing += more.missing;
+    column->counts.fractions += more.fractions;
+    column->counts.overflows += more.overflows;
+    column->counts.sum_error += more.sum_error;
+    tally_add_to_sum(column, more.sum);
+    merge_words(column, &column->words, box, most, err);
+    merge_words(column, &column->values, box, most, err);
+}
+
+/* Real categories mix numbers and text too: doors "2", "4" and "5more", or ticket codes. Those have either a few
+ * values that all recur, or plenty of different texts. */
+bool tally_is_flawed_numbers(const tally *column, size_t distinct, size_t distinct_texts)
+{
+    int64_t numbers = column->counts.numbers, texts = column->counts.texts;
+    if (!texts || !numbers)
+        return false;
+    if (column->counts.overflows)
+        return texts * 9 < numbers || (texts < numbers && column->counts.fractions);
+    if (column->counts.fractions && (texts <= numbers || distinct_texts <= 3))
+        return true;
+    if (distinct > 12)
+        return texts * 9 < numbers || distinct_texts <= 3;
+    return texts < numbers && (texts < 3 || texts * 99 < numbers);
+}
+
+bool tally_is_identifier(const tally *column, size_t distinct)
+{
+    size_t cells = (size_t)(column->counts.numbers + column->counts.texts);
+    return column->counts.overflows || (distinct > 20 && 2 * distinct > cells) || (distinct > 4 && distinct == cells);
+}
+
+void tally_free(tally *column)
+{
+    dictionary_free(&column->words);
+    dictionary_free(&column->values);
+    *column = (tally){0};
+}

@@ -1,0 +1,57 @@
+/* Counting what a column holds, to decide what it is. Tallies of different rows add up. */
+#pragma once
+
+#include "data/dictionary.h"
+
+/* Starts zeroed. */
+typedef struct tally {
+    struct tally_counts {
+        int64_t numbers, texts, missing;
+        int64_t fractions; /* numbers that are not whole */
+        int64_t overflows; /* values that found a dictionary full */
+        double sum, sum_error; /* together good to about 30 digits, so the order of additions does not show */
+    } counts;
+    dictionary words;  /* distinct texts, with their uses */
+    dictionary values; /* distinct numbers, as the bytes of doubles; only labels keep them */
+} tally;
+
+/* Knuth's two-sum. */
+static inline void tally_add_to_sum(tally *column, double value)
+{
+    double before = column->counts.sum, sum = before + value, added = sum - before;
+    column->counts.sum_error += (before - (sum - added)) + (value - added);
+    column->counts.sum = sum;
+}
+
+static inline void tally_number(tally *column, double value)
+{
+    column->counts.numbers++;
+    tally_add_to_sum(column, value);
+    /* Every double from 2^52 up is whole. */
+    column->counts.fractions += value > -0x1p52 && value < 0x1p52 && value != (double)(int64_t)value;
+}
+
+/* Adds a use to one of the tally's dictionaries, which stops growing when it has `most` words. */
+void tally_remember(tally *column, dictionary *among, const void *word, size_t length, size_t most, error *err);
+
+/* Bytes on their way between ranks. Starts zeroed. */
+typedef struct parcel {
+    char *bytes;
+    size_t size, capacity, taken;
+} parcel;
+
+void parcel_put(parcel *box, const void *data, size_t size, error *err);
+void parcel_take(parcel *box, void *data, size_t size);
+
+void tally_pack(const tally *column, parcel *box, error *err);
+
+/* Adds the next tally in the parcel to this one. */
+void tally_merge(tally *column, parcel *box, size_t most, error *err);
+
+/* Whether it is a column of numbers with a few cells gone wrong, which must not pass for categories. */
+bool tally_is_flawed_numbers(const tally *column, size_t distinct, size_t distinct_texts);
+
+/* Whether it holds names or free text, in which few values repeat. */
+bool tally_is_identifier(const tally *column, size_t distinct);
+
+void tally_free(tally *column);

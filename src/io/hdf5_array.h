@@ -1,0 +1,34 @@
+/* HDF5 datasets as arrays, and the small things that readers ask of HDF5. Call these between hdf5_enter and
+ * hdf5_leave. */
+#pragma once
+
+#include "io/hdf5_library.h"
+#include "io/source.h"
+
+/* Describes a dataset of numbers or strings, refusing one that needs a filter which is not there. Later reads
+ * open the file again by its path. */
+easgd_status hdf5_array_open(hid_t file, const input_file *input, const char *name, size_t cache_bytes, array *out, error *err);
+
+/* Reads a dataset of strings into a coded array. */
+easgd_status hdf5_array_code_strings(array *items, error *err);
+
+/* The name of a filter that the dataset needs and this HDF5 lacks, or NULL. */
+const char *hdf5_missing_filter(hid_t dataset, char out[NUMBER_TEXT_SIZE]);
+
+/* H5I_GROUP, H5I_DATASET, or H5I_BADID if nothing is at the path. */
+H5I_type_t hdf5_object_type(hid_t file, const char *path);
+
+/* The single string in a dataset or an attribute, as a new string; NULL if it holds anything else. */
+char *hdf5_read_string(hid_t object, error *err);
+
+/* The same for an attribute by name; NULL if it is absent. */
+char *hdf5_string_attribute(hid_t object, const char *name, error *err);
+
+/* Reads the two sizes in a sparse group's `shape`. */
+bool hdf5_sparse_shape(hid_t group, int64_t sizes[2]);
+
+/* Makes a CSR group the source's rows. */
+easgd_status hdf5_sparse_open(hid_t file, const char *name, source *from, const reading *rules, error *err);
+
+/* Lets HDF5 read h5py's LZF compression. */
+void hdf5_register_lzf(void);

@@ -1,0 +1,34 @@
+/* The bytes of an input, at any offset. A gzipped file or a pipe is first unpacked into a scratch file. */
+#pragma once
+
+#include "comm/comm.h"
+
+typedef struct input_file {
+    char *path;
+    int64_t size;
+    bool unpacked; /* its bytes are at `base` in a spool's file, which `descriptor` borrows */
+    int64_t base;
+    bool open;
+    int descriptor;
+} input_file;
+
+/* Scratch files that have no name, so that they vanish with the process. Starts zeroed. */
+typedef struct spool {
+    int *descriptors;
+    size_t count, capacity;
+} spool;
+
+/* Collective over the ranks of a host, which share the unpacking and its result; agrees on err. Each file has
+ * its path set and is otherwise zeroed. */
+easgd_status input_files_prepare(const comm *host, input_file *files, size_t count, spool *scratch, error *err);
+
+/* Reads all `size` bytes, opening the file if need be. */
+easgd_status input_file_read(input_file *file, int64_t offset, void *out, size_t size, error *err);
+
+/* Closes the file until it is next read. */
+void input_file_rest(input_file *file);
+
+void spool_free(spool *scratch);
+
+/* Zeroed memory, to be released with munmap. With `on_disk` a scratch file backs it. NULL on failure. */
+void *scratch_map(size_t size, bool on_disk, error *err);

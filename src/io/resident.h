@@ -1,0 +1,16 @@
+/* All rows of a catalog in memory, held once by the ranks of a host. */
+#pragma once
+
+#include "comm/host_memory.h"
+#include "io/catalog.h"
+
+typedef struct resident_rows {
+    host_memory memory;
+    row_block block;
+} resident_rows;
+
+/* Collective over the ranks of a host, each of which reads a share. Agrees on err among them. */
+easgd_status resident_load(const comm *host, catalog *files, resident_rows *out, error *err);
+
+/* The bytes that this process could still use on its host, within any limit of its control group. */
+size_t available_memory(void);

@@ -1,0 +1,122 @@
+/* Telling formats apart by their first bytes, and what the readers of text share. */
+#include "io/source.h"
+#include "base/memory.h"
+#include <math.h>
+#include <string.h>
+
+/* In the order in which they are tried. Any other text is a table. */
+static const format *const formats[] = {&hdf5_format, &npy_format, &idx_format, &matrix_market_format, &libsvm_format, &table_format};
+
+/* Files that people take for data, and what to do about them. */
+static const struct foreign_file {
+    const char *magic, *verdict;
+} foreign_files[] = {
+    {"version https://git-lfs", "a Git LFS pointer, not the data; fetch that with 'git lfs pull'"},
+    {"/annex/objects/", "a git-annex pointer, not the data; fetch that with 'git annex get'"},
+    {"MATLAB 5.0", "a MATLAB file of version 5 to 7, which is not HDF5; write it with save -v7.3"},
+    {"PK\3\4", "a zip archive, as .npz and .xlsx files are; unpack it, or save its table as CSV"},
+    {"\xd0\xcf\x11\xe0", "an Excel workbook; save its table as CSV"},
+    {"PAR1", "a Parquet file; write it as CSV or HDF5"},
+    {"BZh9", "compressed with bzip2; unpack it with bunzip2"},
+    {"\xfd" "7zXZ", "compressed with xz; unpack it with unxz"},
+    {"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it with unzstd"},
+    {"\xff\xfe", "UTF-16 text; save it as UTF-8"},
+    {"\xfe\xff", "UTF-16 text; save it as UTF-8"},
+    {"<!DOCTYPE", "a web page, not the data; download the raw file"},
+    {"<!doctype", "a web page, not the data; download the raw file"},
+    {"<html", "a web page, not the data; download the raw file"},
+    {"<?xml", "XML; write its table as CSV"},
+    {"{\"", "JSON; write its table as CSV"},
+    {"[{", "JSON; write its table as CSV"},
+    {"@relation", "an ARFF file; write its table as CSV"},
+    {"@RELATION", "an ARFF file; write its table as CSV"},
+};
+
+static void choose_format(source *from, const char *head, size_t size, error *err)
+{
+    const char *path = from->file.path, *start = head + strspn(head, " \r\n");
+    if (start == head + from->file.size)
+        fail(err, EASGD_ERR_INPUT, "%s is empty", path);
+    for (size_t i = 0; i < COUNT_OF(foreign_files); i++)
+        if (!strncmp(start, foreign_files[i].magic, strlen(foreign_files[i].magic)))
+            fail(err, EASGD_ERR_INPUT, "%s is %s", path, foreign_files[i].verdict);
+    for (size_t i = 0; i < COUNT_OF(formats) && !from->format; i++)
+        if (formats[i]->recognise(head, size))
+            from->format = formats[i];
+    if (!from->format)
+        fail(err, EASGD_ERR_INPUT, "%s is neither UTF-8 text nor an HDF5, NumPy or IDX file", path);
+}
+
+easgd_status source_recognise(source *from, error *err)
+{
+    size_t size = (size_t)MIN(from->file.size, HEAD_BYTES);
+    char *head = allocate(size + 64, 1, err);
+    if (head && !input_file_read(&from->file, 0, head, size, err))
+        choose_format(from, head, size, err);
+    free(head);
+    input_file_rest(&from->file);
+    from->rows = -1;
+    from->type = ELEMENT_F64;
+    return err->status;
+}
+
+void source_rest(source *from)
+{
+    input_file_rest(&from->file);
+    array_rest(&from->values);
+    array_rest(&from->labels);
+    if (from->state && from->format->rest)
+        from->format->rest(from);
+}
+
+void source_close(source *from)
+{
+    source_rest(from);
+    if (from->state && from->format->close)
+        from->format->close(from);
+    array_free(&from->values);
+    array_free(&from->labels);
+    json_decref(from->stored_schema);
+    free(from->state);
+    free(from->label_name);
+    free(from->label_advice);
+    free(from->file.path);
+    *from = (source){0};
+}
+
+easgd_status survey_add_piece(survey *found, const piece *part, error *err)
+{
+    if (reserve(&found->pieces, &found->piece_capacity, found->piece_count + 1, sizeof *part, err))
+        found->pieces[found->piece_count++] = *part;
+    return err->status;
+}
+
+easgd_status survey_text(text_cursor *at, int64_t end, const reading *rules, record_surveyor *count, void *self,
+                         survey *found, error *err)
+{
+    int64_t step = (int64_t)rules->piece_bytes;
+    for (int64_t start; (start = text_offset(at)) < end && text_has_line(at, err);) {
+        int64_t cut = (start / step + 1) * step, first_line = at->line;
+        piece part = {.offset = start};
+        do
+            count(self, at, &part, err);
+        while (text_offset(at) < cut && text_has_line(at, err));
+        part.bytes = text_offset(at) - start;
+        part.line = at->line - first_line;
+        survey_add_piece(found, &part, err);
+        tell_progress(rules->audience, (double)text_offset(at) / (double)MIN(end, at->file->size), "surveying %s", at->file->path);
+    }
+    return err->status;
+}
+
+easgd_status take_label(const reading *rules, const raw_label *label, const text_cursor *at, int64_t line,
+                        row_buffer *out, error *err)
+{
+    double value = out->labels[out->count] = label_map_find(&rules->classes, label);
+    if (isnan(value) && (label->length || rules->need != NEED_ALL_ROWS)) {
+        char place[ERROR_MESSAGE_SIZE];
+        snprintf(place, sizeof place, "%s:%lld", at->file->path, (long long)line);
+        label_refuse(&rules->classes, label, place, err);
+    }
+    return err->status;
+}

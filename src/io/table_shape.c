@@ -1,0 +1,266 @@
+/* Finding a table's header and its first row of data, below any title. */
+#include "io/table_shape.h"
+#include "base/memory.h"
+#include "data/input_limits.h"
+#include <strings.h>
+
+#define NO_RECORD SIZE_MAX
+
+typedef struct finder {
+    const table_sample *sample;
+    const reading *rules;
+    size_t columns;
+    size_t first;  /* the first record that has that many cells */
+    bool *numeric; /* for each column: most of its cells after the first record are numbers */
+    size_t numeric_count;
+} finder;
+
+/* What a record has in the numeric columns, and in all. */
+typedef struct profile {
+    size_t words, numbers, filled, texts;
+} profile;
+
+static bool fits(const finder *table, size_t record)
+{
+    const struct sample_record *at = &table->sample->records[record];
+    return at->count >= table->columns && at->filled <= table->columns;
+}
+
+static bool same_text(const cell *a, const cell *b) { return a->length == b->length && !memcmp(a->text, b->text, a->length); }
+
+/* Judged on the later half of the records, since the earlier may all be titles. */
+static void find_numeric_columns(finder *table)
+{
+    const table_sample *sample = table->sample;
+    for (size_t j = 0; j < table->columns; j++) {
+        size_t numbers = 0, texts = 0;
+        for (size_t i = sample->count; i-- > table->first && (i >= (table->first + sample->count) / 2 || !(numbers + texts));) {
+            cell_kind kind = fits(table, i) ? sample_cells(sample, i)[j].kind : CELL_MISSING;
+            numbers += kind == CELL_NUMBER;
+            texts += kind == CELL_TEXT;
+        }
+        table->numeric[j] = numbers && numbers >= texts;
+        table->numeric_count += table->numeric[j];
+    }
+}
+
+static profile profile_of(const finder *table, size_t record)
+{
+    profile out = {0};
+    for (size_t j = 0; j < MIN(table->columns, table->sample->records[record].count); j++) {
+        const cell *item = &sample_cells(table->sample, record)[j];
+        out.words += table->numeric[j] && item->kind == CELL_TEXT;
+        out.numbers += table->numeric[j] && item->kind == CELL_NUMBER;
+        out.filled += item->length && !(j && same_text(item, item - 1));
+        out.texts += item->kind == CELL_TEXT;
+    }
+    return out;
+}
+
+/* Whether a text in the record comes again further down its column, as a value would and a name would not. */
+static bool recurs(const finder *table, size_t record)
+{
+    const table_sample *sample = table->sample;
+    for (size_t j = 0; j < table->columns; j++) {
+        const cell *item = &sample_cells(sample, record)[j];
+        for (size_t i = record + 1; item->kind == CELL_TEXT && i < sample->count; i++)
+            if (fits(table, i) && same_text(item, &sample_cells(sample, i)[j]))
+                return true;
+    }
+    return false;
+}
+
+/* Whether the record's numbers count up by one, as years do and as pandas numbers unnamed columns. */
+static bool counts_up(const finder *table, size_t record, double *start)
+{
+    size_t seen = 0;
+    for (size_t j = 0; j < table->columns; j++) {
+        const cell *item = &sample_cells(table->sample, record)[j];
+        if (item->kind == CELL_NUMBER && !seen)
+            *start = item->value;
+        if (item->kind == CELL_NUMBER && (item->value != *start + (double)seen++ || strspn(item->text, "0123456789") < item->length))
+            return false;
+    }
+    return seen >= 2;
+}
+
+static bool is_numbered_header(const finder *table, size_t record)
+{
+    const table_sample *sample = table->sample;
+    double start, below;
+    if (record + 1 >= sample->count || !fits(table, record + 1) || !counts_up(table, record, &start) || counts_up(table, record + 1, &below))
+        return false;
+    profile cells = profile_of(table, record);
+    size_t fractions = 0;
+    for (size_t j = 0; j < table->columns; j++) {
+        const cell *item = &sample_cells(sample, record + 1)[j];
+        fractions += item->kind == CELL_NUMBER && strspn(item->text, "-0123456789") < item->length;
+    }
+    bool unnamed_index = !sample_cells(sample, record)->length;
+    if (cells.words || (start == 0 && unnamed_index))
+        return true;
+    if (start >= 1900 && start <= 2100)
+        return (cells.texts && !recurs(table, record)) || 2 * fractions >= cells.numbers;
+    /* A system of equations may well start with the row 0, 1, 2. */
+    return start == 0 && !cells.texts && cells.numbers >= 3 && fractions + 1 >= cells.numbers && !table->rules->exact;
+}
+
+/* The first record that names most of the columns that a known schema needs. */
+static size_t find_known_header(const finder *table, error *err)
+{
+    const schema *layout = &table->rules->layout;
+    dictionary names = {0};
+    size_t header = NO_RECORD;
+    for (size_t j = 0; layout->named_columns && j < layout->column_count; j++)
+        if (layout->columns[j].role != COLUMN_DROPPED)
+            dictionary_add(&names, layout->columns[j].name, strlen(layout->columns[j].name), 0, err);
+    for (size_t i = table->first; names.count && i < table->sample->count && header == NO_RECORD; i++) {
+        size_t named = 0;
+        for (size_t j = 0; fits(table, i) && j < table->columns; j++)
+            named += dictionary_find(&names, sample_cells(table->sample, i)[j].text, sample_cells(table->sample, i)[j].length) >= 0;
+        header = 2 * named > names.count ? i : NO_RECORD;
+    }
+    dictionary_free(&names);
+    return header;
+}
+
+/* The fullest of the leading records that have words where the numbers belong. Padded titles may be among them. */
+static size_t find_header(const finder *table)
+{
+    const table_sample *sample = table->sample;
+    size_t header = NO_RECORD, most_filled = table->columns > 2;
+    for (size_t i = table->first; i < sample->count; i++) {
+        profile cells = profile_of(table, i);
+        bool title = sample_cells(sample, i)->kind == CELL_TEXT && sample->records[i].filled <= (table->columns > 3 ? 2 : 1) && table->columns > 1;
+        if (!fits(table, i))
+            continue;
+        if (most_filled < 3 && is_numbered_header(table, i))
+            return i;
+        bool wordy = table->numeric_count ? cells.words > cells.numbers : cells.texts && !recurs(table, i);
+        if (!wordy && !title)
+            break;
+        if (wordy && cells.filled > most_filled) {
+            header = i;
+            most_filled = cells.filled;
+        }
+        if (most_filled == table->columns || (!title && !table->numeric_count))
+            break;
+    }
+    return header;
+}
+
+/* A header that has other than the usual cells, just above the first record: a comment as numpy.savetxt writes
+ * it, one without the separator that ends each row, or one without a name for the row names, as R writes it. */
+static size_t find_header_above(const finder *table, size_t *unnamed, error *err)
+{
+    const table_sample *sample = table->sample;
+    if (!table->first)
+        return NO_RECORD;
+    size_t above = table->first - 1;
+    const struct sample_record *record = &sample->records[above];
+    profile cells = profile_of(table, above);
+    if (record->comment)
+        return fits(table, above) && cells.texts == table->columns ? above : NO_RECORD;
+    bool quoted = sample_cells(sample, above)->text > sample->at.buffer && sample_cells(sample, table->first)->text[-1] == '"';
+    if (cells.texts == record->count && record->count + 1 == table->columns && quoted && record->count > 1) {
+        *unnamed = 1;
+        return above;
+    }
+    bool adjacent = record->line + 1 == sample->records[table->first].line;
+    if (!cells.texts || (adjacent && record->filled > 1 && record->filled + 2 >= table->columns && record->filled <= table->columns + 2))
+        text_fail(&sample->at, record->line, err, "%zu fields, but the rows below have %zu", record->count, table->columns);
+    return NO_RECORD;
+}
+
+static bool is_units_row(const finder *table, size_t record)
+{
+    if (record + 1 >= table->sample->count || !fits(table, record))
+        return false;
+    profile cells = profile_of(table, record);
+    return cells.words && !cells.numbers && (cells.words >= 2 || cells.filled < table->columns) && !recurs(table, record);
+}
+
+static void add_name(table_shape *out, dictionary *taken, const cell *given, size_t column, error *err)
+{
+    char *name = given && given->length ? text_format(err, "%.*s", (int)given->length, given->text) : text_format(err, "column %zu", column + 1);
+    while (name && dictionary_find(taken, name, strlen(name)) >= 0) {
+        char *repeated = name;
+        int64_t number = dictionary_add(taken, repeated, strlen(repeated), 1, err);
+        name = number < 0 ? NULL : text_format(err, "%s.%lld", repeated, (long long)taken->words[number].uses);
+        free(repeated);
+    }
+    if (name && dictionary_add(taken, name, strlen(name), 0, err) >= 0)
+        text_list_add(&out->names, name, err);
+    free(name);
+}
+
+static void name_columns(const finder *table, size_t header, size_t unnamed, table_shape *out, error *err)
+{
+    dictionary taken = {0};
+    for (size_t j = 0; j < out->columns && !failed(err); j++) {
+        bool named = out->has_header && j >= unnamed && j - unnamed < table->sample->records[header].count;
+        const cell *given = named ? &sample_cells(table->sample, header)[j - unnamed] : NULL;
+        if (given && !is_utf8(given->text, given->length))
+            text_fail(&table->sample->at, table->sample->records[header].line, err, "the name of column %zu is not UTF-8; save the file as UTF-8", j + 1);
+        add_name(out, &taken, given, j, err);
+    }
+    dictionary_free(&taken);
+}
+
+/* Leaves out the columns at the right that are empty in every record, header included. */
+static size_t filled_columns(const table_sample *sample, size_t usual)
+{
+    size_t columns = 1;
+    for (size_t i = 0; i < sample->count; i++)
+        if (!sample->records[i].comment && (sample->records[i].count == usual || sample->records[i].filled == usual))
+            columns = MAX(columns, sample->records[i].filled);
+    return columns;
+}
+
+static void lay_out(finder *table, table_shape *out, error *err)
+{
+    const table_sample *sample = table->sample;
+    const settings *options = table->rules->options;
+    bool stated = options->has.header && !table->rules->vector, wanted = !stated || !strcmp(options->header, "yes");
+    find_numeric_columns(table);
+    size_t unnamed = 0, header = wanted ? find_known_header(table, err) : NO_RECORD;
+    if (header == NO_RECORD && wanted)
+        header = find_header(table);
+    if (header == NO_RECORD && wanted)
+        header = find_header_above(table, &unnamed, err);
+    if (header == NO_RECORD && wanted && stated)
+        header = table->first;
+    out->has_header = header != NO_RECORD;
+    size_t data = out->has_header ? header + 1 : table->first;
+    if (out->has_header)
+        data += is_units_row(table, data);
+    while (!out->has_header && data + 1 < sample->count && sample->records[data].filled == 1 && table->columns > 2 && profile_of(table, data).words)
+        data++;
+    out->lines_above = (int64_t)data - out->has_header;
+    out->data_offset = data < sample->count ? sample->records[data].offset : sample->end_offset;
+    out->data_line = data < sample->count ? sample->records[data].line : sample->end_line;
+    out->may_end_in_total = true;
+    for (size_t i = data; i + 1 < sample->count; i++)
+        out->may_end_in_total &= !table_cell_is_total(sample_cells(sample, i));
+    name_columns(table, header, unnamed, out, err);
+}
+
+easgd_status table_find_shape(input_file *file, const reading *rules, table_shape *out, error *err)
+{
+    table_sample sample = {0};
+    finder table = {.sample = &sample, .rules = rules};
+    if (!table_find_dialect(file, rules, &sample, &out->style, &table.columns, err)) {
+        out->columns = table.columns = filled_columns(&sample, table.columns);
+        while (table.first < sample.count && (sample.records[table.first].comment || !fits(&table, table.first)))
+            table.first++;
+        if (table.first == sample.count)
+            fail(err, EASGD_ERR_INPUT, "%s has no rows of data", file->path);
+        else if (table.columns > MAX_COLUMNS)
+            fail(err, EASGD_ERR_INPUT, "%s has %zu columns; the limit is %d", file->path, table.columns, MAX_COLUMNS);
+        else if ((table.numeric = allocate(table.columns, sizeof *table.numeric, err)))
+            lay_out(&table, out, err);
+    }
+    free(table.numeric);
+    table_sample_free(&sample);
+    return err->status;
+}
