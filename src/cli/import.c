@@ -8,13 +8,17 @@ static easgd_status run_import(invocation *call, error *err)
     return import_data(call->world, call->arguments, call->options, call->audience, &call->result, err);
 }
 
-static long long count_in(const invocation *call, const char *key) { return json_integer_value(json_object_get(call->result, key)); }
+static long long count_in(const invocation *call, const char *key)
+{
+    return json_integer_value(json_object_get(call->result, key));
+}
 
 static void print_import(const invocation *call)
 {
     long long shards = count_in(call, "shards");
-    printf("wrote %lld rows of %lld features to %s, in %lld shard%s (%.2f s)\n", count_in(call, "rows"), count_in(call, "features"),
-           call->options->out, shards, shards == 1 ? "" : "s", json_real_value(json_object_get(call->result, "seconds")));
+    printf("wrote %lld rows of %lld features to %s, in %lld shard%s (%.2f s)\n", count_in(call, "rows"),
+           count_in(call, "features"), call->options->out, shards, shards == 1 ? "" : "s",
+           json_real_value(json_object_get(call->result, "seconds")));
 }
 
 const command import_command = {

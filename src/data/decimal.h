@@ -9,7 +9,9 @@
 enum { DECIMAL_PADDING = 16 };
 
 static const uint64_t decimal_powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
-static const double decimal_exact_powers[] = {1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+static const double decimal_exact_powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                              1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                              1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
 static inline bool is_digit(char c) { return (unsigned char)(c - '0') < 10; }
 
@@ -21,7 +23,8 @@ static inline uint64_t decimal_load(const char *text)
     return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? __builtin_bswap64(word) : word;
 }
 
-/* The number whose eight digits are the bytes of `word`, lowest first: joins them in pairs, fours and eights. */
+/* The number whose eight digits are the bytes of `word`, lowest first: joins them in pairs, fours and eights.
+ */
 static inline uint64_t decimal_join(uint64_t word)
 {
     word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ffU;
@@ -49,9 +52,10 @@ static inline const char *decimal_digits(const char *text, uint64_t *value)
  * from `start` to `end`, and has `length` digits. */
 double decimal_round(uint64_t digits, int64_t exponent, size_t length, const char *start, const char *end);
 
-/* Reads [sign] digits [mark digits] [e [sign] digits]. Returns the end of the number, or NULL if there is none.
- * A number beyond the range of doubles is infinite. */
-static inline __attribute__((always_inline)) const char *decimal_scan(const char *text, char mark, double *out)
+/* Reads [sign] digits [mark digits] [e [sign] digits]. Returns the end of the number, or NULL if there is
+ * none. A number beyond the range of doubles is infinite. */
+static inline __attribute__((always_inline)) const char *decimal_scan(const char *text, char mark,
+                                                                      double *out)
 {
     uint64_t negative = *text == '-', digits = 0;
     const char *start = text + (negative | (*text == '+')), *end = decimal_digits(start, &digits);

@@ -6,11 +6,16 @@ row_subset subset_split(int64_t total, int64_t held, uint64_t seed, bool held_si
 {
     random_stream stream = random_start(seed, "holdout", 0);
     bool draw_held = held <= total - held;
-    return (row_subset){.total = total, .strata = draw_held ? held : total - held, .drawn = draw_held == held_side,
+    return (row_subset){.total = total,
+                        .strata = draw_held ? held : total - held,
+                        .drawn = draw_held == held_side,
                         .key = random_bits(&stream)};
 }
 
-int64_t subset_size(const row_subset *side) { return side->drawn ? side->strata : side->total - side->strata; }
+int64_t subset_size(const row_subset *side)
+{
+    return side->drawn ? side->strata : side->total - side->strata;
+}
 
 static int64_t drawn_row(const row_subset *side, int64_t stratum)
 {

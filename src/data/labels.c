@@ -24,11 +24,13 @@ raw_label label_from_text(const char *text, size_t length)
     return label;
 }
 
-/* Whether a number's text is a name in its own right, which its value would not give back: "007" or "true". */
+/* Whether a number's text is a name in its own right, which its value would not give back: "007" or "true".
+ */
 static bool keeps_spelling(const raw_label *label)
 {
     const char *text = label->text;
-    return label->length > 1 && ((text[0] == '0' && is_digit(text[1])) || (text[0] | 0x20) == 't' || (text[0] | 0x20) == 'f');
+    return label->length > 1 &&
+           ((text[0] == '0' && is_digit(text[1])) || (text[0] | 0x20) == 't' || (text[0] | 0x20) == 'f');
 }
 
 void labels_count(tally *seen, const raw_label *label, error *err)
@@ -67,7 +69,8 @@ static bool numbers_are_classes(const tally *seen, const double *sorted)
     size_t distinct = seen->values.count, rows = (size_t)seen->counts.numbers;
     if (seen->counts.overflows || seen->counts.fractions)
         return false;
-    bool codes = (sorted[0] == 0 || sorted[0] == 1) && sorted[distinct - 1] - sorted[0] == (double)(distinct - 1);
+    bool codes =
+        (sorted[0] == 0 || sorted[0] == 1) && sorted[distinct - 1] - sorted[0] == (double)(distinct - 1);
     if (distinct <= FEW_CLASSES)
         return codes || distinct <= 2 || rows >= 3 * distinct;
     return codes && rows >= 4 * distinct;
@@ -83,14 +86,16 @@ static void name_classes(const tally *seen, const double *sorted, schema *layout
         int64_t at = isnan(value) ? -1 : dictionary_add(&spelled, &value, sizeof value, 0, err);
         if (at < 0)
             dictionary_add(&layout->classes, word, strlen(word), 0, err);
-        else if (!spelled.words[at].uses || strcmp(word, dictionary_text(&seen->words, (size_t)spelled.words[at].uses - 1)) < 0)
+        else if (!spelled.words[at].uses ||
+                 strcmp(word, dictionary_text(&seen->words, (size_t)spelled.words[at].uses - 1)) < 0)
             spelled.words[at].uses = (int64_t)i + 1;
     }
     layout->numeric_classes = !layout->classes.count;
     for (size_t i = 0; i < seen->values.count && !failed(err); i++) {
         char digits[NUMBER_TEXT_SIZE];
         int64_t at = dictionary_find(&spelled, &sorted[i], sizeof *sorted);
-        const char *name = at < 0 ? number_text(sorted[i], digits) : dictionary_text(&seen->words, (size_t)spelled.words[at].uses - 1);
+        const char *name = at < 0 ? number_text(sorted[i], digits)
+                                  : dictionary_text(&seen->words, (size_t)spelled.words[at].uses - 1);
         dictionary_add(&layout->classes, name, strlen(name), 0, err);
         layout->numeric_classes &= at < 0;
     }
@@ -103,18 +108,28 @@ static easgd_status check_classes(const tally *seen, const char *origin, error *
 {
     size_t distinct = seen->words.count + seen->values.count;
     if (seen->counts.overflows || distinct > MAX_CLASSES)
-        return fail(err, EASGD_ERR_INPUT, "%s has more than %d different values, which is the limit on classes", origin, MAX_CLASSES);
+        return fail(err, EASGD_ERR_INPUT,
+                    "%s has more than %d different values, which is the limit on classes", origin,
+                    MAX_CLASSES);
     if (seen->counts.fractions && distinct > FEW_CLASSES && tally_is_identifier(seen, distinct))
-        return fail(err, EASGD_ERR_INPUT, "%s has %zu different numbers with fractions, which are no classes; use --model linear or mlp", origin, distinct);
+        return fail(
+            err, EASGD_ERR_INPUT,
+            "%s has %zu different numbers with fractions, which are no classes; use --model linear or mlp",
+            origin, distinct);
     if (seen->counts.texts && distinct > FEW_CLASSES && tally_is_identifier(seen, distinct))
-        return fail(err, EASGD_ERR_INPUT, "%s has %zu different values that seldom repeat, so they are no classes; name the label with --target", origin, distinct);
+        return fail(err, EASGD_ERR_INPUT,
+                    "%s has %zu different values that seldom repeat, so they are no classes; name the label "
+                    "with --target",
+                    origin, distinct);
     for (size_t i = 0; i < seen->words.count; i++)
         if (!is_utf8(dictionary_text(&seen->words, i), seen->words.words[i].length))
-            return fail(err, EASGD_ERR_INPUT, "%s holds text that is not UTF-8; save the file as UTF-8", origin);
+            return fail(err, EASGD_ERR_INPUT, "%s holds text that is not UTF-8; save the file as UTF-8",
+                        origin);
     return EASGD_OK;
 }
 
-easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, schema *layout, error *err)
+easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, schema *layout,
+                           error *err)
 {
     size_t count = seen->values.count;
     double *sorted = allocate(count, sizeof *sorted, err);
@@ -125,7 +140,8 @@ easgd_status labels_decide(const tally *seen, label_kind wanted, const char *ori
     qsort(sorted, count, sizeof *sorted, compare_values);
     /* Flawed numbers become targets, so that reading them names the line of the first flaw. */
     if (wanted == LABELS_AUTOMATIC && seen->counts.texts)
-        wanted = tally_is_flawed_numbers(seen, seen->words.count + count, seen->words.count) ? LABELS_TARGETS : LABELS_CLASSES;
+        wanted = tally_is_flawed_numbers(seen, seen->words.count + count, seen->words.count) ? LABELS_TARGETS
+                                                                                             : LABELS_CLASSES;
     if (wanted == LABELS_AUTOMATIC)
         wanted = numbers_are_classes(seen, sorted) ? LABELS_CLASSES : LABELS_TARGETS;
     layout->labels = wanted;
@@ -166,11 +182,18 @@ easgd_status label_refuse(const label_map *map, const raw_label *label, const ch
     int length = (int)MIN(label->length ? label->length : strlen(text), SHOWN_LENGTH);
     const dictionary *classes = &map->layout->classes;
     if (!label->length && !isfinite(label->value))
-        return fail(err, EASGD_ERR_INPUT, "%s: the label is %s; remove the row or give it a label", place, isnan(label->value) ? "NaN or missing" : "infinite");
+        return fail(err, EASGD_ERR_INPUT, "%s: the label is %s; remove the row or give it a label", place,
+                    isnan(label->value) ? "NaN or missing" : "infinite");
     if (!classes->count)
-        return fail(err, EASGD_ERR_INPUT, "%s: the label '%.*s' is not a finite number; correct it, or use a model of classes such as softmax", place, length, text);
-    return fail(err, EASGD_ERR_INPUT, "%s: the label '%.*s' was not seen in training, which had %zu classes from '%.60s' to '%.60s'", place,
-                length, text, classes->count, dictionary_text(classes, 0), dictionary_text(classes, classes->count - 1));
+        return fail(err, EASGD_ERR_INPUT,
+                    "%s: the label '%.*s' is not a finite number; correct it, or use a model of classes such "
+                    "as softmax",
+                    place, length, text);
+    return fail(
+        err, EASGD_ERR_INPUT,
+        "%s: the label '%.*s' was not seen in training, which had %zu classes from '%.60s' to '%.60s'", place,
+        length, text, classes->count, dictionary_text(classes, 0),
+        dictionary_text(classes, classes->count - 1));
 }
 
 void label_map_free(label_map *map) { dictionary_free(&map->values); }

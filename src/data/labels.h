@@ -17,7 +17,8 @@ raw_label label_from_text(const char *text, size_t length);
 void labels_count(tally *seen, const raw_label *label, error *err);
 
 /* Sets the kind of the schema's labels, and its classes. `origin` names the labels in messages. */
-easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, schema *layout, error *err);
+easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, schema *layout,
+                           error *err);
 
 /* Finds classes by value, so that 1, +1 and 1.0 are one. Starts zeroed. */
 typedef struct label_map {

@@ -13,7 +13,8 @@ typedef struct feature_sums {
 } feature_sums;
 
 struct measurement {
-    statistics facts; /* until the end, its means and variances are sums and sums of squares around the origin */
+    statistics
+        facts; /* until the end, its means and variances are sums and sums of squares around the origin */
     double *origin, *row; /* width, if dense */
     feature_sums *sparse; /* width, if sparse */
     double label_origin;
@@ -28,9 +29,13 @@ measurement *measure_start(const schema *layout, const batch *origin, error *err
         return NULL;
     const row_block *block = origin->block;
     size_t width = layout->width, row = (size_t)origin->rows[0];
-    sums->facts = (statistics){.width = width, .classes = layout->classes.count,
-        .mean = new_vector(width, err), .variance = new_vector(width, err), .largest = new_vector(width, err),
-        .nonzeros = new_vector(width, err), .class_rows = new_vector(layout->classes.count, err)};
+    sums->facts = (statistics){.width = width,
+                               .classes = layout->classes.count,
+                               .mean = new_vector(width, err),
+                               .variance = new_vector(width, err),
+                               .largest = new_vector(width, err),
+                               .nonzeros = new_vector(width, err),
+                               .class_rows = new_vector(layout->classes.count, err)};
     sums->label_origin = block->labels && !isnan(block->labels[row]) ? block->labels[row] : 0;
     if (block->starts) {
         sums->sparse = allocate(width, sizeof *sums->sparse, err);
@@ -38,7 +43,8 @@ measurement *measure_start(const schema *layout, const batch *origin, error *err
         sums->origin = new_vector(width, err);
         sums->row = new_vector(width, err);
         if (!failed(err))
-            elements_convert(width, block->type, (const char *)block->values + row * width * element_size(block->type),
+            elements_convert(width, block->type,
+                             (const char *)block->values + row * width * element_size(block->type),
                              ELEMENT_F64, sums->origin);
     }
     return sums;
@@ -51,13 +57,15 @@ static void add_norm(statistics *facts, double square_norm)
 }
 
 /* Up to BYTE_ROWS rows and BYTE_COLUMNS columns, in narrow integers so that a vector holds many. */
-static void add_byte_tile(statistics *facts, const batch *rows, size_t first, size_t count, double *square_norms)
+static void add_byte_tile(statistics *facts, const batch *rows, size_t first, size_t count,
+                          double *square_norms)
 {
     uint16_t sum[BYTE_COLUMNS] = {0}, nonzeros[BYTE_COLUMNS] = {0};
     uint32_t squares[BYTE_COLUMNS] = {0};
     uint8_t largest[BYTE_COLUMNS] = {0};
     for (size_t i = 0; i < rows->count; i++) {
-        const uint8_t *x = (const uint8_t *)rows->block->values + (size_t)rows->rows[i] * facts->width + first;
+        const uint8_t *x =
+            (const uint8_t *)rows->block->values + (size_t)rows->rows[i] * facts->width + first;
         uint32_t square_norm = 0;
         for (size_t j = 0; j < count; j++) {
             uint16_t square = (uint16_t)(x[j] * x[j]);
@@ -89,8 +97,9 @@ static void add_bytes(statistics *facts, const batch *rows)
     }
 }
 
-static void add_columns(size_t width, const double *restrict x, const double *restrict origin, double *restrict sum,
-                        double *restrict squares, double *restrict largest, double *restrict nonzeros)
+static void add_columns(size_t width, const double *restrict x, const double *restrict origin,
+                        double *restrict sum, double *restrict squares, double *restrict largest,
+                        double *restrict nonzeros)
 {
     for (size_t j = 0; j < width; j++) {
         double offset = x[j] - origin[j], magnitude = fabs(x[j]);
@@ -125,7 +134,8 @@ static void add_sparse_row(measurement *sums, const row_block *block, size_t sta
     double square_norm = 0;
     for (size_t k = start; k < end; k++) {
         __builtin_prefetch(&sums->sparse[block->columns[MIN(k + AHEAD, last)]], 1);
-        double x = block->type == ELEMENT_F32 ? ((const float *)block->values)[k] : ((const double *)block->values)[k];
+        double x = block->type == ELEMENT_F32 ? ((const float *)block->values)[k]
+                                              : ((const double *)block->values)[k];
         feature_sums *feature = &sums->sparse[block->columns[k]];
         feature->sum += x;
         feature->squares += x * x;
@@ -156,7 +166,8 @@ easgd_status measure_rows(void *self, const batch *rows, int64_t first, error *e
     if (block->type == ELEMENT_U8)
         add_bytes(facts, rows);
     for (size_t i = 0; i < rows->count; i++) {
-        size_t row = (size_t)rows->rows[i], start = block->starts ? (size_t)block->starts[row] : row * block->width;
+        size_t row = (size_t)rows->rows[i],
+               start = block->starts ? (size_t)block->starts[row] : row * block->width;
         size_t entries = block->starts ? (size_t)block->starts[row + 1] - start : block->width;
         const char *values = (const char *)block->values + start * size;
         uint64_t hash = hash_bytes((uint64_t)first + i, values, entries * size);
@@ -181,7 +192,8 @@ easgd_status measure_rows(void *self, const batch *rows, int64_t first, error *e
 static void join_ranks(const comm *world, statistics *facts)
 {
     /* The fingerprint goes in halves, so that no signed sum overflows. */
-    int64_t counts[] = {facts->rows, facts->entries, (int64_t)(facts->fingerprint >> 32), (uint32_t)facts->fingerprint};
+    int64_t counts[] = {facts->rows, facts->entries, (int64_t)(facts->fingerprint >> 32),
+                        (uint32_t)facts->fingerprint};
     double totals[] = {facts->mean_square_norm, facts->label_mean, facts->label_variance};
     comm_reduce(world, REDUCE_SUM, ELEMENT_I64, counts, COUNT_OF(counts));
     comm_reduce(world, REDUCE_SUM, ELEMENT_F64, totals, COUNT_OF(totals));
@@ -225,10 +237,12 @@ easgd_status measure_finish(const comm *world, measurement *sums, statistics *ou
         }
         join_ranks(world, out);
         for (size_t j = 0; j < out->width; j++)
-            finish_moments((double)out->rows, sums->origin ? sums->origin[j] : 0, &out->mean[j], &out->variance[j]);
+            finish_moments((double)out->rows, sums->origin ? sums->origin[j] : 0, &out->mean[j],
+                           &out->variance[j]);
         finish_moments((double)out->rows, sums->label_origin, &out->label_mean, &out->label_variance);
         if (!isfinite(out->mean_square_norm) || !isfinite(out->label_variance))
-            fail(err, EASGD_ERR_INPUT, "the data holds values so large that their squares overflow; rescale them");
+            fail(err, EASGD_ERR_INPUT,
+                 "the data holds values so large that their squares overflow; rescale them");
     }
     free(sums->origin);
     free(sums->row);

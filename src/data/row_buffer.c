@@ -35,7 +35,8 @@ easgd_status row_buffer_reserve(row_buffer *buffer, size_t rows, size_t entries,
     needed = (size_t)buffer->starts[buffer->count] + entries;
     if (needed > buffer->entry_capacity || !buffer->entry_capacity) {
         size_t capacity = MAX(needed, buffer->entry_capacity + buffer->entry_capacity / 2 + 1);
-        if (resize(&buffer->values, capacity, size, err) && resize(&buffer->columns, capacity, sizeof(int32_t), err))
+        if (resize(&buffer->values, capacity, size, err) &&
+            resize(&buffer->columns, capacity, sizeof(int32_t), err))
             buffer->entry_capacity = capacity;
     }
     return err->status;
@@ -135,7 +136,8 @@ easgd_status row_buffer_end_row(row_buffer *buffer, size_t entries, error *err)
     for (size_t k = 1; k < entries; k++)
         disorder |= columns[k] <= columns[k - 1];
     if (disorder)
-        entries = sort_entries(entries, columns, buffer->type, (char *)buffer->values + start * element_size(buffer->type), err);
+        entries = sort_entries(entries, columns, buffer->type,
+                               (char *)buffer->values + start * element_size(buffer->type), err);
     while (entries && (size_t)columns[entries - 1] >= buffer->width)
         entries--;
     buffer->starts[++buffer->count] = (int64_t)(start + entries);
@@ -144,8 +146,13 @@ easgd_status row_buffer_end_row(row_buffer *buffer, size_t entries, error *err)
 
 row_block row_buffer_view(const row_buffer *buffer)
 {
-    return (row_block){.count = buffer->count, .width = buffer->width, .type = buffer->type, .values = buffer->values,
-                       .starts = buffer->starts, .columns = buffer->columns, .labels = buffer->labels};
+    return (row_block){.count = buffer->count,
+                       .width = buffer->width,
+                       .type = buffer->type,
+                       .values = buffer->values,
+                       .starts = buffer->starts,
+                       .columns = buffer->columns,
+                       .labels = buffer->labels};
 }
 
 void row_buffer_free(row_buffer *buffer)
@@ -154,5 +161,6 @@ void row_buffer_free(row_buffer *buffer)
     free(buffer->starts);
     free(buffer->columns);
     free(buffer->labels);
-    *buffer = (row_buffer){.width = buffer->width, .type = buffer->type, .sparse = buffer->sparse, .labelled = buffer->labelled};
+    *buffer = (row_buffer){
+        .width = buffer->width, .type = buffer->type, .sparse = buffer->sparse, .labelled = buffer->labelled};
 }

@@ -23,8 +23,8 @@ easgd_status row_buffer_reserve(row_buffer *buffer, size_t rows, size_t entries,
  * without row numbers stands for the first rows of its block. */
 easgd_status row_buffer_append(row_buffer *buffer, const batch *rows, error *err);
 
-/* Completes a sparse row whose `entries` values and columns were written in reserved room, in any order. It sorts
- * them, sums those of one column, and drops columns beyond the width. */
+/* Completes a sparse row whose `entries` values and columns were written in reserved room, in any order. It
+ * sorts them, sums those of one column, and drops columns beyond the width. */
 easgd_status row_buffer_end_row(row_buffer *buffer, size_t entries, error *err);
 
 row_block row_buffer_view(const row_buffer *buffer);

@@ -11,7 +11,8 @@ const char *const column_role_names[] = {"number", "category", "label", "dropped
 
 schema_column *schema_add_column(schema *layout, const char *name, error *err)
 {
-    if (!reserve(&layout->columns, &layout->column_capacity, layout->column_count + 1, sizeof *layout->columns, err))
+    if (!reserve(&layout->columns, &layout->column_capacity, layout->column_count + 1,
+                 sizeof *layout->columns, err))
         return NULL;
     schema_column *column = &layout->columns[layout->column_count++];
     *column = (schema_column){.name = text_format(err, "%s", name)};
@@ -24,7 +25,8 @@ void schema_number_features(schema *layout)
     for (size_t i = 0; i < layout->column_count; i++) {
         schema_column *column = &layout->columns[i];
         column->feature = layout->width;
-        layout->width += column->role == COLUMN_CATEGORY ? column->levels.count : column->role == COLUMN_NUMBER;
+        layout->width +=
+            column->role == COLUMN_CATEGORY ? column->levels.count : column->role == COLUMN_NUMBER;
     }
 }
 
@@ -44,7 +46,8 @@ easgd_status schema_feature_names(const schema *layout, text_list *out, error *e
         if (column->role == COLUMN_NUMBER)
             text_list_add(out, column->name, err);
         for (size_t k = 0; column->role == COLUMN_CATEGORY && k < column->levels.count; k++)
-            add_owned_name(out, text_format(err, "%s=%s", column->name, dictionary_text(&column->levels, k)), err);
+            add_owned_name(out, text_format(err, "%s=%s", column->name, dictionary_text(&column->levels, k)),
+                           err);
     }
     return err->status;
 }
@@ -80,9 +83,10 @@ static json_t *table_to_json(const schema *layout)
 
 json_t *schema_to_json(const schema *layout, error *err)
 {
-    json_t *out = json_pack("{si sI sb ss so* so*}", "schema_version", SCHEMA_VERSION, "width", (json_int_t)layout->width,
-                            "sparse", layout->sparse, "labels", label_kind_names[layout->labels],
-                            "label_name", json_string(layout->label_name), "feature_path", json_string(layout->feature_path));
+    json_t *out = json_pack("{si sI sb ss so* so*}", "schema_version", SCHEMA_VERSION, "width",
+                            (json_int_t)layout->width, "sparse", layout->sparse, "labels",
+                            label_kind_names[layout->labels], "label_name", json_string(layout->label_name),
+                            "feature_path", json_string(layout->feature_path));
     int faults = !out;
     if (layout->labels == LABELS_CLASSES) {
         faults |= json_object_set_new(out, "classes", words_to_json(&layout->classes));
@@ -123,7 +127,8 @@ static bool column_from_json(json_t *stored, schema *out, error *err)
     const char *name, *role;
     json_t *levels = NULL;
     double fill = 0;
-    if (json_unpack(stored, "{ss ss s?F s?o}", "name", &name, "role", &role, "fill", &fill, "levels", &levels) ||
+    if (json_unpack(stored, "{ss ss s?F s?o}", "name", &name, "role", &role, "fill", &fill, "levels",
+                    &levels) ||
         find_name(column_role_names, role) < 0)
         return false;
     schema_column *column = schema_add_column(out, name, err);
@@ -138,8 +143,8 @@ static bool table_from_json(json_t *stored, schema *out, error *err)
 {
     int header, decimal_comma;
     json_t *missing, *columns;
-    if (json_unpack(stored, "{sb sb so so}", "header", &header, "decimal_comma", &decimal_comma, "missing", &missing,
-                    "columns", &columns))
+    if (json_unpack(stored, "{sb sb so so}", "header", &header, "decimal_comma", &decimal_comma, "missing",
+                    &missing, "columns", &columns))
         return false;
     out->named_columns = header;
     out->decimal_comma = decimal_comma;
@@ -162,9 +167,9 @@ static bool members_from_json(json_t *stored, schema *out, error *err)
     int sparse, numeric = 0, base = -1;
     const char *labels, *label_name = NULL, *feature_path = NULL;
     json_t *classes = NULL, *table = NULL;
-    if (json_unpack(stored, "{sI sb ss s?s s?s s?o s?b s?i s?o}", "width", &width, "sparse", &sparse, "labels", &labels,
-                    "label_name", &label_name, "feature_path", &feature_path, "classes", &classes, "numeric_classes", &numeric,
-                    "index_base", &base, "table", &table) ||
+    if (json_unpack(stored, "{sI sb ss s?s s?s s?o s?b s?i s?o}", "width", &width, "sparse", &sparse,
+                    "labels", &labels, "label_name", &label_name, "feature_path", &feature_path, "classes",
+                    &classes, "numeric_classes", &numeric, "index_base", &base, "table", &table) ||
         width < 0 || width > MAX_FEATURES || base > 1 || find_name(label_kind_names, labels) < 0)
         return false;
     out->width = (size_t)width;
@@ -183,7 +188,8 @@ easgd_status schema_from_json(json_t *stored, schema *out, error *err)
     *out = (schema){0};
     json_int_t version = json_integer_value(json_object_get(stored, "schema_version"));
     if (version > SCHEMA_VERSION)
-        fail(err, EASGD_ERR_INPUT, "the stored schema has format %lld, and this easgd reads up to %d; use a newer easgd",
+        fail(err, EASGD_ERR_INPUT,
+             "the stored schema has format %lld, and this easgd reads up to %d; use a newer easgd",
              (long long)version, SCHEMA_VERSION);
     else if (!members_from_json(stored, out, err))
         fail(err, EASGD_ERR_INPUT, "the stored schema is damaged");

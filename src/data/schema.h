@@ -32,14 +32,14 @@ typedef struct schema {
     dictionary classes;   /* their names, sorted: classes.count of them, read with dictionary_text */
     bool numeric_classes; /* every name is a number, and they are sorted by value */
 
-    char *feature_path;     /* the dataset that held the features in HDF5 files; may be NULL */
-    bool indexed;           /* the data came from LIBSVM files... */
-    int index_base;         /* ...whose first feature has this index: 0 or 1 */
+    char *feature_path;                   /* the dataset that held the features in HDF5 files; may be NULL */
+    bool indexed;                         /* the data came from LIBSVM files... */
+    int index_base;                       /* ...whose first feature has this index: 0 or 1 */
     size_t column_count, column_capacity; /* zero unless the data came from a table */
-    schema_column *columns; /* in the order of that table */
-    bool named_columns;     /* it had a header */
-    bool decimal_comma;     /* it wrote 1,5 for 1.5 */
-    text_list missing;      /* the user's own words for a missing cell */
+    schema_column *columns;               /* in the order of that table */
+    bool named_columns;                   /* it had a header */
+    bool decimal_comma;                   /* it wrote 1,5 for 1.5 */
+    text_list missing;                    /* the user's own words for a missing cell */
 } schema;
 
 /* A new object. The caller may add members of its own, such as the scaling: schema_from_json skips them. */

@@ -14,6 +14,6 @@ typedef struct statistics {
     int64_t longest_row;     /* the most entries in one row */
     double mean_square_norm, largest_square_norm; /* of a row */
     double label_mean, label_variance;            /* of targets */
-    double *class_rows;   /* classes; zero for a class whose rows were all held out */
+    double *class_rows;                           /* classes; zero for a class whose rows were all held out */
     uint64_t fingerprint; /* of the values and labels in their order, whatever the ranks and the memory */
 } statistics;

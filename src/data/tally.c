@@ -3,7 +3,8 @@
 #include "base/memory.h"
 #include <string.h>
 
-static void remember_uses(tally *column, dictionary *among, const void *word, size_t length, int64_t uses, size_t most, error *err)
+static void remember_uses(tally *column, dictionary *among, const void *word, size_t length, int64_t uses,
+                          size_t most, error *err)
 {
     if (among->count < most || dictionary_find(among, word, length) >= 0)
         dictionary_add(among, word, length, uses, err);
@@ -11,7 +12,8 @@ static void remember_uses(tally *column, dictionary *among, const void *word, si
         column->counts.overflows++;
 }
 
-void tally_remember(tally *column, dictionary *among, const void *word, size_t length, size_t most, error *err)
+void tally_remember(tally *column, dictionary *among, const void *word, size_t length, size_t most,
+                    error *err)
 {
     if (!column->counts.overflows)
         remember_uses(column, among, word, length, 1, most, err);
@@ -75,8 +77,8 @@ void tally_merge(tally *column, parcel *box, size_t most, error *err)
     merge_words(column, &column->values, box, most, err);
 }
 
-/* Real categories mix numbers and text too: doors "2", "4" and "5more", or ticket codes. Those have either a few
- * values that all recur, or plenty of different texts. */
+/* Real categories mix numbers and text too: doors "2", "4" and "5more", or ticket codes. Those have either a
+ * few values that all recur, or plenty of different texts. */
 bool tally_is_flawed_numbers(const tally *column, size_t distinct, size_t distinct_texts)
 {
     int64_t numbers = column->counts.numbers, texts = column->counts.texts;
@@ -94,7 +96,8 @@ bool tally_is_flawed_numbers(const tally *column, size_t distinct, size_t distin
 bool tally_is_identifier(const tally *column, size_t distinct)
 {
     size_t cells = (size_t)(column->counts.numbers + column->counts.texts);
-    return column->counts.overflows || (distinct > 20 && 2 * distinct > cells) || (distinct > 4 && distinct == cells);
+    return column->counts.overflows || (distinct > 20 && 2 * distinct > cells) ||
+           (distinct > 4 && distinct == cells);
 }
 
 void tally_free(tally *column)

@@ -7,8 +7,8 @@
 typedef struct tally {
     struct tally_counts {
         int64_t numbers, texts, missing;
-        int64_t fractions; /* numbers that are not whole */
-        int64_t overflows; /* values that found a dictionary full */
+        int64_t fractions;     /* numbers that are not whole */
+        int64_t overflows;     /* values that found a dictionary full */
         double sum, sum_error; /* together good to about 30 digits, so the order of additions does not show */
     } counts;
     dictionary words;  /* distinct texts, with their uses */
@@ -32,7 +32,8 @@ static inline void tally_number(tally *column, double value)
 }
 
 /* Adds a use to one of the tally's dictionaries, which stops growing when it has `most` words. */
-void tally_remember(tally *column, dictionary *among, const void *word, size_t length, size_t most, error *err);
+void tally_remember(tally *column, dictionary *among, const void *word, size_t length, size_t most,
+                    error *err);
 
 /* Bytes on their way between ranks. Starts zeroed. */
 typedef struct parcel {

@@ -25,8 +25,9 @@ easgd_status array_check_length(array *items, error *err)
         return err->status;
     int64_t needed = items->offset + items->rows * (int64_t)(items->width * items->item.size);
     if (items->file.size != needed)
-        fail(err, EASGD_ERR_INPUT, "%s is %s: it has %lld bytes, and its header calls for %lld", items->file.path,
-             items->file.size < needed ? "truncated" : "damaged", (long long)items->file.size, (long long)needed);
+        fail(err, EASGD_ERR_INPUT, "%s is %s: it has %lld bytes, and its header calls for %lld",
+             items->file.path, items->file.size < needed ? "truncated" : "damaged",
+             (long long)items->file.size, (long long)needed);
     return err->status;
 }
 
@@ -98,7 +99,10 @@ static float half_value(uint16_t half)
 
 /* Defines convert_NAME, which reads n stored items as numbers of a type. */
 #define CONVERTER(name, stored, value_of)                                                                    \
-    static void convert_##name(size_t n, const void *from, element_type type, void *to) { CONVERT(stored, value_of); }
+    static void convert_##name(size_t n, const void *from, element_type type, void *to)                      \
+    {                                                                                                        \
+        CONVERT(stored, value_of);                                                                           \
+    }
 
 CONVERTER(u8, uint8_t, +)
 CONVERTER(u16, uint16_t, +)
@@ -179,14 +183,16 @@ easgd_status array_code_strings(array *items, error *err)
 {
     size_t size = items->item.size, step = MAX(1, (1 << 20) / size), rows = (size_t)items->rows;
     if (items->width != 1)
-        return fail(err, EASGD_ERR_INPUT, "%s holds several strings in a row; only labels can be text", items->file.path);
+        return fail(err, EASGD_ERR_INPUT, "%s holds several strings in a row; only labels can be text",
+                    items->file.path);
     int32_t *codes = allocate(rows, sizeof *codes, err);
     char *strings = allocate(MIN(step, rows), size, err);
     for (size_t row = 0; row < rows && !failed(err); row++) {
         if (row % step == 0 && fetch(items, (int64_t)row, MIN(step, rows - row), strings, err))
             break;
         char *text = strings + row % step * size;
-        size_t length = strnlen(text, items->item.kind == ITEM_UTF32 ? narrow_to_utf8(text, size, items->item.swapped) : size);
+        size_t length = strnlen(
+            text, items->item.kind == ITEM_UTF32 ? narrow_to_utf8(text, size, items->item.swapped) : size);
         while (length && text[length - 1] == ' ')
             length--;
         codes[row] = (int32_t)dictionary_add(&items->names, text, length, 1, err);
@@ -203,7 +209,8 @@ const char *array_place(const array *items, int64_t row, int64_t column, char ou
     char second[32] = "";
     if (column >= 0)
         snprintf(second, sizeof second, ", %lld", (long long)column);
-    snprintf(out, ERROR_MESSAGE_SIZE, "%s: %s[%lld%s]", items->file.path, items->name ? items->name : "entry ", (long long)row, second);
+    snprintf(out, ERROR_MESSAGE_SIZE, "%s: %s[%lld%s]", items->file.path,
+             items->name ? items->name : "entry ", (long long)row, second);
     return out;
 }
 
@@ -211,8 +218,8 @@ size_t find_not_finite(size_t n, element_type type, const void *values)
 {
     const float *singles = values;
     const double *doubles = values;
-    /* The first loop has no exit and no reduction of floats, so it is vectorised. Adding one to an exponent of
-     * all ones carries into the sign. */
+    /* The first loop has no exit and no reduction of floats, so it is vectorised. Adding one to an exponent
+     * of all ones carries into the sign. */
     uint64_t carries = 0;
     uint32_t single_carries = 0;
     for (size_t i = 0; type == ELEMENT_F32 && i < n; i++) {

@@ -26,9 +26,9 @@ typedef struct array_access {
 /* A zeroed array is absent. */
 struct array {
     bool present;
-    input_file file; /* its path is borrowed */
+    input_file file;  /* its path is borrowed */
     char *owned_path; /* unless it is this one */
-    char *name;      /* inside an HDF5 file */
+    char *name;       /* inside an HDF5 file */
     int rank;
     int64_t sizes[ARRAY_MAX_RANK], rows;
     size_t width;
@@ -58,7 +58,8 @@ void array_stand_upright(array *items);
 /* The narrowest type of a row block that holds every item exactly, or ELEMENT_F64. */
 element_type array_natural_type(const array *items);
 
-/* Reads count x width numbers. `type` is ELEMENT_I64 only for integers, and ELEMENT_U8 only if that is natural. */
+/* Reads count x width numbers. `type` is ELEMENT_I64 only for integers, and ELEMENT_U8 only if that is
+ * natural. */
 easgd_status array_read(array *items, int64_t first, size_t count, element_type type, void *out, error *err);
 
 /* Turns an array of strings into a coded one in memory. */

@@ -6,7 +6,8 @@
 #include "data/input_limits.h"
 #include <math.h>
 
-/* A span should mix at least the first number of pieces, and mixes the second if the format lets them be small. */
+/* A span should mix at least the first number of pieces, and mixes the second if the format lets them be
+ * small. */
 enum { FEWEST_MIXED = 24, USUALLY_MIXED = 256, SMALLEST_PIECE = 1 << 10, LARGEST_PIECE = 1 << 18 };
 
 static void start_rules(const catalog_request *request, reading *rules, error *err)
@@ -29,7 +30,8 @@ static void check_same_files(const comm *world, const catalog *files, error *err
     int64_t extremes[] = {(int64_t)(hash >> 1), -(int64_t)(hash >> 1)};
     comm_reduce(world, REDUCE_MAX, ELEMENT_I64, extremes, COUNT_OF(extremes));
     if (extremes[0] != -extremes[1])
-        fail(err, EASGD_ERR_INPUT, "the ranks see different files at %s; every host needs the same data", files->sources->file.path);
+        fail(err, EASGD_ERR_INPUT, "the ranks see different files at %s; every host needs the same data",
+             files->sources->file.path);
 }
 
 /* Collective. */
@@ -46,7 +48,10 @@ static void survey_and_decide(const comm *world, catalog *files, survey *found, 
     }
 }
 
-static json_t *stored_columns(json_t *stored) { return json_object_get(json_object_get(stored, "table"), "columns"); }
+static json_t *stored_columns(json_t *stored)
+{
+    return json_object_get(json_object_get(stored, "table"), "columns");
+}
 
 /* Shards that were imported from a table bring its columns along. Those of separate imports may code the same
  * column differently, and then their features do not mean the same. */
@@ -56,7 +61,8 @@ static bool same_features(json_t *columns, json_t *others)
         json_t *column = json_array_get(columns, i), *other = json_array_get(others, i);
         json_t *levels = json_object_get(column, "levels");
         if (!json_equal(json_object_get(column, "name"), json_object_get(other, "name")) ||
-            !json_equal(json_object_get(column, "role"), json_object_get(other, "role")) || (levels && !json_equal(levels, json_object_get(other, "levels"))))
+            !json_equal(json_object_get(column, "role"), json_object_get(other, "role")) ||
+            (levels && !json_equal(levels, json_object_get(other, "levels"))))
             return false;
     }
     return json_array_size(columns) == json_array_size(others);
@@ -65,14 +71,19 @@ static bool same_features(json_t *columns, json_t *others)
 static void adopt_stored_schema(catalog *files, label_kind *wanted, error *err)
 {
     schema *layout = &files->rules.layout, stored = {0};
-    json_t *reference = files->rules.known ? schema_to_json(layout, err) : json_incref(files->sources->stored_schema);
+    json_t *reference =
+        files->rules.known ? schema_to_json(layout, err) : json_incref(files->sources->stored_schema);
     for (size_t i = 0; stored_columns(reference) && i < files->source_count; i++) {
         json_t *columns = stored_columns(files->sources[i].stored_schema);
         if (columns && !same_features(columns, stored_columns(reference)))
-            fail(err, EASGD_ERR_INPUT, "%s was imported with other columns or categories than %s; import it with --like, or give the table itself",
-                 files->sources[i].file.path, files->rules.known ? "the training data" : files->sources->file.path);
+            fail(err, EASGD_ERR_INPUT,
+                 "%s was imported with other columns or categories than %s; import it with --like, or give "
+                 "the table itself",
+                 files->sources[i].file.path,
+                 files->rules.known ? "the training data" : files->sources->file.path);
     }
-    if (reference && !files->rules.known && !failed(err) && !schema_from_json(reference, &stored, err) && stored.width == files->sources->width) {
+    if (reference && !files->rules.known && !failed(err) && !schema_from_json(reference, &stored, err) &&
+        stored.width == files->sources->width) {
         *wanted = *wanted == LABELS_AUTOMATIC && stored.labels != LABELS_NONE ? stored.labels : *wanted;
         dictionary_free(&stored.classes);
         schema replaced = *layout;
@@ -98,16 +109,21 @@ static void settle_features(const catalog_request *request, catalog *files, erro
         if (!from->width || from->width == layout->width || (from->sparse && layout->sparse))
             continue;
         if (files->rules.known)
-            fail(err, EASGD_ERR_INPUT, "%s has %zu features in a row, but the model takes %zu", from->file.path, from->width, layout->width);
-        fail(err, EASGD_ERR_INPUT, "%s has %zu features in a row, but another file has %zu", from->file.path, from->width, layout->width);
+            fail(err, EASGD_ERR_INPUT, "%s has %zu features in a row, but the model takes %zu",
+                 from->file.path, from->width, layout->width);
+        fail(err, EASGD_ERR_INPUT, "%s has %zu features in a row, but another file has %zu", from->file.path,
+             from->width, layout->width);
     }
     if (layout->sparse && request->narrow)
         files->type = ELEMENT_F32;
     if (layout->width > MAX_FEATURES)
-        fail(err, EASGD_ERR_INPUT, "%s gives %zu features; the limit is %d", first->file.path, layout->width, MAX_FEATURES);
+        fail(err, EASGD_ERR_INPUT, "%s gives %zu features; the limit is %d", first->file.path, layout->width,
+             MAX_FEATURES);
     if (!layout->width && !files->rules.vector)
         fail(err, EASGD_ERR_INPUT, "%s has no features%s", first->file.path,
-             layout->column_count == 1 ? ": its lines have only one column" : layout->column_count ? ": every column but the label was dropped" : "");
+             layout->column_count == 1 ? ": its lines have only one column"
+             : layout->column_count    ? ": every column but the label was dropped"
+                                       : "");
 }
 
 static void settle_labels(catalog *files, const tally *seen, label_kind wanted, error *err)
@@ -120,16 +136,22 @@ static void settle_labels(catalog *files, const tally *seen, label_kind wanted, 
         files->labelled |= labelled;
         bare = bare || labelled ? bare : from;
         if (from->labels.present && from->labels.rows != from->rows)
-            fail(err, EASGD_ERR_INPUT, "%s has %lld rows, but %s has %lld %s", from->file.path, (long long)from->rows,
-                 from->labels.name && !from->labels.owned_path ? from->labels.name : from->labels.file.path, (long long)from->labels.rows, rules->exact ? "values" : "labels");
+            fail(err, EASGD_ERR_INPUT, "%s has %lld rows, but %s has %lld %s", from->file.path,
+                 (long long)from->rows,
+                 from->labels.name && !from->labels.owned_path ? from->labels.name : from->labels.file.path,
+                 (long long)from->labels.rows, rules->exact ? "values" : "labels");
         if (from->labels.present && from->labels.width != 1 && (rules->exact || wanted == LABELS_TARGETS))
-            fail(err, EASGD_ERR_INPUT, "%s has %zu values to predict in a row; there can be only one", from->labels.file.path, from->labels.width);
+            fail(err, EASGD_ERR_INPUT, "%s has %zu values to predict in a row; there can be only one",
+                 from->labels.file.path, from->labels.width);
         if (wanted == LABELS_AUTOMATIC && from->labels.present && from->labels.width > 1)
             wanted = LABELS_CLASSES;
     }
     if (bare && (rules->need == NEED_LABELS || (rules->need == NEED_ANY_LABELS && files->labelled)))
-        fail(err, EASGD_ERR_INPUT, "%s has no %s: %s", bare->file.path, rules->exact ? "right-hand side" : "labels",
-             rules->exact ? "name its file with --rhs" : bare->label_advice ? bare->label_advice : "name their file with --labels");
+        fail(err, EASGD_ERR_INPUT, "%s has no %s: %s", bare->file.path,
+             rules->exact ? "right-hand side" : "labels",
+             rules->exact         ? "name its file with --rhs"
+             : bare->label_advice ? bare->label_advice
+                                  : "name their file with --labels");
     if (rules->known)
         files->labelled &= rules->layout.labels != LABELS_NONE;
     else if (!files->labelled)
@@ -139,7 +161,8 @@ static void settle_labels(catalog *files, const tally *seen, label_kind wanted, 
     if (first->label_name && !rules->layout.label_name)
         rules->layout.label_name = text_format(err, "%s", first->label_name);
     char origin[ERROR_MESSAGE_SIZE];
-    snprintf(origin, sizeof origin, "%s: the label%s%.100s", first->file.path, first->label_name ? " " : "", first->label_name ? first->label_name : "");
+    snprintf(origin, sizeof origin, "%s: the label%s%.100s", first->file.path, first->label_name ? " " : "",
+             first->label_name ? first->label_name : "");
     labels_decide(seen, wanted, origin, &rules->layout, err);
 }
 
@@ -162,11 +185,12 @@ static void place_pieces(catalog *files, survey *found, error *err)
         files->rows += part->rows;
     }
     if (!files->rows)
-        fail(err, EASGD_ERR_INPUT, "%s has no rows %s", files->sources->file.path, found->counts.unlabelled ? "with a label" : "of data");
+        fail(err, EASGD_ERR_INPUT, "%s has no rows %s", files->sources->file.path,
+             found->counts.unlabelled ? "with a label" : "of data");
 }
 
-/* Keeps the pieces that have rows. Dense ones may be too large to mix, as whole chunks or once they are one-hot;
- * those are cut, at the price of reading some bytes twice. */
+/* Keeps the pieces that have rows. Dense ones may be too large to mix, as whole chunks or once they are
+ * one-hot; those are cut, at the price of reading some bytes twice. */
 static void take_pieces(catalog *files, const survey *found, size_t span_bytes, error *err)
 {
     const schema *layout = &files->rules.layout;
@@ -193,7 +217,8 @@ static void take_pieces(catalog *files, const survey *found, size_t span_bytes, 
         files->piece_starts[i + 1] = files->piece_starts[i] + files->pieces[i].rows;
 }
 
-easgd_status catalog_open(const comm *world, const comm *host, const catalog_request *request, catalog *files, error *err)
+easgd_status catalog_open(const comm *world, const comm *host, const catalog_request *request, catalog *files,
+                          error *err)
 {
     survey found = {0};
     label_kind wanted = request->labels;
@@ -242,7 +267,10 @@ void catalog_close(catalog *files)
 
 row_buffer catalog_buffer(const catalog *files)
 {
-    return (row_buffer){.width = files->rules.layout.width, .type = files->type, .sparse = files->rules.layout.sparse, .labelled = files->labelled};
+    return (row_buffer){.width = files->rules.layout.width,
+                        .type = files->type,
+                        .sparse = files->rules.layout.sparse,
+                        .labelled = files->labelled};
 }
 
 size_t catalog_row_bytes(const catalog *files)
@@ -269,7 +297,8 @@ void catalog_expect(catalog *files, int64_t first, int64_t end)
         files->sources[i].wanted_first = files->sources[i].wanted_end = 0;
         source_rest(&files->sources[i]);
     }
-    for (size_t i = first < end ? catalog_find(files, first) : files->piece_count; i < files->piece_count && files->piece_starts[i] < end; i++) {
+    for (size_t i = first < end ? catalog_find(files, first) : files->piece_count;
+         i < files->piece_count && files->piece_starts[i] < end; i++) {
         source *from = &files->sources[files->pieces[i].source];
         from->wanted_first = from->wanted_end ? from->wanted_first : files->pieces[i].first;
         from->wanted_end = files->pieces[i].first + files->pieces[i].rows;
@@ -301,7 +330,8 @@ easgd_status catalog_read(catalog *files, size_t index, row_buffer *out, error *
     if (from->sparse == out->sparse && (from->format != &table_format || out->type == ELEMENT_F64)) {
         read_as_stored(files, from, part, out, err);
     } else {
-        row_buffer stored = {.width = out->width, .type = from->type, .sparse = from->sparse, .labelled = out->labelled};
+        row_buffer stored = {
+            .width = out->width, .type = from->type, .sparse = from->sparse, .labelled = out->labelled};
         read_as_stored(files, from, part, &stored, err);
         row_block block = row_buffer_view(&stored);
         if (!failed(err))

@@ -10,8 +10,8 @@ typedef struct catalog_request {
     const text_list *label_paths; /* optional: one for each file */
     const schema *known;          /* optional */
     label_kind labels;
-    bool narrow;     /* hold sparse values in float32 */
-    bool lone_files; /* look for no label files by name, and pair none */
+    bool narrow;       /* hold sparse values in float32 */
+    bool lone_files;   /* look for no label files by name, and pair none */
     size_t span_bytes; /* the rows that will be mixed at a time, which pieces must be small beside */
 } catalog_request;
 
@@ -31,8 +31,10 @@ typedef struct catalog {
     source *awake;        /* the one source that may have files open */
 } catalog;
 
-/* Collective, and agrees on err. `host` is the ranks of `world` on this host. Close the catalog either way. */
-easgd_status catalog_open(const comm *world, const comm *host, const catalog_request *request, catalog *files, error *err);
+/* Collective, and agrees on err. `host` is the ranks of `world` on this host. Close the catalog either way.
+ */
+easgd_status catalog_open(const comm *world, const comm *host, const catalog_request *request, catalog *files,
+                          error *err);
 void catalog_close(catalog *files);
 
 /* Closes the files once their rows are in memory, and keeps what is known of them. */
@@ -53,12 +55,14 @@ void catalog_expect(catalog *files, int64_t first, int64_t end);
 /* Appends the rows of a piece. Threads take turns. */
 easgd_status catalog_read(catalog *files, size_t index, row_buffer *out, error *err);
 
-/* The steps of catalog_open that have files of their own. The first is collective over the host and the second
- * over the world; neither need leave err agreed. */
-easgd_status catalog_open_sources(const comm *host, const catalog_request *request, catalog *files, error *err);
+/* The steps of catalog_open that have files of their own. The first is collective over the host and the
+ * second over the world; neither need leave err agreed. */
+easgd_status catalog_open_sources(const comm *host, const catalog_request *request, catalog *files,
+                                  error *err);
 easgd_status catalog_survey(const comm *world, catalog *files, survey *found, error *err);
 void survey_free(survey *found, size_t columns);
 
 /* Reads the vector in a file of any format as an array, which may be coded or one-hot. A binary file's array
  * stays on disk, where `path` and `scratch` must outlive it. */
-easgd_status catalog_open_vector(const char *path, const reading *outer, spool *scratch, array *out, error *err);
+easgd_status catalog_open_vector(const char *path, const reading *outer, spool *scratch, array *out,
+                                 error *err);

@@ -24,8 +24,11 @@ static void load_array(catalog *files, array *out, error *err)
     for (size_t i = 0; i < files->piece_count && !failed(err); i++)
         catalog_read(files, i, &rows, err);
     bool from_labels = files->labelled;
-    *out = (array){.rank = 2, .sizes = {files->rows, from_labels ? 1 : (int64_t)rows.width}, .item = {.kind = ITEM_FLOAT, .size = 8},
-                   .memory = from_labels ? rows.labels : rows.values, .coded = from_labels && files->rules.layout.labels == LABELS_CLASSES};
+    *out = (array){.rank = 2,
+                   .sizes = {files->rows, from_labels ? 1 : (int64_t)rows.width},
+                   .item = {.kind = ITEM_FLOAT, .size = 8},
+                   .memory = from_labels ? rows.labels : rows.values,
+                   .coded = from_labels && files->rules.layout.labels == LABELS_CLASSES};
     out->file.path = out->owned_path = text_format(err, "%s", files->sources->file.path);
     out->names = files->rules.layout.classes;
     files->rules.layout.classes = (dictionary){0};
@@ -34,12 +37,21 @@ static void load_array(catalog *files, array *out, error *err)
         array_measure(out, err);
 }
 
-easgd_status catalog_open_vector(const char *path, const reading *outer, spool *scratch, array *out, error *err)
+easgd_status catalog_open_vector(const char *path, const reading *outer, spool *scratch, array *out,
+                                 error *err)
 {
     comm solo = comm_solo();
     text_list paths = {0};
-    catalog files = {.rules = {.options = outer->options, .need = NEED_ANY_LABELS, .exact = true, .vector = true, .memory = outer->memory, .scratch = *scratch}};
-    catalog_request request = {.paths = &paths, .labels = outer->exact ? LABELS_TARGETS : LABELS_AUTOMATIC, .lone_files = true, .span_bytes = SIZE_MAX};
+    catalog files = {.rules = {.options = outer->options,
+                               .need = NEED_ANY_LABELS,
+                               .exact = true,
+                               .vector = true,
+                               .memory = outer->memory,
+                               .scratch = *scratch}};
+    catalog_request request = {.paths = &paths,
+                               .labels = outer->exact ? LABELS_TARGETS : LABELS_AUTOMATIC,
+                               .lone_files = true,
+                               .span_bytes = SIZE_MAX};
     if (!text_list_add(&paths, path, err) && !catalog_open(&solo, &solo, &request, &files, err)) {
         if (files.source_count > 1)
             fail(err, EASGD_ERR_INPUT, "%s is a folder of several files, where one vector should be", path);
@@ -56,10 +68,14 @@ easgd_status catalog_open_vector(const char *path, const reading *outer, spool *
     return err->status;
 }
 
-static bool is_bare_array(const source *from) { return from->format == &npy_format || from->format == &idx_format; }
+static bool is_bare_array(const source *from)
+{
+    return from->format == &npy_format || from->format == &idx_format;
+}
 static bool is_vector(const source *from) { return is_bare_array(from) && from->width == 1; }
 
-/* The source whose labels, by its name, are in `labels`; or else the first without any that has as many rows. */
+/* The source whose labels, by its name, are in `labels`; or else the first without any that has as many rows.
+ */
 static source *find_partner(catalog *files, const source *labels, error *err)
 {
     source *fitting = NULL, *any = NULL;
@@ -83,7 +99,8 @@ static void pair_arrays(catalog *files, error *err)
     bool two = files->source_count == 2;
     for (size_t i = 0; i < files->source_count && !failed(err); i++) {
         source *labels = &files->sources[i];
-        source *partner = is_bare_array(labels) && (two || is_vector(labels)) ? find_partner(files, labels, err) : NULL;
+        source *partner =
+            is_bare_array(labels) && (two || is_vector(labels)) ? find_partner(files, labels, err) : NULL;
         if (partner) {
             take_array(labels, &partner->labels, err);
             source_close(labels);
@@ -99,9 +116,11 @@ static void pair_arrays(catalog *files, error *err)
 /* --y names a file for data that has no datasets. A schema's user has other rows, and so other labels. */
 static void find_label_file(source *from, reading *rules, error *err)
 {
-    bool given = rules->options->has.y && from->format->open != hdf5_format.open && !from->inline_labels && file_exists(rules->options->y) &&
-                 (!rules->known || rules->need == NEED_ALL_ROWS);
-    char *path = given ? text_format(err, "%s", rules->options->y) : is_bare_array(from) ? data_paths_label_twin(from->file.path, err) : NULL;
+    bool given = rules->options->has.y && from->format->open != hdf5_format.open && !from->inline_labels &&
+                 file_exists(rules->options->y) && (!rules->known || rules->need == NEED_ALL_ROWS);
+    char *path = given                 ? text_format(err, "%s", rules->options->y)
+                 : is_bare_array(from) ? data_paths_label_twin(from->file.path, err)
+                                       : NULL;
     if (path && !catalog_open_vector(path, rules, &rules->scratch, &from->labels, err))
         tell(rules->audience, "%s: labels from %s", from->file.path, path);
     free(path);
@@ -111,7 +130,9 @@ static void attach_labels(const catalog_request *request, catalog *files, error 
 {
     const text_list *given = request->label_paths;
     if (given && given->count != files->source_count)
-        fail(err, EASGD_ERR_INPUT, "there are %zu files of data and %zu of labels or right-hand sides; each needs one", files->source_count, given->count);
+        fail(err, EASGD_ERR_INPUT,
+             "there are %zu files of data and %zu of labels or right-hand sides; each needs one",
+             files->source_count, given->count);
     if (!given && !request->lone_files)
         pair_arrays(files, err);
     for (size_t i = 0; i < files->source_count && !failed(err); i++) {
@@ -131,14 +152,16 @@ static void open_source(catalog *files, source *from, error *err)
         return;
     bool table = from->format == &table_format;
     if (table != (first->format == &table_format))
-        fail(err, EASGD_ERR_INPUT, "%s and %s cannot be read together, as only %s is a table; give a file of labels with --labels",
+        fail(err, EASGD_ERR_INPUT,
+             "%s and %s cannot be read together, as only %s is a table; give a file of labels with --labels",
              first->file.path, from->file.path, (table ? from : first)->file.path);
     else
         from->format->open(from, &files->rules, err);
     source_rest(from);
 }
 
-easgd_status catalog_open_sources(const comm *host, const catalog_request *request, catalog *files, error *err)
+easgd_status catalog_open_sources(const comm *host, const catalog_request *request, catalog *files,
+                                  error *err)
 {
     text_list paths = {0};
     data_paths_expand(request->paths, &paths, err);

@@ -28,7 +28,8 @@ static void survey_my_share(const comm *world, catalog *files, bool dividing, su
     int64_t step = (int64_t)rules->piece_bytes;
     for (size_t i = 0; i < files->source_count && !failed(err); i++) {
         source *from = &files->sources[i];
-        bool owner = i % (size_t)world->size == (size_t)world->rank, divided = dividing && is_divided(world, from);
+        bool owner = i % (size_t)world->size == (size_t)world->rank,
+             divided = dividing && is_divided(world, from);
         int64_t steps = from->file.size / step + 1;
         int64_t start = divided ? share_start(steps, world->rank, world->size) * step : 0;
         int64_t end = (divided ? share_start(steps, world->rank + 1, world->size) : steps) * step;
@@ -71,12 +72,14 @@ static void merge(survey *found, size_t columns, parcel *box, error *err)
         tally_merge(&found->columns[j], box, MAX_LEVELS, err);
 }
 
-/* Collective, and agrees on err. The findings flow up a binary tree in rank order, and the sum comes back down. */
+/* Collective, and agrees on err. The findings flow up a binary tree in rank order, and the sum comes back
+ * down. */
 static void join(const comm *world, size_t columns, survey *found, error *err)
 {
     parcel box = {0};
     for (int reach = 1; reach < world->size && !failed(err); reach *= 2) {
-        bool sending = world->rank % (2 * reach) == reach, receiving = world->rank % (2 * reach) == 0 && world->rank + reach < world->size;
+        bool sending = world->rank % (2 * reach) == reach,
+             receiving = world->rank % (2 * reach) == 0 && world->rank + reach < world->size;
         box.size = box.taken = 0;
         if (sending) {
             pack(found, columns, &box, err);

@@ -12,8 +12,11 @@
 /* Leaves out hidden files and what usually lies beside data. */
 static int is_data_name(const struct dirent *entry)
 {
-    static const char *const starts[] = {".", "_", "~$", "README", "readme", "LICENSE", "Thumbs.db", "desktop.ini", "MD5SUMS", "SHA256SUMS"};
-    static const char *const endings[] = {".md", ".json", ".yaml", ".yml", ".lock", ".log", ".crc", ".md5", ".sha256", ".py", ".sh", ".names", ".png", ".pdf", ".html", "~"};
+    static const char *const starts[] = {".",       "_",         "~$",          "README",  "readme",
+                                         "LICENSE", "Thumbs.db", "desktop.ini", "MD5SUMS", "SHA256SUMS"};
+    static const char *const endings[] = {".md",  ".json", ".yaml",   ".yml", ".lock", ".log",
+                                          ".crc", ".md5",  ".sha256", ".py",  ".sh",   ".names",
+                                          ".png", ".pdf",  ".html",   "~"};
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (!strncmp(entry->d_name, starts[i], strlen(starts[i])))
             return false;
@@ -35,7 +38,10 @@ static bool has_word(const char *name, const char *word)
     return at && (at == name || !isalpha((unsigned char)at[-1]));
 }
 
-static bool is_hdf5_name(const char *name) { return text_ends_with(name, ".h5") || text_ends_with(name, ".hdf5"); }
+static bool is_hdf5_name(const char *name)
+{
+    return text_ends_with(name, ".h5") || text_ends_with(name, ".hdf5");
+}
 
 static void add_folder(const char *folder, text_list *files, error *err)
 {
@@ -53,16 +59,22 @@ static void add_folder(const char *folder, text_list *files, error *err)
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
         char *path = text_format(err, "%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name);
-        if (path && !is_folder(path) && !(shards && text_ends_with(name, ".txt")) && !archive_recognise(path) && !text_list_add(files, path, err)) {
+        if (path && !is_folder(path) && !(shards && text_ends_with(name, ".txt")) &&
+            !archive_recognise(path) && !text_list_add(files, path, err)) {
             training = has_word(name, "train") ? name : training;
-            testing = !has_word(name, "train") && (has_word(name, "test") || has_word(name, "t10k") || has_word(name, "valid")) ? name : testing;
+            testing = !has_word(name, "train") &&
+                              (has_word(name, "test") || has_word(name, "t10k") || has_word(name, "valid"))
+                          ? name
+                          : testing;
         }
         free(path);
     }
     if (files->count == before)
         fail(err, EASGD_ERR_INPUT, "the folder %s holds no data files", folder);
     if (training && testing)
-        fail(err, EASGD_ERR_INPUT, "the folder %s holds both %s and %s, which should not be mixed; name the files that you mean", folder, training, testing);
+        fail(err, EASGD_ERR_INPUT,
+             "the folder %s holds both %s and %s, which should not be mixed; name the files that you mean",
+             folder, training, testing);
     while (count--)
         free(entries[count]);
     free((void *)entries);
@@ -82,8 +94,13 @@ easgd_status data_paths_expand(const text_list *paths, text_list *files, error *
 
 char *data_paths_label_twin(const char *path, error *err)
 {
-    static const char *const twins[][2] = {{"images-idx3", "labels-idx1"}, {"images.idx3", "labels.idx1"}, {"images", "labels"},
-                                           {"features", "labels"}, {"x", "y"}, {"X", "y"}, {"X", "Y"}};
+    static const char *const twins[][2] = {{"images-idx3", "labels-idx1"},
+                                           {"images.idx3", "labels.idx1"},
+                                           {"images", "labels"},
+                                           {"features", "labels"},
+                                           {"x", "y"},
+                                           {"X", "y"},
+                                           {"X", "Y"}};
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     for (size_t i = 0; i < COUNT_OF(twins); i++) {
         size_t length = strlen(twins[i][0]);

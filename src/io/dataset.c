@@ -5,7 +5,12 @@
 #include <math.h>
 #include <string.h>
 
-enum { MEBIBYTE = 1 << 20, LARGEST_SPAN = 96 << 20, LARGEST_COPYING_SPAN = 24 << 20, MEASURED_BYTES = 1 << 18 };
+enum {
+    MEBIBYTE = 1 << 20,
+    LARGEST_SPAN = 96 << 20,
+    LARGEST_COPYING_SPAN = 24 << 20,
+    MEASURED_BYTES = 1 << 18
+};
 
 typedef struct budget {
     size_t rank, resident; /* what one rank may hold, and the most that a host keeps in memory */
@@ -21,19 +26,28 @@ static budget choose_budget(const comm *world, const comm *host, const data_requ
         out.rank = (size_t)request->options->memory * MEBIBYTE;
         out.resident = MIN(out.rank, out.resident / 2 * 3);
     }
-    out.resident = request->use == USE_TRAINING ? out.resident : request->use == USE_VALIDATION ? out.resident / 4 : 0;
+    out.resident = request->use == USE_TRAINING     ? out.resident
+                   : request->use == USE_VALIDATION ? out.resident / 4
+                                                    : 0;
     return out;
 }
 
-static void open_catalog(const comm *world, const comm *host, const data_request *request, label_need need, size_t memory, row_store *store, error *err)
+static void open_catalog(const comm *world, const comm *host, const data_request *request, label_need need,
+                         size_t memory, row_store *store, error *err)
 {
     const settings *options = request->options;
     label_kind labels = request->labels;
     if (labels == LABELS_AUTOMATIC && options->has.label_kind)
         labels = strcmp(options->label_kind, "classes") ? LABELS_TARGETS : LABELS_CLASSES;
-    store->span_bytes = MIN(memory / 8 * 3, request->use == USE_COPYING ? LARGEST_COPYING_SPAN : LARGEST_SPAN);
-    store->files.rules = (reading){.options = options, .audience = request->audience, .need = need, .memory = memory};
-    catalog_request files = {.paths = request->paths, .known = request->known, .labels = labels, .span_bytes = store->span_bytes,
+    store->span_bytes =
+        MIN(memory / 8 * 3, request->use == USE_COPYING ? LARGEST_COPYING_SPAN : LARGEST_SPAN);
+    store->files.rules =
+        (reading){.options = options, .audience = request->audience, .need = need, .memory = memory};
+    catalog_request files = {
+        .paths = request->paths,
+        .known = request->known,
+        .labels = labels,
+        .span_bytes = store->span_bytes,
         .label_paths = options->labels.count && request->use != USE_VALIDATION ? &options->labels : NULL,
         .narrow = request->use != USE_COPYING && !strcmp(options->precision, "float32")};
     catalog_open(world, host, &files, &store->files, err);
@@ -48,7 +62,8 @@ static void split(dataset *data, const data_request *request, error *err)
         if (!held)
             fail(err, EASGD_ERR_INPUT, "--holdout needs at least two rows, and the data has one");
         else if ((data->held_out = allocate(1, sizeof *data, err)))
-            *data->held_out = (dataset){.store = data->store, .subset = subset_split(rows, held, (uint64_t)options->seed, true)};
+            *data->held_out = (dataset){.store = data->store,
+                                        .subset = subset_split(rows, held, (uint64_t)options->seed, true)};
     }
     data->subset = subset_split(rows, held, (uint64_t)options->seed, false);
 }
@@ -58,10 +73,12 @@ static void tell_labels(const schema *layout, const listener *audience)
     char classes[200] = "";
     size_t shown = 0;
     for (size_t used = 0; shown < layout->classes.count && used < 80; shown++)
-        used += (size_t)snprintf(classes + used, sizeof classes - used, "%s%.60s", shown ? ", " : "", dictionary_text(&layout->classes, shown));
+        used += (size_t)snprintf(classes + used, sizeof classes - used, "%s%.60s", shown ? ", " : "",
+                                 dictionary_text(&layout->classes, shown));
     const char *quote = layout->label_name ? "'" : "", *name = layout->label_name ? layout->label_name : "";
     if (layout->labels == LABELS_CLASSES)
-        tell(audience, "label%s%s%s%s: %zu classes (%s%s)", *quote ? " " : "", quote, name, quote, layout->classes.count, classes, shown < layout->classes.count ? ", ..." : "");
+        tell(audience, "label%s%s%s%s: %zu classes (%s%s)", *quote ? " " : "", quote, name, quote,
+             layout->classes.count, classes, shown < layout->classes.count ? ", ..." : "");
     else if (layout->labels == LABELS_TARGETS)
         tell(audience, "label%s%s%s%s: a number to predict", *quote ? " " : "", quote, name, quote);
     else
@@ -77,13 +94,17 @@ static void tell_summary(const dataset *data, const data_request *request, bool 
         snprintf(others, sizeof others, " and %zu more", files->source_count - 1);
     if (data->held_out)
         snprintf(held, sizeof held, ", %lld held out", (long long)dataset_rows(data->held_out));
-    tell(request->audience, "%s%s: %lld rows%s, %zu %s%s features, %.1f MiB%s", files->sources->file.path, others, (long long)files->rows, held, layout->width,
-         layout->sparse ? "sparse " : "", element_name(files->type), (double)files->rows * (double)catalog_row_bytes(files) / MEBIBYTE,
-         request->use > USE_VALIDATION ? "" : resident ? " in memory" : ", streamed");
+    tell(request->audience, "%s%s: %lld rows%s, %zu %s%s features, %.1f MiB%s", files->sources->file.path,
+         others, (long long)files->rows, held, layout->width, layout->sparse ? "sparse " : "",
+         element_name(files->type), (double)files->rows * (double)catalog_row_bytes(files) / MEBIBYTE,
+         request->use > USE_VALIDATION ? ""
+         : resident                    ? " in memory"
+                                       : ", streamed");
     if (!request->known)
         tell_labels(layout, request->audience);
     if (!resident && request->use == USE_TRAINING && files->sources->format->divisible)
-        tell(request->audience, "text is parsed again in every epoch; shards from 'easgd import' stream faster");
+        tell(request->audience,
+             "text is parsed again in every epoch; shards from 'easgd import' stream faster");
 }
 
 typedef struct measuring {
@@ -108,7 +129,8 @@ easgd_status dataset_measure(const comm *world, dataset *data, error *err)
     return measure_finish(world, job.sums, &data->facts, err);
 }
 
-static void prepare(const comm *world, const comm *host, const data_request *request, label_need need, dataset *data, error *err)
+static void prepare(const comm *world, const comm *host, const data_request *request, label_need need,
+                    dataset *data, error *err)
 {
     row_store *store = data->store;
     budget limits = choose_budget(world, host, request);
@@ -118,7 +140,8 @@ static void prepare(const comm *world, const comm *host, const data_request *req
     split(data, request, err);
     if (comm_agree(world, err))
         return;
-    bool resident = (double)store->files.rows * (double)catalog_row_bytes(&store->files) <= (double)limits.resident;
+    bool resident =
+        (double)store->files.rows * (double)catalog_row_bytes(&store->files) <= (double)limits.resident;
     tell_summary(data, request, resident);
     if (resident) {
         resident_load(host, &store->files, &store->resident, err);
@@ -128,7 +151,8 @@ static void prepare(const comm *world, const comm *host, const data_request *req
         dataset_measure(world, data, err);
 }
 
-easgd_status dataset_open_needing(const comm *world, const data_request *request, label_need need, dataset **out, error *err)
+easgd_status dataset_open_needing(const comm *world, const data_request *request, label_need need,
+                                  dataset **out, error *err)
 {
     comm host = comm_split_host(world);
     dataset *data = allocate(1, sizeof *data, err);
@@ -145,7 +169,10 @@ easgd_status dataset_open_needing(const comm *world, const data_request *request
 
 easgd_status dataset_open(const comm *world, const data_request *request, dataset **out, error *err)
 {
-    static const label_need needs[] = {[USE_TRAINING] = NEED_LABELS, [USE_VALIDATION] = NEED_LABELS, [USE_PREDICTION] = NEED_ALL_ROWS, [USE_COPYING] = NEED_ANY_LABELS};
+    static const label_need needs[] = {[USE_TRAINING] = NEED_LABELS,
+                                       [USE_VALIDATION] = NEED_LABELS,
+                                       [USE_PREDICTION] = NEED_ALL_ROWS,
+                                       [USE_COPYING] = NEED_ANY_LABELS};
     return dataset_open_needing(world, request, needs[request->use], out, err);
 }
 

@@ -19,8 +19,8 @@ typedef struct data_request {
     const text_list *paths;  /* files and folders */
     const settings *options; /* those of data.def and the seed; with precision float32, rows are kept in it */
     data_use use;
-    const schema *known;      /* NULL to decide a schema from these files; it is copied */
-    label_kind labels;        /* what they must be, without a known schema; --label-kind overrides AUTOMATIC */
+    const schema *known; /* NULL to decide a schema from these files; it is copied */
+    label_kind labels;   /* what they must be, without a known schema; --label-kind overrides AUTOMATIC */
     const listener *audience; /* hears what was decided; must outlive the dataset */
 } data_request;
 

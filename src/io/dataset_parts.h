@@ -33,9 +33,10 @@ static inline int64_t dataset_piece_start(const dataset *data, size_t index)
     return subset_before(&data->subset, data->store->files.piece_starts[index]);
 }
 
-/* Reads a piece onto the end of a buffer, and writes where in that buffer the dataset's rows from `first` up to
- * `end` are. */
-easgd_status dataset_read_piece(dataset *data, size_t index, int64_t first, int64_t end, row_buffer *buffer, int64_t *rows, error *err);
+/* Reads a piece onto the end of a buffer, and writes where in that buffer the dataset's rows from `first` up
+ * to `end` are. */
+easgd_status dataset_read_piece(dataset *data, size_t index, int64_t first, int64_t end, row_buffer *buffer,
+                                int64_t *rows, error *err);
 
 /* An order of pieces in which any run of places is spread evenly over the files: equal steps, modulo
  * their number, from a random start. */
@@ -54,7 +55,8 @@ static inline size_t piece_order_at(const piece_order *order, size_t place)
 void rows_shuffle(int64_t *rows, size_t count, uint64_t seed, uint64_t index);
 
 /* dataset_open, for a caller that says what it needs of the labels. */
-easgd_status dataset_open_needing(const comm *world, const data_request *request, label_need need, dataset **out, error *err);
+easgd_status dataset_open_needing(const comm *world, const data_request *request, label_need need,
+                                  dataset **out, error *err);
 
 /* Collective, and agrees on err. Fills in the statistics. */
 easgd_status dataset_measure(const comm *world, dataset *data, error *err);

@@ -52,7 +52,8 @@ void rows_shuffle(int64_t *rows, size_t count, uint64_t seed, uint64_t index)
     }
 }
 
-easgd_status dataset_read_piece(dataset *data, size_t index, int64_t first, int64_t end, row_buffer *buffer, int64_t *rows, error *err)
+easgd_status dataset_read_piece(dataset *data, size_t index, int64_t first, int64_t end, row_buffer *buffer,
+                                int64_t *rows, error *err)
 {
     catalog *files = &data->store->files;
     int64_t shift = (int64_t)buffer->count - files->piece_starts[index];
@@ -61,10 +62,12 @@ easgd_status dataset_read_piece(dataset *data, size_t index, int64_t first, int6
     return catalog_read(files, index, buffer, err);
 }
 
-easgd_status dataset_scan(dataset *data, int64_t part, int64_t parts, size_t most, batch_visitor *visit, void *self, error *err)
+easgd_status dataset_scan(dataset *data, int64_t part, int64_t parts, size_t most, batch_visitor *visit,
+                          void *self, error *err)
 {
     catalog *files = &data->store->files;
-    int64_t first = share_start(dataset_rows(data), part, parts), end = share_start(dataset_rows(data), part + 1, parts);
+    int64_t first = share_start(dataset_rows(data), part, parts),
+            end = share_start(dataset_rows(data), part + 1, parts);
     most = MIN(MIN(most, LARGEST_BATCH), (size_t)(end - first));
     int64_t *rows = allocate(most, sizeof *rows, err), block_start = 0;
     row_buffer buffer = catalog_buffer(files);
@@ -91,7 +94,8 @@ easgd_status dataset_scan(dataset *data, int64_t part, int64_t parts, size_t mos
     return err->status;
 }
 
-/* Copies rows from pieces that are spread over the files: the same share of each, from enough pieces to be fair. */
+/* Copies rows from pieces that are spread over the files: the same share of each, from enough pieces to be
+ * fair. */
 static void copy_sample(dataset *data, size_t wanted, drawn_sample *sample, error *err)
 {
     catalog *files = &data->store->files;
@@ -101,13 +105,15 @@ static void copy_sample(dataset *data, size_t wanted, drawn_sample *sample, erro
     row_buffer buffer = sample->copy = catalog_buffer(files);
     int64_t *rows = NULL;
     size_t capacity = 0;
-    for (size_t place = 0; place < files->piece_count && sample->copy.count < wanted && !failed(err); place++) {
+    for (size_t place = 0; place < files->piece_count && sample->copy.count < wanted && !failed(err);
+         place++) {
         size_t index = piece_order_at(&order, place);
         int64_t first = dataset_piece_start(data, index), end = dataset_piece_start(data, index + 1);
         due += share * (double)(end - first);
         size_t count = MIN(MIN((size_t)(due + 0.5), wanted) - sample->copy.count, (size_t)(end - first));
         buffer.count = 0;
-        if (!count || !reserve(&rows, &capacity, (size_t)(end - first), sizeof *rows, err) || dataset_read_piece(data, index, first, end, &buffer, rows, err))
+        if (!count || !reserve(&rows, &capacity, (size_t)(end - first), sizeof *rows, err) ||
+            dataset_read_piece(data, index, first, end, &buffer, rows, err))
             continue;
         rows_shuffle(rows, (size_t)(end - first), 0, index);
         row_block block = row_buffer_view(&buffer);

@@ -14,7 +14,8 @@ easgd_status dense_array_adopt(source *from, const reading *rules, error *err)
     if (values->item.kind >= ITEM_UTF8)
         array_code_strings(values, err);
     if (values->width > MAX_FEATURES)
-        fail(err, EASGD_ERR_INPUT, "%s has rows of %zu values; the limit is %d", from->file.path, values->width, MAX_FEATURES);
+        fail(err, EASGD_ERR_INPUT, "%s has rows of %zu values; the limit is %d", from->file.path,
+             values->width, MAX_FEATURES);
     if (!values->rows || !values->width)
         fail(err, EASGD_ERR_INPUT, "%s holds an empty array", from->file.path);
     from->rows = values->rows;
@@ -23,12 +24,14 @@ easgd_status dense_array_adopt(source *from, const reading *rules, error *err)
     return err->status;
 }
 
-easgd_status dense_array_survey(source *from, const reading *rules, int64_t start, int64_t end, survey *found, error *err)
+easgd_status dense_array_survey(source *from, const reading *rules, int64_t start, int64_t end, survey *found,
+                                error *err)
 {
     (void)start, (void)end;
     const array *values = &from->values;
     if (values->coded)
-        return fail(err, EASGD_ERR_INPUT, "%s holds text where the features should be; only labels can be text", from->file.path);
+        return fail(err, EASGD_ERR_INPUT,
+                    "%s holds text where the features should be; only labels can be text", from->file.path);
     int64_t rows = (int64_t)MAX(1, rules->piece_bytes / (values->width * element_size(from->type)));
     /* A piece of a column-major array takes a read for each column, which should not be tiny. */
     int64_t grain = MAX(values->chunk_rows, values->column_major ? 512 : 1);
@@ -38,7 +41,8 @@ easgd_status dense_array_survey(source *from, const reading *rules, int64_t star
     return err->status;
 }
 
-easgd_status dense_array_read(source *from, const reading *rules, const piece *part, row_buffer *out, error *err)
+easgd_status dense_array_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+                              error *err)
 {
     (void)rules;
     size_t n = (size_t)part->rows * out->width;
@@ -50,7 +54,8 @@ easgd_status dense_array_read(source *from, const reading *rules, const piece *p
         char place[ERROR_MESSAGE_SIZE];
         double value = out->type == ELEMENT_F32 ? ((float *)values)[bad] : ((double *)values)[bad];
         return fail(err, EASGD_ERR_INPUT, "%s is %s; every value must be finite",
-                    array_place(&from->values, part->first + (int64_t)(bad / out->width), (int64_t)(bad % out->width), place),
+                    array_place(&from->values, part->first + (int64_t)(bad / out->width),
+                                (int64_t)(bad % out->width), place),
                     isnan(value) ? "NaN" : "infinite");
     }
     out->count += (size_t)part->rows;
@@ -84,9 +89,11 @@ static easgd_status visit_labels(array *labels, int64_t first, size_t count, lab
             break;
         raw_label label = {.value = width == 1 ? values[k] : hot_place(width, values + k * width)};
         if (width > 1 && isnan(label.value))
-            fail(err, EASGD_ERR_INPUT, "%s has %zu values that are not one-hot; a row has one label", array_place(labels, row, -1, place), width);
+            fail(err, EASGD_ERR_INPUT, "%s has %zu values that are not one-hot; a row has one label",
+                 array_place(labels, row, -1, place), width);
         if (labels->coded && label.value >= 0 && label.value < (double)labels->names.count)
-            label = label_from_text(dictionary_text(&labels->names, (size_t)label.value), labels->names.words[(size_t)label.value].length);
+            label = label_from_text(dictionary_text(&labels->names, (size_t)label.value),
+                                    labels->names.words[(size_t)label.value].length);
         else if (labels->coded)
             label.value = NAN;
         if (!visit(self, &label, i, err))
@@ -106,7 +113,8 @@ static bool count_label(void *seen, const raw_label *label, size_t index, error 
 easgd_status label_array_survey(array *labels, tally *seen, error *err)
 {
     const schema undecided = {0};
-    return visit_labels(labels, 0, (size_t)labels->rows, count_label, seen, &(label_map){.layout = &undecided}, err);
+    return visit_labels(labels, 0, (size_t)labels->rows, count_label, seen,
+                        &(label_map){.layout = &undecided}, err);
 }
 
 typedef struct label_destination {
@@ -122,7 +130,9 @@ static bool store_label(void *self, const raw_label *label, size_t index, error 
     return !isnan(to->out[index]);
 }
 
-easgd_status label_array_read(array *labels, const reading *rules, int64_t first, size_t count, double *out, error *err)
+easgd_status label_array_read(array *labels, const reading *rules, int64_t first, size_t count, double *out,
+                              error *err)
 {
-    return visit_labels(labels, first, count, store_label, &(label_destination){&rules->classes, out}, &rules->classes, err);
+    return visit_labels(labels, first, count, store_label, &(label_destination){&rules->classes, out},
+                        &rules->classes, err);
 }

@@ -1,8 +1,8 @@
 /* Rows for the steps of a worker.
  *
- * Resident rows are dealt one by one. For streamed rows, each epoch lines the pieces up in an order of its own.
- * A span gets the rows under its positions on that line, shuffled. One thread reads the next span while the
- * worker uses the last. */
+ * Resident rows are dealt one by one. For streamed rows, each epoch lines the pieces up in an order of its
+ * own. A span gets the rows under its positions on that line, shuffled. One thread reads the next span while
+ * the worker uses the last. */
 #include "io/feed.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -52,17 +52,24 @@ easgd_status feed_create(dataset *data, uint64_t seed, size_t most, feed **out, 
     size_t fitting = (size_t)(kept * (double)(store->files.rules.memory / 2 / row_bytes));
     *out = NULL;
     if (!resident && most > MAX(fitting, 1))
-        return fail(err, EASGD_ERR_INPUT, "a batch of %zu rows does not fit in %zu MiB beside the one being read; lower --batch to %zu, or raise --memory",
+        return fail(err, EASGD_ERR_INPUT,
+                    "a batch of %zu rows does not fit in %zu MiB beside the one being read; lower --batch to "
+                    "%zu, or raise --memory",
                     most, store->files.rules.memory >> 20, MAX(fitting, 1));
     feed *rows = allocate(1, sizeof *rows, err);
     if (!rows)
         return err->status;
-    *rows = (feed){.data = data, .seed = seed, .epoch = -1, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *rows = (feed){.data = data,
+                   .seed = seed,
+                   .epoch = -1,
+                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                   .changed = PTHREAD_COND_INITIALIZER};
     rows->windows[0].buffer = rows->windows[1].buffer = catalog_buffer(&store->files);
     if (resident)
         rows->rows = allocate(most, sizeof *rows->rows, err);
     else
-        rows->span_rows = (int64_t)MAX(most, MIN((size_t)(kept * (double)(store->span_bytes / row_bytes)), (size_t)dataset_rows(data)));
+        rows->span_rows = (int64_t)MAX(
+            most, MIN((size_t)(kept * (double)(store->span_bytes / row_bytes)), (size_t)dataset_rows(data)));
     if (failed(err))
         feed_free(rows);
     else
@@ -81,7 +88,8 @@ static bool is_closing(feed *rows)
 }
 
 /* Reads the rows at the positions from `first` up to `end` of one epoch. */
-static void read_positions(feed *rows, int64_t epoch, int64_t first, int64_t end, row_buffer *buffer, int64_t *out, error *err)
+static void read_positions(feed *rows, int64_t epoch, int64_t first, int64_t end, row_buffer *buffer,
+                           int64_t *out, error *err)
 {
     if (epoch != rows->epoch || first < rows->position) {
         rows->order = piece_order_start(rows->data->store->files.piece_count, rows->seed, (uint64_t)epoch);
@@ -91,7 +99,8 @@ static void read_positions(feed *rows, int64_t epoch, int64_t first, int64_t end
     }
     for (int64_t next = first; next < end && !failed(err);) {
         size_t index = piece_order_at(&rows->order, rows->place);
-        int64_t start = dataset_piece_start(rows->data, index), size = dataset_piece_start(rows->data, index + 1) - start;
+        int64_t start = dataset_piece_start(rows->data, index),
+                size = dataset_piece_start(rows->data, index + 1) - start;
         if (next >= rows->position + size) {
             rows->position += size;
             rows->place++;
@@ -101,7 +110,8 @@ static void read_positions(feed *rows, int64_t epoch, int64_t first, int64_t end
         if (is_closing(rows))
             fail(err, EASGD_ERR_IO, "the feed was closed");
         else
-            dataset_read_piece(rows->data, index, start + next - rows->position, start + stop - rows->position, buffer, out + (next - first), err);
+            dataset_read_piece(rows->data, index, start + next - rows->position,
+                               start + stop - rows->position, buffer, out + (next - first), err);
         next = stop;
     }
 }
@@ -114,13 +124,17 @@ static void fill_window(feed *rows, window *into)
     *err = (error){0};
     into->buffer.count = 0;
     /* The pieces at both ends are read whole. */
-    double room = (double)into->count * (double)files->rows / (double)epoch_rows + 4.0 * (double)files->rows / (double)files->piece_count;
+    double room = (double)into->count * (double)files->rows / (double)epoch_rows +
+                  4.0 * (double)files->rows / (double)files->piece_count;
     if (!into->buffer.row_capacity)
-        row_buffer_reserve(&into->buffer, (size_t)room, (size_t)(room * (double)files->entries / (double)files->rows), err);
+        row_buffer_reserve(&into->buffer, (size_t)room,
+                           (size_t)(room * (double)files->entries / (double)files->rows), err);
     reserve(&into->rows, &into->row_capacity, (size_t)into->count, sizeof *into->rows, err);
     for (int64_t done = 0; done < into->count && !failed(err);) {
-        int64_t position = into->first + done, first = position % epoch_rows, count = MIN(into->count - done, epoch_rows - first);
-        read_positions(rows, position / epoch_rows, first, first + count, &into->buffer, into->rows + done, err);
+        int64_t position = into->first + done, first = position % epoch_rows,
+                count = MIN(into->count - done, epoch_rows - first);
+        read_positions(rows, position / epoch_rows, first, first + count, &into->buffer, into->rows + done,
+                       err);
         rows_shuffle(into->rows + done, failed(err) ? 0 : (size_t)count, rows->seed, (uint64_t)position);
         done += count;
     }
@@ -165,7 +179,8 @@ static bool holds(const window *some, const span *work)
     return some && some->state != WINDOW_FREE && some->first == work->first && some->count == work->count;
 }
 
-/* The span's window. A new span takes the place of the one that was announced longest ago. Called under the lock. */
+/* The span's window. A new span takes the place of the one that was announced longest ago. Called under the
+ * lock. */
 static window *announce(feed *rows, const span *work)
 {
     window *windows = rows->windows, *oldest = &windows[windows[1].turn < windows[0].turn];
@@ -210,7 +225,8 @@ static easgd_status await_window(feed *rows, const span *work, double *read_seco
     return EASGD_OK;
 }
 
-easgd_status feed_take(feed *rows, const span *work, size_t count, batch *out, double *read_seconds, error *err)
+easgd_status feed_take(feed *rows, const span *work, size_t count, batch *out, double *read_seconds,
+                       error *err)
 {
     const dataset *data = rows->data;
     if (!rows->span_rows) {

@@ -22,7 +22,8 @@ char *hdf5_read_string(hid_t object, error *err)
     hid_t space = attribute ? H5Aget_space(object) : H5Dget_space(object);
     char *text = NULL, *variable = NULL;
     if (H5Tget_class(type) == H5T_STRING && H5Sget_simple_extent_npoints(space) == 1) {
-        void *into = H5Tis_variable_str(type) > 0 ? (void *)&variable : (text = allocate(H5Tget_size(type) + 1, 1, err));
+        void *into = H5Tis_variable_str(type) > 0 ? (void *)&variable
+                                                  : (text = allocate(H5Tget_size(type) + 1, 1, err));
         if (into && attribute)
             H5Aread(object, type, into);
         else if (into)
@@ -51,7 +52,9 @@ const char *hdf5_missing_filter(hid_t dataset, char out[NUMBER_TEXT_SIZE])
     static const struct {
         H5Z_filter_t id;
         const char *name;
-    } filter_names[] = {{4, "SZIP"}, {305, "LZO"}, {307, "bzip2"}, {32001, "Blosc"}, {32004, "LZ4"}, {32008, "Bitshuffle"}, {32013, "ZFP"}, {32015, "Zstandard"}, {32026, "Blosc2"}};
+    } filter_names[] = {{4, "SZIP"},      {305, "LZO"},         {307, "bzip2"},
+                        {32001, "Blosc"}, {32004, "LZ4"},       {32008, "Bitshuffle"},
+                        {32013, "ZFP"},   {32015, "Zstandard"}, {32026, "Blosc2"}};
     hid_t creation = H5Dget_create_plist(dataset);
     H5Z_filter_t missing = 0;
     for (int i = 0; i < H5Pget_nfilters(creation) && !missing; i++) {
@@ -71,8 +74,9 @@ const char *hdf5_missing_filter(hid_t dataset, char out[NUMBER_TEXT_SIZE])
 /* A new type, in which items of this format are read. */
 static hid_t memory_type(const item_format *item)
 {
-    const hid_t integers[][4] = {[ITEM_UNSIGNED] = {H5T_NATIVE_UINT8, H5T_NATIVE_UINT16, H5T_NATIVE_UINT32, H5T_NATIVE_UINT64},
-                                 [ITEM_SIGNED] = {H5T_NATIVE_INT8, H5T_NATIVE_INT16, H5T_NATIVE_INT32, H5T_NATIVE_INT64}};
+    const hid_t integers[][4] = {
+        [ITEM_UNSIGNED] = {H5T_NATIVE_UINT8, H5T_NATIVE_UINT16, H5T_NATIVE_UINT32, H5T_NATIVE_UINT64},
+        [ITEM_SIGNED] = {H5T_NATIVE_INT8, H5T_NATIVE_INT16, H5T_NATIVE_INT32, H5T_NATIVE_INT64}};
     if (item->kind != ITEM_FLOAT)
         return H5Tcopy(integers[item->kind][__builtin_ctzll(item->size)]);
     hid_t type = H5Tcopy(item->size == 8 ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT);
@@ -110,7 +114,8 @@ static easgd_status read_rows(array *items, int64_t first, size_t count, hid_t t
     hid_t memory = H5Screate_simple(items->rank, sizes, NULL);
     if (!same_shape || H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, sizes, NULL) < 0 ||
         H5Dread(items->handle, type, memory, space, H5P_DEFAULT, out) < 0)
-        fail(err, EASGD_ERR_INPUT, "%s: cannot read %s from row %lld on; the file is damaged", items->file.path, items->name, (long long)first);
+        fail(err, EASGD_ERR_INPUT, "%s: cannot read %s from row %lld on; the file is damaged",
+             items->file.path, items->name, (long long)first);
     H5Sclose(memory);
     H5Sclose(space);
     return err->status;
@@ -119,7 +124,8 @@ static easgd_status read_rows(array *items, int64_t first, size_t count, hid_t t
 static easgd_status hdf5_fetch(array *from, int64_t first, size_t count, void *out, error *err)
 {
     hdf5_enter();
-    hid_t type = from->item.kind == ITEM_UTF8 ? H5Dget_type(open_dataset(from, err)) : memory_type(&from->item);
+    hid_t type =
+        from->item.kind == ITEM_UTF8 ? H5Dget_type(open_dataset(from, err)) : memory_type(&from->item);
     read_rows(from, first, count, type, out, err);
     H5Tclose(type);
     hdf5_leave();
@@ -179,7 +185,8 @@ static bool choose_item(hid_t type, item_format *out)
     if (class == H5T_STRING)
         *out = (item_format){.kind = ITEM_UTF8, .size = size};
     else if (integer && (size == 1 || size == 2 || size == 4 || size == 8))
-        *out = (item_format){.kind = H5Tget_sign(type) == H5T_SGN_NONE ? ITEM_UNSIGNED : ITEM_SIGNED, .size = size};
+        *out = (item_format){.kind = H5Tget_sign(type) == H5T_SGN_NONE ? ITEM_UNSIGNED : ITEM_SIGNED,
+                             .size = size};
     else if (class == H5T_FLOAT && size <= 4)
         *out = (item_format){.kind = ITEM_FLOAT, .size = size == 2 && H5Tget_ebias(type) == 15 ? 2 : 4};
     else
@@ -199,8 +206,9 @@ static void describe_storage(hid_t dataset, hid_t type, array *out)
     haddr_t offset = H5Dget_offset(dataset);
     int64_t bytes = out->rows * (int64_t)(out->width * out->item.size);
     hid_t wanted = out->item.kind == ITEM_UTF8 ? H5Tcopy(H5T_NATIVE_UINT8) : memory_type(&out->item);
-    if (H5Pget_layout(creation) == H5D_CONTIGUOUS && !strcmp(holder_path, out->file.path) && H5Tequal(type, wanted) > 0 &&
-        H5Dget_storage_size(dataset) == (hsize_t)bytes && offset <= (haddr_t)out->file.size && bytes <= out->file.size - (int64_t)offset)
+    if (H5Pget_layout(creation) == H5D_CONTIGUOUS && !strcmp(holder_path, out->file.path) &&
+        H5Tequal(type, wanted) > 0 && H5Dget_storage_size(dataset) == (hsize_t)bytes &&
+        offset <= (haddr_t)out->file.size && bytes <= out->file.size - (int64_t)offset)
         out->offset = (int64_t)offset;
     else
         out->access = &through_library;
@@ -219,11 +227,17 @@ static void describe_dataset(hid_t dataset, array *out, error *err)
     for (int k = 0; k < out->rank; k++)
         out->sizes[k] = (int64_t)sizes[out->column_major ? out->rank - 1 - k : k];
     if (out->rank < 1 || H5Aexists(dataset, "MATLAB_empty") > 0)
-        fail(err, EASGD_ERR_INPUT, "%s: %s is empty or a single value, not an array", out->file.path, out->name);
+        fail(err, EASGD_ERR_INPUT, "%s: %s is empty or a single value, not an array", out->file.path,
+             out->name);
     else if (!choose_item(type, &out->item) || (matlab_class && !strcmp(matlab_class, "char")))
-        fail(err, EASGD_ERR_INPUT, "%s: %s holds records, complex numbers, cells or characters; it must be an array of real numbers", out->file.path, out->name);
+        fail(
+            err, EASGD_ERR_INPUT,
+            "%s: %s holds records, complex numbers, cells or characters; it must be an array of real numbers",
+            out->file.path, out->name);
     else if (hdf5_missing_filter(dataset, filter))
-        fail(err, EASGD_ERR_INPUT, "%s: %s is compressed with %s, which this HDF5 lacks; set HDF5_PLUGIN_PATH to a folder with that plugin, or write the file with gzip or LZF",
+        fail(err, EASGD_ERR_INPUT,
+             "%s: %s is compressed with %s, which this HDF5 lacks; set HDF5_PLUGIN_PATH to a folder with "
+             "that plugin, or write the file with gzip or LZF",
              out->file.path, out->name, filter);
     else if (!array_measure(out, err))
         describe_storage(dataset, type, out);
@@ -232,9 +246,11 @@ static void describe_dataset(hid_t dataset, array *out, error *err)
     H5Tclose(type);
 }
 
-easgd_status hdf5_array_open(hid_t file, const input_file *input, const char *name, size_t cache_bytes, array *out, error *err)
+easgd_status hdf5_array_open(hid_t file, const input_file *input, const char *name, size_t cache_bytes,
+                             array *out, error *err)
 {
-    *out = (array){.file = {.path = input->path, .size = input->size}, .cache_bytes = cache_bytes,
+    *out = (array){.file = {.path = input->path, .size = input->size},
+                   .cache_bytes = cache_bytes,
                    .name = text_format(err, "%s%s", *name == '/' ? "" : "/", name)};
     hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT);
     if (dataset < 0)

@@ -7,7 +7,8 @@
 
 /* Describes a dataset of numbers or strings, refusing one that needs a filter which is not there. Later reads
  * open the file again by its path. */
-easgd_status hdf5_array_open(hid_t file, const input_file *input, const char *name, size_t cache_bytes, array *out, error *err);
+easgd_status hdf5_array_open(hid_t file, const input_file *input, const char *name, size_t cache_bytes,
+                             array *out, error *err);
 
 /* Reads a dataset of strings into a coded array. */
 easgd_status hdf5_array_code_strings(array *items, error *err);

@@ -17,7 +17,8 @@ static void describe_dataset(hid_t dataset, hdf5_item *item, error *err)
     int rank = H5Sget_simple_extent_dims(space, sizes, NULL);
     char *matlab_class = hdf5_string_attribute(dataset, "MATLAB_class", err);
     H5T_class_t class = H5Tget_class(type);
-    bool usable = rank > 0 && H5Aexists(dataset, "MATLAB_empty") <= 0 && !(matlab_class && !strcmp(matlab_class, "char"));
+    bool usable = rank > 0 && H5Aexists(dataset, "MATLAB_empty") <= 0 &&
+                  !(matlab_class && !strcmp(matlab_class, "char"));
     item->rows = rank > 0 ? (int64_t)sizes[matlab_class ? rank - 1 : 0] : 1;
     item->width = item->rows > 0 ? H5Sget_simple_extent_npoints(space) / item->rows : 0;
     item->numeric = usable && (class == H5T_INTEGER || class == H5T_FLOAT || class == H5T_ENUM);
@@ -32,11 +33,13 @@ static void describe_dataset(hid_t dataset, hdf5_item *item, error *err)
 static bool describe_group(hid_t group, hdf5_item *item, error *err)
 {
     int64_t shape[2] = {1, 1};
-    if (H5Aexists(group, "MATLAB_sparse") > 0 || (hdf5_object_type(group, "indptr") == H5I_DATASET && hdf5_sparse_shape(group, shape))) {
+    if (H5Aexists(group, "MATLAB_sparse") > 0 ||
+        (hdf5_object_type(group, "indptr") == H5I_DATASET && hdf5_sparse_shape(group, shape))) {
         *item = (hdf5_item){.rows = shape[0], .width = shape[1], .numeric = true, .sparse = true};
         return true;
     }
-    if (hdf5_object_type(group, "categories") != H5I_DATASET || hdf5_object_type(group, "codes") != H5I_DATASET)
+    if (hdf5_object_type(group, "categories") != H5I_DATASET ||
+        hdf5_object_type(group, "codes") != H5I_DATASET)
         return false;
     hid_t codes = H5Dopen2(group, "codes", H5P_DEFAULT);
     describe_dataset(codes, item, err);
@@ -75,7 +78,10 @@ easgd_status hdf5_list(hid_t file, hdf5_contents *out, error *err)
     return err->status;
 }
 
-bool hdf5_could_be_features(const hdf5_item *item) { return item->numeric && (item->sparse || item->width > 1); }
+bool hdf5_could_be_features(const hdf5_item *item)
+{
+    return item->numeric && (item->sparse || item->width > 1);
+}
 
 bool hdf5_could_be_labels(const hdf5_item *item, int64_t rows)
 {
@@ -95,8 +101,12 @@ char *hdf5_contents_text(const hdf5_contents *contents, error *err)
         if (full)
             text = text_format(err, "%s and %zu more", before, contents->count - i);
         else
-            text = text_format(err, "%s%s%s (%lld%s%s%s%s)", before, i ? ", " : "", item->name, (long long)item->rows, width,
-                               item->sparse ? ", sparse" : item->text ? ", text" : "", *item->filter ? ", needs " : "", item->filter);
+            text = text_format(err, "%s%s%s (%lld%s%s%s%s)", before, i ? ", " : "", item->name,
+                               (long long)item->rows, width,
+                               item->sparse ? ", sparse"
+                               : item->text ? ", text"
+                                            : "",
+                               *item->filter ? ", needs " : "", item->filter);
         free(before);
         if (full)
             break;

@@ -1,4 +1,5 @@
-/* What an HDF5 file holds, for finding its features and labels. Call these between hdf5_enter and hdf5_leave. */
+/* What an HDF5 file holds, for finding its features and labels. Call these between hdf5_enter and hdf5_leave.
+ */
 #pragma once
 
 #include "io/hdf5_array.h"

@@ -11,7 +11,9 @@ static size_t lzf_filter(unsigned flags, size_t parameter_count, const unsigned 
 {
     if (!(flags & H5Z_FLAG_REVERSE) || !size || size > UINT_MAX)
         return 0;
-    size_t room = parameter_count > CHUNK_SIZE_PARAMETER && parameters[CHUNK_SIZE_PARAMETER] ? parameters[CHUNK_SIZE_PARAMETER] : 2 * size;
+    size_t room = parameter_count > CHUNK_SIZE_PARAMETER && parameters[CHUNK_SIZE_PARAMETER]
+                      ? parameters[CHUNK_SIZE_PARAMETER]
+                      : 2 * size;
     for (; room <= UINT_MAX; room *= 2) {
         void *plain = H5allocate_memory(room, false);
         if (!plain)
@@ -31,7 +33,11 @@ static size_t lzf_filter(unsigned flags, size_t parameter_count, const unsigned 
 
 void hdf5_register_lzf(void)
 {
-    static const H5Z_class2_t lzf = {.version = H5Z_CLASS_T_VERS, .id = LZF_FILTER, .decoder_present = 1, .name = "lzf", .filter = lzf_filter};
+    static const H5Z_class2_t lzf = {.version = H5Z_CLASS_T_VERS,
+                                     .id = LZF_FILTER,
+                                     .decoder_present = 1,
+                                     .name = "lzf",
+                                     .filter = lzf_filter};
     static bool registered;
     if (!registered)
         registered = H5Zregister(&lzf) >= 0;

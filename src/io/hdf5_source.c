@@ -62,7 +62,8 @@ static void refuse(opening *state, const char *problem, const char *name, error 
 }
 
 /* The only dataset that could label so many rows, or else the only one with a likely name. */
-static const char *find_labels(const hdf5_contents *contents, int64_t rows, const char *features, bool by_name_only)
+static const char *find_labels(const hdf5_contents *contents, int64_t rows, const char *features,
+                               bool by_name_only)
 {
     const char *fitting = NULL, *likely = NULL;
     size_t fitting_count = 0, likely_count = 0;
@@ -71,7 +72,8 @@ static const char *find_labels(const hdf5_contents *contents, int64_t rows, cons
             continue;
         if (hdf5_could_be_labels(item, rows) && !fitting_count++)
             fitting = item->name;
-        if ((item->rows == rows || hdf5_could_be_labels(item, rows)) && is_among(item->name, likely_labels) && !likely_count++)
+        if ((item->rows == rows || hdf5_could_be_labels(item, rows)) && is_among(item->name, likely_labels) &&
+            !likely_count++)
             likely = item->name;
     }
     return likely_count == 1 ? likely : fitting_count == 1 && !by_name_only ? fitting : NULL;
@@ -84,8 +86,11 @@ static const char *find_features(const hdf5_contents *contents, bool vector)
     const char *passing[TESTS] = {0};
     size_t counts[TESTS] = {0};
     for (const hdf5_item *item = contents->items; item < contents->items + contents->count; item++) {
-        bool matrix = vector ? hdf5_could_be_labels(item, MAX(item->rows, item->width)) : hdf5_could_be_features(item);
-        bool passes[TESTS] = {item->numeric, matrix, matrix && !vector && counts[HAS_LABELS] < 2 && find_labels(contents, item->rows, item->name, false),
+        bool matrix =
+            vector ? hdf5_could_be_labels(item, MAX(item->rows, item->width)) : hdf5_could_be_features(item);
+        bool passes[TESTS] = {item->numeric, matrix,
+                              matrix && !vector && counts[HAS_LABELS] < 2 &&
+                                  find_labels(contents, item->rows, item->name, false),
                               matrix && is_among(item->name, vector ? likely_labels : likely_features)};
         for (size_t test = 0; test < TESTS; test++)
             if (passes[test] && !counts[test]++)
@@ -105,11 +110,15 @@ static const char *choose_features(opening *state, error *err)
             refuse(state, "nothing is at --x ", rules->options->x, err);
         return rules->options->x;
     }
-    const char *name = first_present(state->file, rules->layout.feature_path, rules->vector ? vector_names : feature_names);
+    const char *name =
+        first_present(state->file, rules->layout.feature_path, rules->vector ? vector_names : feature_names);
     if (!name && !hdf5_list(state->file, &state->contents, err))
         name = find_features(&state->contents, rules->vector);
     if (!name)
-        refuse(state, rules->vector ? "no one dataset is the vector" : "there is no /x or /X, so name the features with --x", "", err);
+        refuse(state,
+               rules->vector ? "no one dataset is the vector"
+                             : "there is no /x or /X, so name the features with --x",
+               "", err);
     return name;
 }
 
@@ -123,7 +132,8 @@ static const char *choose_labels(opening *state, const char *features, error *er
             refuse(state, "nothing is at --y ", rules->options->y, err);
         return rules->options->y;
     }
-    const char *stored = rules->layout.label_name, *name = first_present(state->file, stored && *stored == '/' ? stored : NULL, label_names);
+    const char *stored = rules->layout.label_name,
+               *name = first_present(state->file, stored && *stored == '/' ? stored : NULL, label_names);
     if (!name && !hdf5_list(state->file, &state->contents, err))
         name = find_labels(&state->contents, state->from->rows, features, predicting);
     if (!name && !failed(err))
@@ -133,7 +143,8 @@ static const char *choose_labels(opening *state, const char *features, error *er
 
 static void open_array(opening *state, const char *name, array *out, error *err)
 {
-    if (!hdf5_array_open(state->file, &state->from->file, name, state->rules->memory / 8, out, err) && out->item.kind == ITEM_UTF8)
+    if (!hdf5_array_open(state->file, &state->from->file, name, state->rules->memory / 8, out, err) &&
+        out->item.kind == ITEM_UTF8)
         hdf5_array_code_strings(out, err);
 }
 
@@ -147,11 +158,13 @@ static void name_codes(opening *state, const char *categories, array *codes, err
         char digits[NUMBER_TEXT_SIZE];
         if (list.width != 1 || array_read(&list, i, 1, ELEMENT_F64, &value, err))
             break;
-        const char *text = list.coded ? dictionary_text(&list.names, (size_t)value) : number_text(value, digits);
+        const char *text =
+            list.coded ? dictionary_text(&list.names, (size_t)value) : number_text(value, digits);
         dictionary_add(&codes->names, text, strlen(text), 0, err);
     }
     if ((int64_t)codes->names.count != list.rows)
-        fail(err, EASGD_ERR_INPUT, "%s: %s is not a list of different names", state->from->file.path, categories);
+        fail(err, EASGD_ERR_INPUT, "%s: %s is not a list of different names", state->from->file.path,
+             categories);
     codes->coded = true;
     array_free(&list);
 }
@@ -164,7 +177,8 @@ static void open_labels(opening *state, const char *name, error *err)
     const char *leaf = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
     bool group = hdf5_object_type(state->file, name) == H5I_GROUP;
     char *codes = text_format(err, group ? "%s/codes" : "%s", name);
-    char *categories = group ? text_format(err, "%s/categories", name) : text_format(err, "%.*s__categories/%s", (int)(leaf - name), name, leaf);
+    char *categories = group ? text_format(err, "%s/categories", name)
+                             : text_format(err, "%.*s__categories/%s", (int)(leaf - name), name, leaf);
     state->from->label_name = text_format(err, "%s%s", *name == '/' ? "" : "/", name);
     if (!failed(err))
         open_array(state, codes, labels, err);
@@ -189,7 +203,8 @@ static void read_stored_schema(opening *state, error *err)
     error cause = {0};
     if (text && schema_from_json(from->stored_schema = json_loads(text, 0, NULL), &stored, &cause))
         fail(err, cause.status, "%s: %s", from->file.path, cause.message);
-    if (stored.classes.count && !stored.numeric_classes && from->labels.present && !from->labels.coded && !strcmp(from->label_name, "/y")) {
+    if (stored.classes.count && !stored.numeric_classes && from->labels.present && !from->labels.coded &&
+        !strcmp(from->label_name, "/y")) {
         from->labels.coded = true;
         from->labels.names = stored.classes;
         stored.classes = (dictionary){0};
@@ -207,7 +222,9 @@ static void check_version(opening *state, error *err)
     H5Sclose(space);
     H5Aclose(attribute);
     if (version > SHARD_VERSION)
-        fail(err, EASGD_ERR_INPUT, "%s is a shard of format %lld, and this easgd reads up to %d; use a newer easgd", state->from->file.path, (long long)version, SHARD_VERSION);
+        fail(err, EASGD_ERR_INPUT,
+             "%s is a shard of format %lld, and this easgd reads up to %d; use a newer easgd",
+             state->from->file.path, (long long)version, SHARD_VERSION);
 }
 
 static void open_contents(opening *state, reading *rules, error *err)
@@ -240,7 +257,8 @@ static void open_contents(opening *state, reading *rules, error *err)
 static easgd_status hdf5_open(source *from, reading *rules, error *err)
 {
     if (from->file.unpacked)
-        return fail(err, EASGD_ERR_INPUT, "%s is HDF5 inside gzip or a pipe; unpack it into a file", from->file.path);
+        return fail(err, EASGD_ERR_INPUT, "%s is HDF5 inside gzip or a pipe; unpack it into a file",
+                    from->file.path);
     hdf5_enter();
     hdf5_register_lzf();
     opening state = {.file = hdf5_open_file(from->file.path, err), .from = from, .rules = rules};
@@ -253,4 +271,8 @@ static easgd_status hdf5_open(source *from, reading *rules, error *err)
     return err->status;
 }
 
-const format hdf5_format = {.name = "HDF5", .recognise = hdf5_recognise, .open = hdf5_open, .survey = dense_array_survey, .read = dense_array_read};
+const format hdf5_format = {.name = "HDF5",
+                            .recognise = hdf5_recognise,
+                            .open = hdf5_open,
+                            .survey = dense_array_survey,
+                            .read = dense_array_read};

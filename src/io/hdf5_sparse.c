@@ -1,4 +1,5 @@
-/* CSR matrices in HDF5: a group of `data`, `indices` and `indptr` with a `shape`, as SciPy and AnnData name them. */
+/* CSR matrices in HDF5: a group of `data`, `indices` and `indptr` with a `shape`, as SciPy and AnnData name
+ * them. */
 #include "base/memory.h"
 #include "data/input_limits.h"
 #include "io/hdf5_array.h"
@@ -19,7 +20,8 @@ bool hdf5_sparse_shape(hid_t group, int64_t sizes[2])
         return false;
     hid_t space = attribute ? H5Aget_space(object) : H5Dget_space(object);
     bool read = H5Sget_simple_extent_npoints(space) == 2 &&
-                (attribute ? H5Aread(object, H5T_NATIVE_INT64, sizes) : H5Dread(object, H5T_NATIVE_INT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, sizes)) >= 0;
+                (attribute ? H5Aread(object, H5T_NATIVE_INT64, sizes)
+                           : H5Dread(object, H5T_NATIVE_INT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, sizes)) >= 0;
     H5Sclose(space);
     attribute ? H5Aclose(object) : H5Dclose(object);
     return read;
@@ -37,12 +39,14 @@ static bool is_by_columns(hid_t group, error *err)
     return by_columns;
 }
 
-static void open_member(hid_t file, const char *group, const char *member, const source *from, const reading *rules, array *out, error *err)
+static void open_member(hid_t file, const char *group, const char *member, const source *from,
+                        const reading *rules, array *out, error *err)
 {
     char *name = failed(err) ? NULL : text_format(err, "%s/%s", group, member);
     if (name && !hdf5_array_open(file, &from->file, name, rules->memory / 16, out, err) &&
         (out->rank != 1 || out->item.kind > (strcmp(member, "data") ? ITEM_SIGNED : ITEM_FLOAT)))
-        fail(err, EASGD_ERR_INPUT, "%s: %s is not a vector of the numbers that CSR calls for", from->file.path, name);
+        fail(err, EASGD_ERR_INPUT, "%s: %s is not a vector of the numbers that CSR calls for",
+             from->file.path, name);
     free(name);
 }
 
@@ -52,11 +56,16 @@ easgd_status hdf5_sparse_open(hid_t file, const char *name, source *from, const 
     hid_t group = H5Gopen2(file, name, H5P_DEFAULT);
     int64_t shape[2] = {0};
     if (H5Aexists(group, "MATLAB_sparse") > 0)
-        fail(err, EASGD_ERR_INPUT, "%s: %s is a sparse MATLAB matrix, stored by columns; save full(A), or write a Matrix Market file", path, name);
+        fail(err, EASGD_ERR_INPUT,
+             "%s: %s is a sparse MATLAB matrix, stored by columns; save full(A), or write a Matrix Market "
+             "file",
+             path, name);
     else if (hdf5_object_type(group, "indptr") != H5I_DATASET || !hdf5_sparse_shape(group, shape))
-        fail(err, EASGD_ERR_INPUT, "%s: %s is a group, but not a CSR matrix with data, indices, indptr and a shape", path, name);
+        fail(err, EASGD_ERR_INPUT,
+             "%s: %s is a group, but not a CSR matrix with data, indices, indptr and a shape", path, name);
     else if (shape[0] < 1 || shape[1] < 1 || shape[1] > MAX_FEATURES)
-        fail(err, EASGD_ERR_INPUT, "%s: %s is %lld x %lld; it needs a row, and from 1 to %d columns", path, name, (long long)shape[0], (long long)shape[1], MAX_FEATURES);
+        fail(err, EASGD_ERR_INPUT, "%s: %s is %lld x %lld; it needs a row, and from 1 to %d columns", path,
+             name, (long long)shape[0], (long long)shape[1], MAX_FEATURES);
     bool by_columns = is_by_columns(group, err);
     H5Gclose(group);
     sparse_group *matrix = failed(err) ? NULL : allocate(1, sizeof *matrix, err);
@@ -70,7 +79,8 @@ easgd_status hdf5_sparse_open(hid_t file, const char *name, source *from, const 
     if (by_columns || (matrix->pointers.rows - 1 != shape[0] && matrix->pointers.rows - 1 == shape[1]))
         fail(err, EASGD_ERR_INPUT, "%s: %s is stored by columns (CSC); write it after tocsr()", path, name);
     if (matrix->pointers.rows - 1 != shape[0] || matrix->data.rows != matrix->indices.rows)
-        fail(err, EASGD_ERR_INPUT, "%s: in %s, the lengths of data, indices and indptr do not fit the shape", path, name);
+        fail(err, EASGD_ERR_INPUT, "%s: in %s, the lengths of data, indices and indptr do not fit the shape",
+             path, name);
     from->rows = shape[0];
     from->width = (size_t)shape[1];
     from->sparse = true;
@@ -86,17 +96,20 @@ static easgd_status read_pointers(sparse_group *matrix, int64_t first, size_t co
     for (size_t i = 0; i <= count && !failed(err); i++)
         if (out[i] < (i ? out[i - 1] : 0) || out[i] > matrix->data.rows || (out[i] && !first && !i))
             fail(err, EASGD_ERR_INPUT, "%s is %lld; pointers must rise from 0 to at most %lld",
-                 array_place(&matrix->pointers, first + (int64_t)i, -1, place), (long long)out[i], (long long)matrix->data.rows);
+                 array_place(&matrix->pointers, first + (int64_t)i, -1, place), (long long)out[i],
+                 (long long)matrix->data.rows);
     return err->status;
 }
 
-static easgd_status sparse_survey(source *from, const reading *rules, int64_t start, int64_t end, survey *found, error *err)
+static easgd_status sparse_survey(source *from, const reading *rules, int64_t start, int64_t end,
+                                  survey *found, error *err)
 {
     (void)start, (void)end;
     sparse_group *matrix = from->state;
     int64_t *pointers = allocate(POINTERS_AT_ONCE + 1, sizeof *pointers, err);
     /* A piece that spans several chunks wastes little on the two that it shares with its neighbours. */
-    int64_t wanted = MAX((int64_t)rules->piece_bytes / 8, MIN(4 * matrix->data.chunk_rows, (int64_t)rules->piece_bytes));
+    int64_t wanted =
+        MAX((int64_t)rules->piece_bytes / 8, MIN(4 * matrix->data.chunk_rows, (int64_t)rules->piece_bytes));
     piece part = {0};
     for (int64_t first = 0; first < from->rows && !failed(err); first += POINTERS_AT_ONCE) {
         size_t count = (size_t)MIN(from->rows - first, POINTERS_AT_ONCE);
@@ -113,7 +126,8 @@ static easgd_status sparse_survey(source *from, const reading *rules, int64_t st
     return err->status;
 }
 
-static void take_row(source *from, int64_t first, size_t count, const int64_t *indices, const char *values, row_buffer *out, error *err)
+static void take_row(source *from, int64_t first, size_t count, const int64_t *indices, const char *values,
+                     row_buffer *out, error *err)
 {
     sparse_group *matrix = from->state;
     size_t start = (size_t)out->starts[out->count], size = element_size(out->type), bad = count;
@@ -124,7 +138,8 @@ static void take_row(source *from, int64_t first, size_t count, const int64_t *i
     }
     if (bad < count)
         fail(err, EASGD_ERR_INPUT, "%s is %lld, outside the %zu columns of the shape",
-             array_place(&matrix->indices, first + (int64_t)bad, -1, place), (long long)indices[bad], from->width);
+             array_place(&matrix->indices, first + (int64_t)bad, -1, place), (long long)indices[bad],
+             from->width);
     else if ((bad = find_not_finite(count, out->type, values)) < count)
         fail(err, EASGD_ERR_INPUT, "%s is NaN or infinite in %s; every value must be finite",
              array_place(&matrix->data, first + (int64_t)bad, -1, place), element_name(out->type));
@@ -136,7 +151,8 @@ static void take_row(source *from, int64_t first, size_t count, const int64_t *i
     row_buffer_end_row(out, count, err);
 }
 
-static easgd_status sparse_read(source *from, const reading *rules, const piece *part, row_buffer *out, error *err)
+static easgd_status sparse_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+                                error *err)
 {
     (void)rules;
     sparse_group *matrix = from->state;
@@ -146,13 +162,16 @@ static easgd_status sparse_read(source *from, const reading *rules, const piece 
         return err->status;
     int64_t *indices = pointers + rows + 1;
     char *values = (char *)out->values + (size_t)out->starts[out->count] * size;
-    if (!read_pointers(matrix, part->first, rows, pointers, err) && pointers[rows] - pointers[0] != part->entries)
+    if (!read_pointers(matrix, part->first, rows, pointers, err) &&
+        pointers[rows] - pointers[0] != part->entries)
         fail(err, EASGD_ERR_INPUT, "%s changed while it was being read", from->file.path);
-    if (!failed(err) && !array_read(&matrix->indices, pointers[0], (size_t)part->entries, ELEMENT_I64, indices, err))
+    if (!failed(err) &&
+        !array_read(&matrix->indices, pointers[0], (size_t)part->entries, ELEMENT_I64, indices, err))
         array_read(&matrix->data, pointers[0], (size_t)part->entries, out->type, values, err);
     for (size_t i = 0; i < rows && !failed(err); i++) {
         size_t at = (size_t)(pointers[i] - pointers[0]);
-        take_row(from, pointers[i], (size_t)(pointers[i + 1] - pointers[i]), indices + at, values + at * size, out, err);
+        take_row(from, pointers[i], (size_t)(pointers[i + 1] - pointers[i]), indices + at, values + at * size,
+                 out, err);
     }
     free(pointers);
     return err->status;
@@ -169,4 +188,5 @@ static void each_array(source *from, void (*act)(array *))
 static void sparse_rest(source *from) { each_array(from, array_rest); }
 static void sparse_close(source *from) { each_array(from, array_free); }
 
-const format hdf5_sparse_format = {.name = "HDF5", .survey = sparse_survey, .read = sparse_read, .rest = sparse_rest, .close = sparse_close};
+const format hdf5_sparse_format = {
+    .name = "HDF5", .survey = sparse_survey, .read = sparse_read, .rest = sparse_rest, .close = sparse_close};

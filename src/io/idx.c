@@ -1,4 +1,5 @@
-/* IDX files, as MNIST and Fashion-MNIST ship: two zeros, a type, a rank, the sizes, the items; all big-endian. */
+/* IDX files, as MNIST and Fashion-MNIST ship: two zeros, a type, a rank, the sizes, the items; all
+ * big-endian. */
 #include "base/memory.h"
 #include "io/source.h"
 
@@ -17,7 +18,10 @@ static const struct idx_type *find_type(const unsigned char *head)
     return NULL;
 }
 
-static bool idx_recognise(const char *head, size_t size) { return size >= 4 && find_type((const unsigned char *)head); }
+static bool idx_recognise(const char *head, size_t size)
+{
+    return size >= 4 && find_type((const unsigned char *)head);
+}
 
 static easgd_status idx_open(source *from, reading *rules, error *err)
 {
@@ -29,7 +33,8 @@ static easgd_status idx_open(source *from, reading *rules, error *err)
     const struct idx_type *type = find_type(head);
     if (!type)
         return fail(err, EASGD_ERR_INPUT, "%s changed while it was being read", from->file.path);
-    values->item = (item_format){type->kind, type->size, .swapped = type->size > 1 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__};
+    values->item = (item_format){type->kind, type->size,
+                                 .swapped = type->size > 1 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__};
     values->rank = head[3];
     values->offset = 4 + 4 * values->rank;
     for (int k = 0; k < 4 * values->rank; k++)
@@ -37,4 +42,8 @@ static easgd_status idx_open(source *from, reading *rules, error *err)
     return array_check_length(values, err) ? err->status : dense_array_adopt(from, rules, err);
 }
 
-const format idx_format = {.name = "IDX", .recognise = idx_recognise, .open = idx_open, .survey = dense_array_survey, .read = dense_array_read};
+const format idx_format = {.name = "IDX",
+                           .recognise = idx_recognise,
+                           .open = idx_open,
+                           .survey = dense_array_survey,
+                           .read = dense_array_read};

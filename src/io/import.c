@@ -34,7 +34,8 @@ static easgd_status produce(void *self, int64_t first, size_t most, int64_t end,
     if (next.first < end)
         feed_expect(job->rows, &next);
     work.used = first - work.first;
-    if (feed_take(job->rows, &work, MIN(most, (size_t)(work.count - work.used)), out, &(double){0}, err) || !job->class_values ||
+    if (feed_take(job->rows, &work, MIN(most, (size_t)(work.count - work.used)), out, &(double){0}, err) ||
+        !job->class_values ||
         !reserve(&job->labels, &job->label_capacity, out->block->count, sizeof *job->labels, err))
         return err->status;
     for (size_t i = 0; i < out->count; i++)
@@ -53,13 +54,15 @@ static element_type choose_labels(const schema *layout, copier *job, error *err)
     element_type type = ELEMENT_I32;
     job->class_values = layout->numeric_classes ? allocate(layout->classes.count, sizeof(double), err) : NULL;
     for (size_t k = 0; job->class_values && k < layout->classes.count; k++) {
-        double value = job->class_values[k] = label_from_text(dictionary_text(&layout->classes, k), layout->classes.words[k].length).value;
+        double value = job->class_values[k] =
+            label_from_text(dictionary_text(&layout->classes, k), layout->classes.words[k].length).value;
         type = value == floor(value) && fabs(value) <= INT32_MAX ? type : ELEMENT_F64;
     }
     return type;
 }
 
-static void write_shards(const comm *world, dataset *data, const settings *options, shard_plan *plan, error *err)
+static void write_shards(const comm *world, dataset *data, const settings *options, shard_plan *plan,
+                         error *err)
 {
     const schema *layout = dataset_schema(data);
     copier job = {.total = dataset_rows(data)};
@@ -94,22 +97,36 @@ static dataset *open_model_data(const comm *world, const settings *options, erro
     return data;
 }
 
-easgd_status import_data(const comm *world, const text_list *paths, const settings *options, const listener *audience, json_t **result, error *err)
+easgd_status import_data(const comm *world, const text_list *paths, const settings *options,
+                         const listener *audience, json_t **result, error *err)
 {
     double start = clock_seconds();
     if (!options->has.out)
         fail(err, EASGD_ERR_INPUT, "import needs --out, the folder for the shards");
     else if (!world->rank)
         shards_check_output(options->out, options->force, err);
-    dataset *like = !comm_agree(world, err) && options->has.like ? open_model_data(world, options, err) : NULL, *data = NULL;
-    data_request request = {.paths = paths, .options = options, .use = USE_COPYING, .known = like ? dataset_schema(like) : NULL, .audience = audience};
-    shard_plan plan = {.path = options->out, .force = options->force, .shards = options->has.shards ? options->shards : 0, .audience = audience};
+    dataset *like =
+                !comm_agree(world, err) && options->has.like ? open_model_data(world, options, err) : NULL,
+            *data = NULL;
+    data_request request = {.paths = paths,
+                            .options = options,
+                            .use = USE_COPYING,
+                            .known = like ? dataset_schema(like) : NULL,
+                            .audience = audience};
+    shard_plan plan = {.path = options->out,
+                       .force = options->force,
+                       .shards = options->has.shards ? options->shards : 0,
+                       .audience = audience};
     if (!failed(err) && !dataset_open(world, &request, &data, err))
         write_shards(world, data, options, &plan, err);
     if (!failed(err))
-        *result = json_pack("{ss ss* sI sI sI ss sb ss sI sf}", "status", "finished", "out", is_utf8(options->out, strlen(options->out)) ? options->out : NULL,
-            "shards", (json_int_t)plan.shards, "rows", (json_int_t)plan.rows, "features", (json_int_t)plan.width, "type", element_name(plan.type), "sparse", plan.sparse,
-            "labels", label_kind_names[plan.labelled ? dataset_schema(data)->labels : LABELS_NONE], "classes", (json_int_t)dataset_schema(data)->classes.count, "seconds", clock_seconds() - start);
+        *result = json_pack(
+            "{ss ss* sI sI sI ss sb ss sI sf}", "status", "finished", "out",
+            is_utf8(options->out, strlen(options->out)) ? options->out : NULL, "shards",
+            (json_int_t)plan.shards, "rows", (json_int_t)plan.rows, "features", (json_int_t)plan.width,
+            "type", element_name(plan.type), "sparse", plan.sparse, "labels",
+            label_kind_names[plan.labelled ? dataset_schema(data)->labels : LABELS_NONE], "classes",
+            (json_int_t)dataset_schema(data)->classes.count, "seconds", clock_seconds() - start);
     dataset_close(data);
     dataset_close(like);
     return err->status;

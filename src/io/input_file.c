@@ -22,7 +22,8 @@ static const char *scratch_folder(void)
 
 static easgd_status fail_scratch(int cause, error *err)
 {
-    return fail(err, EASGD_ERR_IO, "cannot use a scratch file in %s: %s; set TMPDIR to a folder with room", scratch_folder(), strerror(cause));
+    return fail(err, EASGD_ERR_IO, "cannot use a scratch file in %s: %s; set TMPDIR to a folder with room",
+                scratch_folder(), strerror(cause));
 }
 
 static int scratch_create(char path[PATH_MAX], error *err)
@@ -44,7 +45,9 @@ void *scratch_map(size_t size, bool on_disk, error *err)
         if (cause)
             fail_scratch(cause, err);
     }
-    void *bytes = failed(err) ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, on_disk ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, descriptor, 0);
+    void *bytes = failed(err) ? MAP_FAILED
+                              : mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                     on_disk ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, descriptor, 0);
     if (descriptor >= 0)
         close(descriptor);
     if (bytes != MAP_FAILED)
@@ -55,7 +58,8 @@ void *scratch_map(size_t size, bool on_disk, error *err)
 
 static easgd_status fail_reading(const input_file *file, error *err)
 {
-    return fail(err, errno == EIO ? EASGD_ERR_IO : EASGD_ERR_INPUT, "cannot read %s: %s", file->path, strerror(errno));
+    return fail(err, errno == EIO ? EASGD_ERR_IO : EASGD_ERR_INPUT, "cannot read %s: %s", file->path,
+                strerror(errno));
 }
 
 easgd_status input_file_read(input_file *file, int64_t offset, void *out, size_t size, error *err)
@@ -64,11 +68,13 @@ easgd_status input_file_read(input_file *file, int64_t offset, void *out, size_t
         return fail_reading(file, err);
     file->open = true;
     for (size_t done = 0; done < size;) {
-        ssize_t got = pread(file->descriptor, (char *)out + done, size - done, file->base + offset + (off_t)done);
+        ssize_t got =
+            pread(file->descriptor, (char *)out + done, size - done, file->base + offset + (off_t)done);
         if (got < 0 && errno != EINTR)
             return fail_reading(file, err);
         if (!got)
-            return fail(err, EASGD_ERR_INPUT, "%s is truncated, or it changed while it was being read", file->path);
+            return fail(err, EASGD_ERR_INPUT, "%s is truncated, or it changed while it was being read",
+                        file->path);
         done += (size_t)MAX(got, 0);
     }
     return EASGD_OK;
@@ -124,7 +130,8 @@ static int64_t unpack(const input_file *file, int scratch, error *err)
         if (!text || memchr(bytes, '\n', (size_t)got) || memchr(bytes, '\r', (size_t)got))
             line_start = size;
         if (size - line_start > MAX_LINE_BYTES)
-            fail(err, EASGD_ERR_INPUT, "%s has a line longer than the limit of %d MiB", file->path, MAX_LINE_BYTES >> 20);
+            fail(err, EASGD_ERR_INPUT, "%s has a line longer than the limit of %d MiB", file->path,
+                 MAX_LINE_BYTES >> 20);
         write_all(scratch, bytes, (size_t)got, err);
     }
     int code;
@@ -132,7 +139,8 @@ static int64_t unpack(const input_file *file, int scratch, error *err)
     if (code == Z_ERRNO)
         fail_reading(file, err);
     else if (code != Z_OK)
-        fail(err, EASGD_ERR_INPUT, "%s is a %s gzip file; fetch it again", file->path, code == Z_BUF_ERROR ? "truncated" : "damaged");
+        fail(err, EASGD_ERR_INPUT, "%s is a %s gzip file; fetch it again", file->path,
+             code == Z_BUF_ERROR ? "truncated" : "damaged");
     gzclose(packed);
     free(bytes);
     return size;
@@ -146,14 +154,16 @@ static void share_scratch(const comm *host, int owner, spool *scratch, error *er
     comm_broadcast(host, owner, path, sizeof path);
     if (!comm_agree(host, err) && host->rank != owner && (descriptor = open(path, O_RDONLY | O_CLOEXEC)) < 0)
         fail_scratch(errno, err);
-    if (descriptor >= 0 && reserve(&scratch->descriptors, &scratch->capacity, scratch->count + 1, sizeof(int), err))
+    if (descriptor >= 0 &&
+        reserve(&scratch->descriptors, &scratch->capacity, scratch->count + 1, sizeof(int), err))
         scratch->descriptors[scratch->count++] = descriptor;
     comm_agree(host, err);
     if (host->rank == owner && descriptor >= 0)
         unlink(path);
 }
 
-easgd_status input_files_prepare(const comm *host, input_file *files, size_t count, spool *scratch, error *err)
+easgd_status input_files_prepare(const comm *host, input_file *files, size_t count, spool *scratch,
+                                 error *err)
 {
     int64_t *sizes = allocate(count, sizeof *sizes, err);
     size_t packed = 0, first = scratch->count;

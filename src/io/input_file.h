@@ -20,7 +20,8 @@ typedef struct spool {
 
 /* Collective over the ranks of a host, which share the unpacking and its result; agrees on err. Each file has
  * its path set and is otherwise zeroed. */
-easgd_status input_files_prepare(const comm *host, input_file *files, size_t count, spool *scratch, error *err);
+easgd_status input_files_prepare(const comm *host, input_file *files, size_t count, spool *scratch,
+                                 error *err);
 
 /* Reads all `size` bytes, opening the file if need be. */
 easgd_status input_file_read(input_file *file, int64_t offset, void *out, size_t size, error *err);

@@ -10,8 +10,9 @@ static bool ends_word(char c) { return is_blank(c) || is_line_end(c) || c == '#'
 static bool ends_row(char c) { return is_line_end(c) || c == '#'; }
 static bool is_skipped_line(const char *text) { return ends_row(*text) || !strncmp(text, "```", 3); }
 
-/* Whether the first line with a colon has a pair as its first or second word, and all before it are bare labels.
- * A table that starts with a time such as 12:30 is told apart by its header or by what follows the time. */
+/* Whether the first line with a colon has a pair as its first or second word, and all before it are bare
+ * labels. A table that starts with a time such as 12:30 is told apart by its header or by what follows the
+ * time. */
 static bool libsvm_recognise(const char *head, size_t size)
 {
     const char *at = strncmp(head, "\xef\xbb\xbf", 3) ? head : head + 3;
@@ -19,7 +20,8 @@ static bool libsvm_recognise(const char *head, size_t size)
         at = skip_blanks(at);
         if (is_skipped_line(at))
             continue;
-        const char *word_end = at + strcspn(at, " \t\r\n#:"), *pair = *word_end == ':' ? at : skip_blanks(word_end);
+        const char *word_end = at + strcspn(at, " \t\r\n#:"),
+                   *pair = *word_end == ':' ? at : skip_blanks(word_end);
         size_t digits = strspn(pair, "0123456789");
         double value;
         const char *end = pair[digits] == ':' && digits ? decimal_scan(pair + digits + 1, '.', &value) : NULL;
@@ -43,7 +45,8 @@ static const char *read_label(const text_cursor *at, const char *text, raw_label
         if (*end == ':')
             end = text;
         if (memchr(text, ',', (size_t)(end - text)))
-            text_fail(at, at->line, err, "'%.*s' is a list of labels; a row can have only one", text_word_length(text), text);
+            text_fail(at, at->line, err, "'%.*s' is a list of labels; a row can have only one",
+                      text_word_length(text), text);
     }
     label->length = (size_t)(end - text);
     end = skip_blanks(end);
@@ -65,16 +68,19 @@ static void refuse_pair(const text_cursor *at, const char *text, error *err)
 {
     size_t digits = strspn(text, "0123456789");
     if (digits && text[digits] == ':' && strtod(text, NULL) > MAX_FEATURES)
-        text_fail(at, at->line, err, "the feature index %.*s is beyond the limit of %d", (int)MIN(digits, 40), text, MAX_FEATURES);
+        text_fail(at, at->line, err, "the feature index %.*s is beyond the limit of %d", (int)MIN(digits, 40),
+                  text, MAX_FEATURES);
     else
-        text_fail(at, at->line, err, "'%.*s' is not index:value, with a whole index and a finite value", text_word_length(text), text);
+        text_fail(at, at->line, err, "'%.*s' is not index:value, with a whole index and a finite value",
+                  text_word_length(text), text);
 }
 
 /* The first byte that is a blank, a control character or '#', found eight at a time. */
 static inline const char *skip_value(const char *text)
 {
     for (;; text += 8) {
-        uint64_t word = decimal_load(text), below = (word - 0x2424242424242424U) & ~word & 0x8080808080808080U;
+        uint64_t word = decimal_load(text),
+                 below = (word - 0x2424242424242424U) & ~word & 0x8080808080808080U;
         if (below)
             return text + __builtin_ctzll(below) / 8;
     }
@@ -122,7 +128,8 @@ static easgd_status libsvm_open(source *from, reading *rules, error *err)
     return err->status;
 }
 
-static easgd_status libsvm_survey(source *from, const reading *rules, int64_t start, int64_t end, survey *found, error *err)
+static easgd_status libsvm_survey(source *from, const reading *rules, int64_t start, int64_t end,
+                                  survey *found, error *err)
 {
     text_cursor *at = from->state;
     text_seek_line(at, &from->file, start, rules->piece_bytes, err);
@@ -142,7 +149,8 @@ static easgd_status libsvm_decide(reading *rules, const survey *found, bool *aga
         layout->width = MAX(layout->width, width);
         tell(rules->audience, "feature indices count from %d", layout->index_base);
     } else if (width > layout->width) {
-        tell(rules->audience, "features beyond the %zu that training had are left out; there are up to %zu", layout->width, width);
+        tell(rules->audience, "features beyond the %zu that training had are left out; there are up to %zu",
+             layout->width, width);
     }
     return err->status;
 }
@@ -157,10 +165,13 @@ static const char *read_pairs(const text_cursor *at, const char *text, int base,
         uint64_t index;
         double value;
         const char *end = read_index(text, &index);
-        if (!end || !(end = decimal_scan(end, '.', &value)) || !ends_word(*end) || fabs(value) > largest || k == room)
+        if (!end || !(end = decimal_scan(end, '.', &value)) || !ends_word(*end) || fabs(value) > largest ||
+            k == room)
             return refuse_pair(at, text, err), text;
         if (index < (uint64_t)base)
-            return text_fail(at, at->line, err, "there is a feature index 0, but in training the indices counted from 1"), text;
+            return text_fail(at, at->line, err,
+                             "there is a feature index 0, but in training the indices counted from 1"),
+                   text;
         out->columns[k] = (int32_t)index - base;
         if (single)
             ((float *)out->values)[k] = (float)value;
@@ -172,7 +183,8 @@ static const char *read_pairs(const text_cursor *at, const char *text, int base,
     return text;
 }
 
-static easgd_status libsvm_read(source *from, const reading *rules, const piece *part, row_buffer *out, error *err)
+static easgd_status libsvm_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+                                error *err)
 {
     text_cursor *at = from->state;
     text_seek(at, &from->file, part->offset, part->line, (size_t)part->bytes + 1);
@@ -193,5 +205,11 @@ static easgd_status libsvm_read(source *from, const reading *rules, const piece 
 
 static void libsvm_rest(source *from) { text_cursor_free(from->state); }
 
-const format libsvm_format = {.name = "LIBSVM", .recognise = libsvm_recognise, .open = libsvm_open, .survey = libsvm_survey,
-                              .divisible = true, .decide = libsvm_decide, .read = libsvm_read, .rest = libsvm_rest};
+const format libsvm_format = {.name = "LIBSVM",
+                              .recognise = libsvm_recognise,
+                              .open = libsvm_open,
+                              .survey = libsvm_survey,
+                              .divisible = true,
+                              .decide = libsvm_decide,
+                              .read = libsvm_read,
+                              .rest = libsvm_rest};

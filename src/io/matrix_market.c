@@ -1,4 +1,5 @@
-/* Matrix Market files. Entries come in any order, so the rows that a rank wants are gathered before it reads any. */
+/* Matrix Market files. Entries come in any order, so the rows that a rank wants are gathered before it reads
+ * any. */
 #include "base/memory.h"
 #include "data/decimal.h"
 #include "data/input_limits.h"
@@ -24,7 +25,10 @@ typedef struct market_file {
 } market_file;
 
 /* The header's words after the banner, each of which may be one of these. */
-static const char *const header_words[][5] = {{"matrix"}, {"array", "coordinate"}, {"real", "double", "integer", "pattern"}, {"skew-symmetric", "general", "symmetric"}};
+static const char *const header_words[][5] = {{"matrix"},
+                                              {"array", "coordinate"},
+                                              {"real", "double", "integer", "pattern"},
+                                              {"skew-symmetric", "general", "symmetric"}};
 
 static bool market_recognise(const char *head, size_t size)
 {
@@ -59,8 +63,13 @@ static void read_banner(text_cursor *at, source *from, market_file *matrix, erro
         while (*allowed && (strlen(*allowed) != length || strncasecmp(word, *allowed, length) != 0))
             allowed++;
         if (!*allowed)
-            text_fail(at, at->line, err, "this Matrix Market file is marked '%.*s'; only real, integer and pattern matrices can be read%s",
-                      (int)length, word, strncasecmp(word, "complex", 7) ? "" : ", so write the real and imaginary parts as one real system");
+            text_fail(at, at->line, err,
+                      "this Matrix Market file is marked '%.*s'; only real, integer and pattern matrices can "
+                      "be read%s",
+                      (int)length, word,
+                      strncasecmp(word, "complex", 7)
+                          ? ""
+                          : ", so write the real and imaginary parts as one real system");
         choices[i] = (int)(allowed - header_words[i]);
     }
     from->sparse = choices[1];
@@ -75,7 +84,8 @@ static inline const char *read_count(const char *text, int64_t *out)
     uint64_t value = 0;
     const char *end = text ? decimal_digits(text, &value) : NULL;
     *out = (int64_t)value;
-    return end && end > text && end - text <= 18 && (is_blank(*end) || is_line_end(*end)) ? skip_blanks(end) : NULL;
+    return end && end > text && end - text <= 18 && (is_blank(*end) || is_line_end(*end)) ? skip_blanks(end)
+                                                                                          : NULL;
 }
 
 static void read_sizes(text_cursor *at, source *from, market_file *matrix, error *err)
@@ -84,11 +94,15 @@ static void read_sizes(text_cursor *at, source *from, market_file *matrix, error
     const char *text = read_count(read_count(next_line(at, err), &from->rows), &width);
     text = from->sparse ? read_count(text, &matrix->entries) : text;
     if (!text || !is_line_end(*text))
-        text_fail(at, at->line, err, "this line should give the rows%s", from->sparse ? ", columns and entries" : " and columns");
+        text_fail(at, at->line, err, "this line should give the rows%s",
+                  from->sparse ? ", columns and entries" : " and columns");
     else if (!from->rows || !width || from->rows > INT32_MAX || width > MAX_FEATURES)
-        text_fail(at, at->line, err, "the matrix is %lld x %lld; the limits are 1 to %d rows and 1 to %d columns", (long long)from->rows, (long long)width, INT32_MAX, MAX_FEATURES);
+        text_fail(at, at->line, err,
+                  "the matrix is %lld x %lld; the limits are 1 to %d rows and 1 to %d columns",
+                  (long long)from->rows, (long long)width, INT32_MAX, MAX_FEATURES);
     else if (matrix->mirror && from->rows != width)
-        text_fail(at, at->line, err, "the matrix is %lld x %lld, so it cannot be symmetric", (long long)from->rows, (long long)width);
+        text_fail(at, at->line, err, "the matrix is %lld x %lld, so it cannot be symmetric",
+                  (long long)from->rows, (long long)width);
     if (failed(err))
         return;
     text_finish_line(at, text);
@@ -98,7 +112,8 @@ static void read_sizes(text_cursor *at, source *from, market_file *matrix, error
     matrix->data_offset = text_offset(at);
     matrix->data_line = at->line;
     if (matrix->entries > from->file.size / 2)
-        fail(err, EASGD_ERR_INPUT, "%s is truncated: it is too short for the %lld entries that it states", from->file.path, (long long)matrix->entries);
+        fail(err, EASGD_ERR_INPUT, "%s is truncated: it is too short for the %lld entries that it states",
+             from->file.path, (long long)matrix->entries);
 }
 
 static easgd_status market_open(source *from, reading *rules, error *err)
@@ -130,7 +145,8 @@ static const char *read_value(const char *text, double *out)
 }
 
 /* Reads one entry. For an array, *row and *column hold its place already. */
-static const char *read_entry(const text_cursor *at, const source *from, const char *start, int64_t *row, int64_t *column, double *value, error *err)
+static const char *read_entry(const text_cursor *at, const source *from, const char *start, int64_t *row,
+                              int64_t *column, double *value, error *err)
 {
     const market_file *matrix = from->state;
     const char *text = from->sparse ? read_count(read_count(start, row), column) : start;
@@ -138,9 +154,12 @@ static const char *read_entry(const text_cursor *at, const source *from, const c
     text = text && !matrix->pattern ? read_value(text, value) : text;
     if (!text || (from->sparse && !is_line_end(*text) && *text != '%'))
         text_fail(at, at->line, err, "'%.*s' should be %s", (int)MIN(find_line_end(start) - start, 60), start,
-                  matrix->pattern ? "a row and a column" : from->sparse ? "a row, a column and a finite value" : "a finite value");
+                  matrix->pattern ? "a row and a column"
+                  : from->sparse  ? "a row, a column and a finite value"
+                                  : "a finite value");
     else if (*row < 1 || *row > from->rows || *column < 1 || *column > (int64_t)from->width)
-        text_fail(at, at->line, err, "the entry (%lld, %lld) is outside the matrix, which is %lld x %zu and counts from 1",
+        text_fail(at, at->line, err,
+                  "the entry (%lld, %lld) is outside the matrix, which is %lld x %zu and counts from 1",
                   (long long)*row, (long long)*column, (long long)from->rows, from->width);
     return text;
 }
@@ -158,10 +177,13 @@ static easgd_status visit_entries(source *from, entry_visitor *visit, void *self
     for (const char *text; (text = next_line(&at, err));) {
         double value;
         if (seen++ == matrix->entries)
-            text_fail(&at, at.line, err, "there are more entries than the %lld that the header states", (long long)matrix->entries);
+            text_fail(&at, at.line, err, "there are more entries than the %lld that the header states",
+                      (long long)matrix->entries);
         text = read_entry(&at, from, text, &row, &column, &value, err);
         if (matrix->mirror && (sides |= (row < column) | (row > column) << 1) == 3)
-            text_fail(&at, at.line, err, "a symmetric matrix has entries on both sides of its diagonal; mark it 'general' if it lists them all");
+            text_fail(&at, at.line, err,
+                      "a symmetric matrix has entries on both sides of its diagonal; mark it 'general' if it "
+                      "lists them all");
         if (failed(err))
             break;
         visit(from, self, row - 1, column - 1, value);
@@ -175,7 +197,8 @@ static easgd_status visit_entries(source *from, entry_visitor *visit, void *self
         at.next = text;
     }
     if (seen < matrix->entries)
-        fail(err, EASGD_ERR_INPUT, "%s is truncated: it has %lld of its %lld entries", from->file.path, (long long)seen, (long long)matrix->entries);
+        fail(err, EASGD_ERR_INPUT, "%s is truncated: it has %lld of its %lld entries", from->file.path,
+             (long long)seen, (long long)matrix->entries);
     text_cursor_free(&at);
     return err->status;
 }
@@ -193,7 +216,8 @@ static void count_entry(const source *from, void *self, int64_t row, int64_t col
         bins->counts[(row - bins->first) / bins->run]++;
 }
 
-static easgd_status market_survey(source *from, const reading *rules, int64_t start, int64_t end, survey *found, error *err)
+static easgd_status market_survey(source *from, const reading *rules, int64_t start, int64_t end,
+                                  survey *found, error *err)
 {
     (void)start, (void)end;
     const market_file *matrix = from->state;
@@ -203,7 +227,11 @@ static easgd_status market_survey(source *from, const reading *rules, int64_t st
     if (bins.counts && from->sparse)
         visit_entries(from, count_entry, &bins, err);
     for (int64_t first = 0; first < from->rows && !failed(err); first += bins.run)
-        survey_add_piece(found, &(piece){.offset = first, .rows = MIN(bins.run, from->rows - first), .entries = bins.counts[first / bins.run]}, err);
+        survey_add_piece(found,
+                         &(piece){.offset = first,
+                                  .rows = MIN(bins.run, from->rows - first),
+                                  .entries = bins.counts[first / bins.run]},
+                         err);
     free(bins.counts);
     return err->status;
 }
@@ -238,7 +266,8 @@ static easgd_status gather_rows(source *from, const reading *rules, int64_t firs
     size_t room = from->sparse ? (size_t)matrix->entries * (matrix->mirror ? 2 : 1) : rows * from->width;
     matrix->mapped = 8 * pointers + (from->sparse ? 12 : 8) * room;
     double share = from->sparse ? (double)rows / (double)from->rows : 1;
-    matrix->starts = scratch_map(matrix->mapped, (double)matrix->mapped * share > (double)rules->memory / 2, err);
+    matrix->starts =
+        scratch_map(matrix->mapped, (double)matrix->mapped * share > (double)rules->memory / 2, err);
     if (!matrix->starts)
         return err->status;
     matrix->values = (double *)(matrix->starts + pointers);
@@ -255,7 +284,8 @@ static easgd_status gather_rows(source *from, const reading *rules, int64_t firs
     return err->status;
 }
 
-static easgd_status market_read(source *from, const reading *rules, const piece *part, row_buffer *out, error *err)
+static easgd_status market_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+                                error *err)
 {
     market_file *matrix = from->state;
     int64_t end = part->first + part->rows;
@@ -269,9 +299,11 @@ static easgd_status market_read(source *from, const reading *rules, const piece 
         if (row_buffer_reserve(out, 1, count, err))
             break;
         size_t at = from->sparse ? (size_t)out->starts[out->count] : out->count * from->width;
-        elements_convert(count, ELEMENT_F64, matrix->values + start, out->type, (char *)out->values + at * size);
+        elements_convert(count, ELEMENT_F64, matrix->values + start, out->type,
+                         (char *)out->values + at * size);
         if (find_not_finite(count, out->type, (char *)out->values + at * size) < count)
-            fail(err, EASGD_ERR_INPUT, "%s has a value too large for float32; use --precision float64", from->file.path);
+            fail(err, EASGD_ERR_INPUT, "%s has a value too large for float32; use --precision float64",
+                 from->file.path);
         if (from->sparse) {
             memcpy(out->columns + at, matrix->columns + start, count * sizeof *out->columns);
             row_buffer_end_row(out, count, err);
@@ -282,5 +314,9 @@ static easgd_status market_read(source *from, const reading *rules, const piece 
     return err->status;
 }
 
-const format matrix_market_format = {.name = "Matrix Market", .recognise = market_recognise, .open = market_open,
-                                     .survey = market_survey, .read = market_read, .close = market_close};
+const format matrix_market_format = {.name = "Matrix Market",
+                                     .recognise = market_recognise,
+                                     .open = market_open,
+                                     .survey = market_survey,
+                                     .read = market_read,
+                                     .close = market_close};

@@ -18,7 +18,8 @@ typedef struct arrays {
 
 static size_t whole_lines(size_t bytes) { return (bytes + 63) / 64 * 64; }
 
-/* Maps pages in one call, which is several times quicker than a fault for each. Old kernels refuse, harmlessly. */
+/* Maps pages in one call, which is several times quicker than a fault for each. Old kernels refuse,
+ * harmlessly. */
 static void map_pages(void *start, size_t size, bool writing)
 {
     enum { POPULATE_READ = 22, POPULATE_WRITE = 23 };
@@ -32,11 +33,12 @@ static void copy_bytes(void *to, const void *from, size_t size)
     memcpy(to, from, size);
 }
 
-/* Puts a piece's rows at `row`, and their entries at `entry`. The start of a row is written as the end of the row
- * before it. */
+/* Puts a piece's rows at `row`, and their entries at `entry`. The start of a row is written as the end of the
+ * row before it. */
 static void place_piece(const row_buffer *rows, int64_t row, int64_t entry, const arrays *to)
 {
-    size_t size = element_size(rows->type), entries = rows->sparse ? (size_t)rows->starts[rows->count] : rows->count * rows->width;
+    size_t size = element_size(rows->type),
+           entries = rows->sparse ? (size_t)rows->starts[rows->count] : rows->count * rows->width;
     copy_bytes(to->values + (size_t)entry * size, rows->values, entries * size);
     if (rows->labelled)
         memcpy(to->labels + row, rows->labels, rows->count * sizeof *to->labels);
@@ -48,7 +50,8 @@ static void place_piece(const row_buffer *rows, int64_t row, int64_t entry, cons
 
 static void load_share(catalog *files, int part, int parts, const arrays *to, error *err)
 {
-    size_t first = (size_t)share_start((int64_t)files->piece_count, part, parts), end = (size_t)share_start((int64_t)files->piece_count, part + 1, parts);
+    size_t first = (size_t)share_start((int64_t)files->piece_count, part, parts),
+           end = (size_t)share_start((int64_t)files->piece_count, part + 1, parts);
     row_buffer rows = catalog_buffer(files);
     int64_t entry = 0;
     catalog_expect(files, files->piece_starts[first], files->piece_starts[end]);
@@ -60,7 +63,8 @@ static void load_share(catalog *files, int part, int parts, const arrays *to, er
             fail(err, EASGD_ERR_INPUT, "%s changed while it was being read", files->awake->file.path);
         else
             place_piece(&rows, files->piece_starts[i], entry, to);
-        tell_progress(files->rules.audience, (double)(i - first) / (double)(end - first), "reading %s", files->awake->file.path);
+        tell_progress(files->rules.audience, (double)(i - first) / (double)(end - first), "reading %s",
+                      files->awake->file.path);
     }
     row_buffer_free(&rows);
 }
@@ -89,11 +93,14 @@ easgd_status resident_load(const comm *host, catalog *files, resident_rows *out,
     size_t labels_at = whole_lines(entries * element_size(files->type));
     size_t starts_at = labels_at + whole_lines(files->labelled ? rows * sizeof(double) : 0);
     size_t columns_at = starts_at + whole_lines(sparse ? (rows + 1) * sizeof(int64_t) : 0);
-    if (host_memory_create(host, columns_at + whole_lines(sparse ? entries * sizeof(int32_t) : 0), &out->memory, err))
+    if (host_memory_create(host, columns_at + whole_lines(sparse ? entries * sizeof(int32_t) : 0),
+                           &out->memory, err))
         return err->status;
     char *bytes = out->memory.bytes;
-    arrays to = {.values = bytes, .labels = files->labelled ? (void *)(bytes + labels_at) : NULL,
-                 .starts = sparse ? (void *)(bytes + starts_at) : NULL, .columns = sparse ? (void *)(bytes + columns_at) : NULL};
+    arrays to = {.values = bytes,
+                 .labels = files->labelled ? (void *)(bytes + labels_at) : NULL,
+                 .starts = sparse ? (void *)(bytes + starts_at) : NULL,
+                 .columns = sparse ? (void *)(bytes + columns_at) : NULL};
     bool shared = out->memory.shared;
     load_share(files, shared ? host->rank : 0, shared ? host->size : 1, &to, err);
     if (!comm_agree(host, err) && sparse && (!shared || !host->rank))
@@ -101,8 +108,13 @@ easgd_status resident_load(const comm *host, catalog *files, resident_rows *out,
     if (!failed(err) && shared && host->size > 1)
         map_pages(bytes, out->memory.size, false);
     comm_barrier(host);
-    out->block = (row_block){.count = rows, .width = files->rules.layout.width, .type = files->type, .values = to.values,
-                             .starts = to.starts, .columns = to.columns, .labels = to.labels};
+    out->block = (row_block){.count = rows,
+                             .width = files->rules.layout.width,
+                             .type = files->type,
+                             .values = to.values,
+                             .starts = to.starts,
+                             .columns = to.columns,
+                             .labels = to.labels};
     return err->status;
 }
 
@@ -121,8 +133,8 @@ static size_t number_in_file(const char *path, const char *key)
     return number;
 }
 
-/* The smallest limit from a control group up to the root. Version 2 has a line "0::PATH" in /proc/self/cgroup,
- * and version 1 a line "N:memory:PATH". */
+/* The smallest limit from a control group up to the root. Version 2 has a line "0::PATH" in
+ * /proc/self/cgroup, and version 1 a line "N:memory:PATH". */
 static size_t control_group_limit(void)
 {
     FILE *stream = fopen("/proc/self/cgroup", "re");
@@ -132,7 +144,10 @@ static size_t control_group_limit(void)
         char *group = unified || strstr(line, ":memory:") ? strchr(line, '/') : NULL;
         for (char *end = group ? group + strcspn(group, "\n") : NULL; end; end = strrchr(group, '/')) {
             *end = '\0';
-            snprintf(path, sizeof path, unified ? "/sys/fs/cgroup%s/memory.max" : "/sys/fs/cgroup/memory%s/memory.limit_in_bytes", group);
+            snprintf(path, sizeof path,
+                     unified ? "/sys/fs/cgroup%s/memory.max"
+                             : "/sys/fs/cgroup/memory%s/memory.limit_in_bytes",
+                     group);
             size_t found = number_in_file(path, "");
             limit = MIN(limit, found);
         }
@@ -145,7 +160,8 @@ static size_t control_group_limit(void)
 size_t available_memory(void)
 {
     size_t kibibytes = number_in_file("/proc/meminfo", "MemAvailable:"), limit = control_group_limit();
-    size_t bytes = kibibytes == SIZE_MAX ? (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) : kibibytes << 10;
+    size_t bytes = kibibytes == SIZE_MAX ? (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE)
+                                         : kibibytes << 10;
     struct rlimit address_space;
     if (!getrlimit(RLIMIT_AS, &address_space))
         limit = MIN(limit, address_space.rlim_cur / 2);

@@ -22,7 +22,9 @@ typedef struct shard {
 size_t shard_row_bytes(const shard_plan *plan)
 {
     size_t size = element_size(plan->type);
-    return sizeof(double) + (plan->sparse ? (size_t)(plan->entries / plan->rows) * (size + sizeof(int32_t)) + sizeof(int64_t) : plan->width * size);
+    return sizeof(double) +
+           (plan->sparse ? (size_t)(plan->entries / plan->rows) * (size + sizeof(int32_t)) + sizeof(int64_t)
+                         : plan->width * size);
 }
 
 static hid_t checked(shard *out, hid_t result)
@@ -35,9 +37,11 @@ static hid_t checked(shard *out, hid_t result)
 }
 
 /* A vector if there are no columns. With a chunk size it starts empty and can grow. */
-static hid_t create_dataset(shard *out, const char *path, hid_t type, size_t rows, size_t columns, hsize_t chunk)
+static hid_t create_dataset(shard *out, const char *path, hid_t type, size_t rows, size_t columns,
+                            hsize_t chunk)
 {
-    hid_t space = H5Screate_simple(columns ? 2 : 1, (hsize_t[]){rows, columns}, chunk ? (hsize_t[]){H5S_UNLIMITED, 0} : NULL);
+    hid_t space = H5Screate_simple(columns ? 2 : 1, (hsize_t[]){rows, columns},
+                                   chunk ? (hsize_t[]){H5S_UNLIMITED, 0} : NULL);
     hid_t links = H5Pcreate(H5P_LINK_CREATE), creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_create_intermediate_group(links, true);
     H5Pset_obj_track_times(creation, false);
@@ -50,20 +54,24 @@ static hid_t create_dataset(shard *out, const char *path, hid_t type, size_t row
     return dataset;
 }
 
-static void write_rows(shard *out, hid_t dataset, element_type type, int64_t first, size_t rows, size_t columns, const void *values)
+static void write_rows(shard *out, hid_t dataset, element_type type, int64_t first, size_t rows,
+                       size_t columns, const void *values)
 {
     hsize_t sizes[] = {rows, columns};
     hid_t space = H5Dget_space(dataset), memory = H5Screate_simple(columns ? 2 : 1, sizes, NULL);
-    if (rows && checked(out, H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){(hsize_t)first, 0}, NULL, sizes, NULL)) >= 0)
+    if (rows && checked(out, H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){(hsize_t)first, 0}, NULL,
+                                                 sizes, NULL)) >= 0)
         checked(out, H5Dwrite(dataset, hdf5_native_type(type), memory, space, H5P_DEFAULT, values));
     H5Sclose(memory);
     H5Sclose(space);
 }
 
 /* A single value if the count is zero. */
-static void put_attribute(shard *out, const char *object, const char *name, hid_t type, hsize_t count, const void *values)
+static void put_attribute(shard *out, const char *object, const char *name, hid_t type, hsize_t count,
+                          const void *values)
 {
-    hid_t space = count ? H5Screate_simple(1, &count, NULL) : H5Screate(H5S_SCALAR), holder = H5Oopen(out->file, object, H5P_DEFAULT);
+    hid_t space = count ? H5Screate_simple(1, &count, NULL) : H5Screate(H5S_SCALAR),
+          holder = H5Oopen(out->file, object, H5P_DEFAULT);
     hid_t attribute = H5Acreate2(holder, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
     checked(out, H5Awrite(attribute, type, values));
     H5Aclose(attribute);
@@ -82,12 +90,15 @@ static void put_description(shard *out)
         put_attribute(out, "x", "encoding-type", string, 0, (const void *)&(const char *){"csr_matrix"});
     if (plan->schema) {
         char *text = json_dumps(plan->schema, JSON_COMPACT);
-        hid_t dataset = H5Dcreate2(out->file, "schema", string, scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-        checked(out, text ? H5Dwrite(dataset, string, H5S_ALL, H5S_ALL, H5P_DEFAULT, (const void *)&text) : -1);
+        hid_t dataset =
+            H5Dcreate2(out->file, "schema", string, scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+        checked(out,
+                text ? H5Dwrite(dataset, string, H5S_ALL, H5S_ALL, H5P_DEFAULT, (const void *)&text) : -1);
         checked(out, H5Dclose(dataset));
         free(text);
     }
-    for (const shard_extra *extra = plan->extras; plan->extras && extra < plan->extras + plan->extra_count; extra++) {
+    for (const shard_extra *extra = plan->extras; plan->extras && extra < plan->extras + plan->extra_count;
+         extra++) {
         hid_t dataset = create_dataset(out, extra->path, H5T_NATIVE_DOUBLE, extra->rows, extra->columns, 0);
         write_rows(out, dataset, ELEMENT_F64, 0, extra->rows, extra->columns, extra->values);
         checked(out, H5Dclose(dataset));
@@ -109,7 +120,8 @@ static void create_shard(shard *out, const char *path, size_t rows)
         out->values = create_dataset(out, "x/data", type, 0, 0, chunk);
         out->columns = create_dataset(out, "x/indices", H5T_NATIVE_INT32, 0, 0, chunk);
         out->starts = create_dataset(out, "x/indptr", H5T_NATIVE_INT64, rows + 1, 0, 0);
-        put_attribute(out, "x", "shape", H5T_NATIVE_INT64, 2, (int64_t[]){(int64_t)rows, (int64_t)plan->width});
+        put_attribute(out, "x", "shape", H5T_NATIVE_INT64, 2,
+                      (int64_t[]){(int64_t)rows, (int64_t)plan->width});
     } else {
         out->values = create_dataset(out, "x", type, rows, plan->width, 0);
     }
@@ -150,10 +162,12 @@ static void close_shard(shard *out)
     checked(out, H5Fclose(out->file));
 }
 
-easgd_status shard_file_write(const char *path, const shard_plan *plan, int64_t first, int64_t end, int64_t run_first, int64_t run_end, error *err)
+easgd_status shard_file_write(const char *path, const shard_plan *plan, int64_t first, int64_t end,
+                              int64_t run_first, int64_t run_end, error *err)
 {
     shard out = {.plan = plan};
-    row_buffer rows = {.width = plan->width, .type = plan->type, .sparse = plan->sparse, .labelled = plan->labelled};
+    row_buffer rows = {
+        .width = plan->width, .type = plan->type, .sparse = plan->sparse, .labelled = plan->labelled};
     size_t step = MAX(1, WRITE_BYTES / shard_row_bytes(plan));
     hdf5_enter();
     create_shard(&out, path, (size_t)(end - first));
@@ -161,7 +175,8 @@ easgd_status shard_file_write(const char *path, const shard_plan *plan, int64_t 
     int descriptor = (int)checked(&out, open(path, O_RDONLY | O_CLOEXEC));
     for (int64_t next = first; next < end && !out.broken;) {
         batch some;
-        if (plan->produce(plan->self, next, MIN(step, (size_t)(end - next)), run_end, &some, err) || row_buffer_append(&rows, &some, err))
+        if (plan->produce(plan->self, next, MIN(step, (size_t)(end - next)), run_end, &some, err) ||
+            row_buffer_append(&rows, &some, err))
             break;
         next += (int64_t)some.count;
         hdf5_enter();
@@ -170,7 +185,8 @@ easgd_status shard_file_write(const char *path, const shard_plan *plan, int64_t 
         /* The disk starts on each 4 MiB at once, which leaves little for the sync at the end. */
         if ((size_t)(next - first) / step % 8 == 0)
             sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
-        tell_progress(plan->audience, (double)(next - run_first) / (double)(run_end - run_first), "writing %s", plan->path);
+        tell_progress(plan->audience, (double)(next - run_first) / (double)(run_end - run_first),
+                      "writing %s", plan->path);
     }
     hdf5_enter();
     close_shard(&out);
@@ -180,7 +196,8 @@ easgd_status shard_file_write(const char *path, const shard_plan *plan, int64_t 
     if (descriptor >= 0)
         close(descriptor);
     if (out.broken)
-        fail(err, EASGD_ERR_IO, "cannot write %s: %s", plan->path, out.cause ? strerror(out.cause) : "HDF5 failed");
+        fail(err, EASGD_ERR_IO, "cannot write %s: %s", plan->path,
+             out.cause ? strerror(out.cause) : "HDF5 failed");
     row_buffer_free(&rows);
     return err->status;
 }

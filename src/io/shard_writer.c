@@ -1,4 +1,5 @@
-/* Writing a set of shards with all ranks. They go into a draft beside the output, which one rename publishes. */
+/* Writing a set of shards with all ranks. They go into a draft beside the output, which one rename publishes.
+ */
 #include "io/shard_writer.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -16,15 +17,23 @@
 
 enum { SHARD_BYTES = 128 << 20, SMALLEST_SPLIT_BYTES = 16 << 20, MOST_SHARDS = 100000 };
 
-static bool names_one_file(const char *path) { return text_ends_with(path, ".h5") || text_ends_with(path, ".hdf5"); }
+static bool names_one_file(const char *path)
+{
+    return text_ends_with(path, ".h5") || text_ends_with(path, ".hdf5");
+}
 static int is_shard(const struct dirent *entry) { return !fnmatch("shard-[0-9]*.h5", entry->d_name, 0); }
-static int is_entry(const struct dirent *entry) { return strcmp(entry->d_name, ".") && strcmp(entry->d_name, ".."); }
+static int is_entry(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, ".") && strcmp(entry->d_name, "..");
+}
 
-/* Counts a folder's entries that pass the test, and with `removing` deletes them. Negative if it cannot be read. */
+/* Counts a folder's entries that pass the test, and with `removing` deletes them. Negative if it cannot be
+ * read. */
 static int visit_folder(const char *folder, int (*test)(const struct dirent *), bool removing)
 {
     struct dirent **entries;
-    int count = scandir(folder, &entries, test, NULL), descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int count = scandir(folder, &entries, test, NULL),
+        descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (int i = 0; i < count; i++) {
         if (removing)
             unlinkat(descriptor, entries[i]->d_name, 0);
@@ -61,9 +70,11 @@ easgd_status shards_check_output(const char *path, bool force, error *err)
         return file_check_output(folder, force, err);
     int entries = visit_folder(folder, is_entry, false);
     if (entries < 0)
-        return fail(err, EASGD_ERR_INPUT, "%s exists, and cannot be the folder for the shards: %s", path, strerror(errno));
+        return fail(err, EASGD_ERR_INPUT, "%s exists, and cannot be the folder for the shards: %s", path,
+                    strerror(errno));
     if (entries > visit_folder(folder, is_shard, false))
-        return fail(err, EASGD_ERR_INPUT, "the folder %s exists and holds other files than shards; name a new or empty one", path);
+        return fail(err, EASGD_ERR_INPUT,
+                    "the folder %s exists and holds other files than shards; name a new or empty one", path);
     if (entries && !force)
         return fail(err, EASGD_ERR_INPUT, "%s already holds shards; give --force to replace them", path);
     return EASGD_OK;
@@ -74,7 +85,8 @@ static int64_t choose_count(const shard_plan *plan)
 {
     double bytes = (double)plan->rows * (double)shard_row_bytes(plan);
     int64_t count = 1;
-    while (2 * count <= MOST_SHARDS && bytes / (double)count > (count < 4 ? SMALLEST_SPLIT_BYTES : SHARD_BYTES))
+    while (2 * count <= MOST_SHARDS &&
+           bytes / (double)count > (count < 4 ? SMALLEST_SPLIT_BYTES : SHARD_BYTES))
         count *= 2;
     return MIN(count, plan->rows);
 }
@@ -87,8 +99,10 @@ static void write_my_shards(const comm *world, const shard_plan *plan, const cha
     for (int64_t k = first; k < end && !failed(err); k++) {
         char *path = text_format(err, "%s/shard-%05lld.h5", draft_folder, (long long)k);
         if (path)
-            shard_file_write(path, plan, share_start(plan->rows, k, plan->shards), share_start(plan->rows, k + 1, plan->shards),
-                             share_start(plan->rows, first, plan->shards), share_start(plan->rows, end, plan->shards), err);
+            shard_file_write(path, plan, share_start(plan->rows, k, plan->shards),
+                             share_start(plan->rows, k + 1, plan->shards),
+                             share_start(plan->rows, first, plan->shards),
+                             share_start(plan->rows, end, plan->shards), err);
         free(path);
     }
 }
@@ -101,7 +115,8 @@ static void publish(const char *draft_folder, const char *path, bool one_file, e
         return;
     int result = rename(one_file ? other : draft_folder, path);
     if (result && !one_file && (errno == ENOTEMPTY || errno == EEXIST) &&
-        (result = renameat2(AT_FDCWD, draft_folder, AT_FDCWD, path, RENAME_EXCHANGE)) && !(result = rename(path, other)) && !(result = rename(draft_folder, path)))
+        (result = renameat2(AT_FDCWD, draft_folder, AT_FDCWD, path, RENAME_EXCHANGE)) &&
+        !(result = rename(path, other)) && !(result = rename(draft_folder, path)))
         remove_shards(other);
     if (result)
         fail(err, EASGD_ERR_IO, "cannot put the shards at %s: %s", path, strerror(errno));
@@ -112,9 +127,11 @@ static void check_plan(shard_plan *plan, error *err)
 {
     bool one_file = names_one_file(plan->path);
     if (one_file && plan->shards > 1)
-        fail(err, EASGD_ERR_INPUT, "%s names one file, but --shards asks for %lld; name a folder", plan->path, (long long)plan->shards);
+        fail(err, EASGD_ERR_INPUT, "%s names one file, but --shards asks for %lld; name a folder", plan->path,
+             (long long)plan->shards);
     if (plan->shards > plan->rows)
-        fail(err, EASGD_ERR_INPUT, "--shards %lld is more than the %lld rows", (long long)plan->shards, (long long)plan->rows);
+        fail(err, EASGD_ERR_INPUT, "--shards %lld is more than the %lld rows", (long long)plan->shards,
+             (long long)plan->rows);
     if (!plan->shards)
         plan->shards = one_file ? 1 : choose_count(plan);
 }
@@ -127,7 +144,8 @@ easgd_status shards_write(const comm *world, shard_plan *plan, error *err)
     char *draft_folder = text_format(err, "%.*s.%s.draft", (int)(name - path), path, name);
     claim held = {0};
     check_plan(plan, err);
-    bool owner = !world->rank && !failed(err) && !shards_check_output(plan->path, plan->force, err) && !claim_take(&held, path, err);
+    bool owner = !world->rank && !failed(err) && !shards_check_output(plan->path, plan->force, err) &&
+                 !claim_take(&held, path, err);
     if (owner) {
         remove_shards(draft_folder); /* of a job that was killed */
         if (mkdir(draft_folder, 0777))

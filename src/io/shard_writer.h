@@ -27,8 +27,8 @@ typedef struct shard_plan {
     const shard_extra *extras;
     size_t extra_count;
 
-    /* Gives from 1 to `most` rows, starting at row `first`, valid until the next call. A rank asks for one run
-     * of rows, in order, which ends before row `end`. */
+    /* Gives from 1 to `most` rows, starting at row `first`, valid until the next call. A rank asks for one
+     * run of rows, in order, which ends before row `end`. */
     easgd_status (*produce)(void *self, int64_t first, size_t most, int64_t end, batch *out, error *err);
     void *self;
     const listener *audience;

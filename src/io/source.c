@@ -5,7 +5,8 @@
 #include <string.h>
 
 /* In the order in which they are tried. Any other text is a table. */
-static const format *const formats[] = {&hdf5_format, &npy_format, &idx_format, &matrix_market_format, &libsvm_format, &table_format};
+static const format *const formats[] = {&hdf5_format,          &npy_format,    &idx_format,
+                                        &matrix_market_format, &libsvm_format, &table_format};
 
 /* Files that people take for data, and what to do about them. */
 static const struct foreign_file {
@@ -18,7 +19,9 @@ static const struct foreign_file {
     {"\xd0\xcf\x11\xe0", "an Excel workbook; save its table as CSV"},
     {"PAR1", "a Parquet file; write it as CSV or HDF5"},
     {"BZh9", "compressed with bzip2; unpack it with bunzip2"},
-    {"\xfd" "7zXZ", "compressed with xz; unpack it with unxz"},
+    {"\xfd"
+     "7zXZ",
+     "compressed with xz; unpack it with unxz"},
     {"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it with unzstd"},
     {"\xff\xfe", "UTF-16 text; save it as UTF-8"},
     {"\xfe\xff", "UTF-16 text; save it as UTF-8"},
@@ -91,8 +94,8 @@ easgd_status survey_add_piece(survey *found, const piece *part, error *err)
     return err->status;
 }
 
-easgd_status survey_text(text_cursor *at, int64_t end, const reading *rules, record_surveyor *count, void *self,
-                         survey *found, error *err)
+easgd_status survey_text(text_cursor *at, int64_t end, const reading *rules, record_surveyor *count,
+                         void *self, survey *found, error *err)
 {
     int64_t step = (int64_t)rules->piece_bytes;
     for (int64_t start; (start = text_offset(at)) < end && text_has_line(at, err);) {
@@ -104,7 +107,8 @@ easgd_status survey_text(text_cursor *at, int64_t end, const reading *rules, rec
         part.bytes = text_offset(at) - start;
         part.line = at->line - first_line;
         survey_add_piece(found, &part, err);
-        tell_progress(rules->audience, (double)text_offset(at) / (double)MIN(end, at->file->size), "surveying %s", at->file->path);
+        tell_progress(rules->audience, (double)text_offset(at) / (double)MIN(end, at->file->size),
+                      "surveying %s", at->file->path);
     }
     return err->status;
 }

@@ -1,7 +1,7 @@
 /* One input file, and the interface behind which every format is read.
  *
- * A format surveys a file once, cutting it into pieces and counting what the schema depends on. After that any
- * rank can read any piece, in any order, as rows under the schema. */
+ * A format surveys a file once, cutting it into pieces and counting what the schema depends on. After that
+ * any rank can read any piece, in any order, as rows under the schema. */
 #pragma once
 
 #include "base/listener.h"
@@ -13,8 +13,8 @@
 
 /* Rows of one file that are read together. */
 typedef struct piece {
-    int64_t first, rows; /* the first is counted within the file */
-    int64_t entries;     /* if sparse: at least as many as the rows have */
+    int64_t first, rows;         /* the first is counted within the file */
+    int64_t entries;             /* if sparse: at least as many as the rows have */
     int64_t offset, bytes, line; /* in a text file; a survey leaves the number of lines in `line` */
     int32_t skip;                /* rows of that text that belong to earlier pieces */
     int32_t source;
@@ -85,12 +85,13 @@ struct format {
     bool (*recognise)(const char *head, size_t size);
     /* Reads the header. */
     easgd_status (*open)(source *from, reading *rules, error *err);
-    /* Covers the lines that start in the bytes from `start` up to `end`, if the format is divisible; otherwise
-     * the whole file. */
-    easgd_status (*survey)(source *from, const reading *rules, int64_t start, int64_t end, survey *found, error *err);
+    /* Covers the lines that start in the bytes from `start` up to `end`, if the format is divisible;
+     * otherwise the whole file. */
+    easgd_status (*survey)(source *from, const reading *rules, int64_t start, int64_t end, survey *found,
+                           error *err);
     bool divisible;
-    /* Optional. Completes the schema from the survey of all files, or compares the two if it is known. It sets
-     * *again to have the survey repeated. */
+    /* Optional. Completes the schema from the survey of all files, or compares the two if it is known. It
+     * sets *again to have the survey repeated. */
     easgd_status (*decide)(reading *rules, const survey *found, bool *again, error *err);
     /* Appends the piece's rows, for which there is room. */
     easgd_status (*read)(source *from, const reading *rules, const piece *part, row_buffer *out, error *err);
@@ -99,7 +100,8 @@ struct format {
     void (*close)(source *from);
 };
 
-extern const format hdf5_format, hdf5_sparse_format, npy_format, idx_format, matrix_market_format, libsvm_format, table_format;
+extern const format hdf5_format, hdf5_sparse_format, npy_format, idx_format, matrix_market_format,
+    libsvm_format, table_format;
 
 /* Finds the format of a source that has its file set and is otherwise zeroed. */
 easgd_status source_recognise(source *from, error *err);
@@ -114,10 +116,10 @@ easgd_status survey_add_piece(survey *found, const piece *part, error *err);
 /* Reads the line or lines of one record at the cursor, and counts what it adds to the piece. */
 typedef void record_surveyor(void *self, text_cursor *at, piece *part, error *err);
 
-/* Cuts the records from the cursor up to the offset `end` into pieces. A piece starts with the first record at
- * or after a multiple of piece_bytes, so the cuts do not depend on how ranks divide the file. */
-easgd_status survey_text(text_cursor *at, int64_t end, const reading *rules, record_surveyor *count, void *self,
-                         survey *found, error *err);
+/* Cuts the records from the cursor up to the offset `end` into pieces. A piece starts with the first record
+ * at or after a multiple of piece_bytes, so the cuts do not depend on how ranks divide the file. */
+easgd_status survey_text(text_cursor *at, int64_t end, const reading *rules, record_surveyor *count,
+                         void *self, survey *found, error *err);
 
 /* Sets the label of the buffer's next row from a line of text, or refuses it. */
 easgd_status take_label(const reading *rules, const raw_label *label, const text_cursor *at, int64_t line,
@@ -125,9 +127,12 @@ easgd_status take_label(const reading *rules, const raw_label *label, const text
 
 /* The survey and the read of every format whose rows are `values`. */
 easgd_status dense_array_adopt(source *from, const reading *rules, error *err);
-easgd_status dense_array_survey(source *from, const reading *rules, int64_t start, int64_t end, survey *found, error *err);
-easgd_status dense_array_read(source *from, const reading *rules, const piece *part, row_buffer *out, error *err);
+easgd_status dense_array_survey(source *from, const reading *rules, int64_t start, int64_t end, survey *found,
+                                error *err);
+easgd_status dense_array_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+                              error *err);
 
 /* The same two jobs for labels that are apart from the rows. */
 easgd_status label_array_survey(array *labels, tally *seen, error *err);
-easgd_status label_array_read(array *labels, const reading *rules, int64_t first, size_t count, double *out, error *err);
+easgd_status label_array_read(array *labels, const reading *rules, int64_t first, size_t count, double *out,
+                              error *err);

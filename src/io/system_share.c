@@ -7,7 +7,8 @@
 #include <string.h>
 
 /* Appends a piece, or as much of it as lies between the rows `first` and `end`. */
-static void append_piece(catalog *files, size_t index, int64_t first, int64_t end, row_buffer *out, error *err)
+static void append_piece(catalog *files, size_t index, int64_t first, int64_t end, row_buffer *out,
+                         error *err)
 {
     int64_t start = files->piece_starts[index], stop = files->piece_starts[index + 1];
     if (start >= first && stop <= end) {
@@ -24,8 +25,10 @@ static void append_piece(catalog *files, size_t index, int64_t first, int64_t en
 
 static void read_share(const comm *world, catalog *files, system_share *out, error *err)
 {
-    int64_t first = share_start(files->rows, world->rank, world->size), end = share_start(files->rows, world->rank + 1, world->size);
-    size_t first_piece = catalog_find(files, first), end_piece = first < end ? catalog_find(files, end - 1) + 1 : first_piece, entries = 0;
+    int64_t first = share_start(files->rows, world->rank, world->size),
+            end = share_start(files->rows, world->rank + 1, world->size);
+    size_t first_piece = catalog_find(files, first),
+           end_piece = first < end ? catalog_find(files, end - 1) + 1 : first_piece, entries = 0;
     for (size_t i = first_piece; i < end_piece; i++)
         entries += (size_t)files->pieces[i].entries;
     files->type = ELEMENT_F64;
@@ -41,15 +44,23 @@ static void read_share(const comm *world, catalog *files, system_share *out, err
     files->rules.layout = (schema){0};
 }
 
-easgd_status system_share_read(const comm *world, const text_list *paths, const char *rhs_path, const settings *options,
-                               const listener *audience, system_share *out, error *err)
+easgd_status system_share_read(const comm *world, const text_list *paths, const char *rhs_path,
+                               const settings *options, const listener *audience, system_share *out,
+                               error *err)
 {
     comm host = comm_split_host(world);
     text_list rhs = {0};
     if (rhs_path)
         text_list_add(&rhs, rhs_path, err);
-    catalog files = {.rules = {.options = options, .audience = audience, .need = NEED_LABELS, .exact = true, .memory = available_memory() / (size_t)host.size}};
-    catalog_request request = {.paths = paths, .label_paths = rhs_path ? &rhs : NULL, .labels = LABELS_TARGETS, .span_bytes = SIZE_MAX};
+    catalog files = {.rules = {.options = options,
+                               .audience = audience,
+                               .need = NEED_LABELS,
+                               .exact = true,
+                               .memory = available_memory() / (size_t)host.size}};
+    catalog_request request = {.paths = paths,
+                               .label_paths = rhs_path ? &rhs : NULL,
+                               .labels = LABELS_TARGETS,
+                               .span_bytes = SIZE_MAX};
     *out = (system_share){0};
     if (!catalog_open(world, &host, &request, &files, err))
         read_share(world, &files, out, err);
@@ -71,12 +82,16 @@ void system_share_free(system_share *share)
 double *vector_read(const char *path, size_t *count, error *err)
 {
     settings *options = allocate(1, sizeof *options, err);
-    reading rules = {.options = options, .exact = true, .memory = available_memory(), .layout = {.labels = LABELS_TARGETS}};
+    reading rules = {.options = options,
+                     .exact = true,
+                     .memory = available_memory(),
+                     .layout = {.labels = LABELS_TARGETS}};
     rules.classes.layout = &rules.layout;
     array items = {0};
     double *values = NULL;
     if (options && !catalog_open_vector(path, &rules, &rules.scratch, &items, err) && items.width != 1)
-        fail(err, EASGD_ERR_INPUT, "%s holds a matrix of %lld x %zu, where a vector should be", path, (long long)items.rows, items.width);
+        fail(err, EASGD_ERR_INPUT, "%s holds a matrix of %lld x %zu, where a vector should be", path,
+             (long long)items.rows, items.width);
     *count = (size_t)items.rows;
     if (!failed(err) && (values = allocate(*count, sizeof *values, err)))
         label_array_read(&items, &rules, 0, *count, values, err);

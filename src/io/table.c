@@ -30,8 +30,10 @@ static void tell_shape(const source *from, const table_shape *shape, const liste
     char above[64] = "";
     if (shape->lines_above)
         snprintf(above, sizeof above, "; the data starts on line %lld", (long long)shape->data_line);
-    tell(audience, "%s: a table split at %s, %s%s%s", from->file.path, names[strchr(delimiters, shape->style.delimiter) - delimiters],
-         shape->has_header ? "with a header" : "without a header", shape->style.mark == MARK_COMMA ? " and with decimal commas" : "", above);
+    tell(audience, "%s: a table split at %s, %s%s%s", from->file.path,
+         names[strchr(delimiters, shape->style.delimiter) - delimiters],
+         shape->has_header ? "with a header" : "without a header",
+         shape->style.mark == MARK_COMMA ? " and with decimal commas" : "", above);
 }
 
 static easgd_status table_open(source *from, reading *rules, error *err)
@@ -53,7 +55,8 @@ static easgd_status table_open(source *from, reading *rules, error *err)
     if (from->inline_labels)
         from->label_name = text_format(err, "%s", rules->layout.columns[table->places[table->label]].name);
     else
-        from->label_advice = text_format(err, "it needs the column '%s'", rules->layout.label_name ? rules->layout.label_name : "of labels");
+        from->label_advice = text_format(err, "it needs the column '%s'",
+                                         rules->layout.label_name ? rules->layout.label_name : "of labels");
     return err->status;
 }
 
@@ -73,7 +76,8 @@ typedef enum record_kind { RECORD_ROW, RECORD_EMPTY, RECORD_TOTAL, RECORD_UNLABE
 /* The label's column, unless the schema has since given that another role. */
 static const cell *label_cell(const table_file *table, const reading *rules)
 {
-    bool labelled = table->label != NO_COLUMN && rules->layout.columns[table->places[table->label]].role == COLUMN_LABEL;
+    bool labelled =
+        table->label != NO_COLUMN && rules->layout.columns[table->places[table->label]].role == COLUMN_LABEL;
     return labelled ? &table->cells.items[table->label] : NULL;
 }
 
@@ -81,21 +85,23 @@ static record_kind next_record(table_file *table, const reading *rules, error *e
 {
     text_cursor *at = &table->at;
     table->line = at->line;
-    bool comment = (at->next[0] == '#' && is_blank(at->next[1])) || !strncmp(at->next, "```", 3), marked = *at->next == '#';
+    bool comment = (at->next[0] == '#' && is_blank(at->next[1])) || !strncmp(at->next, "```", 3),
+         marked = *at->next == '#';
     if (comment && (table->shape.style.delimiter == ' ' || table->shape.columns == 1 || !marked))
         return text_finish_line(at, at->next), RECORD_EMPTY;
     if (table_next_record(&table->shape.style, at, &table->cells, err))
         return RECORD_EMPTY;
     const cell *cells = table->cells.items;
-    size_t count = table->cells.count, filled = table_filled_count(cells, count), columns = table->shape.columns;
+    size_t count = table->cells.count, filled = table_filled_count(cells, count),
+           columns = table->shape.columns;
     bool misfit = count < columns || filled > columns;
     if (!filled || (misfit && marked) || (count == 1 && *cells->text == '\x1a'))
         return RECORD_EMPTY;
     if (table->shape.may_end_in_total && columns > 1 && table_cell_is_total(cells) && at_last_record(at, err))
         return RECORD_TOTAL;
     if (misfit) {
-        text_fail(at, table->line, err, "%zu field%s, but the %s %zu%s", count < columns ? count : filled, count == 1 ? "" : "s",
-                  table->shape.has_header ? "header has" : "first rows have", columns,
+        text_fail(at, table->line, err, "%zu field%s, but the %s %zu%s", count < columns ? count : filled,
+                  count == 1 ? "" : "s", table->shape.has_header ? "header has" : "first rows have", columns,
                   count < columns && at_last_record(at, err) ? "; the file may be truncated" : "");
         return RECORD_EMPTY;
     }
@@ -106,7 +112,9 @@ static record_kind next_record(table_file *table, const reading *rules, error *e
 
 static raw_label label_in(const cell *item)
 {
-    return (raw_label){.value = item->kind == CELL_NUMBER ? item->value : NAN, .text = item->text, .length = item->kind == CELL_MISSING ? 0 : item->length};
+    return (raw_label){.value = item->kind == CELL_NUMBER ? item->value : NAN,
+                       .text = item->text,
+                       .length = item->kind == CELL_MISSING ? 0 : item->length};
 }
 
 /* The cell as a category's level, in which 3.0 is 3, TRUE is true and a missing cell is "". */
@@ -121,7 +129,8 @@ static cell level_in(const cell *item)
     uint32_t length = item->length;
     while (length > 1 && item->text[length - 1] == '0')
         length--;
-    if (length > 1 && item->length - length < 3 && (item->text[length - 1] == '.' || item->text[length - 1] == ','))
+    if (length > 1 && item->length - length < 3 &&
+        (item->text[length - 1] == '.' || item->text[length - 1] == ','))
         level.length = length - 1;
     return level;
 }
@@ -142,8 +151,10 @@ static void count_new_cell(const reading *rules, size_t column, const cell *item
         seen->counts.missing++;
     if (item->kind == CELL_NUMBER ? rules->as_text[column] : item->kind != CELL_MISSING) {
         cell level = level_in(item);
-        bool asked = rules->as_text[column] && table_column_is_listed(&rules->layout, column, &rules->options->categorical);
-        tally_remember(seen, &seen->words, level.text, level.length, asked ? MAX_LEVELS : MAX_AUTOMATIC_LEVELS, err);
+        bool asked = rules->as_text[column] &&
+                     table_column_is_listed(&rules->layout, column, &rules->options->categorical);
+        tally_remember(seen, &seen->words, level.text, level.length,
+                       asked ? MAX_LEVELS : MAX_AUTOMATIC_LEVELS, err);
     }
 }
 
@@ -188,34 +199,45 @@ static void survey_record(void *self, text_cursor *at, piece *part, error *err)
     }
 }
 
-static easgd_status table_survey(source *from, const reading *rules, int64_t start, int64_t end, survey *found, error *err)
+static easgd_status table_survey(source *from, const reading *rules, int64_t start, int64_t end,
+                                 survey *found, error *err)
 {
     table_file *table = from->state;
     if (start <= table->shape.data_offset)
-        text_seek(&table->at, &from->file, table->shape.data_offset, table->shape.data_line, rules->piece_bytes);
+        text_seek(&table->at, &from->file, table->shape.data_offset, table->shape.data_line,
+                  rules->piece_bytes);
     else
         text_seek_line(&table->at, &from->file, start, rules->piece_bytes, err);
     found->counts.decimal_commas += table->shape.style.mark == MARK_COMMA;
     /* The lines above the data make a piece without rows, so that the pieces' lines add up. */
     if (!start)
-        survey_add_piece(found, &(piece){.bytes = table->shape.data_offset, .line = table->shape.data_line - 1}, err);
+        survey_add_piece(
+            found, &(piece){.bytes = table->shape.data_offset, .line = table->shape.data_line - 1}, err);
     return survey_text(&table->at, end, rules, survey_record, &(surveyor){table, rules, found}, found, err);
 }
 
-static void refuse_cell(const table_file *table, const reading *rules, const schema_column *column, const cell *item, error *err)
+static void refuse_cell(const table_file *table, const reading *rules, const schema_column *column,
+                        const cell *item, error *err)
 {
-    const char *advice = rules->exact ? "correct it, or leave the column out with --ignore"
-                       : rules->known ? "correct it, or name it with --missing"
-                       : table->line == 1 ? "if this line is a header, give --header yes"
-                       : "correct it, name it with --missing, or pass the column to --categorical or --ignore";
+    const char *advice =
+        rules->exact   ? "correct it, or leave the column out with --ignore"
+        : rules->known ? "correct it, or name it with --missing"
+        : table->line == 1
+            ? "if this line is a header, give --header yes"
+            : "correct it, name it with --missing, or pass the column to --categorical or --ignore";
     double value;
     if (item->kind != CELL_TEXT)
-        text_fail(&table->at, table->line, err, "column '%s' has a missing value, and nothing may stand in for it", column->name);
-    else if (table_parse_number(item->text, item->length, '.', &value) || table_parse_number(item->text, item->length, ',', &value))
-        text_fail(&table->at, table->line, err, "'%.*s' in column '%s' does not have the decimal mark of the other numbers; correct it, or give --decimal",
+        text_fail(&table->at, table->line, err,
+                  "column '%s' has a missing value, and nothing may stand in for it", column->name);
+    else if (table_parse_number(item->text, item->length, '.', &value) ||
+             table_parse_number(item->text, item->length, ',', &value))
+        text_fail(&table->at, table->line, err,
+                  "'%.*s' in column '%s' does not have the decimal mark of the other numbers; correct it, or "
+                  "give --decimal",
                   (int)item->length, item->text, column->name);
     else
-        text_fail(&table->at, table->line, err, "'%.*s' in column '%s' is not a finite number; %s", (int)MIN(item->length, 60), item->text, column->name, advice);
+        text_fail(&table->at, table->line, err, "'%.*s' in column '%s' is not a finite number; %s",
+                  (int)MIN(item->length, 60), item->text, column->name, advice);
 }
 
 static void encode_row(const table_file *table, const reading *rules, double *row, error *err)
@@ -239,7 +261,8 @@ static void encode_row(const table_file *table, const reading *rules, double *ro
     }
 }
 
-static easgd_status table_read(source *from, const reading *rules, const piece *part, row_buffer *out, error *err)
+static easgd_status table_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+                               error *err)
 {
     table_file *table = from->state;
     text_seek(&table->at, &from->file, part->offset, part->line, (size_t)part->bytes + 1);
@@ -271,5 +294,12 @@ static void table_close(source *from)
     free(table->places);
 }
 
-const format table_format = {.name = "table", .recognise = table_recognise, .open = table_open, .survey = table_survey, .divisible = true,
-                             .decide = table_decide, .read = table_read, .rest = table_rest, .close = table_close};
+const format table_format = {.name = "table",
+                             .recognise = table_recognise,
+                             .open = table_open,
+                             .survey = table_survey,
+                             .divisible = true,
+                             .decide = table_decide,
+                             .read = table_read,
+                             .rest = table_rest,
+                             .close = table_close};

@@ -6,8 +6,10 @@
 #include <math.h>
 #include <strings.h>
 
-static const char *const missing_words[] = {"NA", "N/A", "n/a", "NaN", "nan", "NAN", "-nan", "?", "NULL", "null", "#N/A", "<NA>", NULL};
-static const char *const placeholder_words[] = {"-", "--", ".", "None", "none", "na", "Null", "\\N", "\u2013", "\u2014", NULL};
+static const char *const missing_words[] = {"NA", "N/A",  "n/a",  "NaN",  "nan",  "NAN", "-nan",
+                                            "?",  "NULL", "null", "#N/A", "<NA>", NULL};
+static const char *const placeholder_words[] = {"-",    "--",  ".",      "None",   "none", "na",
+                                                "Null", "\\N", "\u2013", "\u2014", NULL};
 static const char *const total_words[] = {"total", "totals", "total:", "grand total", "sum", NULL};
 static const char *const currencies[] = {"$", "\u20ac", "\xc2\xa3", "\xc2\xa5", NULL};
 static const char *const minus_signs[] = {"-", "\u2212", NULL};
@@ -21,7 +23,8 @@ static bool is_among(slice text, const char *const *words, int (*compare)(const 
 {
     size_t length = (size_t)(text.end - text.start);
     for (; *words; words++)
-        if (((**words ^ *text.start) & ~0x20) == 0 && strlen(*words) == length && !compare(*words, text.start, length))
+        if (((**words ^ *text.start) & ~0x20) == 0 && strlen(*words) == length &&
+            !compare(*words, text.start, length))
             return true;
     return false;
 }
@@ -29,7 +32,8 @@ static bool is_among(slice text, const char *const *words, int (*compare)(const 
 static bool strip_front(slice *text, const char *const *words)
 {
     for (; *words && text->start < text->end; words++)
-        if (**words == *text->start && strlen(*words) <= (size_t)(text->end - text->start) && !memcmp(text->start, *words, strlen(*words))) {
+        if (**words == *text->start && strlen(*words) <= (size_t)(text->end - text->start) &&
+            !memcmp(text->start, *words, strlen(*words))) {
             text->start += strlen(*words);
             return true;
         }
@@ -39,7 +43,8 @@ static bool strip_front(slice *text, const char *const *words)
 static bool strip_back(slice *text, const char *const *words)
 {
     for (; *words; words++)
-        if (strlen(*words) <= (size_t)(text->end - text->start) && !memcmp(text->end - strlen(*words), *words, strlen(*words))) {
+        if (strlen(*words) <= (size_t)(text->end - text->start) &&
+            !memcmp(text->end - strlen(*words), *words, strlen(*words))) {
             text->end -= strlen(*words);
             return true;
         }
@@ -53,7 +58,8 @@ static void trim(slice *text)
 {
     while (text->start < text->end && !is_visible(*text->start) && strip_front(text, spaces))
         continue;
-    while (text->start < text->end && !is_visible(text->end[-1]) && (!text->end[-1] ? text->end-- != NULL : strip_back(text, spaces)))
+    while (text->start < text->end && !is_visible(text->end[-1]) &&
+           (!text->end[-1] ? text->end-- != NULL : strip_back(text, spaces)))
         continue;
 }
 
@@ -111,7 +117,8 @@ bool table_parse_number(const char *text, size_t length, char mark, double *out)
     return true;
 }
 
-/* Without a decided mark, a comma is one unless it could also part thousands; between semicolons it is anyway. */
+/* Without a decided mark, a comma is one unless it could also part thousands; between semicolons it is
+ * anyway. */
 static bool parse_in_dialect(const dialect *style, slice text, double *out)
 {
     size_t length = (size_t)(text.end - text.start);
@@ -130,14 +137,16 @@ static cell classify(const dialect *style, slice text)
     trim(&text);
     cell out = {.text = text.start, .length = (uint32_t)(text.end - text.start), .kind = CELL_TEXT};
     char first = *text.start;
-    if (out.length && ((first | 0x20) < 'a' || (first | 0x20) > 'z') && parse_in_dialect(style, text, &out.value))
+    if (out.length && ((first | 0x20) < 'a' || (first | 0x20) > 'z') &&
+        parse_in_dialect(style, text, &out.value))
         out.kind = CELL_NUMBER;
     else if (!out.length || is_among(text, missing_words, strncmp))
         out.kind = CELL_MISSING;
     else if (is_among(text, placeholder_words, strncmp))
         out.kind = CELL_PLACEHOLDER;
     else if (is_among(text, (const char *const[]){"true", "false", NULL}, strncasecmp))
-        out = (cell){.text = out.text, .length = out.length, .kind = CELL_NUMBER, .value = (first | 0x20) == 't'};
+        out = (cell){
+            .text = out.text, .length = out.length, .kind = CELL_NUMBER, .value = (first | 0x20) == 't'};
     for (size_t i = 0; i < style->missing->count; i++) {
         const char *word = style->missing->items[i];
         double value;
@@ -173,7 +182,8 @@ static const char *unquote(text_cursor *at, const char *quote, slice *out, int64
 }
 
 /* Returns the byte that ends the cell, or NULL as table_split returns false. */
-static const char *split_any_cell(const dialect *style, text_cursor *at, const char *text, cell *out, int64_t *lines, error *err)
+static const char *split_any_cell(const dialect *style, text_cursor *at, const char *text, cell *out,
+                                  int64_t *lines, error *err)
 {
     while (is_blank(*text) && *text != style->delimiter)
         text++;
@@ -188,7 +198,9 @@ static const char *split_any_cell(const dialect *style, text_cursor *at, const c
     while (is_blank(*text) && !ends_cell(style, *text))
         text++;
     if (!ends_cell(style, *text)) {
-        text_fail(at, at->line, err, "'%.*s' follows a closing quote; a quote is missing, or one inside a cell is not doubled", text_word_length(text), text);
+        text_fail(at, at->line, err,
+                  "'%.*s' follows a closing quote; a quote is missing, or one inside a cell is not doubled",
+                  text_word_length(text), text);
         return NULL;
     }
     *out = classify(style, content);
@@ -204,7 +216,8 @@ bool table_split(const dialect *style, text_cursor *at, cell_list *out, error *e
     for (size_t count = out->count;; text++) {
         if (count == out->capacity) {
             if (count - out->count > MAX_COLUMNS)
-                return !text_fail(at, at->line, err, "there are more than %d columns, which is the limit", MAX_COLUMNS);
+                return !text_fail(at, at->line, err, "there are more than %d columns, which is the limit",
+                                  MAX_COLUMNS);
             if (!reserve(&out->items, &out->capacity, count + 1, sizeof *out->items, err))
                 return false;
         }
@@ -213,7 +226,8 @@ bool table_split(const dialect *style, text_cursor *at, cell_list *out, error *e
         double value;
         const char *end = quick ? decimal_scan(text, mark, &value) : NULL;
         if (end && (*end == delimiter || is_line_end(*end)) && isfinite(value))
-            *next = (cell){.text = text, .value = value, .length = (uint32_t)(end - text), .kind = CELL_NUMBER};
+            *next =
+                (cell){.text = text, .value = value, .length = (uint32_t)(end - text), .kind = CELL_NUMBER};
         else if (!(end = split_any_cell(style, at, text, next, &lines, err)))
             return false;
         text = end;
@@ -246,5 +260,6 @@ size_t table_filled_count(const cell *cells, size_t count)
 
 bool table_cell_is_total(const cell *first)
 {
-    return first->kind == CELL_TEXT && is_among((slice){first->text, first->text + first->length}, total_words, strncasecmp);
+    return first->kind == CELL_TEXT &&
+           is_among((slice){first->text, first->text + first->length}, total_words, strncasecmp);
 }

@@ -33,8 +33,8 @@ typedef struct cell_list {
     size_t count, capacity;
 } cell_list;
 
-/* Appends the cells of the record at the cursor, and moves past it. False, with nothing changed but the buffer,
- * if a quote is still open where the lines in memory end; or false with err set. */
+/* Appends the cells of the record at the cursor, and moves past it. False, with nothing changed but the
+ * buffer, if a quote is still open where the lines in memory end; or false with err set. */
 bool table_split(const dialect *style, text_cursor *at, cell_list *out, error *err);
 
 /* Replaces the list with the record at the cursor, which has a line, reading more of the file if need be. */

@@ -25,7 +25,8 @@ static size_t find_column(const schema *layout, const char *word)
 bool table_column_is_listed(const schema *layout, size_t column, const text_list *words)
 {
     for (size_t i = 0; i < words->count; i++)
-        if ((!strcasecmp(layout->columns[column].name, words->items[i]) || number_in(words->items[i]) == column + 1) &&
+        if ((!strcasecmp(layout->columns[column].name, words->items[i]) ||
+             number_in(words->items[i]) == column + 1) &&
             find_column(layout, words->items[i]) == column)
             return true;
     return false;
@@ -33,7 +34,8 @@ bool table_column_is_listed(const schema *layout, size_t column, const text_list
 
 bool table_column_is_key(const schema *layout, size_t column)
 {
-    static const char *const names[] = {"id", "index", "row", "rowid", "rownames", "rownumber", "row.names", "Unnamed: 0"};
+    static const char *const names[] = {"id",       "index",     "row",       "rowid",
+                                        "rownames", "rownumber", "row.names", "Unnamed: 0"};
     const char *name = layout->columns[column].name;
     size_t length = strlen(name);
     for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -44,7 +46,8 @@ bool table_column_is_key(const schema *layout, size_t column)
     return layout->named_columns && !column && !strcmp(name, "column 1");
 }
 
-static size_t require_column(const char *path, const schema *layout, const char *option, const char *word, error *err)
+static size_t require_column(const char *path, const schema *layout, const char *option, const char *word,
+                             error *err)
 {
     size_t column = find_column(layout, word), nearest = 0, distance = SIZE_MAX;
     if (column != NO_COLUMN)
@@ -53,9 +56,11 @@ static size_t require_column(const char *path, const schema *layout, const char 
         if (text_distance(word, layout->columns[j].name) < distance)
             distance = text_distance(word, layout->columns[nearest = j].name);
     if (layout->named_columns && !number_in(word))
-        fail(err, EASGD_ERR_INPUT, "%s has no column '%s' for --%s; the nearest of its %zu is '%s'", path, word, option, layout->column_count, layout->columns[nearest].name);
+        fail(err, EASGD_ERR_INPUT, "%s has no column '%s' for --%s; the nearest of its %zu is '%s'", path,
+             word, option, layout->column_count, layout->columns[nearest].name);
     else
-        fail(err, EASGD_ERR_INPUT, "%s has no column '%s' for --%s; give a number from 1 to %zu%s", path, word, option, layout->column_count, layout->named_columns ? "" : ", as it has no header");
+        fail(err, EASGD_ERR_INPUT, "%s has no column '%s' for --%s; give a number from 1 to %zu%s", path,
+             word, option, layout->column_count, layout->named_columns ? "" : ", as it has no header");
     return NO_COLUMN;
 }
 
@@ -67,7 +72,8 @@ static size_t choose_label(const char *path, const reading *rules, error *err)
         return 0;
     if (rules->vector)
         return options->has.target ? find_column(layout, options->target) : NO_COLUMN;
-    if (rules->need == NEED_NO_LABELS || (options->has.target && !strcmp(options->target, "none") && find_column(layout, "none") == NO_COLUMN))
+    if (rules->need == NEED_NO_LABELS ||
+        (options->has.target && !strcmp(options->target, "none") && find_column(layout, "none") == NO_COLUMN))
         return NO_COLUMN;
     if (options->has.target)
         return require_column(path, layout, "target", options->target, err);
@@ -90,7 +96,8 @@ static void create_columns(const char *path, const table_shape *shape, reading *
         if ((j = require_column(path, layout, "ignore", options->ignore.items[i], err)) != NO_COLUMN)
             layout->columns[j].role = COLUMN_DROPPED;
     for (size_t i = 0, j; !rules->vector && i < options->categorical.count && !failed(err); i++)
-        if ((j = require_column(path, layout, "categorical", options->categorical.items[i], err)) != NO_COLUMN)
+        if ((j = require_column(path, layout, "categorical", options->categorical.items[i], err)) !=
+            NO_COLUMN)
             rules->as_text[j] = true;
     size_t label = failed(err) ? NO_COLUMN : choose_label(path, rules, err);
     for (size_t j = 0; j < layout->column_count && !failed(err); j++) {
@@ -106,7 +113,8 @@ static void improvise_columns(const char *path, const table_shape *shape, readin
     schema *layout = &rules->layout;
     size_t width = layout->width;
     if (shape->columns != width && shape->columns != width + 1) {
-        fail(err, EASGD_ERR_INPUT, "%s has %zu columns, but the model takes %zu features", path, shape->columns, width);
+        fail(err, EASGD_ERR_INPUT, "%s has %zu columns, but the model takes %zu features", path,
+             shape->columns, width);
         return;
     }
     label_need need = rules->need;
@@ -115,10 +123,12 @@ static void improvise_columns(const char *path, const table_shape *shape, readin
     rules->need = need;
     schema_number_features(layout);
     if (layout->width != width)
-        fail(err, EASGD_ERR_INPUT, "%s has %zu columns of features, but the model takes %zu", path, layout->width, width);
+        fail(err, EASGD_ERR_INPUT, "%s has %zu columns of features, but the model takes %zu", path,
+             layout->width, width);
 }
 
-static void match_by_position(const char *path, const table_shape *shape, const schema *layout, size_t *places, error *err)
+static void match_by_position(const char *path, const table_shape *shape, const schema *layout,
+                              size_t *places, error *err)
 {
     size_t count = 0;
     for (size_t j = 0; j < layout->column_count; j++)
@@ -128,7 +138,9 @@ static void match_by_position(const char *path, const table_shape *shape, const 
             count++;
         }
     if (count != shape->columns)
-        fail(err, EASGD_ERR_INPUT, "%s has %zu columns, but the training data had %zu, and without a header in both they are matched by position",
+        fail(err, EASGD_ERR_INPUT,
+             "%s has %zu columns, but the training data had %zu, and without a header in both they are "
+             "matched by position",
              path, shape->columns, layout->column_count);
 }
 
@@ -142,12 +154,14 @@ static char *fold_name(const char *name, error *err)
 }
 
 /* Matches the columns that are still free on both sides, by their exact or their folded names. */
-static void match_names(const table_shape *shape, const reading *rules, bool folding, size_t *places, bool *matched, error *err)
+static void match_names(const table_shape *shape, const reading *rules, bool folding, size_t *places,
+                        bool *matched, error *err)
 {
     const schema *layout = &rules->layout;
     dictionary free_names = {0}; /* with the file's column in place of the uses */
     for (size_t j = 0; j < shape->columns && !failed(err); j++) {
-        char *name = folding ? fold_name(shape->names.items[j], err) : text_format(err, "%s", shape->names.items[j]);
+        char *name =
+            folding ? fold_name(shape->names.items[j], err) : text_format(err, "%s", shape->names.items[j]);
         if (name && places[j] == NO_COLUMN && dictionary_find(&free_names, name, strlen(name)) < 0)
             dictionary_add(&free_names, name, strlen(name), (int64_t)j, err);
         free(name);
@@ -166,7 +180,8 @@ static void match_names(const table_shape *shape, const reading *rules, bool fol
     dictionary_free(&free_names);
 }
 
-static void match_by_name(const char *path, const table_shape *shape, const reading *rules, size_t *places, error *err)
+static void match_by_name(const char *path, const table_shape *shape, const reading *rules, size_t *places,
+                          error *err)
 {
     const schema *layout = &rules->layout;
     bool *matched = allocate(layout->column_count, sizeof *matched, err);
@@ -176,14 +191,17 @@ static void match_by_name(const char *path, const table_shape *shape, const read
     match_names(shape, rules, true, places, matched, err);
     for (size_t j = 0; j < layout->column_count && !failed(err); j++)
         if (!matched[j] && layout->columns[j].role <= COLUMN_CATEGORY)
-            fail(err, EASGD_ERR_INPUT, "%s has no column '%s', which %s", path, layout->columns[j].name, rules->known ? "the model needs" : "the first file has");
+            fail(err, EASGD_ERR_INPUT, "%s has no column '%s', which %s", path, layout->columns[j].name,
+                 rules->known ? "the model needs" : "the first file has");
     for (size_t j = 0; j < shape->columns && !rules->known && !failed(err); j++)
         if (places[j] == NO_COLUMN)
-            fail(err, EASGD_ERR_INPUT, "%s has a column '%s', which the first file lacks", path, shape->names.items[j]);
+            fail(err, EASGD_ERR_INPUT, "%s has a column '%s', which the first file lacks", path,
+                 shape->names.items[j]);
     free(matched);
 }
 
-easgd_status table_match_columns(const char *path, const table_shape *shape, reading *rules, size_t *places, error *err)
+easgd_status table_match_columns(const char *path, const table_shape *shape, reading *rules, size_t *places,
+                                 error *err)
 {
     bool first = !rules->layout.column_count;
     if (first)

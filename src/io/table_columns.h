@@ -5,9 +5,10 @@
 
 #define NO_COLUMN SIZE_MAX
 
-/* Sets places[j] to the schema's column for the file's column j, or to NO_COLUMN. The first table of a dataset
- * gives the schema its columns. */
-easgd_status table_match_columns(const char *path, const table_shape *shape, reading *rules, size_t *places, error *err);
+/* Sets places[j] to the schema's column for the file's column j, or to NO_COLUMN. The first table of a
+ * dataset gives the schema its columns. */
+easgd_status table_match_columns(const char *path, const table_shape *shape, reading *rules, size_t *places,
+                                 error *err);
 
 /* The `decide` of the format. */
 easgd_status table_decide(reading *rules, const survey *found, bool *again, error *err);

@@ -3,7 +3,13 @@
 #include "io/table_shape.h"
 #include <string.h>
 
-enum { SAMPLE_BYTES = 1 << 17, SAMPLE_RECORDS = 500, FEWEST_LINES = 6, ENOUGH_BYTES = 4 << 20, ENOUGH_CELLS = 2 << 20 };
+enum {
+    SAMPLE_BYTES = 1 << 17,
+    SAMPLE_RECORDS = 500,
+    FEWEST_LINES = 6,
+    ENOUGH_BYTES = 4 << 20,
+    ENOUGH_CELLS = 2 << 20
+};
 
 /* An earlier one wins a tie: where semicolons and commas both split evenly, the commas are decimal. */
 static const char delimiters[] = "\t;,| ";
@@ -38,8 +44,10 @@ static void take_sample(input_file *file, const dialect *style, table_sample *sa
     while (text_extend(at, err) && !holds_enough_lines(at))
         continue;
     sample->count = sample->cells.count = 0;
-    for (bool above = true; !failed(err) && at->next != at->end && sample->count < SAMPLE_RECORDS && sample->cells.count < ENOUGH_CELLS;) {
-        struct sample_record record = {.first = sample->cells.count, .offset = text_offset(at), .line = at->line};
+    for (bool above = true; !failed(err) && at->next != at->end && sample->count < SAMPLE_RECORDS &&
+                            sample->cells.count < ENOUGH_CELLS;) {
+        struct sample_record record = {
+            .first = sample->cells.count, .offset = text_offset(at), .line = at->line};
         record.comment = above && skip_comment_mark(at);
         const char *line_end = find_line_end(at->next);
         error flaw = {0};
@@ -48,13 +56,15 @@ static void take_sample(input_file *file, const dialect *style, table_sample *sa
                 break;
             if (strstr(flaw.message, "the limit"))
                 fail(err, flaw.status, "%s", flaw.message);
-            sample->cells.items[sample->cells.count++] = (cell){.text = at->next, .length = 1, .kind = CELL_TEXT};
+            sample->cells.items[sample->cells.count++] =
+                (cell){.text = at->next, .length = 1, .kind = CELL_TEXT};
             text_finish_line(at, line_end);
         }
         record.count = sample->cells.count - record.first;
         record.filled = table_filled_count(sample->cells.items + record.first, record.count);
         above &= record.comment || !record.filled;
-        if (record.filled && reserve(&sample->records, &sample->capacity, sample->count + 1, sizeof record, err))
+        if (record.filled &&
+            reserve(&sample->records, &sample->capacity, sample->count + 1, sizeof record, err))
             sample->records[sample->count++] = record;
     }
     sample->end_offset = text_offset(at);
@@ -79,7 +89,8 @@ static size_t usual_count(const table_sample *sample, size_t *votes)
     return usual;
 }
 
-static char choose_delimiter(input_file *file, const reading *rules, table_sample *sample, dialect style, error *err)
+static char choose_delimiter(input_file *file, const reading *rules, table_sample *sample, dialect style,
+                             error *err)
 {
     char best = '\n';
     size_t best_votes = 0;
@@ -95,7 +106,8 @@ static char choose_delimiter(input_file *file, const reading *rules, table_sampl
         /* Blanks also part the words in a cell, so they must do clearly better than a real delimiter. */
         size_t needed = *candidate == ' ' && best != '\t' ? 2 * best_votes : best_votes;
         bool words = *candidate == ' ' && !numbers && (rules->vector || votes < lines);
-        bool decimals = *candidate == ',' && style.mark == MARK_COMMA && !memchr(sample->at.buffer, '"', (size_t)(sample->at.end - sample->at.buffer));
+        bool decimals = *candidate == ',' && style.mark == MARK_COMMA &&
+                        !memchr(sample->at.buffer, '"', (size_t)(sample->at.end - sample->at.buffer));
         if (votes > needed && 4 * votes > lines && !words && !decimals) {
             best = *candidate;
             best_votes = votes;
@@ -123,7 +135,8 @@ static mark_votes count_marks(const table_sample *sample)
             bool comma = table_parse_number(item->text, item->length, ',', &as_comma);
             votes.point += point && !comma;
             votes.comma += comma && !point;
-            votes.either_point += point && comma && as_point != as_comma && !memchr(item->text, ',', item->length);
+            votes.either_point +=
+                point && comma && as_point != as_comma && !memchr(item->text, ',', item->length);
             if (point && comma && memchr(item->text, ',', item->length) && !votes.either_comma) {
                 votes.either_comma = item;
                 votes.line = sample->records[i].line;
@@ -141,15 +154,19 @@ static decimal_mark choose_mark(const table_sample *sample, const reading *rules
         return MARK_POINT;
     if (rules->layout.decimal_comma && (votes.either_comma || (votes.either_point && delimiter != ',')))
         return MARK_COMMA;
-    if (votes.either_comma && (delimiter == ';' || delimiter == ',') && !(delimiter == ';' && votes.either_point))
+    if (votes.either_comma && (delimiter == ';' || delimiter == ',') &&
+        !(delimiter == ';' && votes.either_point))
         return delimiter == ';' ? MARK_COMMA : MARK_POINT;
     if (votes.either_comma)
-        text_fail(&sample->at, votes.line, err, "in '%.*s' the comma may be a decimal mark or part thousands; give --decimal comma or --decimal point",
+        text_fail(&sample->at, votes.line, err,
+                  "in '%.*s' the comma may be a decimal mark or part thousands; give --decimal comma or "
+                  "--decimal point",
                   (int)votes.either_comma->length, votes.either_comma->text);
     return delimiter == ',' ? MARK_POINT : MARK_UNDECIDED;
 }
 
-easgd_status table_find_dialect(input_file *file, const reading *rules, table_sample *sample, dialect *style, size_t *columns, error *err)
+easgd_status table_find_dialect(input_file *file, const reading *rules, table_sample *sample, dialect *style,
+                                size_t *columns, error *err)
 {
     const settings *options = rules->options;
     *style = (dialect){.missing = &rules->layout.missing};

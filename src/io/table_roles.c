@@ -38,23 +38,32 @@ static column_role choose_role(const reading *rules, size_t column, const tally 
     if (table_column_is_listed(&rules->layout, column, &rules->options->categorical))
         return COLUMN_CATEGORY;
     if (!seen->counts.texts && seen->counts.numbers)
-        return rules->as_text[column] && !seen->counts.fractions && tally_is_identifier(seen, distinct) ? COLUMN_DROPPED : COLUMN_NUMBER;
+        return rules->as_text[column] && !seen->counts.fractions && tally_is_identifier(seen, distinct)
+                   ? COLUMN_DROPPED
+                   : COLUMN_NUMBER;
     for (size_t i = 0; seen->counts.numbers && i < distinct; i++)
         distinct_texts += !is_number(dictionary_text(&seen->words, i), seen->words.words[i].length);
-    if (!table_column_is_key(&rules->layout, column) && (tally_is_flawed_numbers(seen, distinct, distinct_texts) || holds_dressed_numbers(seen)))
+    if (!table_column_is_key(&rules->layout, column) &&
+        (tally_is_flawed_numbers(seen, distinct, distinct_texts) || holds_dressed_numbers(seen)))
         return COLUMN_NUMBER;
-    return !distinct || distinct > MAX_AUTOMATIC_LEVELS || (seen->counts.texts && tally_is_identifier(seen, distinct)) ? COLUMN_DROPPED : COLUMN_CATEGORY;
+    return !distinct || distinct > MAX_AUTOMATIC_LEVELS ||
+                   (seen->counts.texts && tally_is_identifier(seen, distinct))
+               ? COLUMN_DROPPED
+               : COLUMN_CATEGORY;
 }
 
 static void take_levels(schema_column *column, const tally *seen, error *err)
 {
     int64_t missing = seen->counts.missing + seen->counts.numbers + seen->counts.texts;
     if (seen->counts.overflows || seen->words.count > MAX_LEVELS)
-        fail(err, EASGD_ERR_INPUT, "column '%s' has more than %d different values, which is the limit for a category", column->name, MAX_LEVELS);
+        fail(err, EASGD_ERR_INPUT,
+             "column '%s' has more than %d different values, which is the limit for a category", column->name,
+             MAX_LEVELS);
     for (size_t i = 0; i < seen->words.count && !failed(err); i++) {
         const char *word = dictionary_text(&seen->words, i);
         if (!is_utf8(word, seen->words.words[i].length))
-            fail(err, EASGD_ERR_INPUT, "column '%s' holds text that is not UTF-8; save the file as UTF-8", column->name);
+            fail(err, EASGD_ERR_INPUT, "column '%s' holds text that is not UTF-8; save the file as UTF-8",
+                 column->name);
         dictionary_add(&column->levels, word, seen->words.words[i].length, 0, err);
         missing -= seen->words.words[i].uses;
     }
@@ -74,18 +83,28 @@ static void decide_column(reading *rules, size_t index, const tally *seen, error
 }
 
 /* False if there is nothing to say. */
-static bool tell_column(const listener *audience, const reading *rules, const schema_column *column, const tally *seen)
+static bool tell_column(const listener *audience, const reading *rules, const schema_column *column,
+                        const tally *seen)
 {
-    long long missing = seen->counts.missing, texts = seen->counts.texts, cells = seen->counts.numbers + texts;
+    long long missing = seen->counts.missing, texts = seen->counts.texts,
+              cells = seen->counts.numbers + texts;
     if (column->role == COLUMN_NUMBER && missing && !isnan(column->fill))
-        tell(audience, "column '%s': %lld missing, filled with the mean %.6g", column->name, missing, column->fill);
+        tell(audience, "column '%s': %lld missing, filled with the mean %.6g", column->name, missing,
+             column->fill);
     else if (rules->known && column->role == COLUMN_CATEGORY && texts)
-        tell(audience, "column '%s': %lld cells hold a value not seen in training, such as '%.40s', and count as none of its categories", column->name, texts, dictionary_text(&seen->words, 0));
+        tell(audience,
+             "column '%s': %lld cells hold a value not seen in training, such as '%.40s', and count as none "
+             "of its categories",
+             column->name, texts, dictionary_text(&seen->words, 0));
     else if (!rules->known && column->role == COLUMN_CATEGORY)
-        tell(audience, "column '%s': %zu categories, one-hot%s", column->name, column->levels.count, dictionary_find(&column->levels, "", 0) < 0 ? "" : ", one of them for missing cells");
+        tell(audience, "column '%s': %zu categories, one-hot%s", column->name, column->levels.count,
+             dictionary_find(&column->levels, "", 0) < 0 ? "" : ", one of them for missing cells");
     else if (!rules->known && column->role == COLUMN_DROPPED && cells)
-        tell(audience, "column '%s': dropped as an identifier or free text, with %s%zu different values (--categorical keeps it)", column->name,
-             seen->counts.overflows || seen->words.count > MAX_AUTOMATIC_LEVELS ? "over " : "", MIN(seen->words.count, MAX_AUTOMATIC_LEVELS));
+        tell(audience,
+             "column '%s': dropped as an identifier or free text, with %s%zu different values (--categorical "
+             "keeps it)",
+             column->name, seen->counts.overflows || seen->words.count > MAX_AUTOMATIC_LEVELS ? "over " : "",
+             MIN(seen->words.count, MAX_AUTOMATIC_LEVELS));
     else if (!rules->known && column->role == COLUMN_DROPPED)
         tell(audience, "column '%s': dropped, %s", column->name, missing ? "as it is empty" : "as asked");
     else
@@ -99,12 +118,14 @@ static void tell_columns(const reading *rules, const survey *found)
     size_t notes = 0, roles[COLUMN_DROPPED + 1] = {0};
     for (size_t j = 0; j < layout->column_count; j++) {
         roles[layout->columns[j].role]++;
-        notes += tell_column(notes < MOST_NOTES ? rules->audience : NULL, rules, &layout->columns[j], &found->columns[j]);
+        notes += tell_column(notes < MOST_NOTES ? rules->audience : NULL, rules, &layout->columns[j],
+                             &found->columns[j]);
     }
     if (notes > MOST_NOTES)
         tell(rules->audience, "and %zu more such columns, which the schema lists", notes - MOST_NOTES);
     if (!rules->known && !rules->exact)
-        tell(rules->audience, "%zu columns: %zu numeric, %zu categorical, %zu dropped", layout->column_count, roles[COLUMN_NUMBER], roles[COLUMN_CATEGORY], roles[COLUMN_DROPPED]);
+        tell(rules->audience, "%zu columns: %zu numeric, %zu categorical, %zu dropped", layout->column_count,
+             roles[COLUMN_NUMBER], roles[COLUMN_CATEGORY], roles[COLUMN_DROPPED]);
     if (found->counts.unlabelled)
         tell(rules->audience, "%lld rows without a label are left out", (long long)found->counts.unlabelled);
     if (found->counts.total_rows)
@@ -115,9 +136,12 @@ static void tell_columns(const reading *rules, const survey *found)
 static bool withdraw_label(reading *rules, const tally *labels)
 {
     size_t distinct = labels->words.count + labels->values.count;
-    bool unfit = !distinct || (labels->counts.texts > labels->counts.numbers && distinct > 20 && tally_is_identifier(labels, distinct));
+    bool unfit = !distinct || (labels->counts.texts > labels->counts.numbers && distinct > 20 &&
+                               tally_is_identifier(labels, distinct));
     bool withdrawn = false;
-    for (size_t j = 0; unfit && rules->need != NEED_LABELS && !rules->options->has.target && j < rules->layout.column_count; j++)
+    for (size_t j = 0;
+         unfit && rules->need != NEED_LABELS && !rules->options->has.target && j < rules->layout.column_count;
+         j++)
         if (rules->layout.columns[j].role == COLUMN_LABEL) {
             rules->layout.columns[j].role = COLUMN_NUMBER;
             withdrawn = true;

@@ -2,7 +2,7 @@
 #include "io/table_shape.h"
 #include "base/memory.h"
 #include "data/input_limits.h"
-#include <strings.h>
+#include <string.h>
 
 #define NO_RECORD SIZE_MAX
 
@@ -26,7 +26,10 @@ static bool fits(const finder *table, size_t record)
     return at->count >= table->columns && at->filled <= table->columns;
 }
 
-static bool same_text(const cell *a, const cell *b) { return a->length == b->length && !memcmp(a->text, b->text, a->length); }
+static bool same_text(const cell *a, const cell *b)
+{
+    return a->length == b->length && !memcmp(a->text, b->text, a->length);
+}
 
 /* Judged on the later half of the records, since the earlier may all be titles. */
 static void find_numeric_columns(finder *table)
@@ -34,7 +37,8 @@ static void find_numeric_columns(finder *table)
     const table_sample *sample = table->sample;
     for (size_t j = 0; j < table->columns; j++) {
         size_t numbers = 0, texts = 0;
-        for (size_t i = sample->count; i-- > table->first && (i >= (table->first + sample->count) / 2 || !(numbers + texts));) {
+        for (size_t i = sample->count;
+             i-- > table->first && (i >= (table->first + sample->count) / 2 || !(numbers + texts));) {
             cell_kind kind = fits(table, i) ? sample_cells(sample, i)[j].kind : CELL_MISSING;
             numbers += kind == CELL_NUMBER;
             texts += kind == CELL_TEXT;
@@ -78,7 +82,8 @@ static bool counts_up(const finder *table, size_t record, double *start)
         const cell *item = &sample_cells(table->sample, record)[j];
         if (item->kind == CELL_NUMBER && !seen)
             *start = item->value;
-        if (item->kind == CELL_NUMBER && (item->value != *start + (double)seen++ || strspn(item->text, "0123456789") < item->length))
+        if (item->kind == CELL_NUMBER &&
+            (item->value != *start + (double)seen++ || strspn(item->text, "0123456789") < item->length))
             return false;
     }
     return seen >= 2;
@@ -88,7 +93,8 @@ static bool is_numbered_header(const finder *table, size_t record)
 {
     const table_sample *sample = table->sample;
     double start, below;
-    if (record + 1 >= sample->count || !fits(table, record + 1) || !counts_up(table, record, &start) || counts_up(table, record + 1, &below))
+    if (record + 1 >= sample->count || !fits(table, record + 1) || !counts_up(table, record, &start) ||
+        counts_up(table, record + 1, &below))
         return false;
     profile cells = profile_of(table, record);
     size_t fractions = 0;
@@ -102,7 +108,8 @@ static bool is_numbered_header(const finder *table, size_t record)
     if (start >= 1900 && start <= 2100)
         return (cells.texts && !recurs(table, record)) || 2 * fractions >= cells.numbers;
     /* A system of equations may well start with the row 0, 1, 2. */
-    return start == 0 && !cells.texts && cells.numbers >= 3 && fractions + 1 >= cells.numbers && !table->rules->exact;
+    return start == 0 && !cells.texts && cells.numbers >= 3 && fractions + 1 >= cells.numbers &&
+           !table->rules->exact;
 }
 
 /* The first record that names most of the columns that a known schema needs. */
@@ -117,21 +124,24 @@ static size_t find_known_header(const finder *table, error *err)
     for (size_t i = table->first; names.count && i < table->sample->count && header == NO_RECORD; i++) {
         size_t named = 0;
         for (size_t j = 0; fits(table, i) && j < table->columns; j++)
-            named += dictionary_find(&names, sample_cells(table->sample, i)[j].text, sample_cells(table->sample, i)[j].length) >= 0;
+            named += dictionary_find(&names, sample_cells(table->sample, i)[j].text,
+                                     sample_cells(table->sample, i)[j].length) >= 0;
         header = 2 * named > names.count ? i : NO_RECORD;
     }
     dictionary_free(&names);
     return header;
 }
 
-/* The fullest of the leading records that have words where the numbers belong. Padded titles may be among them. */
+/* The fullest of the leading records that have words where the numbers belong. Padded titles may be among
+ * them. */
 static size_t find_header(const finder *table)
 {
     const table_sample *sample = table->sample;
     size_t header = NO_RECORD, most_filled = table->columns > 2;
     for (size_t i = table->first; i < sample->count; i++) {
         profile cells = profile_of(table, i);
-        bool title = sample_cells(sample, i)->kind == CELL_TEXT && sample->records[i].filled <= (table->columns > 3 ? 2 : 1) && table->columns > 1;
+        bool title = sample_cells(sample, i)->kind == CELL_TEXT &&
+                     sample->records[i].filled <= (table->columns > 3 ? 2 : 1) && table->columns > 1;
         if (!fits(table, i))
             continue;
         if (most_filled < 3 && is_numbered_header(table, i))
@@ -149,8 +159,9 @@ static size_t find_header(const finder *table)
     return header;
 }
 
-/* A header that has other than the usual cells, just above the first record: a comment as numpy.savetxt writes
- * it, one without the separator that ends each row, or one without a name for the row names, as R writes it. */
+/* A header that has other than the usual cells, just above the first record: a comment as numpy.savetxt
+ * writes it, one without the separator that ends each row, or one without a name for the row names, as R
+ * writes it. */
 static size_t find_header_above(const finder *table, size_t *unnamed, error *err)
 {
     const table_sample *sample = table->sample;
@@ -161,14 +172,17 @@ static size_t find_header_above(const finder *table, size_t *unnamed, error *err
     profile cells = profile_of(table, above);
     if (record->comment)
         return fits(table, above) && cells.texts == table->columns ? above : NO_RECORD;
-    bool quoted = sample_cells(sample, above)->text > sample->at.buffer && sample_cells(sample, table->first)->text[-1] == '"';
+    bool quoted = sample_cells(sample, above)->text > sample->at.buffer &&
+                  sample_cells(sample, table->first)->text[-1] == '"';
     if (cells.texts == record->count && record->count + 1 == table->columns && quoted && record->count > 1) {
         *unnamed = 1;
         return above;
     }
     bool adjacent = record->line + 1 == sample->records[table->first].line;
-    if (!cells.texts || (adjacent && record->filled > 1 && record->filled + 2 >= table->columns && record->filled <= table->columns + 2))
-        text_fail(&sample->at, record->line, err, "%zu fields, but the rows below have %zu", record->count, table->columns);
+    if (!cells.texts || (adjacent && record->filled > 1 && record->filled + 2 >= table->columns &&
+                         record->filled <= table->columns + 2))
+        text_fail(&sample->at, record->line, err, "%zu fields, but the rows below have %zu", record->count,
+                  table->columns);
     return NO_RECORD;
 }
 
@@ -177,16 +191,19 @@ static bool is_units_row(const finder *table, size_t record)
     if (record + 1 >= table->sample->count || !fits(table, record))
         return false;
     profile cells = profile_of(table, record);
-    return cells.words && !cells.numbers && (cells.words >= 2 || cells.filled < table->columns) && !recurs(table, record);
+    return cells.words && !cells.numbers && (cells.words >= 2 || cells.filled < table->columns) &&
+           !recurs(table, record);
 }
 
 static void add_name(table_shape *out, dictionary *taken, const cell *given, size_t column, error *err)
 {
-    char *name = given && given->length ? text_format(err, "%.*s", (int)given->length, given->text) : text_format(err, "column %zu", column + 1);
+    char *name = given && given->length ? text_format(err, "%.*s", (int)given->length, given->text)
+                                        : text_format(err, "column %zu", column + 1);
     while (name && dictionary_find(taken, name, strlen(name)) >= 0) {
         char *repeated = name;
         int64_t number = dictionary_add(taken, repeated, strlen(repeated), 1, err);
-        name = number < 0 ? NULL : text_format(err, "%s.%lld", repeated, (long long)taken->words[number].uses);
+        name =
+            number < 0 ? NULL : text_format(err, "%s.%lld", repeated, (long long)taken->words[number].uses);
         free(repeated);
     }
     if (name && dictionary_add(taken, name, strlen(name), 0, err) >= 0)
@@ -201,7 +218,8 @@ static void name_columns(const finder *table, size_t header, size_t unnamed, tab
         bool named = out->has_header && j >= unnamed && j - unnamed < table->sample->records[header].count;
         const cell *given = named ? &sample_cells(table->sample, header)[j - unnamed] : NULL;
         if (given && !is_utf8(given->text, given->length))
-            text_fail(&table->sample->at, table->sample->records[header].line, err, "the name of column %zu is not UTF-8; save the file as UTF-8", j + 1);
+            text_fail(&table->sample->at, table->sample->records[header].line, err,
+                      "the name of column %zu is not UTF-8; save the file as UTF-8", j + 1);
         add_name(out, &taken, given, j, err);
     }
     dictionary_free(&taken);
@@ -212,7 +230,8 @@ static size_t filled_columns(const table_sample *sample, size_t usual)
 {
     size_t columns = 1;
     for (size_t i = 0; i < sample->count; i++)
-        if (!sample->records[i].comment && (sample->records[i].count == usual || sample->records[i].filled == usual))
+        if (!sample->records[i].comment &&
+            (sample->records[i].count == usual || sample->records[i].filled == usual))
             columns = MAX(columns, sample->records[i].filled);
     return columns;
 }
@@ -221,7 +240,8 @@ static void lay_out(finder *table, table_shape *out, error *err)
 {
     const table_sample *sample = table->sample;
     const settings *options = table->rules->options;
-    bool stated = options->has.header && !table->rules->vector, wanted = !stated || !strcmp(options->header, "yes");
+    bool stated = options->has.header && !table->rules->vector,
+         wanted = !stated || !strcmp(options->header, "yes");
     find_numeric_columns(table);
     size_t unnamed = 0, header = wanted ? find_known_header(table, err) : NO_RECORD;
     if (header == NO_RECORD && wanted)
@@ -234,7 +254,8 @@ static void lay_out(finder *table, table_shape *out, error *err)
     size_t data = out->has_header ? header + 1 : table->first;
     if (out->has_header)
         data += is_units_row(table, data);
-    while (!out->has_header && data + 1 < sample->count && sample->records[data].filled == 1 && table->columns > 2 && profile_of(table, data).words)
+    while (!out->has_header && data + 1 < sample->count && sample->records[data].filled == 1 &&
+           table->columns > 2 && profile_of(table, data).words)
         data++;
     out->lines_above = (int64_t)data - out->has_header;
     out->data_offset = data < sample->count ? sample->records[data].offset : sample->end_offset;
@@ -251,12 +272,14 @@ easgd_status table_find_shape(input_file *file, const reading *rules, table_shap
     finder table = {.sample = &sample, .rules = rules};
     if (!table_find_dialect(file, rules, &sample, &out->style, &table.columns, err)) {
         out->columns = table.columns = filled_columns(&sample, table.columns);
-        while (table.first < sample.count && (sample.records[table.first].comment || !fits(&table, table.first)))
+        while (table.first < sample.count &&
+               (sample.records[table.first].comment || !fits(&table, table.first)))
             table.first++;
         if (table.first == sample.count)
             fail(err, EASGD_ERR_INPUT, "%s has no rows of data", file->path);
         else if (table.columns > MAX_COLUMNS)
-            fail(err, EASGD_ERR_INPUT, "%s has %zu columns; the limit is %d", file->path, table.columns, MAX_COLUMNS);
+            fail(err, EASGD_ERR_INPUT, "%s has %zu columns; the limit is %d", file->path, table.columns,
+                 MAX_COLUMNS);
         else if ((table.numeric = allocate(table.columns, sizeof *table.numeric, err)))
             lay_out(&table, out, err);
     }

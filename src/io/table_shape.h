@@ -10,7 +10,7 @@ typedef struct table_shape {
     bool has_header;
     text_list names; /* one for each column, all different: "column 3" where the file gives none */
     int64_t data_offset, data_line;
-    int64_t lines_above;  /* that are neither empty nor the header: titles, comments, units */
+    int64_t lines_above;   /* that are neither empty nor the header: titles, comments, units */
     bool may_end_in_total; /* "Total" is not an ordinary value of its first column */
 } table_shape;
 
@@ -25,7 +25,7 @@ typedef struct table_sample {
         size_t first, count, filled; /* its cells, and those up to the last that is not empty */
         int64_t offset, line;
         bool comment;
-    } *records;
+    } * records;
     size_t count, capacity;
     int64_t end_offset, end_line;
 } table_sample;
@@ -37,6 +37,7 @@ static inline const cell *sample_cells(const table_sample *sample, size_t record
 
 /* Chooses the delimiter and the decimal mark, and leaves a zeroed sample split by them. Sets *columns to the
  * number of cells that most records have. */
-easgd_status table_find_dialect(input_file *file, const reading *rules, table_sample *sample, dialect *style, size_t *columns, error *err);
+easgd_status table_find_dialect(input_file *file, const reading *rules, table_sample *sample, dialect *style,
+                                size_t *columns, error *err);
 
 void table_sample_free(table_sample *sample);

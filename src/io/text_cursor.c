@@ -47,7 +47,10 @@ bool text_extend(text_cursor *at, error *err)
             at->buffer[size++] = '\n';
         whole = size >= (size_t)left ? size : whole_lines(at->buffer, size);
         if (whole <= held && size > MAX_LINE_BYTES) {
-            text_fail(at, at->line, err, held ? "a quote is not closed within %d MiB" : "the line is longer than the limit of %d MiB", MAX_LINE_BYTES >> 20);
+            text_fail(at, at->line, err,
+                      held ? "a quote is not closed within %d MiB"
+                           : "the line is longer than the limit of %d MiB",
+                      MAX_LINE_BYTES >> 20);
             break;
         }
     }

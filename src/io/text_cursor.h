@@ -15,14 +15,15 @@ typedef struct text_cursor {
     int64_t buffer_offset;
 } text_cursor;
 
-/* Moves a zeroed or used cursor to the start of a line, past a byte-order mark. It will read `step` bytes at a time. */
+/* Moves a zeroed or used cursor to the start of a line, past a byte-order mark. It will read `step` bytes at
+ * a time. */
 void text_seek(text_cursor *at, input_file *file, int64_t offset, int64_t line, size_t step);
 
 /* Moves to the first line that starts at or after the offset. */
 easgd_status text_seek_line(text_cursor *at, input_file *file, int64_t offset, size_t step, error *err);
 
-/* Brings at least one more line into memory, keeping those from `next` on, which may move. False at the end of
- * the file or on failure. */
+/* Brings at least one more line into memory, keeping those from `next` on, which may move. False at the end
+ * of the file or on failure. */
 bool text_extend(text_cursor *at, error *err);
 
 /* Whether there is a line at `next`, and no failure. */

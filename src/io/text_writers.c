@@ -3,7 +3,8 @@
 #include "base/text.h"
 #include "data/decimal.h"
 
-/* A spreadsheet runs a cell that starts with one of these, after any blanks; some also take the wide forms. */
+/* A spreadsheet runs a cell that starts with one of these, after any blanks; some also take the wide forms.
+ */
 static bool looks_like_formula(const char *text)
 {
     static const char *const starts[] = {"=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20", NULL};
@@ -21,7 +22,8 @@ void csv_write_text(FILE *stream, const char *text)
 {
     size_t length = strlen(text);
     /* Semicolons and tabs separate cells in some locales, where the rest could then start a formula. */
-    bool quoted = strcspn(text, "\",;\t\r\n") < length || (length && (text[0] == ' ' || text[length - 1] == ' '));
+    bool quoted =
+        strcspn(text, "\",;\t\r\n") < length || (length && (text[0] == ' ' || text[length - 1] == ' '));
     if (quoted)
         putc('"', stream);
     if (looks_like_formula(text))
