@@ -116,11 +116,6 @@ static easgd_status check_classes(const tally *seen, const char *origin, error *
             err, EASGD_ERR_INPUT,
             "%s has %zu different numbers with fractions, which are no classes; use --model linear or mlp",
             origin, distinct);
-    if (seen->counts.texts && distinct > FEW_CLASSES && tally_is_identifier(seen, distinct))
-        return fail(err, EASGD_ERR_INPUT,
-                    "%s has %zu different values that seldom repeat, so they are no classes; name the label "
-                    "with --target",
-                    origin, distinct);
     for (size_t i = 0; i < seen->words.count; i++)
         if (!is_utf8(dictionary_text(&seen->words, i), seen->words.words[i].length))
             return fail(err, EASGD_ERR_INPUT, "%s holds text that is not UTF-8; save the file as UTF-8",

@@ -94,7 +94,7 @@ static void adopt_stored_schema(catalog *files, label_kind *wanted, error *err)
     json_decref(reference);
 }
 
-static void settle_features(const catalog_request *request, catalog *files, error *err)
+static void settle_features(catalog *files, error *err)
 {
     schema *layout = &files->rules.layout;
     const source *first = files->sources, *end = first + files->source_count;
@@ -114,8 +114,7 @@ static void settle_features(const catalog_request *request, catalog *files, erro
         fail(err, EASGD_ERR_INPUT, "%s has %zu features in a row, but another file has %zu", from->file.path,
              from->width, layout->width);
     }
-    if (layout->sparse && request->narrow)
-        files->type = ELEMENT_F32;
+
     if (layout->width > MAX_FEATURES)
         fail(err, EASGD_ERR_INPUT, "%s gives %zu features; the limit is %d", first->file.path, layout->width,
              MAX_FEATURES);
@@ -235,7 +234,7 @@ easgd_status catalog_open(const comm *world, const comm *host, const catalog_req
     if (!failed(err))
         adopt_stored_schema(files, &wanted, err);
     if (!failed(err))
-        settle_features(request, files, err);
+        settle_features(files, err);
     if (!failed(err))
         settle_labels(files, &found.labels, wanted, err);
     if (!failed(err) && !label_map_start(&files->rules.classes, &files->rules.layout, err))
@@ -327,7 +326,7 @@ easgd_status catalog_read(catalog *files, size_t index, row_buffer *out, error *
     if (files->awake && files->awake != from)
         source_rest(files->awake);
     files->awake = from;
-    if (from->sparse == out->sparse && (from->format != &table_format || out->type == ELEMENT_F64)) {
+    if (from->sparse == out->sparse) {
         read_as_stored(files, from, part, out, err);
     } else {
         row_buffer stored = {

@@ -10,7 +10,7 @@ typedef struct catalog_request {
     const text_list *label_paths; /* optional: one for each file */
     const schema *known;          /* optional */
     label_kind labels;
-    bool narrow;       /* hold sparse values in float32 */
+
     bool lone_files;   /* look for no label files by name, and pair none */
     size_t span_bytes; /* the rows that will be mixed at a time, which pieces must be small beside */
 } catalog_request;

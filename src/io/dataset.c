@@ -48,8 +48,7 @@ static void open_catalog(const comm *world, const comm *host, const data_request
         .known = request->known,
         .labels = labels,
         .span_bytes = store->span_bytes,
-        .label_paths = options->labels.count && request->use != USE_VALIDATION ? &options->labels : NULL,
-        .narrow = request->use != USE_COPYING && !strcmp(options->precision, "float32")};
+        .label_paths = options->labels.count && request->use != USE_VALIDATION ? &options->labels : NULL};
     catalog_open(world, host, &files, &store->files, err);
 }
 
@@ -94,7 +93,7 @@ static void tell_summary(const dataset *data, const data_request *request, bool 
         snprintf(others, sizeof others, " and %zu more", files->source_count - 1);
     if (data->held_out)
         snprintf(held, sizeof held, ", %lld held out", (long long)dataset_rows(data->held_out));
-    tell(request->audience, "%s%s: %lld rows%s, %zu %s%s features, %.1f MiB%s", files->sources->file.path,
+    tell(request->audience, "%s%s: %lld rows%s, %zu %s%s features, %.2f MiB%s", files->sources->file.path,
          others, (long long)files->rows, held, layout->width, layout->sparse ? "sparse " : "",
          element_name(files->type), (double)files->rows * (double)catalog_row_bytes(files) / MEBIBYTE,
          request->use > USE_VALIDATION ? ""

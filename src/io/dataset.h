@@ -17,7 +17,7 @@ typedef enum data_use {
 
 typedef struct data_request {
     const text_list *paths;  /* files and folders */
-    const settings *options; /* those of data.def and the seed; with precision float32, rows are kept in it */
+    const settings *options; /* those of data.def and the seed */
     data_use use;
     const schema *known; /* NULL to decide a schema from these files; it is copied */
     label_kind labels;   /* what they must be, without a known schema; --label-kind overrides AUTOMATIC */

@@ -29,7 +29,7 @@ easgd_status dense_array_survey(source *from, const reading *rules, int64_t star
 {
     (void)start, (void)end;
     const array *values = &from->values;
-    if (values->coded)
+    if (values->coded && !rules->vector)
         return fail(err, EASGD_ERR_INPUT,
                     "%s holds text where the features should be; only labels can be text", from->file.path);
     int64_t rows = (int64_t)MAX(1, rules->piece_bytes / (values->width * element_size(from->type)));

@@ -182,11 +182,12 @@ static bool choose_item(hid_t type, item_format *out)
     size_t size = H5Tget_size(type);
     H5T_class_t class = H5Tget_class(type);
     bool integer = class == H5T_INTEGER || class == H5T_ENUM;
+    bool boolean = class == H5T_ENUM && H5Tget_member_index(type, "TRUE") >= 0; /* as h5py writes one */
     if (class == H5T_STRING)
         *out = (item_format){.kind = ITEM_UTF8, .size = size};
     else if (integer && (size == 1 || size == 2 || size == 4 || size == 8))
-        *out = (item_format){.kind = H5Tget_sign(type) == H5T_SGN_NONE ? ITEM_UNSIGNED : ITEM_SIGNED,
-                             .size = size};
+        *out = (item_format){
+            .kind = boolean || H5Tget_sign(type) == H5T_SGN_NONE ? ITEM_UNSIGNED : ITEM_SIGNED, .size = size};
     else if (class == H5T_FLOAT && size <= 4)
         *out = (item_format){.kind = ITEM_FLOAT, .size = size == 2 && H5Tget_ebias(type) == 15 ? 2 : 4};
     else

@@ -141,8 +141,8 @@ static void take_row(source *from, int64_t first, size_t count, const int64_t *i
              array_place(&matrix->indices, first + (int64_t)bad, -1, place), (long long)indices[bad],
              from->width);
     else if ((bad = find_not_finite(count, out->type, values)) < count)
-        fail(err, EASGD_ERR_INPUT, "%s is NaN or infinite in %s; every value must be finite",
-             array_place(&matrix->data, first + (int64_t)bad, -1, place), element_name(out->type));
+        fail(err, EASGD_ERR_INPUT, "%s is NaN or infinite; every value must be finite",
+             array_place(&matrix->data, first + (int64_t)bad, -1, place));
     if (failed(err))
         return;
     /* The values are in place, unless an earlier row has shrunk. */

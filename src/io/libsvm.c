@@ -3,7 +3,7 @@
 #include "data/decimal.h"
 #include "data/input_limits.h"
 #include "io/source.h"
-#include <float.h>
+
 #include <math.h>
 
 static bool ends_word(char c) { return is_blank(c) || is_line_end(c) || c == '#'; }
@@ -159,24 +159,19 @@ static easgd_status libsvm_decide(reading *rules, const survey *found, bool *aga
 static const char *read_pairs(const text_cursor *at, const char *text, int base, row_buffer *out, error *err)
 {
     size_t start = (size_t)out->starts[out->count], k = start, room = out->entry_capacity;
-    bool single = out->type == ELEMENT_F32;
-    double largest = single ? FLT_MAX : DBL_MAX;
+    double *values = out->values;
     for (; !ends_row(*text); k++) {
         uint64_t index;
         double value;
         const char *end = read_index(text, &index);
-        if (!end || !(end = decimal_scan(end, '.', &value)) || !ends_word(*end) || fabs(value) > largest ||
-            k == room)
+        if (!end || !(end = decimal_scan(end, '.', &value)) || !ends_word(*end) || isinf(value) || k == room)
             return refuse_pair(at, text, err), text;
         if (index < (uint64_t)base)
             return text_fail(at, at->line, err,
                              "there is a feature index 0, but in training the indices counted from 1"),
                    text;
         out->columns[k] = (int32_t)index - base;
-        if (single)
-            ((float *)out->values)[k] = (float)value;
-        else
-            ((double *)out->values)[k] = value;
+        values[k] = value;
         text = skip_blanks(end);
     }
     row_buffer_end_row(out, k - start, err);

@@ -292,18 +292,14 @@ static easgd_status market_read(source *from, const reading *rules, const piece 
     if ((part->first < matrix->first || end > matrix->end) &&
         gather_rows(from, rules, MIN(part->first, from->wanted_first), MAX(end, from->wanted_end), err))
         return err->status;
-    size_t size = element_size(out->type);
+
     for (int64_t row = part->first - matrix->first; row < end - matrix->first && !failed(err); row++) {
         size_t start = from->sparse ? (size_t)matrix->starts[row] : (size_t)row * from->width;
         size_t count = from->sparse ? (size_t)matrix->starts[row + 1] - start : from->width;
         if (row_buffer_reserve(out, 1, count, err))
             break;
         size_t at = from->sparse ? (size_t)out->starts[out->count] : out->count * from->width;
-        elements_convert(count, ELEMENT_F64, matrix->values + start, out->type,
-                         (char *)out->values + at * size);
-        if (find_not_finite(count, out->type, (char *)out->values + at * size) < count)
-            fail(err, EASGD_ERR_INPUT, "%s has a value too large for float32; use --precision float64",
-                 from->file.path);
+        memcpy((double *)out->values + at, matrix->values + start, count * sizeof(double));
         if (from->sparse) {
             memcpy(out->columns + at, matrix->columns + start, count * sizeof *out->columns);
             row_buffer_end_row(out, count, err);

@@ -93,7 +93,8 @@ struct format {
     /* Optional. Completes the schema from the survey of all files, or compares the two if it is known. It
      * sets *again to have the survey repeated. */
     easgd_status (*decide)(reading *rules, const survey *found, bool *again, error *err);
-    /* Appends the piece's rows, for which there is room. */
+    /* Appends the piece's rows, for which there is room. The buffer's type is at least as wide as the
+     * source's. */
     easgd_status (*read)(source *from, const reading *rules, const piece *part, row_buffer *out, error *err);
     /* Optional. The first lets go of buffers and handles until the next read, and the second of the state. */
     void (*rest)(source *from);

@@ -132,34 +132,43 @@ static void tell_columns(const reading *rules, const survey *found)
         tell(rules->audience, "the row of totals at the end is left out");
 }
 
-/* Where labels are optional and none was named, a last column of names or of nothing is not taken for one. */
-static bool withdraw_label(reading *rules, const tally *labels)
+/* A last column of names, or a mostly empty one, is not taken for the label unless --target says so. Where
+ * labels are optional it becomes a column like any other, and the result is true. */
+static bool withdraw_label(reading *rules, const survey *found, error *err)
 {
+    const tally *labels = &found->labels;
     size_t distinct = labels->words.count + labels->values.count;
-    bool unfit = !distinct || (labels->counts.texts > labels->counts.numbers && distinct > 20 &&
-                               tally_is_identifier(labels, distinct));
-    bool withdrawn = false;
-    for (size_t j = 0;
-         unfit && rules->need != NEED_LABELS && !rules->options->has.target && j < rules->layout.column_count;
-         j++)
-        if (rules->layout.columns[j].role == COLUMN_LABEL) {
-            rules->layout.columns[j].role = COLUMN_NUMBER;
-            withdrawn = true;
-        }
-    return withdrawn;
+    bool empty =
+        found->counts.unlabelled + labels->counts.missing > labels->counts.numbers + labels->counts.texts;
+    bool names = labels->counts.texts > labels->counts.numbers && distinct > 20 &&
+                 tally_is_identifier(labels, distinct);
+    for (size_t j = 0; (empty || names) && !rules->options->has.target && j < rules->layout.column_count;
+         j++) {
+        schema_column *column = &rules->layout.columns[j];
+        if (column->role != COLUMN_LABEL)
+            continue;
+        if (rules->need == NEED_LABELS)
+            return !fail(
+                err, EASGD_ERR_INPUT,
+                "the last column, '%s', %s, so it does not look like the label; name that with --target",
+                column->name, empty ? "is mostly empty" : "has text that seldom repeats");
+        column->role = COLUMN_NUMBER;
+        return true;
+    }
+    return false;
 }
 
 easgd_status table_decide(reading *rules, const survey *found, bool *again, error *err)
 {
     schema *layout = &rules->layout;
     bool choosing = !rules->known && !rules->exact;
-    *again = choosing && withdraw_label(rules, &found->labels);
+    *again = choosing && withdraw_label(rules, found, err);
     /* The survey keeps only a column's texts, unless it is told that the numbers may be categories too. */
     for (size_t j = 0; choosing && j < layout->column_count; j++)
         if (found->columns[j].counts.texts && found->columns[j].counts.numbers && !rules->as_text[j])
             *again = rules->as_text[j] = true;
-    if (*again)
-        return EASGD_OK;
+    if (*again || failed(err))
+        return err->status;
     for (size_t j = 0; choosing && j < layout->column_count && !failed(err); j++)
         if (layout->columns[j].role == COLUMN_NUMBER)
             decide_column(rules, j, &found->columns[j], err);

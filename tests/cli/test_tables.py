@@ -1,0 +1,154 @@
+"""Tables as people save them: each form gives the rows of the clean file, or a message that names the cause."""
+
+import csv
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pytest
+from shard_reading import assert_same_rows, imported, read_shards, refused
+
+HEADER = ["price", "city", "count", "label"]
+ROWS = [["1234.5", "Oslo", "1200", "yes"], ["-20.75", "New York", "35", "no"], ["0.125", "Oslo", "7", "no"],
+        ["15000.25", "New York", "4100", "yes"], ["99.5", "Oslo", "18", "no"]]
+X = [[float(row[0]), row[1] == "New York", row[1] == "Oslo", float(row[2])] for row in ROWS]
+Y = [row[3] == "yes" for row in ROWS]
+
+
+def table(delimiter=",", cell=str, header=True):
+    return "".join(delimiter.join(map(cell, row)) + "\n" for row in [HEADER] * header + ROWS)
+
+
+def save(text, name="a.csv"):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return name
+
+
+def quoted(text):
+    return f'"{text}"'
+
+
+FORMS = {
+    "semicolons": table(";"),
+    "tabs": table("\t"),
+    "bars": table("|"),
+    "aligned": table("", lambda text: f"{quoted(text) if ' ' in text else text:>12}"),
+    "quoted": table(cell=quoted),
+    "padded": table(" , "),
+    "no header": table(header=False),
+    "byte-order mark and CRLF": "\ufeff" + table().replace("\n", "\r\n"),
+    "CR": table().replace("\n", "\r"),
+    "no last line end": table().rstrip(),
+    "empty rows": "\n" + table().replace("no\n", "no\n\n  \n,,,\n"),
+    "title": "Sales, first quarter\n\n" + table(),
+    "padded title": "Sales,,,\nRows,5,,\n,,,\n" + table(),
+    "group names": "money,place,,\n" + table(),
+    "units": table().replace("label\n", "label\nEUR,,pieces,\n"),
+    "totals": table() + "Total,,5360,\n",
+    "separator line": "sep=;\n" + table(";"),
+    "commented header": "# made by hand\n# " + table(),
+    "trailing separators": table().replace("\n", ",\n"),
+    "trailing separators in the rows": table().replace("no\n", "no,\n").replace("yes\n", "yes,\n"),
+    "decimal commas": table(";").replace(".", ","),
+    "quoted decimal commas": table(cell=quoted).replace(".", ","),
+    "thousands": table(cell=quoted).replace("1234", "1,234").replace("1200", "1,200"),
+    "thousands points": table(";").replace(".", ",").replace("1234", "1.234").replace("1200", "1.200"),
+    "accounts": table().replace("-20.75", "($20.75)").replace("0.125", "12.5%"),
+    "typographic minus": table().replace("-", "\u2212"),
+    "row numbers": "".join(f"{i or ''},{line}\n" for i, line in enumerate(table().splitlines())),
+    "row names of R": "".join(f'"{i}" ' * (i > 0) + line + "\n"
+                              for i, line in enumerate(table(" ", quoted).splitlines())),
+    "gzip": gzip.compress(table().encode()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_rows(easgd, form):
+    found = imported(easgd, save(FORMS[form]))
+    assert_same_rows(found, X, Y)
+    assert found[2]["classes"] == ["no", "yes"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_round_trip_of_awkward_cells(easgd, seed):
+    random = np.random.default_rng(seed)
+    levels = sorted(['a,b', 'say "so"', 'two\nlines', 'x;y', '\u00fc\tz', '#tag'])
+    codes, y = random.integers(0, 6, 400), random.normal(size=400)
+    x = random.normal(size=(400, 3)) * 10.0 ** random.integers(-40, 40, (400, 3))
+    with open("a.csv", "w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, delimiter=",;\t"[seed % 3], lineterminator=["\n", "\r\n"][seed % 2])
+        writer.writerow(["kind", "a", "b", "c", "y"])
+        writer.writerows([levels[code], *row, label] for code, row, label in zip(codes, x.tolist(), y.tolist()))
+    found = imported(easgd, "a.csv", "--memory", 1)
+    assert_same_rows(found, np.column_stack([np.eye(6)[codes], x]), y)
+    assert found[2]["table"]["columns"][0]["levels"] == levels
+
+
+@pytest.mark.parametrize("first, is_header", [("0,1,2", True), ("2019,2020,2021", True), (",0,1", True),
+                                              ("1,2,3", False), ("0.5,NA,3", False)])
+def test_a_header_of_numbers_is_told_from_data(easgd, first, is_header):
+    x, _, _ = imported(easgd, save(first + "\n" + "0.5,1.5,2.5\n" * 4))
+    assert len(x) == 5 - is_header
+
+
+def test_a_table_of_words_has_a_header_if_its_first_row_does_not_recur(easgd):
+    rows = "red,round,yes\ngreen,long,no\nred,long,no\n"
+    assert len(imported(easgd, save(rows))[0]) == 3
+    assert len(imported(easgd, save("colour,shape,ripe\n" + rows))[0]) == 3
+    assert len(imported(easgd, save(rows), "--header", "yes")[0]) == 2
+
+
+def test_columns_are_filled_coded_and_dropped(easgd):
+    sizes, doors = ["1", "", "NA", "?", "5", "-999"] * 5, ["2", "4", "5more"] * 10
+    lines = [f"{i},person {i},{sizes[i]},{doors[i]},{i % 2 == 0},,{i},{i % 3}" for i in range(30)]
+    save("user_id,name,size,doors,even,nothing,day,y\n" + "\n".join(lines) + "\n30,nobody,1,2,True,,30,\n")
+    notes = easgd.run("import", "a.csv", "--missing=-999", "--out", "shards").stderr
+    expected = [[5 if i % 6 == 4 else 1 if i % 6 == 0 else 3, *np.eye(3)[i % 3], i % 2 == 0, i] for i in range(30)]
+    assert_same_rows(read_shards("shards"), expected, np.arange(30) % 3)
+    for note in ("'user_id': dropped", "'name': dropped", "'size': 20 missing, filled with the mean 3",
+                 "'doors': 3 categories", "'nothing': dropped", "without a label", "3 classes (0, 1, 2)"):
+        assert note in notes
+    x, _, _ = imported(easgd, "a.csv", "--target", "EVEN", "--categorical", "day", "--ignore", 3, "--ignore", "y")
+    assert x.shape == (31, 3 + 31)
+
+
+def test_new_files_are_matched_by_name(easgd):
+    easgd.run("import", save(table()), "--out", "first")
+    save("Count,extra,CITY,price\n3,x,Oslo,\n4,y,Rome,2\n", "new.csv")
+    mean = np.mean([row[0] for row in X])
+    assert_same_rows(imported(easgd, "new.csv", "--like", "first"), [[mean, 0, 1, 3], [2, 0, 0, 4]])
+    assert "no column 'count'" in refused(easgd, save("price,city\n1,Oslo\n"), "--like", "first")
+    message = refused(easgd, save(table() + "1,Oslo,1,maybe\n"), "--like", "first")
+    assert "a.csv:7: the label 'maybe' was not seen in training" in message
+    easgd.run("import", save(table().replace("Oslo", "Bergen")), "--out", "second")
+    assert "other columns or categories" in refused(easgd, "first", "second")
+
+
+BAD_TABLES = [
+    (table() + "1,Oslo\n" + table(header=False), "a.csv:7: 2 fields, but the header has 4"),
+    (table() + "1,Oslo,2,no,3\n", "a.csv:7: 5 fields"),
+    (table() + "1,Os", "truncated"),
+    (table() + '1,"Oslo,2,no\n', "a.csv:7: a quote is never closed"),
+    (table().replace("count,", ""), "a.csv:1: 3 fields"),
+    (table().replace("99.5", "about 99.5"), "a.csv:6: 'about 99.5' in column 'price'"),
+    (table().replace("35", "inf"), "a.csv:3: 'inf'"),
+    (table().replace("35", "1e999"), "a.csv:3: '1e999'"),
+    (table().replace("5,", "5 kg,"), "a.csv:2: '1234.5 kg'"),
+    (table().replace("Oslo", "Troms\u00f8").encode("latin-1"), "not UTF-8"),
+    ("a\tb\n1,234\t1\n5,678\t2\n", "--decimal"),
+    ("a,b\n", "no rows"),
+    ("1," * 1000001 + "1\n", "limit"),
+]
+
+
+@pytest.mark.parametrize("text, cause", BAD_TABLES, ids=[cause for _, cause in BAD_TABLES])
+def test_a_bad_table_is_refused_by_its_cause(easgd, text, cause):
+    assert cause in refused(easgd, save(text))
+
+
+def test_limits_are_enforced(easgd):
+    assert "nearest of its 4 is 'label'" in refused(easgd, save(table()), "--target", "lable")
+    assert "limit of 64 MiB" in refused(easgd, save(b"1" * (65 << 20)))
+    assert "limit of 64 MiB" in refused(easgd, save(gzip.compress(b"1" * (65 << 20), 1)))
+    save("".join(f"1,{i}\n" for i in range(100001)))
+    assert "limit on classes" in refused(easgd, "a.csv", "--label-kind", "classes")
