@@ -98,6 +98,28 @@ INLINE void store_first(real *to, vector value, size_t count)
 #endif
 }
 
+/* LANES bytes, as numbers. */
+INLINE vector load_bytes(const uint8_t *from)
+{
+#if LANES == 16
+    return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)from)));
+#elif VECTOR_BYTES > 16
+    long long packed = 0;
+    memcpy(&packed, from, LANES);
+    __m128i bytes = {packed, 0};
+#if LANES == 8
+    return INTRINSIC(cvtepi32)(_mm256_cvtepu8_epi32(bytes));
+#else
+    return INTRINSIC(cvtepi32)(_mm_cvtepu8_epi32(bytes));
+#endif
+#else
+    vector value = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        value[lane] = from[lane];
+    return value;
+#endif
+}
+
 /* The value where the comparison holds, and zero elsewhere. */
 INLINE vector keep(lane_bits condition, vector value) { return (vector)(condition & (lane_bits)value); }
 

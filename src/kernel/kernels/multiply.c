@@ -1,0 +1,223 @@
+/* Matrix products in register tiles, with no packing: callers keep b in panels a few cache lines wide. */
+#include "base/memory.h"
+#include "kernel/matrix.h"
+#include <cblas.h>
+
+enum {
+    WIDEST = 12, /* vectors of sums for a single row */
+    TILE_ROWS = 6,
+    TILE_VECTORS = VECTOR_REGISTERS / 8,
+    DENSE_DEPTH = 128, /* so that a tile's part of b stays in the first-level cache */
+};
+
+/* OpenBLAS has code for each processor, so it beats our dense tiles wherever those are only the baseline. */
+static const bool BLAS_IS_FASTER = VECTOR_BYTES == 16;
+
+/* The share of a product that one call of a kernel covers: all rows, some depth and some columns. */
+typedef struct part {
+    size_t first, depth, column;
+    const char *ahead[3];
+    size_t lines_ahead, lines_a_row;
+} part;
+
+INLINE void fetch_ahead(part *at, size_t rows)
+{
+    size_t lines = MIN(at->lines_ahead, rows * at->lines_a_row);
+    at->lines_ahead -= lines;
+    for (size_t k = 0; k < COUNT_OF(at->ahead) && at->ahead[k]; at->ahead[k++] += 64 * lines)
+        for (size_t line = 0; line < lines; line++)
+            __builtin_prefetch(at->ahead[k] + 64 * line, 0, 2);
+}
+
+INLINE void start_sums(int vectors, const product *job, const part *at, size_t row, vector *sums)
+{
+    if (job->accumulate || at->first > 0) {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[v] = load(job->c + row * job->c_stride + at->column + v * LANES);
+    } else if (job->left) {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[v] = job->left[row] * load(job->right + at->column + v * LANES);
+    } else {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[v] = splat(0);
+    }
+}
+
+INLINE void add_row(int vectors, real weight, const real *b, vector *sums)
+{
+    UNROLL
+    for (int v = 0; v < vectors; v++)
+        sums[v] += weight * load(b + v * LANES);
+}
+
+INLINE void store_sums(int vectors, real *c, const vector *sums)
+{
+    UNROLL
+    for (int v = 0; v < vectors; v++)
+        store(c + v * LANES, sums[v]);
+}
+
+/* Row by row, visiting only the marked entries. The marks run ahead of the arithmetic, so the unpredictable
+ * end of each row costs little. */
+INLINE void marked_rows(int vectors, const product *shared, part *at)
+{
+    const product job = *shared;
+    const real *b = job.b + at->first * job.b_stride + at->column;
+    const uint64_t *marks = job.marks ? job.marks + at->first / MARKS * job.marks_stride : NULL;
+    uint64_t wanted = UINT64_MAX >> (MARKS - at->depth);
+    for (size_t row = 0; row < job.rows; row++) {
+        const real *a = job.a + row * job.a_row + at->first * job.a_step;
+        vector sums[WIDEST];
+        start_sums(vectors, &job, at, row, sums);
+        fetch_ahead(at, 1);
+        for (uint64_t left = marks ? marks[row] & wanted : wanted; left; left &= left - 1) {
+            size_t d = (size_t)__builtin_ctzll(left);
+            add_row(vectors, a[d * job.a_step], b + d * job.b_stride, sums);
+        }
+        store_sums(vectors, job.c + row * job.c_stride + at->column, sums);
+    }
+}
+
+INLINE void dense_tile(int rows, int vectors, const product *job, const part *at, size_t row)
+{
+    const real *a = job->a + row * job->a_row + at->first * job->a_step;
+    const real *b = job->b + at->first * job->b_stride + at->column;
+    size_t a_row = job->a_row, a_step = job->a_step, b_stride = job->b_stride;
+    vector sums[TILE_ROWS][TILE_VECTORS];
+    UNROLL
+    for (int r = 0; r < rows; r++)
+        start_sums(vectors, job, at, row + (size_t)r, sums[r]);
+    for (size_t left = at->depth; left > 0; left--, a += a_step, b += b_stride) {
+        UNROLL
+        for (int r = 0; r < rows; r++)
+            add_row(vectors, a[(size_t)r * a_row], b, sums[r]);
+    }
+    UNROLL
+    for (int r = 0; r < rows; r++)
+        store_sums(vectors, job->c + (row + (size_t)r) * job->c_stride + at->column, sums[r]);
+}
+
+/* At least two rows, in tiles of 2 to TILE_ROWS. */
+INLINE void dense_rows(int vectors, const product *job, part *at)
+{
+    for (size_t row = 0, rows; row < job->rows; row += rows) {
+        size_t left = job->rows - row;
+        rows = left <= TILE_ROWS ? left : left < TILE_ROWS + 4 ? left / 2 : TILE_ROWS;
+        fetch_ahead(at, rows);
+        if (rows == 6)
+            dense_tile(6, vectors, job, at, row);
+        else if (rows == 5)
+            dense_tile(5, vectors, job, at, row);
+        else if (rows == 4)
+            dense_tile(4, vectors, job, at, row);
+        else if (rows == 3)
+            dense_tile(3, vectors, job, at, row);
+        else
+            dense_tile(2, vectors, job, at, row);
+    }
+}
+
+INLINE void listed_rows(int vectors, size_t count, const int32_t *rows, const real *weights, const real *b,
+                        size_t b_stride, real *c)
+{
+    vector sums[WIDEST] = {0};
+    for (size_t k = 0; k < count; k++)
+        add_row(vectors, weights[k], b + (size_t)rows[k] * b_stride, sums);
+    store_sums(vectors, c, sums);
+}
+
+#define EACH_WIDTH(f) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11) f(12)
+#define SPECIALISE(n)                                                                                        \
+    static void marked_##n(const product *job, part *at) { marked_rows(n, job, at); }                        \
+    static void dense_##n(const product *job, part *at)                                                      \
+    {                                                                                                        \
+        if (n <= TILE_VECTORS)                                                                               \
+            dense_rows(MIN(n, TILE_VECTORS), job, at);                                                       \
+    }                                                                                                        \
+    static void listed_##n(size_t count, const int32_t *rows, const real *weights, const real *b,            \
+                           size_t b_stride, real *c)                                                         \
+    {                                                                                                        \
+        listed_rows(n, count, rows, weights, b, b_stride, c);                                                \
+    }
+#define TABLE_ROW(n) [n] = {marked_##n, dense_##n, listed_##n},
+
+EACH_WIDTH(SPECIALISE)
+
+static const struct {
+    void (*marked)(const product *job, part *at);
+    void (*dense)(const product *job, part *at);
+    void (*listed)(size_t count, const int32_t *rows, const real *weights, const real *b, size_t b_stride,
+                   real *c);
+} by_width[WIDEST + 1] = {EACH_WIDTH(TABLE_ROW)};
+
+/* How many of the remaining vectors to take next, so that no group is left much narrower than the rest. */
+INLINE size_t next_group(size_t left, size_t usual, size_t most)
+{
+    return left <= most ? left : left < 2 * usual ? (left + 1) / 2 : usual;
+}
+
+static void multiply_with_blas(const product *job)
+{
+    for (size_t row = 0; job->left && !job->accumulate && row < job->rows; row++)
+        for (size_t j = 0; j < job->columns; j++)
+            job->c[row * job->c_stride + j] = job->left[row] * job->right[j];
+    bool transposed = job->a_step != 1;
+    BY_PRECISION(cblas_sgemm, cblas_dgemm)
+    (CblasRowMajor, transposed ? CblasTrans : CblasNoTrans, CblasNoTrans, (blasint)job->rows,
+     (blasint)job->columns, (blasint)job->depth, 1, job->a, (blasint)(transposed ? job->a_step : job->a_row),
+     job->b, (blasint)job->b_stride, job->accumulate || job->left ? 1 : 0, job->c, (blasint)job->c_stride);
+}
+
+/* While one block of b is in use the next is fetched, and during the last one what the caller wants next. */
+static void look_ahead(const product *job, size_t groups, part *at)
+{
+    size_t after = at->first + at->depth, bytes = job->next.bytes;
+    memcpy(at->ahead, job->next.starts, sizeof at->ahead);
+    if (after < job->depth) {
+        bool packed = job->b_stride == job->columns;
+        bytes = packed ? MIN(job->depth - after, at->depth) * job->columns * sizeof(real) : 0;
+        at->ahead[0] = (const char *)(job->b + after * job->b_stride);
+        at->ahead[1] = NULL;
+    }
+    at->lines_ahead = bytes / 64;
+    at->lines_a_row = job->rows < 8 ? 0 : at->lines_ahead / (job->rows * groups) + 1;
+}
+
+void multiply(const product *job)
+{
+    bool tiled = !job->marks && job->rows > 1;
+    if (tiled && BLAS_IS_FASTER && job->rows >= 4 && job->depth >= 4) {
+        multiply_with_blas(job);
+        return;
+    }
+    size_t block = tiled ? DENSE_DEPTH : MARKS, usual = tiled ? TILE_VECTORS : 8;
+    size_t most = tiled ? TILE_VECTORS : WIDEST, total = job->columns / LANES;
+    for (part at = {0}; at.first < job->depth; at.first += block) {
+        at.depth = MIN(job->depth - at.first, block);
+        look_ahead(job, (total + most - 1) / most, &at);
+        for (size_t done = 0, vectors; done < total; done += vectors) {
+            vectors = next_group(total - done, usual, most);
+            at.column = done * LANES;
+            (tiled ? by_width[vectors].dense : by_width[vectors].marked)(job, &at);
+        }
+    }
+}
+
+/* A row of fewer than 8 vectors waits on its own sums, and takes nearly as long as one of 8. */
+double product_cost(double density, size_t columns)
+{
+    double narrowness = fmax(1, 7.0 * LANES / (double)columns);
+    return (0.05 + density * (BLAS_IS_FASTER ? 4 : 1.25)) * narrowness;
+}
+
+void combine_rows(size_t count, const int32_t *rows, const real *weights, const real *b, size_t b_stride,
+                  size_t columns, real *c)
+{
+    for (size_t done = 0, vectors; done < columns; done += vectors * LANES) {
+        vectors = next_group((columns - done) / LANES, 8, WIDEST);
+        by_width[vectors].listed(count, rows, weights, b + done, b_stride, c + done);
+    }
+}

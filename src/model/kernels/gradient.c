@@ -1,0 +1,174 @@
+/* The gradient of each layer, signals' x deltas, handed to the update a tile at a time. It is never whole in
+ * memory, and skips the zeros of whichever factor has more of them. */
+#include "model/passes.h"
+
+#include "kernel/rule.h"
+#include <stdlib.h>
+
+/* Transposing a tile takes as long as this many rows of its product. */
+static const double TRANSPOSE_ROWS = 10;
+
+/* One layer's gradient. `sums` is that of its biases; with folded centring, centring x sums is added. */
+typedef struct factors {
+    const layer *shape;
+    const sheet *signals, *deltas;
+    const real *centring, *sums;
+    size_t rows;
+} factors;
+
+/* The parameters and state that the update is about to touch. */
+static lookahead update_ahead(const update *step, size_t first, size_t count)
+{
+    lookahead next = {{(const real *)step->x + first}, count * sizeof(real)};
+    size_t used = 1;
+    if (step->m)
+        next.starts[used++] = (const real *)step->m + first;
+    if (step->v)
+        next.starts[used] = (const real *)step->v + first;
+    return next;
+}
+
+/* Fills column_marks with a word for each column and each MARKS rows, and returns its stride. */
+static size_t mark_columns(const network *net, const sheet *values, size_t columns)
+{
+    size_t words = (columns + MARKS - 1) / MARKS, rows = net->chunk.count;
+    for (size_t first = 0; first < rows; first += MARKS)
+        for (size_t word = 0; word < words; word++)
+            transpose_marks(MIN(rows - first, MARKS), values->marks + word * marks_stride(net) + first,
+                            net->column_marks + first * words + word * MARKS);
+    return words * MARKS;
+}
+
+static void narrow_gradient(const network *net, const factors *of, update *step)
+{
+    const layer *shape = of->shape;
+    real *tile = net->tile;
+    size_t most = WIDEST_PANEL_LINES * PANEL_LINES * LINE;
+    for (size_t first = 0; first < shape->padded_inputs; first += most) {
+        size_t width = MIN(shape->padded_inputs - first, most);
+        multiply(&(product){.rows = shape->outputs,
+                            .depth = of->rows,
+                            .columns = width,
+                            .a = of->deltas->values,
+                            .a_row = 1,
+                            .a_step = of->deltas->stride,
+                            .b = row_of(of->signals, 0) + first,
+                            .b_stride = of->signals->stride,
+                            .c = tile,
+                            .c_stride = width});
+        for (size_t j = 0; j < shape->outputs; j++)
+            update_range(step, shape->weights + j * shape->padded_inputs + first, width, tile + j * width,
+                         true);
+    }
+}
+
+/* A row of the tile for each input, as the panels have them. */
+static void gradient_by_input(const network *net, const factors *of, bool marked, update *step)
+{
+    const layer *shape = of->shape;
+    size_t stride = marked ? mark_columns(net, of->signals, shape->inputs) : 0;
+    size_t height = of->rows <= MARKS ? 12 : 60;
+    for (size_t p = 0; p < shape->panels; p++) {
+        panel columns = layer_panel(shape, p);
+        for (size_t first = 0; first < shape->inputs; first += height) {
+            size_t rows = MIN(shape->inputs - first, height), place = panel_place(shape, columns, first);
+            multiply(&(product){.rows = rows,
+                                .depth = of->rows,
+                                .columns = columns.width,
+                                .a = row_of(of->signals, 0) + first,
+                                .a_row = 1,
+                                .a_step = of->signals->stride,
+                                .marks = marked ? net->column_marks + first : NULL,
+                                .marks_stride = stride,
+                                .b = row_of(of->deltas, 0) + columns.first,
+                                .b_stride = of->deltas->stride,
+                                .c = net->tile,
+                                .c_stride = columns.width,
+                                .left = of->centring ? of->centring + first : NULL,
+                                .right = of->sums + columns.first,
+                                .next = update_ahead(step, place, of->rows < 8 ? 0 : rows * columns.width)});
+            update_range(step, place, rows * columns.width, net->tile, true);
+        }
+    }
+}
+
+/* A row of the tile for each output, which lets the zeros of the deltas be skipped; then it is transposed. */
+static void gradient_by_output(const network *net, const factors *of, update *step)
+{
+    const layer *shape = of->shape;
+    real *tile = net->tile;
+    size_t stride = mark_columns(net, of->deltas, shape->outputs);
+    for (size_t g = 0, groups = panel_count(shape->padded_inputs, LINE); g < groups; g++) {
+        panel inputs = panel_at(shape->padded_inputs, LINE, groups, g);
+        size_t count = MIN(inputs.width, shape->inputs - inputs.first), tile_stride = inputs.width | LINE;
+        for (size_t p = 0; p < shape->panels; p++) {
+            panel columns = layer_panel(shape, p);
+            size_t place = panel_place(shape, columns, inputs.first);
+            multiply(&(product){.rows = columns.width,
+                                .depth = of->rows,
+                                .columns = inputs.width,
+                                .a = row_of(of->deltas, 0) + columns.first,
+                                .a_row = 1,
+                                .a_step = of->deltas->stride,
+                                .marks = net->column_marks + columns.first,
+                                .marks_stride = stride,
+                                .b = row_of(of->signals, 0) + inputs.first,
+                                .b_stride = of->signals->stride,
+                                .c = tile,
+                                .c_stride = tile_stride,
+                                .left = of->centring ? of->sums + columns.first : NULL,
+                                .right = of->centring ? of->centring + inputs.first : NULL,
+                                .next = update_ahead(step, place, count * columns.width)});
+            for (size_t k = 0; k < count; k += LINE) {
+                transpose(columns.width, tile + k, tile_stride, net->strip, columns.width);
+                update_range(step, place + k * columns.width, MIN(count - k, LINE) * columns.width,
+                             net->strip, true);
+            }
+        }
+    }
+}
+
+static void weight_gradient(const network *net, const factors *of, update *step)
+{
+    const layer *shape = of->shape;
+    double by_input = product_cost(of->signals->density, shape->padded_outputs);
+    double by_output =
+        product_cost(of->deltas->density, shape->padded_inputs) + TRANSPOSE_ROWS / (double)of->rows;
+    if (!shape->panels)
+        narrow_gradient(net, of, step);
+    else if (by_output < fmin(by_input, 1))
+        gradient_by_output(net, of, step);
+    else
+        gradient_by_input(net, of, by_input < 1, step);
+}
+
+/* Into the spare row. */
+static const real *sum_rows(const sheet *values, size_t rows, size_t columns)
+{
+    real *sums = row_of(values, rows);
+    for (size_t j = 0; j < columns; j += LANES) {
+        vector sum = {0};
+        for (size_t i = 0; i < rows; i++)
+            sum += load(row_of(values, i) + j);
+        store(sums + j, sum);
+    }
+    return sums;
+}
+
+void hand_over_gradient(network *net, update *step)
+{
+    for (size_t l = net->layer_count; l-- > 0;) {
+        const layer *shape = &net->layers[l];
+        factors of = {.shape = shape,
+                      .signals = &net->signals[l],
+                      .deltas = &net->deltas[l],
+                      .centring = l == 0 && net->folding ? net->centring : NULL,
+                      .sums = sum_rows(&net->deltas[l], net->chunk.count, shape->padded_outputs),
+                      .rows = net->chunk.count};
+        update_range(step, shape->biases, shape->padded_outputs, of.sums, false);
+        if (l == 0 && net->base.spec.sparse)
+            sparse_first_gradient(net, step);
+        else
+            weight_gradient(net, &of, step);
+    }
+}
