@@ -55,6 +55,8 @@ easgd_status catalog_open_vector(const char *path, const reading *outer, spool *
     if (!text_list_add(&paths, path, err) && !catalog_open(&solo, &solo, &request, &files, err)) {
         if (files.source_count > 1)
             fail(err, EASGD_ERR_INPUT, "%s is a folder of several files, where one vector should be", path);
+        else if (files.rules.layout.sparse && files.rows > 1 && files.rules.layout.width > 1)
+            fail(err, EASGD_ERR_INPUT, "%s holds a sparse matrix, where a vector should be", path);
         else if (files.sources->values.present)
             take_array(files.sources, out, err);
         else

@@ -123,7 +123,7 @@ static void survey_line(void *self, text_cursor *at, piece *part, error *err)
 static easgd_status libsvm_open(source *from, reading *rules, error *err)
 {
     from->sparse = true;
-    from->inline_labels = rules->need != NEED_NO_LABELS;
+    from->inline_labels = rules->need != NEED_NO_LABELS && !rules->vector;
     from->state = allocate(1, sizeof(text_cursor), err);
     return err->status;
 }
