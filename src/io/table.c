@@ -149,7 +149,8 @@ static void count_new_cell(const reading *rules, size_t column, const cell *item
         seen->counts.texts++;
     else
         seen->counts.missing++;
-    if (item->kind == CELL_NUMBER ? rules->as_text[column] : item->kind != CELL_MISSING) {
+    if ((item->kind == CELL_NUMBER ? rules->as_text[column] : item->kind != CELL_MISSING) &&
+        !seen->counts.overflows) {
         cell level = level_in(item);
         bool asked = rules->as_text[column] &&
                      table_column_is_listed(&rules->layout, column, &rules->options->categorical);

@@ -132,13 +132,23 @@ static bool parse_in_dialect(const dialect *style, slice text, double *out)
     return by_point;
 }
 
-static cell classify(const dialect *style, slice text)
+static bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
+
+/* Whether the text needs no trimming and is none of the words with a meaning, which are short and start
+ * alike. */
+static bool is_plain_word(slice text)
+{
+    char first = (char)(*text.start | 0x20);
+    return text.start < text.end && is_letter(first) && is_visible(text.end[-1]) &&
+           (text.end - text.start > 5 || (first != 'n' && first != 't' && first != 'f'));
+}
+
+static __attribute__((noinline)) cell classify(const dialect *style, slice text)
 {
     trim(&text);
     cell out = {.text = text.start, .length = (uint32_t)(text.end - text.start), .kind = CELL_TEXT};
     char first = *text.start;
-    if (out.length && ((first | 0x20) < 'a' || (first | 0x20) > 'z') &&
-        parse_in_dialect(style, text, &out.value))
+    if (out.length && !is_letter(first) && parse_in_dialect(style, text, &out.value))
         out.kind = CELL_NUMBER;
     else if (!out.length || is_among(text, missing_words, strncmp))
         out.kind = CELL_MISSING;
@@ -160,6 +170,21 @@ static cell classify(const dialect *style, slice text)
 static bool ends_cell(const dialect *style, char c)
 {
     return c == style->delimiter || is_line_end(c) || (style->delimiter == ' ' && c == '\t');
+}
+
+/* Looks at eight bytes at a time for the delimiter or a control character, which is mostly the line's end. */
+static const char *find_cell_end(const dialect *style, const char *text)
+{
+    const uint64_t ones = 0x0101010101010101U;
+    for (;;) {
+        uint64_t word = decimal_load(text), differences = word ^ (ones * (unsigned char)style->delimiter);
+        uint64_t found =
+            (((differences - ones) & ~differences) | ((word - ones * ('\r' + 1)) & ~word)) & ones << 7;
+        text += found ? __builtin_ctzll(found) / 8 : 7;
+        if (ends_cell(style, *text))
+            return text;
+        text++;
+    }
 }
 
 /* Reads the quoted text that starts after `quote`, undoubling its quotes in place. Returns the byte after the
@@ -189,8 +214,7 @@ static const char *split_any_cell(const dialect *style, text_cursor *at, const c
         text++;
     slice content = {text, text};
     if (*text != '"') {
-        while (!ends_cell(style, *text))
-            text++;
+        text = find_cell_end(style, text);
         content.end = text;
     } else if (!(text = unquote(at, text, &content, lines))) {
         return NULL;
@@ -203,7 +227,11 @@ static const char *split_any_cell(const dialect *style, text_cursor *at, const c
                   text_word_length(text), text);
         return NULL;
     }
-    *out = classify(style, content);
+    if (is_plain_word(content) && !style->missing->count)
+        *out = (cell){
+            .text = content.start, .length = (uint32_t)(content.end - content.start), .kind = CELL_TEXT};
+    else
+        *out = classify(style, content);
     return text;
 }
 
@@ -224,7 +252,7 @@ bool table_split(const dialect *style, text_cursor *at, cell_list *out, error *e
         cell *next = &out->items[count++];
         text += *text == ' ';
         double value;
-        const char *end = quick ? decimal_scan(text, mark, &value) : NULL;
+        const char *end = quick && *text <= '9' ? decimal_scan(text, mark, &value) : NULL;
         if (end && (*end == delimiter || is_line_end(*end)) && isfinite(value))
             *next =
                 (cell){.text = text, .value = value, .length = (uint32_t)(end - text), .kind = CELL_NUMBER};
