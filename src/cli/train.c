@@ -1,0 +1,59 @@
+/* easgd train. */
+#include "train/train.h"
+#include "base/memory.h"
+#include "cli/command.h"
+#include <stdio.h>
+#include <string.h>
+
+static easgd_status run(invocation *call, error *err)
+{
+    return train_run(call->world, call->options, call->arguments, call->audience, &call->result, err);
+}
+
+static double number(const invocation *call, const char *key)
+{
+    return json_number_value(json_object_get(call->result, key));
+}
+
+static void print(const invocation *call)
+{
+    static const struct {
+        const char *key, *label;
+    } figures[] = {
+        {"train_loss", "train loss"},
+        {"baseline_loss", "  of a constant"},
+        {"objective", "  with L2"},
+        {"train_rmse", "train RMSE"},
+        {"train_r2", "train R^2"},
+        {"validation_loss", "validation loss"},
+        {"validation_rmse", "validation RMSE"},
+        {"validation_accuracy", "validation accuracy"},
+    };
+    const char *reason = json_string_value(json_object_get(call->result, "reason"));
+    const char *status = json_string_value(json_object_get(call->result, "status"));
+    printf("%s", status);
+    if (strcmp(reason, "completed") != 0 && strcmp(reason, status) != 0)
+        printf(" (%s)", reason);
+    printf(" after %g epochs in %.3g s, %.0f samples a second\n", number(call, "epochs"),
+           number(call, "train_seconds"), number(call, "samples_per_second"));
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        if (json_is_number(json_object_get(call->result, figures[i].key)) &&
+            (call->options->l2 > 0 || strcmp(figures[i].key, "objective") != 0))
+            printf("%-20s %.6g\n", figures[i].label, number(call, figures[i].key));
+    printf("%-20s %s\n", "run file", call->options->out);
+}
+
+const command train_command = {
+    .name = "train",
+    .id = FOR_TRAIN,
+    .summary = "fit a model, and write a run file",
+    .example = "easgd train data.csv --target species --holdout 0.2",
+    .operands = "[CONFIG.yaml] DATA...",
+    .details =
+        "Under mpirun -np N, rank 0 holds the center and N - 1 ranks work. --out is run.h5 by default.",
+    .min_arguments = 1,
+    .takes_config = true,
+    .saves_on_signal = true,
+    .run = run,
+    .print = print,
+};

@@ -1,0 +1,162 @@
+/* Linear, logistic and softmax regression on CSR rows. A step costs its non-zeros, whatever the width. */
+#include "model/sparse.h"
+
+#include "base/memory.h"
+#include "model/sparse_kernels.h"
+#include <string.h>
+
+enum { SCORED_TOGETHER = 256 };
+
+typedef struct sparse_model {
+    model base;
+    const sparse_kernels *kernels;
+    sparse_work work;
+    void *traits;
+    bool charged;
+    double *labels; /* of the rows in work.scores */
+    batch measured;
+} sparse_model;
+
+static void initialise(const model *self, uint64_t seed, void *x)
+{
+    (void)seed;
+    memset(x, 0, self->size * element_size(self->spec.type));
+}
+
+/* Leaves the derivatives of the rows' mean loss in the scores. */
+static model_score apply_loss(sparse_model *self, const batch *rows, const void *x, double *predictions)
+{
+    const model_spec *spec = &self->base.spec;
+    const double *labels = rows->block->labels;
+    for (size_t i = 0; labels && i < rows->count; i++) {
+        size_t row = rows->rows ? (size_t)rows->rows[i] : i;
+        __builtin_prefetch(rows->block->starts + row);
+        self->labels[i] = labels[row];
+    }
+    self->kernels->score(&self->work, rows, x);
+    loss_job job = {.kind = spec->loss,
+                    .count = rows->count,
+                    .outputs = spec->outputs,
+                    .scores = self->work.scores,
+                    .stride = spec->outputs,
+                    .multiplier = 1 / (double)rows->count,
+                    .labels = labels ? self->labels : NULL,
+                    .label_shift = spec->scale.label_shift,
+                    .label_factor = spec->scale.label_factor,
+                    .class_weights = spec->class_weights,
+                    .predictions = predictions};
+    loss_apply(spec->type, &job);
+    return (model_score){.loss = job.loss, .correct = job.correct};
+}
+
+static double measure(model *base, const batch *rows, const void *x)
+{
+    sparse_model *self = (sparse_model *)base;
+    self->measured = *rows;
+    return apply_loss(self, rows, x, NULL).loss / (double)rows->count;
+}
+
+static void hand_over(model *base, update *step)
+{
+    sparse_model *self = (sparse_model *)base;
+    self->kernels->hand_over(&self->work, &self->measured, step);
+    if (!self->charged)
+        update_penalise_later(step, 0, base->spec.inputs * base->spec.outputs);
+}
+
+static void score(model *base, const batch *rows, const void *x, model_score *sums, double *outputs)
+{
+    int64_t numbers[SCORED_TOGETHER];
+    for (size_t first = 0; first < rows->count; first += SCORED_TOGETHER) {
+        batch part = {rows->block, numbers, MIN(rows->count - first, SCORED_TOGETHER)};
+        for (size_t i = 0; i < part.count; i++)
+            numbers[i] = rows->rows ? rows->rows[first + i] : (int64_t)(first + i);
+        model_score found =
+            apply_loss((sparse_model *)base, &part, x, outputs ? outputs + first * base->spec.outputs : NULL);
+        if (rows->block->labels) {
+            sums->loss += found.loss;
+            sums->correct += found.correct;
+        }
+    }
+}
+
+/* Transposes weights of rows x columns, and copies the biases after them. */
+static void transpose(const model *self, size_t rows, size_t columns, const void *from, void *to)
+{
+    size_t size = element_size(self->spec.type), moved = self->spec.outputs > 1 ? rows * columns : 0;
+    for (size_t i = 0; moved > 0 && i < rows; i++) {
+        for (size_t j = 0; j < columns; j++) {
+            if (size == sizeof(float))
+                ((float *)to)[j * rows + i] = ((const float *)from)[i * columns + j];
+            else
+                ((double *)to)[j * rows + i] = ((const double *)from)[i * columns + j];
+        }
+    }
+    memcpy((char *)to + moved * size, (const char *)from + moved * size, (self->size - moved) * size);
+}
+
+static void to_stored(const model *self, const void *x, void *stored)
+{
+    transpose(self, self->spec.inputs, self->spec.outputs, x, stored);
+}
+
+static void from_stored(const model *self, const void *stored, void *x)
+{
+    transpose(self, self->spec.outputs, self->spec.inputs, stored, x);
+}
+
+static void release(model *base)
+{
+    sparse_model *self = (sparse_model *)base;
+    free(self->traits);
+    free(self->labels);
+    free(self->work.scores);
+    free(self->work.sums);
+    free(self->work.met);
+    free(self->work.touched);
+    free(self);
+}
+
+static const model_operations operations = {initialise, measure,     hand_over, score,
+                                            to_stored,  from_stored, release};
+
+static void *pack_traits(const model_spec *spec, const double *charges, error *err)
+{
+    size_t size = 2 * element_size(spec->type);
+    char *traits = allocate(spec->inputs, size, err);
+    for (size_t j = 0; traits && j < spec->inputs; j++) {
+        double pair[2] = {spec->scale.factor ? spec->scale.factor[j] : 1, charges ? charges[j] : 0};
+        elements_convert(2, ELEMENT_F64, pair, spec->type, traits + j * size);
+    }
+    return traits;
+}
+
+easgd_status sparse_create(const model_spec *spec, const double *charges, model **out, error *err)
+{
+    sparse_model *self = allocate(1, sizeof *self, err);
+    *out = NULL;
+    if (!self)
+        return err->status;
+    size_t count = (spec->inputs + 1) * spec->outputs, size = element_size(spec->type);
+    size_t rows = MAX(spec->largest_batch, SCORED_TOGETHER);
+    self->base = (model){.operations = &operations, .spec = *spec, .size = count, .stored_size = count};
+    self->kernels = CHOOSE_VARIANT(sparse_loops, spec->type);
+    self->charged = charges != NULL;
+    if (spec->scale.factor || charges)
+        self->traits = pack_traits(spec, charges, err);
+    self->labels = allocate(rows, sizeof *self->labels, err);
+    self->work = (sparse_work){.width = spec->inputs,
+                               .outputs = spec->outputs,
+                               .traits = self->traits,
+                               .scores = allocate(rows, spec->outputs * size, err)};
+    if (spec->largest_batch > 0) {
+        self->work.sums = allocate(count, size, err);
+        self->work.met = allocate(spec->inputs, sizeof *self->work.met, err);
+        self->work.touched = allocate(spec->inputs + 1, sizeof *self->work.touched, err);
+    }
+    if (failed(err))
+        release(&self->base);
+    else
+        *out = &self->base;
+    return err->status;
+}

@@ -1,0 +1,244 @@
+/* A problem as the engine's objective, for the length of one fit. */
+#include "train/fitting.h"
+
+#include "base/memory.h"
+#include "model/preconditioned.h"
+#include "train/pace.h"
+#include "train/quadratic.h"
+#include "train/standardise.h"
+#include <math.h>
+
+enum { QUICK_ROWS = 2048, DECISIVE_ROWS = 100000, SCANNED_TOGETHER = 4096 };
+
+static easgd_status measure(void *self, const step_request *request, const void *x, step_result *out,
+                            error *err)
+{
+    fitting *fit = self;
+    batch rows = {0};
+    if (feed_take(fit->rows, request->work, request->count, &rows, &out->read_seconds, err) == EASGD_OK)
+        out->loss = model_measure(fit->shape, &rows, x) * blueprint_loss_unit(&fit->task->plan);
+    return err->status;
+}
+
+static void hand_over(void *self, update *step) { model_hand_over(((fitting *)self)->shape, step); }
+
+static void expect(void *self, const span *work) { feed_expect(((fitting *)self)->rows, work); }
+
+typedef struct scoring {
+    model *shape;
+    const void *x;
+    model_score sums;
+    double rows;
+} scoring;
+
+static easgd_status score_batch(void *self, const batch *rows, int64_t first, error *err)
+{
+    (void)first;
+    scoring *job = self;
+    model_evaluate(job->shape, rows, job->x, &job->sums, NULL);
+    job->rows += (double)rows->count;
+    return err->status;
+}
+
+static scoring score_share(fitting *fit, dataset *data, size_t sample_rows, const void *x,
+                           const evaluation_request *request, error *err)
+{
+    scoring job = {.shape = fit->shape, .x = x};
+    batch sample = {0};
+    if (request->whole) {
+        dataset_scan(data, request->part, request->parts, SCANNED_TOGETHER, score_batch, &job, err);
+    } else if (dataset_sample(data, sample_rows, &sample, err) == EASGD_OK) {
+        size_t first = sample.count * (size_t)request->part / (size_t)request->parts;
+        size_t end = sample.count * (size_t)(request->part + 1) / (size_t)request->parts;
+        score_batch(&job, &(batch){sample.block, sample.rows + first, end - first}, 0, err);
+    }
+    job.sums.loss *= blueprint_loss_unit(&fit->task->plan);
+    return job;
+}
+
+static easgd_status evaluate(void *self, const void *x, const evaluation_request *request, evaluation *out,
+                             error *err)
+{
+    fitting *fit = self;
+    const problem *task = fit->task;
+    scoring train = score_share(fit, task->data, QUICK_ROWS, x, request, err);
+    out->train_loss += train.sums.loss;
+    out->train_count += train.rows;
+    if (!task->validation || failed(err))
+        return err->status;
+    scoring validation = score_share(fit, task->validation, fit->validation_sample, x, request, err);
+    out->validation_loss += validation.sums.loss;
+    out->validation_count += validation.rows;
+    if (task->plan.loss != LOSS_SQUARED) {
+        out->validation_correct += validation.sums.correct;
+        out->classified_count += validation.rows;
+    }
+    return err->status;
+}
+
+static void to_stored(void *self, const void *x, void *stored)
+{
+    model_to_stored(((fitting *)self)->shape, x, stored);
+}
+
+static void from_stored(void *self, const void *stored, void *x)
+{
+    model_from_stored(((fitting *)self)->shape, stored, x);
+}
+
+static void to_plain(fitting *fit, const void *x, double *out)
+{
+    model_to_stored(fit->shape, x, fit->stored);
+    elements_convert(fit->shape->stored_size, fit->task->plan.type, fit->stored, ELEMENT_F64, out);
+}
+
+static void to_user_units(void *self, const void *x, double *out)
+{
+    fitting *fit = self;
+    to_plain(fit, x, out);
+    blueprint_unscale(&fit->task->plan, out);
+}
+
+static void name_parameters(const blueprint *plan, archive *file, error *err)
+{
+    text_list names = {0};
+    json_t *array = json_array(), *members = json_pack("{so}", "parameter_names", array);
+    if (schema_feature_names(&plan->layout, &names, err) == EASGD_OK)
+        text_list_add(&names, "intercept", err);
+    for (size_t j = 0; j < names.count; j++)
+        json_array_append_new(array, json_string(names.items[j]));
+    archive_put_attributes(file, "/model", members, err);
+    json_decref(members);
+    text_list_free(&names);
+}
+
+static void describe(void *self, const void *x, archive *file, error *err)
+{
+    fitting *fit = self;
+    const blueprint *plan = &fit->task->plan;
+    if (!fit->schema_text && !(fit->schema_text = blueprint_text(plan, err)))
+        return;
+    blueprint_store(plan, fit->schema_text, file, err);
+    if (plan->hidden.count)
+        return;
+    size_t outputs = blueprint_outputs(plan), width = plan->layout.width;
+    to_user_units(fit, x, fit->plain);
+    archive_put_array(file, "/model/coefficients", ELEMENT_F64, (shape){2, {outputs, width}}, fit->plain,
+                      NULL, err);
+    archive_put_array(file, "/model/intercept", ELEMENT_F64, (shape){1, {outputs}},
+                      fit->plain + outputs * width, NULL, err);
+    if (fit->options->trace_parameters && outputs == 1)
+        name_parameters(plan, file, err);
+    if (fit->quadratic)
+        quadratic_store(width, fit->quadratic, file, err);
+}
+
+double fitting_baseline(const problem *task)
+{
+    const statistics *facts = dataset_statistics(task->data);
+    if (task->plan.loss == LOSS_SQUARED)
+        return facts->label_variance / 2;
+    double total = 0, sum = 0; /* of the classes' masses m, and of m log m */
+    for (size_t k = 0; k < facts->classes; k++) {
+        double mass = facts->class_rows[k] * (task->class_weights ? task->class_weights[k] : 1);
+        total += mass;
+        sum += mass > 0 ? mass * log(mass) : 0;
+    }
+    return fmax(total * log(total) - sum, 0) / (double)facts->rows;
+}
+
+/* A wide sparse model pays a feature's penalty in the rows that have the feature. */
+static double *charges_for(const problem *task, error *err)
+{
+    const statistics *facts = dataset_statistics(task->data);
+    double *charges = allocate(facts->width, sizeof *charges, err);
+    for (size_t j = 0; charges && j < facts->width; j++)
+        charges[j] = task->penalties[j] * (double)facts->rows / fmax(facts->nonzeros[j], 1);
+    return charges;
+}
+
+static easgd_status build_model(const problem *task, size_t largest_batch, model **out, error *err)
+{
+    model_spec spec = blueprint_spec(&task->plan);
+    spec.class_weights = task->class_weights;
+    spec.largest_batch = largest_batch;
+    bool charged = task->penalties && spec.sparse && !task->matrix;
+    double *charges = charged ? charges_for(task, err) : NULL;
+    if (!failed(err) && blueprint_build(&spec, charges, out, err) == EASGD_OK && !charged &&
+        (task->penalties || task->matrix))
+        preconditioned_wrap(out, &(preconditioner){task->penalties, task->matrix}, err);
+    free(charges);
+    return err->status;
+}
+
+easgd_status fitting_start(problem *task, const settings *s, fitting *out, objective *goal, error *err)
+{
+    const blueprint *plan = &task->plan;
+    int64_t rows = dataset_rows(task->data);
+    size_t most = (size_t)MIN(s->batch, rows);
+    bool decides = s->has.patience || s->has.target_loss || s->has.target_accuracy;
+    *out = (fitting){.task = task, .options = s, .validation_sample = decides ? DECISIVE_ROWS : QUICK_ROWS};
+    if (build_model(task, most, &out->shape, err) != EASGD_OK ||
+        feed_create(task->data, (uint64_t)s->seed, most, &out->rows, err) != EASGD_OK)
+        return err->status;
+    out->stored = allocate(out->shape->stored_size, element_size(plan->type), err);
+    out->plain = allocate(out->shape->stored_size, sizeof *out->plain, err);
+    double row_cost = pace_row_cost(plan, dataset_statistics(task->data));
+    int64_t validated =
+        task->validation ? MIN(dataset_rows(task->validation), (int64_t)out->validation_sample) : 0;
+    *goal = (objective){.self = out,
+                        .type = plan->type,
+                        .size = out->shape->size,
+                        .rows = rows,
+                        .row_cost = row_cost,
+                        .evaluation_cost = row_cost / 2 * (double)(MIN(rows, QUICK_ROWS) + validated),
+                        .baseline_loss = fitting_baseline(task),
+                        .identity = task->identity,
+                        .measure = measure,
+                        .hand_over = hand_over,
+                        .span_rows = feed_span_rows(out->rows),
+                        .expect = expect,
+                        .evaluate = evaluate,
+                        .stored_size = out->shape->stored_size,
+                        .to_stored = to_stored,
+                        .from_stored = from_stored,
+                        .to_user_units = to_user_units,
+                        .describe = describe};
+    return err->status;
+}
+
+void fitting_initialise(fitting *fit, void *x)
+{
+    const problem *task = fit->task;
+    const double *start = task->start;
+    model_initialise(fit->shape, (uint64_t)fit->options->seed, x);
+    if (!start && task->plan.hidden.count) {
+        to_plain(fit, x, fit->plain);
+        standardise_start(fit->options, dataset_statistics(task->data), &task->plan, fit->plain);
+        start = fit->plain;
+    }
+    if (start) {
+        elements_convert(fit->shape->stored_size, ELEMENT_F64, start, task->plan.type, fit->stored);
+        model_from_stored(fit->shape, fit->stored, x);
+    }
+}
+
+double fitting_penalty(fitting *fit, const void *x)
+{
+    const problem *task = fit->task;
+    if (fit->options->l2 == 0)
+        return 0;
+    to_plain(fit, x, fit->plain);
+    double norm = blueprint_weight_norm(&task->plan, fit->plain, task->penalties);
+    return (task->penalties ? 1 : fit->options->l2) * norm / 2 * blueprint_loss_unit(&task->plan);
+}
+
+void fitting_free(fitting *fit)
+{
+    feed_free(fit->rows);
+    model_free(fit->shape);
+    free(fit->stored);
+    free(fit->plain);
+    free(fit->schema_text);
+    free(fit->quadratic);
+}

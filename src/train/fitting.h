@@ -1,0 +1,31 @@
+/* A problem as the engine's objective, for the length of one fit. */
+#pragma once
+
+#include "io/feed.h"
+#include "train/problem_private.h"
+
+typedef struct fitting {
+    problem *task;
+    const settings *options;
+    model *shape;
+    feed *rows;
+    size_t validation_sample; /* rows in a quick evaluation */
+    void *stored;             /* room for the parameters in the order of files */
+    double *plain;            /* and for them as doubles */
+    char *schema_text;        /* made when it is first needed */
+    double *quadratic;        /* see train/quadratic.h; may be NULL */
+} fitting;
+
+/* Not collective. The objective points into `out`, which is to be freed after a failure too. */
+easgd_status fitting_start(problem *task, const settings *s, fitting *out, objective *goal, error *err);
+
+/* Writes the starting parameters. */
+void fitting_initialise(fitting *fit, void *x);
+
+/* The L2 term, in the units of the reported losses. */
+double fitting_penalty(fitting *fit, const void *x);
+
+/* The loss of the best constant prediction on the training rows, in the user's units. */
+double fitting_baseline(const problem *task);
+
+void fitting_free(fitting *fit);

@@ -1,0 +1,118 @@
+/* Chooses the batch, the length of the run and the learning rate. docs/defaults.md gives the reasons. */
+#include "train/pace.h"
+
+#include "base/memory.h"
+#include <math.h>
+#include <string.h>
+
+/* Nanoseconds, by pace_row_cost, that a run may take for more than its fewest epochs. */
+static const double LINEAR_BUDGET = 2e8, NETWORK_BUDGET = 4e9;
+
+static double clamp(double value, double least, double most) { return fmax(least, fmin(value, most)); }
+
+static bool whitened(const settings *s) { return strcmp(s->precondition, "full") == 0; }
+
+double pace_row_cost(const blueprint *plan, const statistics *data)
+{
+    double entries = (double)data->entries / (double)data->rows, units = (double)blueprint_units(plan);
+    double later_layers = blueprint_parameters(plan) - ((double)data->width + 1) * units;
+    double entry_cost = plan->layout.sparse ? 2 + 0.2 * units : 0.3 + 0.03 * units;
+    return 30 + 3 * (double)blueprint_outputs(plan) + entries * entry_cost + 0.04 * later_layers;
+}
+
+double pace_steps(const settings *s, int64_t rows, int workers)
+{
+    double by_epochs = s->has.epochs ? s->epochs * (double)rows / (double)MIN(s->batch, rows) : INFINITY;
+    return fmax(fmin(by_epochs, s->has.steps ? (double)s->steps : INFINITY) / workers, 1);
+}
+
+static int64_t choose_batch(const settings *s, const pace_facts *facts)
+{
+    const blueprint *plan = facts->plan;
+    double workers = facts->workers, rows = (double)facts->data->rows, size = fmax(128 / workers, 16);
+    if (whitened(s))
+        size = clamp((double)facts->data->width * (plan->layout.sparse ? 2 : 1), 64, 512);
+    else if (blueprint_is_sparse_linear(plan))
+        size = 16;
+    /* A short run needs enough steps more than it needs quick ones. */
+    double samples = s->has.epochs ? s->epochs * rows : INFINITY;
+    size = fmin(size, fmin(samples / (200 * workers), fmax(rows / (4 * workers), 8)));
+    return (int64_t)exp2(floor(log2(clamp(size, 1, rows))));
+}
+
+/* The largest rate at which plain SGD goes down steadily: one over the curvature that a batch can have. With
+ * momentum m, the noise of single rows is carried 1 / (1 - m) times as far. */
+static double steady_rate(const settings *s, const pace_facts *facts)
+{
+    static const double sharpest[] = {[LOSS_SQUARED] = 1, [LOSS_LOGISTIC] = 0.25, [LOSS_SOFTMAX] = 0.25};
+    const curvature *bend = &facts->bend;
+    double rows = (double)facts->data->rows, size = fmin((double)s->batch, rows);
+    /* A row cannot push a classifier without bound, but it can a regression. */
+    double row =
+        facts->plan->loss == LOSS_SQUARED ? fmax(bend->heavy_row, bend->longest_row / 2) : bend->mean_row;
+    double noise = size < rows ? row / size * facts->heaviest_class / (1 - s->momentum) : 0;
+    double pull = facts->workers > 1 && s->momentum > 0 ? 2 : 1;
+    return 1 / (sharpest[facts->plan->loss] * (pull * bend->steepest + noise) + facts->most_penalty);
+}
+
+static double choose_epochs(const settings *s, const pace_facts *facts)
+{
+    const blueprint *plan = facts->plan;
+    double rows = (double)facts->data->rows, workers = facts->workers;
+    double round = fmin((double)s->batch, rows) * workers, cost = pace_row_cost(plan, facts->data);
+    double affordable = (plan->hidden.count ? NETWORK_BUDGET : LINEAR_BUDGET) * sqrt(workers) / cost;
+    double wanted = fmax(3000 * round, 3000 * blueprint_parameters(plan)), steps = 300;
+    if (plan->hidden.count)
+        wanted = fmax(2000 * round, 30 * rows);
+    else if (plan->loss == LOSS_SQUARED && !s->has.epsilon)
+        steps = fmax(steps, 20 * (1 - s->momentum) / steady_rate(s, facts));
+    double needed = fmin(steps * round, fmax(10 * affordable, 20 * rows));
+    double fewest = plan->hidden.count ? 5 : 3;
+    return ceil(fmax(fewest, fmax(fmin(wanted, affordable), needed) / rows));
+}
+
+/* Adam, RMSProp and AdaGrad move each parameter by about the rate, whatever the gradient. */
+static double adaptive_rate(const settings *s, const pace_facts *facts, double steps)
+{
+    const blueprint *plan = facts->plan;
+    bool accumulates = !s->has.beta2;
+    double size = sqrt(facts->bend.mean_row * (double)facts->data->rows / ((double)facts->data->entries + 1));
+    if (plan->hidden.count)
+        return (accumulates ? 0.03 : 0.003) / fmax(size / 2, 1);
+    double reach = (plan->loss == LOSS_SQUARED ? 1 : 4) / sqrt(facts->bend.mean_row);
+    return accumulates ? reach : reach * 10 / sqrt(steps + 1000);
+}
+
+static double linear_rate(const settings *s, const pace_facts *facts, double steps)
+{
+    bool squared = facts->plan->loss == LOSS_SQUARED;
+    double rate = steady_rate(s, facts);
+    /* Past the rate that brings the flattest direction to rest, more only adds noise. */
+    double flattest = whitened(s) ? (squared ? 1 : 0.01) : facts->least_penalty;
+    return flattest > 0 ? fmin(rate, 60 * (1 - s->momentum) / (flattest * steps)) : rate;
+}
+
+static double network_rate(const settings *s, const pace_facts *facts)
+{
+    return fmin(steady_rate(s, facts) * (facts->plan->loss == LOSS_SQUARED ? 0.5 : 1), 1 - s->momentum);
+}
+
+/* Two digits, so that it reads well and last bits of the arithmetic rarely change it. */
+static double rounded(double rate)
+{
+    double digits = 1 - floor(log10(rate));
+    return digits > 0 ? round(rate * pow(10, digits)) / pow(10, digits) : round(rate);
+}
+
+void pace_choose(settings *s, const pace_facts *facts)
+{
+    CHOOSE(s, batch, choose_batch(s, facts));
+    if (!s->has.steps)
+        CHOOSE(s, epochs, choose_epochs(s, facts));
+    double steps = pace_steps(s, facts->data->rows, facts->workers);
+    double rate = s->has.epsilon              ? adaptive_rate(s, facts, steps)
+                  : facts->plan->hidden.count ? network_rate(s, facts)
+                                              : linear_rate(s, facts, steps);
+    /* A rate that never falls leaves its noise in the result. */
+    CHOOSE(s, lr, rounded(strcmp(s->schedule, "constant") == 0 ? rate / 4 : rate));
+}

@@ -1,0 +1,14 @@
+/* Predictions as CSV. A failed write shows in the stream's error flag. */
+#pragma once
+
+#include "data/schema.h"
+#include <stdio.h>
+
+/* The column `prediction`, and a column `probability_NAME` for each class. */
+easgd_status prediction_table_header(FILE *stream, const schema *layout, error *err);
+
+void prediction_table_target(FILE *stream, double prediction);
+
+/* The probabilities get seven significant digits. */
+void prediction_table_class(FILE *stream, const schema *layout, size_t prediction,
+                            const double *probabilities);

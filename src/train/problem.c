@@ -1,0 +1,163 @@
+/* Prepares a problem: loads its data, and settles its model and its defaults. */
+#include "train/problem_private.h"
+
+#include "base/memory.h"
+#include "train/architecture.h"
+#include "train/class_weights.h"
+#include "train/pace.h"
+#include "train/standardise.h"
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Collective. */
+static easgd_status open_data(const comm *world, const settings *s, const text_list *paths,
+                              const schema *known, const listener *audience, problem *task, error *err)
+{
+    /* Rows keep the type of their files, since the precision is chosen from them. */
+    settings reading = *s;
+    reading.has.precision = false;
+    data_request request = {.paths = paths,
+                            .options = &reading,
+                            .use = USE_TRAINING,
+                            .known = known,
+                            .labels = architecture_labels(s),
+                            .audience = audience};
+    if (dataset_open(world, &request, &task->data, err) != EASGD_OK)
+        return err->status;
+    task->validation = dataset_held_out(task->data);
+    if (s->validate.count > 0) {
+        request.paths = &s->validate;
+        request.use = USE_VALIDATION;
+        request.known = dataset_schema(task->data);
+        dataset_open(world, &request, &task->validation_files, err);
+        task->validation = task->validation_files;
+    }
+    return err->status;
+}
+
+static void check_options(const settings *s, error *err)
+{
+    bool validates = s->validate.count > 0 || s->holdout > 0;
+    if (s->validate.count > 0 && s->holdout > 0)
+        fail(err, EASGD_ERR_INPUT, "--validate and --holdout both give validation data; use one of them");
+    if (!validates && (s->has.patience || s->has.target_accuracy))
+        fail(err, EASGD_ERR_INPUT, "--%s needs validation data; add --holdout 0.1 or --validate FILE",
+             s->has.patience ? "patience" : "target-accuracy");
+}
+
+static void settle_model(settings *s, problem *task, const blueprint *earlier, error *err)
+{
+    const statistics *facts = dataset_statistics(task->data);
+    if (architecture_choose(s, task->data, &task->plan, err) != EASGD_OK ||
+        standardise(s, facts, &task->plan, err) != EASGD_OK)
+        return;
+    if (s->has.target_accuracy && task->plan.loss == LOSS_SQUARED)
+        fail(err, EASGD_ERR_INPUT, "--target-accuracy needs classes; for numbers use --target-loss");
+    task->penalties = standardise_penalties(s, facts, &task->plan, err);
+    if (s->has.class_weights)
+        task->class_weights = class_weights_read(s->class_weights, &task->plan.layout, facts, err);
+    if (strcmp(s->precondition, "full") == 0)
+        task->matrix = allocate((facts->width + 1) * (facts->width + 1), sizeof *task->matrix, err);
+    if (task->start) {
+        blueprint_unscale(earlier, task->start);
+        blueprint_scale(&task->plan, task->start);
+    }
+}
+
+/* Collective. Rank 0 measures, so that all ranks go by the same bits. */
+static curvature survey(const comm *world, const settings *s, problem *task, error *err)
+{
+    blueprint *plan = &task->plan;
+    curvature bend = {0};
+    if (world->rank == 0 && task->matrix) {
+        blueprint finest = *plan;
+        finest.type = s->has.precision ? plan->type : ELEMENT_F64;
+        curvature_whiten(task->data, &finest, task->penalties, task->matrix, &bend, err);
+    } else if (world->rank == 0) {
+        curvature_measure(task->data, plan, &bend, err);
+    }
+    if (comm_agree(world, err) != EASGD_OK)
+        return bend;
+    comm_broadcast(world, 0, &bend, sizeof bend);
+    if (task->matrix) {
+        size_t side = plan->layout.width + 1;
+        comm_broadcast(world, 0, task->matrix, side * side * sizeof *task->matrix);
+        if (!s->has.precision && bend.flattest < FLATTEST_IN_FLOAT32)
+            plan->type = ELEMENT_F64;
+    }
+    return bend;
+}
+
+static void settle_pace(settings *s, const problem *task, curvature bend, int workers)
+{
+    const statistics *data = dataset_statistics(task->data);
+    pace_facts facts = {&task->plan, data, bend, 1, s->l2, s->l2, workers};
+    for (size_t k = 0; task->class_weights && k < data->classes; k++)
+        facts.heaviest_class = fmax(k ? facts.heaviest_class : 0, task->class_weights[k]);
+    if (task->penalties) {
+        facts.least_penalty = INFINITY;
+        facts.most_penalty = 0;
+    }
+    for (size_t j = 0; task->penalties && j < data->width; j++) {
+        facts.least_penalty = MIN(facts.least_penalty, task->penalties[j]);
+        facts.most_penalty = MAX(facts.most_penalty, task->penalties[j]);
+    }
+    pace_choose(s, &facts);
+}
+
+static json_t *identify(const problem *task)
+{
+    const statistics *facts = dataset_statistics(task->data);
+    char fingerprint[NUMBER_TEXT_SIZE];
+    snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, facts->fingerprint);
+    return json_pack("{sI sI sI ss ss}", "training rows", (json_int_t)facts->rows, "features",
+                     (json_int_t)facts->width, "classes", (json_int_t)facts->classes, "model",
+                     blueprint_name(&task->plan), "fingerprint of the training data", fingerprint);
+}
+
+easgd_status problem_prepare(const comm *world, settings *s, const text_list *paths, int workers,
+                             const listener *audience, problem **out, error *err)
+{
+    blueprint earlier = {0};
+    problem *task = allocate(1, sizeof *task, err);
+    check_options(s, err);
+    if (!failed(err) && s->has.warm_start &&
+        blueprint_load(s->warm_start, &earlier, &task->start, err) == EASGD_OK)
+        architecture_follow(s, &earlier, err);
+    if (comm_agree(world, err) == EASGD_OK &&
+        open_data(world, s, paths, task->start ? &earlier.layout : NULL, audience, task, err) == EASGD_OK)
+        settle_model(s, task, &earlier, err);
+    blueprint_free(&earlier);
+    curvature bend = comm_agree(world, err) == EASGD_OK ? survey(world, s, task, err) : (curvature){0};
+    if (failed(err)) {
+        problem_free(task);
+        task = NULL;
+    } else {
+        CHOOSE_TEXT(s, precision, element_name(task->plan.type));
+        settle_pace(s, task, bend, workers);
+        task->identity = identify(task);
+    }
+    *out = task;
+    return err->status;
+}
+
+int64_t problem_rows(const problem *task) { return dataset_rows(task->data); }
+
+json_t *problem_identity(const problem *task) { return task->identity; }
+
+void problem_free(problem *task)
+{
+    if (!task)
+        return;
+    dataset_close(task->validation_files);
+    dataset_close(task->data);
+    blueprint_free(&task->plan);
+    free(task->class_weights);
+    free(task->penalties);
+    free(task->matrix);
+    free(task->start);
+    json_decref(task->identity);
+    free(task);
+}

@@ -1,0 +1,18 @@
+/* The inside of a problem, for the files that prepare and fit it. */
+#pragma once
+
+#include "io/dataset.h"
+#include "train/blueprint.h"
+#include "train/problem.h"
+
+struct problem {
+    dataset *data;
+    dataset *validation; /* held out from `data`, or `validation_files`, or NULL */
+    dataset *validation_files;
+    blueprint plan;
+    double *class_weights; /* NULL for ones */
+    double *penalties;     /* see standardise_penalties */
+    double *matrix;        /* with precondition full */
+    double *start;         /* stored parameters of a warm start, in the plan's scaling */
+    json_t *identity;
+};

@@ -1,0 +1,135 @@
+/* Chooses the scaling that a model works in. */
+#include "train/standardise.h"
+
+#include "base/memory.h"
+#include <math.h>
+#include <string.h>
+
+static const double USUAL_REACH = 4;  /* deviations from a well-behaved feature's mean to its largest value */
+static const double EVEN_SPREAD = 10; /* sparse features whose sizes differ by less are left as they are */
+
+static bool scaled(const settings *s) { return strcmp(s->scale, "none") != 0; }
+
+static bool preconditioned(const settings *s) { return strcmp(s->precondition, "none") != 0; }
+
+bool standardise_forbidden(const settings *s) { return !scaled(s) && !preconditioned(s); }
+
+/* The standard deviation of a dense feature, or the root mean square of a sparse one's non-zeros: dividing
+ * that by its deviation would make a rare word outweigh all the others. Never zero. */
+static double deviation(const statistics *facts, bool sparse, size_t j)
+{
+    double mean = facts->mean[j], square = facts->variance[j];
+    if (sparse)
+        square = (square + mean * mean) * (double)facts->rows / fmax(facts->nonzeros[j], 1);
+    return square > 0 ? sqrt(square) : fmax(fabs(mean), 1);
+}
+
+/* Where most features reach the same largest value, as pixels do, they share a unit, and this is their root
+ * mean square deviation. Otherwise zero. */
+static double shared_deviation(const statistics *facts)
+{
+    double largest = 0, variance = 0;
+    size_t reaching = 0;
+    for (size_t j = 0; j < facts->width; j++)
+        largest = fmax(largest, facts->largest[j]);
+    for (size_t j = 0; j < facts->width; j++) {
+        reaching += facts->largest[j] >= 0.99 * largest;
+        variance += facts->variance[j] / (double)facts->width;
+    }
+    return reaching > 4 && 2 * reaching > facts->width ? sqrt(variance) : 0;
+}
+
+/* Standardised, a feature that is nearly always the same has rare values so large that they set the rate for
+ * all. This is larger than the deviation for such a feature. */
+static double tempered_deviation(const statistics *facts, double shared, size_t j)
+{
+    double plain = deviation(facts, false, j), reach = facts->largest[j] - fabs(facts->mean[j]);
+    return fmax(plain, shared > 0 ? shared : sqrt(plain * fmax(reach, 0) / USUAL_REACH));
+}
+
+/* Whether sparse features are alike and of a usable size, as words and categories are. */
+static bool even_already(const statistics *facts)
+{
+    double least = INFINITY, most = 0;
+    for (size_t j = 0; j < facts->width; j++) {
+        if (facts->nonzeros[j] > 0) {
+            least = MIN(least, facts->largest[j]);
+            most = MAX(most, facts->largest[j]);
+        }
+    }
+    return most <= EVEN_SPREAD * least && facts->mean_square_norm > 0.1 && facts->mean_square_norm < 1e3;
+}
+
+/* The optimizer applies one penalty to all weights, so a model that leaves L2 to it cannot be rescaled. */
+static bool may_rescale(const settings *s, const blueprint *plan)
+{
+    return preconditioned(s) && (s->l2 == 0 || (plan->hidden.count == 0 && !s->has.weight_decay));
+}
+
+/* Of the unscaled weights of a model without hidden layers. */
+static double raw_penalty(const settings *s, const statistics *facts, bool sparse, size_t j)
+{
+    double unit = scaled(s) ? deviation(facts, sparse, j) : 1;
+    return s->l2 * unit * unit;
+}
+
+static void choose_factors(const settings *s, const statistics *facts, blueprint *plan)
+{
+    bool sparse = plan->layout.sparse, diagonal = strcmp(s->precondition, "diagonal") == 0;
+    bool rescaled = may_rescale(s, plan),
+         tempered = !sparse && (plan->hidden.count || (diagonal && rescaled));
+    double shared = tempered ? shared_deviation(facts) : 0;
+    for (size_t j = 0; j < facts->width; j++) {
+        double size = tempered ? tempered_deviation(facts, shared, j) : deviation(facts, sparse, j);
+        /* The penalty curves the objective too; a sparse feature pays all of it in the rows that have it. */
+        double stiffness = rescaled ? raw_penalty(s, facts, sparse, j) / usual_curvature(plan->loss) : 0;
+        if (sparse && diagonal)
+            stiffness *= (double)facts->rows / fmax(facts->nonzeros[j], 1);
+        plan->factor[j] = 1 / sqrt(size * size + stiffness);
+    }
+}
+
+easgd_status standardise(const settings *s, const statistics *facts, blueprint *plan, error *err)
+{
+    plan->label_shift = 0;
+    plan->label_factor = 1;
+    if (standardise_forbidden(s))
+        return err->status;
+    if (plan->loss == LOSS_SQUARED) {
+        plan->label_shift = facts->label_mean;
+        plan->label_factor = facts->label_variance > 0 ? 1 / sqrt(facts->label_variance) : 1;
+    }
+    if (!plan->layout.sparse && (plan->shift = allocate(facts->width, sizeof *plan->shift, err)))
+        memcpy(plan->shift, facts->mean, facts->width * sizeof *plan->shift);
+    bool wanted = scaled(s) || (may_rescale(s, plan) && !(plan->layout.sparse && even_already(facts)));
+    if (wanted && (plan->factor = allocate(facts->width, sizeof *plan->factor, err)))
+        choose_factors(s, facts, plan);
+    return err->status;
+}
+
+double *standardise_penalties(const settings *s, const statistics *facts, const blueprint *plan, error *err)
+{
+    bool full = strcmp(s->precondition, "full") == 0;
+    if (s->l2 == 0 || !may_rescale(s, plan) || (!plan->factor && !full))
+        return NULL;
+    double *penalties = allocate(facts->width, sizeof *penalties, err);
+    for (size_t j = 0; penalties && j < facts->width; j++) {
+        double factor = plan->factor ? plan->factor[j] : 1;
+        penalties[j] = raw_penalty(s, facts, plan->layout.sparse, j) * factor * factor;
+    }
+    return penalties;
+}
+
+void standardise_start(const settings *s, const statistics *facts, const blueprint *plan, double *stored)
+{
+    bool shrinks = !plan->factor && preconditioned(s), sparse = plan->layout.sparse;
+    size_t width = facts->width, units = blueprint_units(plan);
+    for (size_t k = 0; k < units; k++) {
+        for (size_t j = 0; j < width; j++) {
+            if (facts->variance[j] == 0)
+                stored[k * width + j] = 0;
+            else if (shrinks)
+                stored[k * width + j] /= fmax(deviation(facts, sparse, j), 1);
+        }
+    }
+}

@@ -1,0 +1,25 @@
+/* Chooses the scaling that a model works in.
+ *
+ * The option `scale` fixes the weights that L2 penalises. A preconditioned model may work in another scaling,
+ * and then gives each feature the penalty that leaves the objective as it was. */
+#pragma once
+
+#include "data/statistics.h"
+#include "train/blueprint.h"
+
+/* Whether the model must see the features and targets exactly as the files have them. */
+bool standardise_forbidden(const settings *s);
+
+/* Fills in the blueprint's scaling. */
+easgd_status standardise(const settings *s, const statistics *facts, blueprint *plan, error *err);
+
+/* The L2 of each feature's weights in the blueprint's scaling, for the caller to free. NULL if that is the
+ * option `l2` for all of them, or after a failure. */
+double *standardise_penalties(const settings *s, const statistics *facts, const blueprint *plan, error *err);
+
+/* Shrinks the random first layer of an mlp where the blueprint leaves a feature large, and cuts it off from
+ * features that never vary, whose weights training could not correct. */
+void standardise_start(const settings *s, const statistics *facts, const blueprint *plan, double *stored);
+
+/* The second derivative of a row's loss by its score, as it typically is in a fitted model. */
+static inline double usual_curvature(loss_kind loss) { return loss == LOSS_SQUARED ? 1 : 0.1; }

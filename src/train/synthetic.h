@@ -1,0 +1,46 @@
+/* Synthetic problems: a truth drawn from the seed, and any row of it on demand. */
+#pragma once
+
+#include "data/row_buffer.h"
+#include "options/settings.h"
+
+typedef struct synthetic_kind synthetic_kind;
+
+/* Turns features `first` and `second` by one angle. */
+typedef struct turn {
+    size_t first, second;
+    double cosine, sine;
+} turn;
+
+typedef struct synthetic {
+    const synthetic_kind *kind;
+    uint64_t seed, part;
+    size_t width, classes; /* no classes for a linear problem */
+    size_t draws;          /* of a sparse row; zero for dense rows */
+    double noise;
+
+    /* The model that explains the labels, as /model has it: with two classes, one output scores the second.
+     */
+    size_t outputs;
+    double *coefficients, *intercept; /* outputs x width; outputs */
+    double *centers;                  /* classes x width, or NULL */
+
+    bool uniform;
+    double low, high;
+    double *spreads; /* width singular values, or NULL */
+    turn *turns;     /* their rotation */
+    size_t turn_count;
+    int32_t *by_popularity; /* width columns, or NULL */
+} synthetic;
+
+/* `kind` is linear, classes or sparse. Chooses the options that have no value, and refuses any that the kind
+ * does not use. */
+easgd_status synthetic_create(const char *kind, settings *s, synthetic *out, error *err);
+
+/* Replaces the contents of a labelled float64 buffer, sparse if the problem has draws. A row depends on its
+ * number alone, so any rank can make any of them. */
+easgd_status synthetic_rows(const synthetic *source, int64_t first, size_t count, row_buffer *out,
+                            error *err);
+
+/* A zeroed one is allowed. */
+void synthetic_free(synthetic *source);

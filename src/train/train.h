@@ -1,0 +1,8 @@
+/* Training, from data files to a run file. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* Collective. *summary is the engine's with the model and its settings added, or NULL if no run began. */
+easgd_status train_run(const comm *world, settings *s, const text_list *paths, const listener *audience,
+                       json_t **summary, error *err);
