@@ -1,0 +1,8 @@
+/* Prints an object for people. */
+#pragma once
+
+#include <jansson.h>
+
+/* A plain member is a line after its key. An array of strings is a paragraph each, and an array of objects is
+ * a table, of which at most `most_rows` rows are shown. */
+void listing_print(json_t *object, size_t most_rows);

@@ -1,0 +1,111 @@
+/* easgd show. */
+#include "base/clock.h"
+#include "base/file.h"
+#include "cli/command.h"
+#include "cli/listing.h"
+#include "io/describe.h"
+#include "report/export.h"
+#include "report/overview.h"
+#include "report/wording.h"
+#include <string.h>
+#include <sys/stat.h>
+
+enum { RUN_TABLE_ROWS = 8, DATA_TABLE_ROWS = 16 };
+
+static const double poll_seconds = 0.2;
+
+/* A job that was started at the same moment as we were needs this long to claim its file. */
+static const double launch_seconds = 5;
+
+static void wait_for_file(const char *path)
+{
+    double since = clock_seconds();
+    while (!file_exists(path) && (claim_is_held(path) || clock_seconds() - since < launch_seconds))
+        clock_sleep(poll_seconds);
+}
+
+/* A run is published by renaming, so each version is another file. */
+static bool same_version(const struct stat *a, const struct stat *b)
+{
+    return a->st_ino == b->st_ino && a->st_mtim.tv_sec == b->st_mtim.tv_sec &&
+           a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+/* Reports on each version of a live run, and leaves in `run` the first that is not live. */
+static easgd_status follow(const invocation *call, const char *path, record *run, error *err)
+{
+    for (;;) {
+        struct stat seen = {0}, now = {0};
+        stat(path, &seen);
+        if (record_read(path, run, err) != EASGD_OK || strcmp(run->status, "running") != 0)
+            return err->status;
+        json_t *line = overview_moment(run);
+        if (line && (call->options->json || call->options->has.csv))
+            tell(call->audience, "%s", json_string_value(line));
+        else if (line && (puts(json_string_value(line)) < 0 || fflush(stdout) != 0))
+            fail(err, EASGD_ERR_IO, "cannot write to standard output");
+        json_decref(line);
+        record_free(run);
+        if (failed(err))
+            return err->status;
+        do
+            clock_sleep(poll_seconds);
+        while (claim_is_held(path) && stat(path, &now) == 0 && same_version(&seen, &now));
+    }
+}
+
+static easgd_status show_run(invocation *call, const char *path, error *err)
+{
+    const settings *s = call->options;
+    record run = {0};
+    if (s->follow)
+        follow(call, path, &run, err);
+    else
+        record_read(path, &run, err);
+    if (!failed(err) && s->has.csv)
+        export_csv(&run, s->csv, stdout, err);
+    else if (!failed(err))
+        call->result = overview(&run);
+    record_free(&run);
+    return err->status;
+}
+
+static easgd_status run(invocation *call, error *err)
+{
+    const settings *s = call->options;
+    const char *path = call->arguments->items[0];
+    if (s->has.csv && s->json)
+        return fail(err, EASGD_ERR_INPUT, "--csv and --json are two forms of output: choose one");
+    if (s->follow)
+        wait_for_file(path);
+    if (!file_exists(path) && claim_is_held(path))
+        return fail(err, EASGD_ERR_INPUT, "%s: its job is still starting; --follow waits for it", path);
+    bool ours = archive_recognise(path);
+    if (ours && call->arguments->count > 1)
+        return fail(err, EASGD_ERR_INPUT,
+                    "show takes one run; `easgd plot RUN... --out report.html` compares several");
+    if (ours || s->follow || s->has.csv)
+        return show_run(call, path, err);
+    call->result = data_describe(call->arguments, s, err);
+    return err->status;
+}
+
+static void print(const invocation *call)
+{
+    bool is_run = json_object_get(call->result, "diagnosis") != NULL;
+    json_t *lines = is_run ? overview_wording(call->result, RUN_TABLE_ROWS) : json_incref(call->result);
+    listing_print(lines, DATA_TABLE_ROWS);
+    json_decref(lines);
+}
+
+const command show_command = {
+    .name = "show",
+    .id = FOR_SHOW,
+    .summary = "sum up a run (a live one too), a search or data",
+    .example = "easgd show run.h5 --follow",
+    .operands = "RUN | DATA...",
+    .min_arguments = 1,
+    .rank_0_only = true,
+    .run = run,
+    .print = print,
+};

@@ -1,0 +1,70 @@
+/* Charts as plain data, apart from how they are drawn. */
+#pragma once
+
+#include "base/error.h"
+#include <jansson.h>
+
+typedef struct point {
+    double x, y;
+} point;
+
+typedef enum mark {
+    MARK_LINE,    /* x rises; a long one is averaged down to what can be seen */
+    MARK_FAINT,   /* the same, as one of a crowd */
+    MARK_DASHED,  /* a level to compare with */
+    MARK_LINKED,  /* a few points and the line through them */
+    MARK_PATH,    /* points in the order of time, going anywhere */
+    MARK_CONTOUR, /* background, which sets no range */
+    MARK_SPOT,    /* a point to look at */
+    MARK_ABOVE,   /* points with an x alone, shown at the top edge */
+    MARK_BAR,     /* point i is a piece of bar i, from x to y along the horizontal axis */
+    MARK_COUNT
+} mark;
+
+enum { COLOUR_COUNT = 10, COLOUR_GREY = -1, COLOUR_BLACK = -2 };
+
+typedef struct curve {
+    json_t *label; /* NULL to stay out of the legend */
+    mark style;
+    int colour;
+    point *points;
+    size_t count, capacity;
+} curve;
+
+typedef enum axis_scale { SCALE_LINEAR, SCALE_LOG, SCALE_BY_VALUES } axis_scale;
+
+typedef struct axis {
+    json_t *label;
+    axis_scale scale;
+    double low, high; /* NaN for "by the values" */
+    double ceiling;   /* values above it do not widen the range; 0 for none */
+    bool past_start;  /* nor do those at the very start of a line */
+} axis;
+
+typedef struct chart {
+    json_t *title;
+    axis x, y;
+    json_t *bar_names; /* for MARK_BAR, from the top down */
+    curve **curves;
+    size_t count, capacity;
+} chart;
+
+typedef struct figure {
+    chart **charts;
+    size_t count, capacity;
+} figure;
+
+/* These take over the JSON strings that they are given. They return NULL after a failure, and accept it. */
+chart *figure_add(figure *all, json_t *title, json_t *x_label, json_t *y_label, error *err);
+curve *chart_add(chart *plot, mark style, int colour, json_t *label, error *err);
+
+/* Leaves out a point that is not finite. */
+void curve_add(curve *line, double x, double y, error *err);
+
+/* Puts the points in the order of x. */
+void curve_sort(curve *line);
+
+/* Removes the curves without points, and then the charts without curves. */
+void figure_prune(figure *all);
+
+void figure_free(figure *all);

@@ -1,0 +1,165 @@
+/* The checks that look for trouble in a trace. Each returns a sentence, or NULL when it finds none. */
+#include "report/diagnosis.h"
+
+#include "base/memory.h"
+#include "report/wording.h"
+#include <math.h>
+#include <string.h>
+
+/* Times mean little in a run this short, or when workers take turns. */
+static bool timing_counts(const record *run)
+{
+    return column_last(&run->workers, WORKER_SECONDS) >= 0.25 &&
+           !json_is_true(json_object_get(run->settings, "deterministic"));
+}
+
+static json_t *check_abandoned(const record *run)
+{
+    if (strcmp(run->status, "abandoned") != 0)
+        return NULL;
+    return printable(
+        "The file says 'running', but no process is writing it: the job died, or this is a copy. "
+        "Repeat its command with --resume to go on.");
+}
+
+static json_t *check_diverged(const record *run)
+{
+    if (strcmp(run->status, "diverged") != 0 || !json_object_get(run->settings, "lr"))
+        return NULL;
+    return printable("The run diverged at rate %g. Lower --lr, or let `easgd search` find one.",
+                     member_number(run->settings, "lr"));
+}
+
+static double step_time(const worker_totals *worker)
+{
+    return (worker->compute + worker->read) / worker->steps;
+}
+
+static int by_value(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static json_t *check_slow_worker(const record *run)
+{
+    error ignored = {0};
+    double *times = timing_counts(run) ? allocate(run->worker_count + 1, sizeof *times, &ignored) : NULL;
+    size_t count = 0, slowest = 0;
+    for (size_t w = 0; times && w < run->worker_count; w++) {
+        if (run->totals[w].steps < 3)
+            continue;
+        times[count++] = step_time(&run->totals[w]);
+        if (count == 1 || times[count - 1] > step_time(&run->totals[slowest]))
+            slowest = w;
+    }
+    double ratio = 0;
+    if (count > 1) {
+        qsort(times, count, sizeof *times, by_value);
+        ratio = times[count - 1] / times[(count - 1) / 2];
+    }
+    free(times);
+    if (!(ratio >= 1.8 && isfinite(ratio)))
+        return NULL;
+    return printable(
+        "Worker %zu is slow: a step takes it %.1fx as long as the median worker. Look for other load "
+        "on its core or host.",
+        slowest, ratio);
+}
+
+/* The sums of the workers' times, which no check divides by unless timing counts. */
+static worker_totals all_workers(const record *run)
+{
+    worker_totals sum = {0};
+    for (size_t w = 0; w < run->worker_count; w++) {
+        sum.exchange += run->totals[w].exchange;
+        sum.read += run->totals[w].read;
+        sum.seconds += run->totals[w].compute + run->totals[w].exchange + run->totals[w].read;
+    }
+    return sum;
+}
+
+static json_t *check_exchanges(const record *run)
+{
+    worker_totals sum = all_workers(run);
+    if (!timing_counts(run) || sum.exchange <= 0.35 * sum.seconds)
+        return NULL;
+    return printable("Exchanges dominate: with any waiting for other workers, they take %.0f%% of the time. "
+                     "Raise --tau or --batch, and run no more workers than cores.",
+                     100 * sum.exchange / sum.seconds);
+}
+
+static json_t *check_reads(const record *run)
+{
+    worker_totals sum = all_workers(run);
+    if (!timing_counts(run) || sum.read <= 0.3 * sum.seconds)
+        return NULL;
+    return printable(
+        "Reads dominate: workers wait for rows %.0f%% of the time. Raise --memory, or `easgd import` "
+        "the data onto a faster disk.",
+        100 * sum.read / sum.seconds);
+}
+
+/* Distance grows with the rate, so growth during a warm-up is no drift. */
+static json_t *check_drift(const record *run)
+{
+    enum { PARTS = 5 };
+    const series *reports = &run->workers;
+    if (reports->count < PARTS * run->worker_count)
+        return NULL;
+    double early = column_mean(reports, WORKER_DISTANCE, 1, PARTS);
+    double middle = column_mean(reports, WORKER_DISTANCE, 3, PARTS);
+    double late = column_mean(reports, WORKER_DISTANCE, 4, PARTS);
+    bool warming =
+        column_mean(reports, WORKER_LR, 4, PARTS) > 1.1 * column_mean(reports, WORKER_LR, 1, PARTS);
+    if (warming || !(early > 0 && middle > early && late > middle && late > 1.6 * early))
+        return NULL;
+    return printable(
+        "Workers are drifting from the center: their distance grew from %.3g to %.3g and is still "
+        "growing. Raise --alpha or --rho, or lower --tau.",
+        early, late);
+}
+
+static json_t *check_overfitting(const record *run)
+{
+    const series *center = &run->center;
+    size_t parts = MIN(center->count, 10), best = 0;
+    double lowest = INFINITY;
+    if (parts < 4)
+        return NULL;
+    for (size_t part = 0; part < parts; part++) {
+        double loss = column_mean(center, CENTER_VALIDATION_LOSS, part, parts);
+        if (loss < lowest) {
+            lowest = loss;
+            best = part;
+        }
+    }
+    double last = column_mean(center, CENTER_VALIDATION_LOSS, parts - 1, parts);
+    bool still_fitting = column_mean(center, CENTER_TRAIN_LOSS, parts - 1, parts) <
+                         column_mean(center, CENTER_TRAIN_LOSS, best, parts);
+    if (!(last > 1.05 * lowest && still_fitting))
+        return NULL;
+    return printable("The model is overfitting: validation loss rose from %.4g near epoch %.3g to %.4g while "
+                     "training loss fell. Use --patience, --l2 or fewer --epochs.",
+                     lowest, column_mean(center, CENTER_EPOCH, best, parts), last);
+}
+
+static const struct {
+    const char *kind;
+    json_t *(*check)(const record *run);
+} checks[] = {
+    {"abandoned", check_abandoned},     {"diverged", check_diverged}, {"slow_worker", check_slow_worker},
+    {"exchanges", check_exchanges},     {"reads", check_reads},       {"drift", check_drift},
+    {"overfitting", check_overfitting},
+};
+
+json_t *diagnose(const record *run)
+{
+    json_t *findings = json_array();
+    for (size_t i = 0; i < COUNT_OF(checks); i++) {
+        json_t *text = checks[i].check(run);
+        if (text)
+            json_array_append_new(findings, json_pack("{s:s, s:o}", "kind", checks[i].kind, "text", text));
+    }
+    return findings;
+}

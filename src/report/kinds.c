@@ -1,0 +1,52 @@
+/* What the kinds of plot share. */
+#include "report/kinds.h"
+
+#include "base/memory.h"
+#include "report/wording.h"
+#include <string.h>
+
+const char accuracy_label[] = "validation accuracy (%)";
+const char distance_label[] = "distance from the center (L2 norm)";
+
+chart *progress_chart(const plot_request *request, figure *out, const char *title, const char *y_label,
+                      error *err)
+{
+    return figure_add(out, json_string(title), json_string(request->against->label), json_string(y_label),
+                      err);
+}
+
+json_t *legend_entry(const plot_request *request, const record *run, const char *thing)
+{
+    return request->count > 1 ? printable("%s: %s", run->label, thing) : printable("%s", thing);
+}
+
+static const char *loss_of(const record *run)
+{
+    const char *model = member_text(run->settings, "model");
+    if (strcmp(model, "linear") == 0)
+        return "loss (half the mean squared error)";
+    bool classifies = strcmp(model, "logistic") == 0 || strcmp(model, "softmax") == 0 ||
+                      column_present(&run->center, CENTER_VALIDATION_ACCURACY) ||
+                      column_present(&run->trials, TRIAL_VALIDATION_ACCURACY);
+    return classifies ? "loss (nats per row)" : "loss (mean per sample)";
+}
+
+const char *loss_label(const plot_request *request)
+{
+    const char *label = loss_of(&request->runs[0]);
+    for (size_t r = 1; r < request->count; r++)
+        if (strcmp(label, loss_of(&request->runs[r])) != 0)
+            return "loss (mean per sample)";
+    return label;
+}
+
+size_t chosen_parameter(const plot_request *request, const record *run, size_t k, error *err)
+{
+    const count_list *chosen = &request->options->parameters;
+    size_t index = k < chosen->count ? (size_t)chosen->items[k] - 1 : k;
+    if (index < run->parameter_count)
+        return index;
+    fail(err, EASGD_ERR_INPUT, "--parameters names number %zu, but %s traces %zu", index + 1, run->path,
+         run->parameter_count);
+    return 0;
+}

@@ -1,0 +1,247 @@
+/* Builds the summary of a run or a search. */
+#include "report/overview.h"
+
+#include "base/memory.h"
+#include "report/diagnosis.h"
+#include "report/wording.h"
+#include <math.h>
+#include <string.h>
+
+/* The summary's name for each column of /center. */
+static const char *const summary_keys[CENTER_WIDTH] = {
+    [CENTER_SECONDS] = "train_seconds",
+    [CENTER_STEPS] = "steps",
+    [CENTER_SAMPLES] = "samples",
+    [CENTER_EPOCH] = "epochs",
+    [CENTER_TRAIN_LOSS] = "train_loss",
+    [CENTER_VALIDATION_LOSS] = "validation_loss",
+    [CENTER_VALIDATION_ACCURACY] = "validation_accuracy",
+    [CENTER_RESIDUAL_NORM] = "residual_norm",
+};
+
+static void add_latest(const record *run, json_t *figures)
+{
+    json_t *latest = row_to_json(&run->center, run->center.count - 1);
+    for (size_t j = 0; j < CENTER_WIDTH; j++) {
+        json_t *value = json_object_get(latest, run->center.columns[j].name);
+        if (json_is_number(value) && !json_object_get(figures, summary_keys[j]))
+            json_object_set(figures, summary_keys[j], value);
+    }
+    json_decref(latest);
+}
+
+static json_t *worker_list(const record *run)
+{
+    json_t *list = json_array();
+    for (size_t w = 0; w < run->worker_count; w++) {
+        const worker_totals *t = &run->totals[w];
+        json_array_append_new(list, json_pack("{s:I, s:I, s:o?, s:o?, s:o?, s:o?, s:o?, s:o?}", "worker",
+                                              (json_int_t)w, "steps", (json_int_t)fmin(t->steps, 0x1p62),
+                                              "loss", json_real(t->loss), "distance", json_real(t->distance),
+                                              "staleness", json_real(t->staleness), "compute_seconds",
+                                              json_real(t->compute), "exchange_seconds",
+                                              json_real(t->exchange), "read_seconds", json_real(t->read)));
+    }
+    return list;
+}
+
+json_t *overview(const record *run)
+{
+    json_t *figures = json_pack("{s:o, s:s, s:O?}", "file", printable("%s", run->path), "status", run->status,
+                                "command", json_object_get(run->root, "command"));
+    json_object_update_missing(figures, run->summary);
+    if (run->center.count > 0 && !json_object_get(figures, "solve_seconds"))
+        add_latest(run, figures);
+    json_object_set(figures, "settings", run->settings);
+    if (run->worker_count > 0)
+        json_object_set_new(figures, "worker_totals", worker_list(run));
+    if (run->trials.count > 0)
+        json_object_set_new(figures, "trials", rows_to_json(&run->trials));
+    json_object_set_new(figures, "diagnosis", diagnose(run));
+    return figures;
+}
+
+/* A phrase of a line: the value of `key`, from the figures or else the settings, between two texts. */
+typedef struct phrase {
+    const char *line, *before, *key, *after;
+    bool setting;
+} phrase;
+
+static const phrase phrases[] = {
+    {"status", "", "status", "", false},
+    {"status", "", "reason", "", false},
+    {"model", "", "model", "", true},
+    {"model", "hidden ", "hidden", "", true},
+    {"model", "l2 ", "l2", "", true},
+    {"model", "", "precision", "", true},
+    {"optimizer", "", "optimizer", "", true},
+    {"optimizer", "lr ", "lr", "", true},
+    {"optimizer", "", "schedule", " schedule", true},
+    {"optimizer", "batch ", "batch", "", true},
+    {"method", "", "method", "", true},
+    {"method", "workers ", "workers", "", false},
+    {"method", "alpha ", "alpha", "", true},
+    {"method", "tau ", "tau", "", true},
+    {"method", "transport ", "transport", "", true},
+    {"work", "", "trial_count", " trials", false},
+    {"work", "", "epochs", " epochs", false},
+    {"work", "", "steps", " steps", false},
+    {"work", "", "samples", " samples", false},
+    {"time", "", "train_seconds", " s", false},
+    {"time", "", "samples_per_second", " samples/s", false},
+    {"time", "", "search_seconds", " s", false},
+    {"best", "lr ", "best_lr", "", false},
+    {"best", "loss ", "best_loss", "", false},
+    {"best", "accuracy ", "best_accuracy", "", false},
+    {"fastest", "lr ", "fastest_lr", "", false},
+    {"fastest", "converged at epoch ", "fastest_epoch", "", false},
+    {"loss", "training ", "train_loss", "", false},
+    {"loss", "validation ", "validation_loss", "", false},
+    {"accuracy", "validation ", "validation_accuracy", "", false},
+};
+
+/* Words the phrases, and takes the figures that they use out of `rest`. */
+static void add_phrases(json_t *rest, json_t *lines)
+{
+    json_t *settings = json_object_get(rest, "settings");
+    for (const phrase *p = phrases; p < phrases + COUNT_OF(phrases); p++) {
+        json_t *value = json_object_get(p->setting ? settings : rest, p->key);
+        if (!value)
+            value = p->setting ? json_object_get(rest, p->key) : NULL;
+        bool unused_setting = p->setting && json_is_number(value) && json_number_value(value) == 0;
+        if (value && !json_is_null(value) && !unused_setting) {
+            json_t *text = value_wording(value);
+            wording_append(lines, p->line, ", ",
+                           printable("%s%s%s", p->before, json_string_value(text), p->after));
+            json_decref(text);
+        }
+        json_object_del(rest, p->key);
+    }
+}
+
+static json_t *figure_cell(const json_t *row, const char *key, const char *unit)
+{
+    double value = member_number(row, key);
+    return isnan(value) ? json_string("-") : printable("%.4g%s", value, unit);
+}
+
+static json_t *worker_row(json_t *worker)
+{
+    double compute = member_number(worker, "compute_seconds"), read = member_number(worker, "read_seconds");
+    double exchange = member_number(worker, "exchange_seconds");
+    double percent = 100 / fmax(compute + exchange + read, 1e-300);
+    return json_pack("{s:O, s:O, s:o, s:o, s:o, s:o, s:o, s:o}", "worker", json_object_get(worker, "worker"),
+                     "steps", json_object_get(worker, "steps"), "loss", figure_cell(worker, "loss", ""),
+                     "distance", figure_cell(worker, "distance", ""), "staleness",
+                     figure_cell(worker, "staleness", ""), "compute", printable("%.0f%%", compute * percent),
+                     "exchange", printable("%.0f%%", exchange * percent), "read",
+                     printable("%.0f%%", read * percent));
+}
+
+static json_t *trial_row(json_t *trial)
+{
+    bool diverged = member_number(trial, "diverged") > 0, ranked = member_number(trial, "loss_rank") > 0;
+    double speed_rank = member_number(trial, "speed_rank");
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "rank",
+                     ranked ? figure_cell(trial, "loss_rank", "") : json_string(diverged ? "-" : "short"),
+                     "lr", figure_cell(trial, "lr", ""), "epochs", figure_cell(trial, "epochs", ""),
+                     "final loss",
+                     diverged ? json_string("diverged") : value_wording(json_object_get(trial, "loss")),
+                     "accuracy", figure_cell(trial, "validation_accuracy", ""), "converged at epoch",
+                     figure_cell(trial, "converged_epoch", ""), "speed rank",
+                     speed_rank > 0 ? figure_cell(trial, "speed_rank", "") : json_string("-"));
+}
+
+static int compare(double x, double y) { return (x > y) - (x < y); }
+
+static int by_steps(const void *a, const void *b)
+{
+    return compare(member_number(*(json_t *const *)a, "steps"), member_number(*(json_t *const *)b, "steps"));
+}
+
+/* Ranked trials first, then the others by rate. */
+static int by_rank(const void *a, const void *b)
+{
+    const json_t *x = *(json_t *const *)a, *y = *(json_t *const *)b;
+    double x_rank = member_number(x, "loss_rank"), y_rank = member_number(y, "loss_rank");
+    int order = compare(x_rank > 0 ? x_rank : INFINITY, y_rank > 0 ? y_rank : INFINITY);
+    return order ? order : compare(member_number(x, "lr"), member_number(y, "lr"));
+}
+
+/* The first rows of a list, in `order` or as they stand. */
+static json_t *table_of(json_t *list, size_t most_rows, int (*order)(const void *, const void *),
+                        json_t *(*word)(json_t *))
+{
+    error ignored = {0};
+    size_t count = json_array_size(list);
+    json_t *table = json_array(), **rows = allocate(count, sizeof(json_t *), &ignored);
+    for (size_t i = 0; rows && i < count; i++)
+        rows[i] = json_array_get(list, i);
+    if (rows && order)
+        qsort(rows, count, sizeof(json_t *), order);
+    for (size_t i = 0; rows && i < MIN(count, most_rows); i++)
+        json_array_append_new(table, word(rows[i]));
+    free(rows);
+    return table;
+}
+
+static void add_tables(json_t *figures, size_t most_rows, json_t *lines)
+{
+    char heading[64];
+    json_t *workers = json_object_get(figures, "worker_totals"), *trials = json_object_get(figures, "trials");
+    size_t count = json_array_size(workers);
+    if (count > 1) {
+        bool cut = count > most_rows;
+        snprintf(heading, sizeof heading, "the %zu of %zu workers with the fewest steps", most_rows, count);
+        json_object_set_new(lines, cut ? heading : "workers",
+                            table_of(workers, most_rows, cut ? by_steps : NULL, worker_row));
+    }
+    count = json_array_size(trials);
+    if (count > 0) {
+        snprintf(heading, sizeof heading, "the first %zu of %zu trials", most_rows, count);
+        json_object_set_new(lines, count > most_rows ? heading : "trials",
+                            table_of(trials, most_rows, by_rank, trial_row));
+    }
+}
+
+json_t *overview_wording(json_t *figures, size_t most_rows)
+{
+    json_t *lines = json_object(), *rest = json_copy(figures), *value = NULL;
+    const char *key = NULL;
+    if (json_object_get(figures, "file"))
+        wording_append(lines, "file", "", value_wording(json_object_get(figures, "file")));
+    json_object_del(rest, "file");
+    json_object_del(rest, "command");
+    add_phrases(rest, lines);
+    json_object_foreach (rest, key, value) {
+        json_t *first = json_array_get(value, 0);
+        bool plain_list = json_is_string(first) || json_is_number(first);
+        if (json_is_string(value) || json_is_number(value) || json_is_boolean(value) || plain_list)
+            json_object_set_new(lines, key, value_wording(value));
+    }
+    json_decref(rest);
+    add_tables(figures, most_rows, lines);
+
+    json_t *findings = json_object_get(figures, "diagnosis"), *sentences = json_array();
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        json_array_append(sentences, json_object_get(json_array_get(findings, i), "text"));
+    if (json_array_size(sentences) > 0)
+        json_object_set(lines, "diagnosis", sentences);
+    json_decref(sentences);
+    return lines;
+}
+
+json_t *overview_moment(const record *run)
+{
+    static const char *const shown[] = {"time", "work", "best", "loss", "accuracy", "residual_norm"};
+    json_t *figures = overview(run), *lines = overview_wording(figures, 0), *holder = json_object();
+    for (size_t i = 0; i < COUNT_OF(shown); i++)
+        if (json_object_get(lines, shown[i]))
+            wording_append(holder, "line", " | ",
+                           printable("%s: %s", shown[i], member_text(lines, shown[i])));
+    json_t *line = json_incref(json_object_get(holder, "line"));
+    json_decref(holder);
+    json_decref(lines);
+    json_decref(figures);
+    return line;
+}

@@ -1,0 +1,167 @@
+/* Writes the HTML report. Text enters it through write_value alone. */
+#include "report/page.h"
+
+#include "base/memory.h"
+#include "report/gnuplot.h"
+#include "report/overview.h"
+#include "report/wording.h"
+#include <string.h>
+
+static const char head[] =
+    "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src "
+    "'unsafe-inline'\">\n"
+    "<style>\n"
+    "body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff; max-width: 1320px;\n"
+    "  margin: 0 auto; padding: 8px 24px 48px; }\n"
+    "h1 { font-size: 24px; } h1, h3, td, li { overflow-wrap: anywhere; }\n"
+    "h2 { font-size: 19px; border-bottom: 1px solid #ddd; margin-top: 32px; }\n"
+    ".grid { display: grid; gap: 16px 32px; grid-template-columns: repeat(auto-fill, minmax(min(100%, "
+    "520px), 1fr)); }\n"
+    "svg { width: 100%; height: auto; } figure { margin: 0; }\n"
+    ".scroll { overflow: auto; } .rows { max-height: 320px; font-size: 14px; }\n"
+    "table { border-collapse: collapse; font-variant-numeric: tabular-nums; }\n"
+    "th, td { text-align: left; vertical-align: top; padding: 2px 16px 2px 0; }\n"
+    "th { color: #555; font-weight: 600; } .rows td { white-space: nowrap; }\n"
+    ".rows th { position: sticky; top: 0; background: #fff; } tr.differs td { font-weight: 700; }\n"
+    "ul { background: #fff4e0; border-left: 4px solid #e69f00; padding: 8px 12px 8px 28px; }\n"
+    "</style>\n";
+
+static void write_value(FILE *out, const char *tag, json_t *value)
+{
+    json_t *text = value_wording(value);
+    fprintf(out, "<%s>", tag);
+    for (const char *c = json_string_value(text); c && *c; c++) {
+        const char *entity = *c == '<' ? "&lt;" : *c == '>' ? "&gt;" : *c == '&' ? "&amp;" : NULL;
+        if (entity)
+            fputs(entity, out);
+        else
+            fputc(*c, out);
+    }
+    fprintf(out, "</%s>", tag);
+    json_decref(text);
+}
+
+/* write_value for a string that the caller hands over. */
+static void write_new(FILE *out, const char *tag, json_t *text)
+{
+    write_value(out, tag, text);
+    json_decref(text);
+}
+
+static void write_table(FILE *out, json_t *rows)
+{
+    const char *key = NULL;
+    json_t *cell = NULL;
+    fputs("<div class=\"scroll rows\"><table>\n<tr>", out);
+    json_object_foreach (json_array_get(rows, 0), key, cell)
+        write_new(out, "th", key_wording(key));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        fputs("</tr>\n<tr>", out);
+        json_object_foreach (json_array_get(rows, i), key, cell)
+            write_value(out, "td", cell);
+    }
+    fputs("</tr>\n</table></div>\n", out);
+}
+
+static void write_summary(FILE *out, const record *run, bool named)
+{
+    json_t *figures = overview(run), *lines = overview_wording(figures, SIZE_MAX), *value = NULL;
+    json_t *findings = json_object_get(lines, "diagnosis");
+    const char *key = NULL;
+    fputs("<section>\n", out);
+    if (named)
+        write_new(out, "h3", printable("%s", run->label));
+    fputs("<table>\n", out);
+    json_object_foreach (lines, key, value) {
+        if (json_is_array(value))
+            continue;
+        fputs("<tr>", out);
+        write_new(out, "th", key_wording(key));
+        write_value(out, "td", value);
+        fputs("</tr>\n", out);
+    }
+    fputs(findings ? "</table>\n<ul>" : "</table>\n", out);
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        write_value(out, "li", json_array_get(findings, i));
+    fputs(findings ? "</ul>\n" : "", out);
+    /* A single run has room for its table beside its figures. */
+    fputs(named ? "" : "</section>\n<section>\n", out);
+    json_object_foreach (lines, key, value)
+        if (json_is_object(json_array_get(value, 0)))
+            write_table(out, value);
+    fputs("</section>\n", out);
+    json_decref(lines);
+    json_decref(figures);
+}
+
+static void write_plots(FILE *out, const figure *all, const canvas *on, error *err)
+{
+    for (size_t i = 0; i < all->count && !failed(err); i++) {
+        canvas single = {.kind = MEDIUM_SVG, .width = on->width, .height = on->height, .serial = (int)i};
+        size_t size = 0;
+        char *picture = gnuplot_draw(&single, all->charts + i, 1, &size, err);
+        const char *element = picture ? strstr(picture, "<svg") : NULL;
+        if (element)
+            fprintf(out, "<figure>%s</figure>\n", element);
+        else
+            fail(err, EASGD_ERR_IO, "gnuplot wrote no SVG");
+        free(picture);
+    }
+}
+
+/* A row for each setting and a column for each run, in bold where the runs differ. */
+static void write_settings(FILE *out, const record *runs, size_t count)
+{
+    json_t *all = json_object(), *first = NULL;
+    const char *key = NULL;
+    fputs("<div class=\"scroll\"><table>\n<tr><th>option</th>", out);
+    for (size_t r = 0; r < count; r++) {
+        json_object_update_missing(all, runs[r].settings);
+        write_new(out, "th", printable("%s", count > 1 ? runs[r].label : "value"));
+    }
+    json_object_foreach (all, key, first) {
+        bool differs = false;
+        for (size_t r = 0; r < count; r++)
+            differs = differs || !json_equal(first, json_object_get(runs[r].settings, key));
+        fputs(differs ? "</tr>\n<tr class=\"differs\">" : "</tr>\n<tr>", out);
+        write_new(out, "th", printable("%s", key));
+        for (size_t r = 0; r < count; r++)
+            write_value(out, "td", json_object_get(runs[r].settings, key));
+    }
+    fputs("</tr>\n</table></div>\n", out);
+    json_decref(all);
+}
+
+char *page_write(const record *runs, size_t count, const figure *all, const canvas *on, size_t *size,
+                 error *err)
+{
+    char *page = NULL;
+    FILE *out = open_memstream(&page, size);
+    if (!out) {
+        fail(err, EASGD_ERR_MEMORY, "out of memory for the report");
+        return NULL;
+    }
+    json_t *title = on->title    ? printable("%s", on->title)
+                    : count == 1 ? printable("easgd report: %s", runs[0].label)
+                                 : printable("easgd report: %zu runs", count);
+    fputs(head, out);
+    write_value(out, "title", title);
+    fputs("\n</head>\n<body>\n", out);
+    write_new(out, "h1", title);
+    fputs("\n<h2>Summary</h2>\n<div class=\"grid\">\n", out);
+    for (size_t r = 0; r < count; r++)
+        write_summary(out, &runs[r], count > 1);
+    fputs("</div>\n<h2>Plots</h2>\n<div class=\"grid\">\n", out);
+    write_plots(out, all, on, err);
+    fputs("</div>\n<h2>Settings</h2>\n", out);
+    write_settings(out, runs, count);
+    fputs("</body>\n</html>\n", out);
+    if (fclose(out) != 0)
+        fail(err, EASGD_ERR_MEMORY, "out of memory for the report");
+    if (!failed(err))
+        return page;
+    free(page);
+    return NULL;
+}

@@ -1,0 +1,149 @@
+/* Reads a run file or a search file. */
+#include "report/record.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "report/wording.h"
+#include <math.h>
+#include <string.h>
+
+enum { MOST_WORKERS = 1 << 20 };
+
+static void total_workers(record *run, error *err)
+{
+    for (size_t i = 0; i < run->workers.count; i++) {
+        double number = series_row(&run->workers, i)[WORKER_NUMBER];
+        if (!(number >= 0 && number < MOST_WORKERS)) {
+            fail(err, EASGD_ERR_INPUT, "%s: /workers/worker holds %g, which is no worker's number", run->path,
+                 number);
+            return;
+        }
+        run->worker_count = MAX(run->worker_count, (size_t)number + 1);
+    }
+    run->totals = allocate(run->worker_count + 1, sizeof *run->totals, err);
+    for (size_t i = 0; run->totals && i < run->workers.count; i++) {
+        const double *row = series_row(&run->workers, i);
+        worker_totals *totals = &run->totals[(size_t)row[WORKER_NUMBER]];
+        /* fmax turns an absent column into zero. */
+        *totals = (worker_totals){.steps = fmax(row[WORKER_STEPS], 0),
+                                  .seconds = fmax(row[WORKER_SECONDS], 0),
+                                  .compute = fmax(row[WORKER_COMPUTE_SECONDS], 0),
+                                  .exchange = fmax(row[WORKER_EXCHANGE_SECONDS], 0),
+                                  .read = fmax(row[WORKER_READ_SECONDS], 0),
+                                  .loss = row[WORKER_LOSS],
+                                  .distance = row[WORKER_DISTANCE],
+                                  .staleness = row[WORKER_STALENESS]};
+    }
+}
+
+static void read_parameters(record *run, error *err)
+{
+    shape extent = {0};
+    run->parameters = archive_get_array(run->file, "/center/parameters", ELEMENT_F64, &extent, err);
+    if (!run->parameters)
+        return;
+    if (extent.rank != 2 || extent.sizes[0] != run->center.count) {
+        fail(err, EASGD_ERR_INPUT, "%s: /center/parameters does not have a row for each row of /center",
+             run->path);
+        return;
+    }
+    run->parameter_count = extent.sizes[1];
+    json_t *model = archive_get_attributes(run->file, "/model", err);
+    json_t *names = json_object_get(model, "parameter_names");
+    run->parameter_names = json_array();
+    for (size_t j = 0; j < run->parameter_count; j++) {
+        const char *name = json_string_value(json_array_get(names, j));
+        json_array_append_new(run->parameter_names, name ? printable("%s", name) : printable("x%zu", j + 1));
+    }
+    json_decref(model);
+}
+
+easgd_status record_read(const char *path, record *out, error *err)
+{
+    *out = (record){.path = path,
+                    .label = path,
+                    .status = "",
+                    .center = center_series(),
+                    .workers = worker_series(),
+                    .trials = trial_series(),
+                    .curves = curve_series()};
+    /* Asked on both sides of the reading, since a run may start or end in between. */
+    bool claimed = claim_is_held(path);
+    if (archive_open(path, &out->file, err) != EASGD_OK)
+        return err->status;
+    out->root = archive_get_attributes(out->file, "/", err);
+    out->settings = archive_get_attributes(out->file, "/settings", err);
+    out->summary = archive_get_attributes(out->file, "/summary", err);
+    out->status = member_text(out->root, "status");
+    if (strcmp(out->status, "running") == 0 && !claimed && !claim_is_held(path))
+        out->status = "abandoned";
+
+    archive_get_series(out->file, "/center", &out->center, err);
+    archive_get_series(out->file, "/workers", &out->workers, err);
+    archive_get_series(out->file, "/trials", &out->trials, err);
+    archive_get_series(out->file, "/curves", &out->curves, err);
+    if (!failed(err))
+        total_workers(out, err);
+    if (!failed(err) && archive_has(out->file, "/center/parameters"))
+        read_parameters(out, err);
+    return err->status;
+}
+
+void record_free(record *run)
+{
+    archive_close(run->file);
+    json_decref(run->root);
+    json_decref(run->settings);
+    json_decref(run->summary);
+    json_decref(run->parameter_names);
+    series_free(&run->center);
+    series_free(&run->workers);
+    series_free(&run->trials);
+    series_free(&run->curves);
+    free(run->totals);
+    free(run->parameters);
+    *run = (record){0};
+}
+
+double column_last(const series *table, size_t column)
+{
+    for (size_t i = table->count; i-- > 0;)
+        if (isfinite(series_row(table, i)[column]))
+            return series_row(table, i)[column];
+    return NAN;
+}
+
+bool column_present(const series *table, size_t column) { return !isnan(column_last(table, column)); }
+
+double column_mean(const series *table, size_t column, size_t part, size_t parts)
+{
+    double sum = 0, count = 0;
+    for (size_t i = table->count * part / parts; i < table->count * (part + 1) / parts; i++) {
+        double value = series_row(table, i)[column];
+        if (isfinite(value)) {
+            sum += value;
+            count++;
+        }
+    }
+    return count > 0 ? sum / count : NAN;
+}
+
+json_t *row_to_json(const series *table, size_t row)
+{
+    json_t *object = json_object();
+    for (size_t j = 0; j < table->width; j++) {
+        double value = series_row(table, row)[j];
+        bool whole = table->columns[j].whole && fabs(value) < 0x1p63;
+        json_t *member = whole ? json_integer((json_int_t)value) : json_real(value);
+        json_object_set_new(object, table->columns[j].name, member ? member : json_null());
+    }
+    return object;
+}
+
+json_t *rows_to_json(const series *table)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < table->count; i++)
+        json_array_append_new(list, row_to_json(table, i));
+    return list;
+}

@@ -1,0 +1,42 @@
+/* A run file or a search file, read into memory at one moment. */
+#pragma once
+
+#include "io/archive.h"
+#include "io/search_columns.h"
+#include "io/trace_columns.h"
+
+/* What one worker has done so far. The times are seconds. */
+typedef struct worker_totals {
+    double steps, seconds, compute, exchange, read, loss, distance, staleness;
+} worker_totals;
+
+typedef struct record {
+    const char *path, *label;
+    archive *file;
+    json_t *root, *settings, *summary; /* attributes */
+    /* The file's status, or "abandoned" if it says `running` and no live process has claimed it. */
+    const char *status;
+    series center, workers, trials, curves;
+    worker_totals *totals; /* by worker number; steps is 0 for one that has not reported */
+    size_t worker_count;
+    double *parameters; /* center.count x parameter_count; NULL if they were not traced */
+    size_t parameter_count;
+    json_t *parameter_names; /* one printable string for each */
+} record;
+
+/* Keeps the pointer to `path`. Free the record after a failure too. */
+easgd_status record_read(const char *path, record *out, error *err);
+void record_free(record *run);
+
+/* Whether the column has a finite value. */
+bool column_present(const series *table, size_t column);
+
+/* The column's last finite value, or NaN. */
+double column_last(const series *table, size_t column);
+
+/* The mean of a column's finite values over one of `parts` equal stretches of rows. */
+double column_mean(const series *table, size_t column, size_t part, size_t parts);
+
+/* A row as an object, with null for what is not finite. */
+json_t *row_to_json(const series *table, size_t row);
+json_t *rows_to_json(const series *table);
