@@ -51,7 +51,7 @@ static double steady_rate(const settings *s, const pace_facts *facts)
     double row =
         facts->plan->loss == LOSS_SQUARED ? fmax(bend->heavy_row, bend->longest_row / 2) : bend->mean_row;
     double noise = size < rows ? row / size * facts->heaviest_class / (1 - s->momentum) : 0;
-    double pull = facts->workers > 1 && s->momentum > 0 ? 2 : 1;
+    double pull = facts->workers > 1 && s->momentum > 0 && !facts->plan->hidden.count ? 2 : 1;
     return 1 / (sharpest[facts->plan->loss] * (pull * bend->steepest + noise) + facts->most_penalty);
 }
 
@@ -92,9 +92,11 @@ static double linear_rate(const settings *s, const pace_facts *facts, double ste
     return flattest > 0 ? fmin(rate, 60 * (1 - s->momentum) / (flattest * steps)) : rate;
 }
 
+/* A network that classifies flattens itself to suit the rate, and does best well above the steady one. */
 static double network_rate(const settings *s, const pace_facts *facts)
 {
-    return fmin(steady_rate(s, facts) * (facts->plan->loss == LOSS_SQUARED ? 0.5 : 1), 1 - s->momentum);
+    double boldness = facts->plan->loss == LOSS_SQUARED ? 0.5 : 5;
+    return fmin(boldness * steady_rate(s, facts), 0.8 * (1 - s->momentum));
 }
 
 /* Two digits, so that it reads well and last bits of the arithmetic rarely change it. */
