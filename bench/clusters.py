@@ -53,7 +53,7 @@ def scaling(sleeper: Sleeper) -> None:
         steps = 600 * workers
         rates[workers] = steps / sleeper.seconds(one_host(workers), 10_000, 0.005, steps=steps)
         share = rates[workers] / (workers * rates[1])
-        print(f"  {workers:2} workers: {rates[workers]:5.0f} steps/s, {share:.1%} of {workers} x one worker's")
+        print(f"  {workers:2} workers: {rates[workers]:5.0f} steps/s, {share:.1%} of {workers} x one")
 
 
 def slow_worker(sleeper: Sleeper) -> None:
