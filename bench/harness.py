@@ -1,0 +1,152 @@
+"""Times easgd beside its peers: what a workload describes, and how it is run.
+
+A workload is a file in workloads/ with a docstring and a function `cases(bench: Bench) -> Iterator[Case]`.
+A peer is a script in peers/ that prints, as its last line, {"seconds": its work alone, "quality": figure}.
+"""
+
+import json
+import os
+import shlex
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+# In a command, stands for the number of the run, from 1: a seed that every side shares.
+RUN = "{run}"
+
+# They hold an old OpenBLAS to kernels that it can run. A peer's own build is faster without them.
+OPENBLAS_LIMITS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+
+Word = str | int | float | Path
+Report = dict[str, Any]
+
+
+class Unavailable(Exception):
+    """A workload cannot run here; the message says what is missing."""
+
+
+class CommandFailed(Exception):
+    """A command ended with a status other than 0."""
+
+
+@dataclass
+class Side:
+    """One way to do a case's work. `read` takes the JSON that the command printed last to the seconds of
+    the work alone (None for the whole command) and the quality. It runs outside the timing."""
+
+    name: str
+    command: Sequence[Word]
+    read: Callable[[Report], tuple[float | None, float]] = lambda said: (said["seconds"], said["quality"])
+    ours: bool = False
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Case:
+    """The same work for every side. A side counts only if its median quality is within the bounds."""
+
+    name: str
+    sides: list[Side]
+    quality: str
+    at_least: float = -float("inf")
+    at_most: float = float("inf")
+
+
+@dataclass
+class Bench:
+    """What a workload builds its commands from."""
+
+    program: Path
+    mpirun: list[str]
+    pythons: dict[str, Path]  # "torch" has PyTorch, and "peers" all the others
+    folder: Path  # for inputs, which are kept between runs, and outputs
+    fashion: Path
+    cores: int
+
+    def easgd(self, *arguments: Word, ranks: int = 0) -> list[Word]:
+        """With ranks=0, without mpirun. Training on every core takes cores + 1 ranks."""
+        launcher = [*self.mpirun, "-np", str(ranks)] if ranks else []
+        return [*launcher, self.program, *arguments, "--json"]
+
+    def peer(self, script: str, *arguments: Word, python: str = "peers") -> list[Word]:
+        if not self.pythons[python].exists():
+            raise Unavailable(f"{self.pythons[python]} is missing: run bench/install-peers or set --{python}")
+        return [self.pythons[python], Path(__file__).parent / "peers" / script, *arguments]
+
+    def made(self, name: str, make: Callable[[Path], object]) -> Path:
+        """An input file in the folder, which `make` writes if it is not there yet."""
+        path = self.folder / name
+        if not path.exists():
+            partial = path.with_name("partial-" + path.name)
+            partial.unlink(missing_ok=True)
+            make(partial)
+            partial.rename(path)
+        return path
+
+
+def tree_memory(root: int) -> float:
+    """MiB that a process and its descendants hold, shared pages counted once, or one's peak if more."""
+    shares = peak = 0
+    waiting = [root]
+    while waiting:
+        process = Path(f"/proc/{waiting.pop()}")
+        try:
+            for children in process.glob("task/*/children"):
+                waiting += map(int, children.read_text().split())
+            lines = ((process / "smaps_rollup").read_text() + (process / "status").read_text()).splitlines()
+        except OSError:  # it has just ended
+            continue
+        shares += sum(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
+        peak = max([peak, *(int(line.split()[1]) for line in lines if line.startswith("VmHWM:"))])
+    return max(shares, peak) / 1024
+
+
+def run_once(side: Side, number: int, watch_memory: bool = False) -> dict[str, float]:
+    command = [str(word).replace(RUN, str(number)) for word in side.command]
+    environment = {key: value for key, value in os.environ.items() if side.ours or key not in OPENBLAS_LIMITS}
+    memory = 0.0
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        began = time.perf_counter()
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors,
+                              env=environment | side.environment) as process:
+            while watch_memory and process.poll() is None:
+                memory = max(memory, tree_memory(process.pid))
+                time.sleep(0.002)
+        whole = time.perf_counter() - began
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode != 0:
+            raise CommandFailed(f"{shlex.join(command)}\n{errors.read()[-2000:]}")
+        printed = "\n" + output.read()
+    work, quality = side.read(json.loads(printed[printed.rindex("\n{"):]))
+    return {"work": whole if work is None else work, "whole": whole, "quality": quality, "memory": memory}
+
+
+def compare(sides: list[Report], figure: str) -> Report | None:
+    """The fastest peer's median over that of our first side, among those that reach the quality."""
+    ours = next((side for side in sides if side["ours"]), None)
+    peers = [side for side in sides if side["reached"] and not side["ours"]]
+    if not ours or not ours["reached"] or not peers:
+        return None
+    fastest = min(peers, key=lambda side: float(side[figure]))
+    return {"ratio": fastest[figure] / ours[figure], "peer": fastest["name"]}
+
+
+def run_case(case: Case, runs: int, watch_memory: bool = True) -> Report:
+    """An untimed round warms the caches and measures memory, which would disturb a timing. Then the sides
+    take turns, so that a slow spell of the machine falls on all of them."""
+    memory = [run_once(side, 1, True)["memory"] if watch_memory else None for side in case.sides]
+    rounds = [[run_once(side, number) for side in case.sides] for number in range(1, runs + 1)]
+    sides = []
+    for index, side in enumerate(case.sides):
+        series = {key: [turn[index][key] for turn in rounds] for key in ("work", "whole", "quality")}
+        medians = {key: statistics.median(values) for key, values in series.items()}
+        sides.append({"name": side.name, "ours": side.ours, **medians, "peak_mib": memory[index],
+                      "reached": case.at_least <= medians["quality"] <= case.at_most, "runs": series})
+    return {"name": case.name, "quality": case.quality, "sides": sides,
+            "work": compare(sides, "work"), "whole": compare(sides, "whole")}

@@ -1,0 +1,28 @@
+"""The sides that train a network, for the workloads that compare them."""
+
+from pathlib import Path
+
+from harness import RUN, Bench, Report, Side, Word
+
+
+def jax_side(bench: Bench, name: str, *arguments: Word) -> Side:
+    """With its cache of compiled programs, which the untimed round fills."""
+    cache = {"JAX_COMPILATION_CACHE_DIR": str(bench.folder / "jax-cache"),
+             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    return Side(name, bench.peer("mlp_jax.py", *arguments, "--seed", RUN), environment=cache)
+
+
+def torch_side(bench: Bench, name: str, *arguments: Word) -> Side:
+    return Side(name, bench.peer("mlp_torch.py", *arguments, "--seed", RUN, python="torch"))
+
+
+def read_run(said: Report) -> tuple[float, float]:
+    """Accuracy, or for regression the share of the variance explained."""
+    accuracy = said.get("validation_accuracy")
+    return said["train_seconds"], said["validation_r2"] if accuracy is None else accuracy
+
+
+def easgd_side(bench: Bench, name: str, train: Path, test: Path, *arguments: Word, ranks: int) -> Side:
+    command = bench.easgd("train", train, "--validate", test, *arguments, "--seed", RUN,
+                          "--out", bench.folder / "network.h5", "--force", ranks=ranks)
+    return Side(name, command, read_run, ours=True)

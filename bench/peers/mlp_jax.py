@@ -1,0 +1,83 @@
+"""A ReLU network in JAX, with the whole run under jit and lax.scan. Compiling is not counted as work."""
+
+import json
+import time
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from mlp_task import load, read_options
+
+options = read_options()
+jax.config.update("jax_enable_x64", options.precision == "float64")
+jax.config.update("jax_num_cpu_devices", options.replicas)
+task = load(options)
+
+
+def forward(layers: Any, x: Any) -> Any:
+    for weights, biases in layers[:-1]:
+        x = jax.nn.relu(x @ weights + biases)
+    return x @ layers[-1][0] + layers[-1][1]
+
+
+def loss(layers: Any, x: Any, y: Any) -> Any:
+    scores = forward(layers, x)
+    if task.regression:
+        return jnp.mean((scores[:, 0] - y) ** 2) / 2
+    return -jnp.mean(jnp.sum(jax.nn.log_softmax(scores) * jax.nn.one_hot(y, scores.shape[1]), axis=1))
+
+
+def update(x: Any, m: Any, v: Any, g: Any, rate: Any, count: Any) -> tuple[Any, Any, Any]:
+    """State that a rule leaves alone costs nothing once compiled."""
+    if options.optimizer in ("momentum", "nesterov"):
+        m = 0.9 * m + g
+        g = m if options.optimizer == "momentum" else g + 0.9 * m
+    elif options.optimizer in ("adam", "adamw"):
+        m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g
+        g = m * (1 / (1 - 0.9**count)) / (jnp.sqrt(v * (1 / (1 - 0.999**count))) + 1e-8)
+        g = g + 0.01 * x if options.optimizer == "adamw" else g
+    elif options.optimizer in ("rmsprop", "adagrad"):
+        v = v + g * g if options.optimizer == "adagrad" else 0.99 * v + 0.01 * g * g
+        g = g / (jnp.sqrt(v) + 1e-8)
+    return x - rate * g, m, v
+
+
+def train(layers: Any, x: Any, y: Any, plan: Any) -> Any:
+    def step(state: Any, turn: Any) -> tuple[Any, None]:
+        rows, rate, count = turn
+        gradient = jax.grad(loss)(state[0], x[rows], y[rows])
+        updated = jax.tree.map(lambda x, m, v, g: update(x, m, v, g, rate, count), *state, gradient)
+        return jax.tree.transpose(jax.tree.structure(gradient), None, updated), None
+
+    def period(state: Any, turns: Any) -> tuple[Any, None]:
+        own, m, v = jax.lax.scan(step, state, turns)[0]
+        return (jax.lax.pmean(own, "replicas"), m, v), None
+
+    zeros = jax.tree.map(jnp.zeros_like, layers)
+    if options.replicas == 1:
+        return jax.lax.scan(step, (layers, zeros, zeros), plan)[0][0]
+    plan = jax.tree.map(lambda part: part.reshape(-1, options.period, *part.shape[1:]), plan)
+    return jax.lax.scan(period, (layers, zeros, zeros), plan)[0][0]
+
+
+def main() -> None:
+    counts = np.arange(1, len(task.rates) + 1, dtype=options.precision)
+    mesh = jax.sharding.Mesh(np.array(jax.devices()), ("replicas",))
+    whole, split = jax.sharding.PartitionSpec(), jax.sharding.PartitionSpec("replicas")
+    batches = jax.device_put(task.batches.reshape(-1, options.batch), jax.NamedSharding(mesh, split))
+    layers, x, y, rates, counts = jax.device_put((task.layers, task.x, task.y, task.rates, counts),
+                                                 jax.NamedSharding(mesh, whole))
+    arguments = jax.block_until_ready((layers, x, y, (batches, rates, counts)))
+    run = train if options.replicas == 1 else jax.shard_map(
+        train, mesh=mesh, in_specs=(whole, whole, whole, (split, whole, whole)), out_specs=whole,
+        check_vma=False)
+    compiled = jax.jit(run).lower(*arguments).compile()
+    began = time.perf_counter()
+    layers = jax.block_until_ready(compiled(*arguments))
+    seconds = time.perf_counter() - began
+    scores = jax.jit(forward)(jax.device_get(layers), task.test_x)
+    print(json.dumps({"seconds": seconds, "quality": task.quality(np.asarray(scores))}))
+
+
+main()
