@@ -1,0 +1,33 @@
+/* easgd search. */
+#include "search/search.h"
+#include "cli/command.h"
+#include "cli/listing.h"
+#include "report/overview.h"
+
+enum { TABLE_ROWS = 16 };
+
+static easgd_status run(invocation *call, error *err)
+{
+    return search_run(call->world, call->options, call->arguments, call->audience, &call->result, err);
+}
+
+static void print(const invocation *call)
+{
+    json_t *lines = overview_wording(call->result, TABLE_ROWS);
+    listing_print(lines, TABLE_ROWS);
+    json_decref(lines);
+}
+
+const command search_command = {
+    .name = "search",
+    .id = FOR_SEARCH,
+    .summary = "find the learning rate, and write it as a config for train",
+    .example = "mpirun -np 4 easgd search train.h5 --validate test.h5 --out search.h5",
+    .operands = "[CONFIG.yaml] DATA...",
+    .details = "Every rank runs trials. They use Adam and last 20 epochs unless you say otherwise.",
+    .min_arguments = 1,
+    .takes_config = true,
+    .saves_on_signal = true,
+    .run = run,
+    .print = print,
+};

@@ -1,0 +1,20 @@
+/* The ranks of a search. Each takes the next trial of a round as it comes free, and rank 0 gets the results.
+ */
+#pragma once
+
+#include "search/trial.h"
+
+typedef struct crew_job {
+    const comm *world;
+    problem *task;
+    const settings *prepared;
+    /* On rank 0, even while it runs a trial of its own. A failure stops the round. */
+    void *self;
+    void (*receive)(void *self, const trial_result *result, error *err);
+    /* Called often, with the work done in rank 0's own trial in units of a full one. True stops the round. */
+    bool (*watch)(void *self, double own_work, error *err);
+} crew_job;
+
+/* Collective, and agrees on err. Runs the orders. Returns false, on every rank, if the
+ * round was stopped; trials that were under way are then dropped. */
+bool crew_run(const crew_job *job, const trial_round *round, error *err);

@@ -1,0 +1,10 @@
+/* The learning-rate search: what `easgd search` does. */
+#pragma once
+
+#include "base/listener.h"
+#include "comm/comm.h"
+#include "options/settings.h"
+
+/* Collective. On rank 0, *result gets the summary and the `trials`, also when the search was stopped. */
+easgd_status search_run(const comm *world, settings *s, const text_list *data, const listener *audience,
+                        json_t **result, error *err);

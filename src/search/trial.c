@@ -1,0 +1,75 @@
+/* Runs a trial on the engine, and keeps its figures and its curve. */
+#include "search/trial.h"
+
+#include "base/memory.h"
+#include "io/trace_columns.h"
+#include "report/wording.h"
+#include "train/pace.h"
+#include <math.h>
+
+static settings trial_settings(const problem *task, const settings *prepared, trial_order order)
+{
+    settings s = *prepared;
+    double steps = pace_steps(&s, problem_rows(task), 1);
+    s.lr = order.lr;
+    s.eval_every = (int64_t)fmin(ceil(steps / CURVE_INTERVALS), 1e15);
+    s.has.lr = s.has.eval_every = s.deterministic = true;
+    s.has.max_time = s.resume = false;
+    if (order.is_short) {
+        s.epochs /= SHORT_DIVISOR;
+        s.steps = (s.steps + SHORT_DIVISOR - 1) / SHORT_DIVISOR;
+    }
+    return s;
+}
+
+static void keep_curve(const series *center, trial_result *out)
+{
+    out->curve_rows = MIN(center->count, MOST_CURVE_ROWS);
+    for (size_t i = 0; i < out->curve_rows; i++) {
+        const double *from = series_row(center, i == 0 ? 0 : i * (center->count - 1) / (out->curve_rows - 1));
+        double *to = out->curve[i];
+        to[CURVE_LR] = out->row[TRIAL_LR];
+        to[CURVE_SECONDS] = from[CENTER_SECONDS];
+        to[CURVE_STEPS] = from[CENTER_STEPS];
+        to[CURVE_SAMPLES] = from[CENTER_SAMPLES];
+        to[CURVE_EPOCH] = from[CENTER_EPOCH];
+        to[CURVE_TRAIN_LOSS] = from[CENTER_TRAIN_LOSS];
+        to[CURVE_VALIDATION_LOSS] = from[CENTER_VALIDATION_LOSS];
+        to[CURVE_VALIDATION_ACCURACY] = from[CENTER_VALIDATION_ACCURACY];
+    }
+}
+
+static void keep_figures(const json_t *summary, bool diverged, double *row)
+{
+    row[TRIAL_EPOCHS] = member_number(summary, "epochs");
+    row[TRIAL_STEPS] = member_number(summary, "steps");
+    row[TRIAL_SECONDS] = member_number(summary, "train_seconds");
+    /* A run that diverges reports its last good center, which is not where this rate leads. */
+    const json_t *final = diverged ? NULL : summary;
+    row[TRIAL_TRAIN_LOSS] = member_number(final, "train_loss");
+    row[TRIAL_VALIDATION_LOSS] = member_number(final, "validation_loss");
+    row[TRIAL_VALIDATION_ACCURACY] = member_number(final, "validation_accuracy");
+    row[TRIAL_LOSS] =
+        isnan(row[TRIAL_VALIDATION_LOSS]) ? member_number(final, "objective") : row[TRIAL_VALIDATION_LOSS];
+    row[TRIAL_DIVERGED] = !isfinite(row[TRIAL_LOSS]);
+}
+
+easgd_status trial_run(problem *task, const settings *prepared, trial_order order, const listener *pulse,
+                       trial_result *out, error *err)
+{
+    settings s = trial_settings(task, prepared, order);
+    comm alone = comm_solo();
+    outcome run = {0};
+    error ending = {0};
+    easgd_status status = problem_fit(task, &alone, &s, &(engine_job){.audience = pulse}, &run, &ending);
+    if (status == EASGD_OK || (status == EASGD_ERR_DIVERGED && run.summary)) {
+        *out = (trial_result){.row = {[TRIAL_LR] = order.lr, [TRIAL_SHORT] = order.is_short}};
+        keep_figures(run.summary, status == EASGD_ERR_DIVERGED, out->row);
+        keep_curve(&run.center, out);
+        status = EASGD_OK;
+    } else if (status != EASGD_STOPPED) {
+        fail(err, status, "trial at rate %g: %s", order.lr, ending.message);
+    }
+    outcome_free(&run);
+    return status;
+}

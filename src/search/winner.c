@@ -1,0 +1,53 @@
+/* Writes the config of a search's winner. */
+#include "search/winner.h"
+
+#include "base/file.h"
+#include "options/config.h"
+#include <stdlib.h>
+
+/* Paths in a config count from the config, which need not be where the search ran. */
+static json_t *full_path(const char *path, error *err)
+{
+    char *full = realpath(path, NULL);
+    json_t *text = json_string(full ? full : path);
+    if (!text)
+        fail(err, EASGD_ERR_INPUT, "%s: a config cannot hold a path that is not UTF-8", path);
+    free(full);
+    return text;
+}
+
+static json_t *full_paths(const text_list *paths, error *err)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < paths->count; i++)
+        json_array_append_new(list, full_path(paths->items[i], err));
+    return list;
+}
+
+easgd_status winner_write(const settings *s, const text_list *data, double lr, const char *path, error *err)
+{
+    json_t *values = json_pack("{s:f, s:o}", "lr", lr, "data", full_paths(data, err));
+    json_t *shared = settings_to_json(s, false), *value = NULL;
+    const char *key = NULL;
+    if (s->validate.count > 0)
+        json_object_set_new(values, "validate", full_paths(&s->validate, err));
+    if (!s->given.memory)
+        json_object_del(shared, "memory");
+    json_object_foreach (shared, key, value) {
+        error unknown = {0};
+        const option_row *row = option_find(FOR_TRAIN, key, &unknown);
+        if (!row || row->momentary || json_is_false(value) || json_object_get(values, key))
+            continue;
+        json_object_set_new(values, key,
+                            row->kind == OPTION_PATH ? full_path(json_string_value(value), err)
+                                                     : json_incref(value));
+    }
+    draft file = {0};
+    if (!failed(err) && draft_open(&file, path, err) == EASGD_OK) {
+        fputs("# The best trial of an easgd search. Run it with: easgd train THIS_FILE\n", file.stream);
+        config_write(values, file.stream, err);
+    }
+    json_decref(shared);
+    json_decref(values);
+    return draft_close(&file, err);
+}
