@@ -96,7 +96,8 @@ static void choose_optimizer(settings *s, const statistics *facts, const bluepri
     bool rate_is_ours = s->command == FOR_TRAIN && !s->has.lr;
     bool whitens = s->has.precondition ? !strcmp(s->precondition, "full")
                                        : rate_is_ours && worth_whitening(s, facts, plan);
-    const char *usual = whitens || blueprint_is_sparse_linear(plan) ? "sgd" : "nesterov";
+    const char *usual =
+        (whitens ? plan->loss == LOSS_SQUARED : blueprint_is_sparse_linear(plan)) ? "sgd" : "nesterov";
     if (plan->hidden.count && (plan->loss == LOSS_SQUARED || plan->layout.sparse))
         usual = "adam";
     if (s->has.momentum)

@@ -10,10 +10,10 @@ static easgd_status conclude(void *self, const void *x, json_t *summary, error *
     double loss = json_number_value(json_object_get(summary, "train_loss"));
     json_t *validation_loss = json_object_get(summary, "validation_loss");
     json_object_set_new(summary, "objective", json_real(loss + fitting_penalty(fit, x)));
-    json_object_set_new(summary, "baseline_loss", json_real(fitting_baseline(fit->task)));
+    json_object_set_new(summary, "baseline_loss", json_real(problem_baseline(fit->task)));
     if (fit->task->plan.loss == LOSS_SQUARED) {
         json_object_set_new(summary, "train_rmse", json_real(sqrt(2 * loss)));
-        json_object_set_new(summary, "train_r2", json_real(1 - loss / fitting_baseline(fit->task)));
+        json_object_set_new(summary, "train_r2", json_real(1 - loss / problem_baseline(fit->task)));
         if (json_is_number(validation_loss))
             json_object_set_new(summary, "validation_rmse",
                                 json_real(sqrt(2 * json_number_value(validation_loss))));

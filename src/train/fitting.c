@@ -133,20 +133,6 @@ static void describe(void *self, const void *x, archive *file, error *err)
         quadratic_store(width, fit->quadratic, file, err);
 }
 
-double fitting_baseline(const problem *task)
-{
-    const statistics *facts = dataset_statistics(task->data);
-    if (task->plan.loss == LOSS_SQUARED)
-        return facts->label_variance / 2;
-    double total = 0, sum = 0; /* of the classes' masses m, and of m log m */
-    for (size_t k = 0; k < facts->classes; k++) {
-        double mass = facts->class_rows[k] * (task->class_weights ? task->class_weights[k] : 1);
-        total += mass;
-        sum += mass > 0 ? mass * log(mass) : 0;
-    }
-    return fmax(total * log(total) - sum, 0) / (double)facts->rows;
-}
-
 /* A wide sparse model pays a feature's penalty in the rows that have the feature. */
 static double *charges_for(const problem *task, error *err)
 {
@@ -192,7 +178,7 @@ easgd_status fitting_start(problem *task, const settings *s, fitting *out, objec
                         .rows = rows,
                         .row_cost = row_cost,
                         .evaluation_cost = row_cost / 2 * (double)(MIN(rows, QUICK_ROWS) + validated),
-                        .baseline_loss = fitting_baseline(task),
+                        .baseline_loss = problem_baseline(task),
                         .identity = task->identity,
                         .measure = measure,
                         .hand_over = hand_over,

@@ -25,7 +25,4 @@ void fitting_initialise(fitting *fit, void *x);
 /* The L2 term, in the units of the reported losses. */
 double fitting_penalty(fitting *fit, const void *x);
 
-/* The loss of the best constant prediction on the training rows, in the user's units. */
-double fitting_baseline(const problem *task);
-
 void fitting_free(fitting *fit);

@@ -6,7 +6,8 @@
 #include <string.h>
 
 /* Nanoseconds, by pace_row_cost, that a run may take for more than its fewest epochs. */
-static const double LINEAR_BUDGET = 2e8, NETWORK_BUDGET = 4e9;
+static const double LINEAR_BUDGET = 1.5e8, NETWORK_BUDGET = 4e9;
+static const double REHEARSAL_BUDGET = 4e7; /* for each trial */
 
 static double clamp(double value, double least, double most) { return fmax(least, fmin(value, most)); }
 
@@ -18,6 +19,15 @@ double pace_row_cost(const blueprint *plan, const statistics *data)
     double later_layers = blueprint_parameters(plan) - ((double)data->width + 1) * units;
     double entry_cost = plan->layout.sparse ? 2 + 0.2 * units : 0.3 + 0.03 * units;
     return 30 + 3 * (double)blueprint_outputs(plan) + entries * entry_cost + 0.04 * later_layers;
+}
+
+/* Nanoseconds of a whole step, with what it costs whatever its rows. */
+static double step_cost(const settings *s, const pace_facts *facts)
+{
+    const blueprint *plan = facts->plan;
+    double each = whitened(s) ? 2 + 0.1 * (double)facts->data->width : plan->layout.sparse ? 0 : 0.2;
+    return 500 + each * blueprint_parameters(plan) +
+           (double)MIN(s->batch, facts->data->rows) * pace_row_cost(plan, facts->data);
 }
 
 double pace_steps(const settings *s, int64_t rows, int workers)
@@ -33,7 +43,7 @@ static int64_t choose_batch(const settings *s, const pace_facts *facts)
     if (whitened(s))
         size = clamp((double)facts->data->width * (plan->layout.sparse ? 2 : 1), 64, 512);
     else if (blueprint_is_sparse_linear(plan))
-        size = 16;
+        size = 32;
     /* A short run needs enough steps more than it needs quick ones. */
     double samples = s->has.epochs ? s->epochs * rows : INFINITY;
     size = fmin(size, fmin(samples / (200 * workers), fmax(rows / (4 * workers), 8)));
@@ -59,16 +69,19 @@ static double choose_epochs(const settings *s, const pace_facts *facts)
 {
     const blueprint *plan = facts->plan;
     double rows = (double)facts->data->rows, workers = facts->workers;
-    double round = fmin((double)s->batch, rows) * workers, cost = pace_row_cost(plan, facts->data);
-    double affordable = (plan->hidden.count ? NETWORK_BUDGET : LINEAR_BUDGET) * sqrt(workers) / cost;
-    double wanted = fmax(3000 * round, 3000 * blueprint_parameters(plan)), steps = 300;
-    if (plan->hidden.count)
-        wanted = fmax(2000 * round, 30 * rows);
-    else if (plan->loss == LOSS_SQUARED && !s->has.epsilon)
-        steps = fmax(steps, 20 * (1 - s->momentum) / steady_rate(s, facts));
-    double needed = fmin(steps * round, fmax(10 * affordable, 20 * rows));
-    double fewest = plan->hidden.count ? 5 : 3;
-    return ceil(fmax(fewest, fmax(fmin(wanted, affordable), needed) / rows));
+    double epoch = rows / fmin((double)s->batch, rows) / workers; /* in one worker's steps, like the rest */
+    double affordable =
+        (plan->hidden.count ? NETWORK_BUDGET : LINEAR_BUDGET) / sqrt(workers) / step_cost(s, facts);
+    double wanted = fmax(10000, 3000 * blueprint_parameters(plan) * epoch / rows), needed = 500;
+    if (plan->hidden.count) {
+        wanted = fmax(2000, 30 * epoch);
+    } else if (plan->loss == LOSS_SQUARED && !s->has.epsilon) {
+        needed = fmax(needed, 30 * (1 - s->momentum) / steady_rate(s, facts));
+        wanted = whitened(s) ? fmax(2000, wanted - 10000) : wanted;
+    }
+    needed = fmin(needed, fmax(10 * affordable, 20 * epoch));
+    double fewest = plan->hidden.count ? 5 : blueprint_is_sparse_linear(plan) ? 2 : 3;
+    return ceil(fmax(fewest, fmax(fmin(wanted, affordable), needed) / epoch));
 }
 
 /* Adam, RMSProp and AdaGrad move each parameter by about the rate, whatever the gradient. */
@@ -86,7 +99,7 @@ static double adaptive_rate(const settings *s, const pace_facts *facts, double s
 static double linear_rate(const settings *s, const pace_facts *facts, double steps)
 {
     bool squared = facts->plan->loss == LOSS_SQUARED;
-    double rate = steady_rate(s, facts);
+    double rate = steady_rate(s, facts) * (squared || blueprint_is_sparse_linear(facts->plan) ? 1 : 2);
     /* Past the rate that brings the flattest direction to rest, more only adds noise. */
     double flattest = whitened(s) ? (squared ? 1 : 0.01) : facts->least_penalty;
     return flattest > 0 ? fmin(rate, 60 * (1 - s->momentum) / (flattest * steps)) : rate;
@@ -99,8 +112,7 @@ static double network_rate(const settings *s, const pace_facts *facts)
     return fmin(boldness * steady_rate(s, facts), 0.8 * (1 - s->momentum));
 }
 
-/* Two digits, so that it reads well and last bits of the arithmetic rarely change it. */
-static double rounded(double rate)
+double pace_round(double rate)
 {
     double digits = 1 - floor(log10(rate));
     return digits > 0 ? round(rate * pow(10, digits)) / pow(10, digits) : round(rate);
@@ -116,5 +128,15 @@ void pace_choose(settings *s, const pace_facts *facts)
                   : facts->plan->hidden.count ? network_rate(s, facts)
                                               : linear_rate(s, facts, steps);
     /* A rate that never falls leaves its noise in the result. */
-    CHOOSE(s, lr, rounded(strcmp(s->schedule, "constant") == 0 ? rate / 4 : rate));
+    CHOOSE(s, lr, pace_round(strcmp(s->schedule, "constant") == 0 ? rate / 4 : rate));
+}
+
+int64_t pace_rehearsal_steps(const settings *s, const pace_facts *facts)
+{
+    if (facts->plan->hidden.count || (facts->plan->loss == LOSS_SQUARED && !s->has.epsilon))
+        return 0;
+    double run = pace_steps(s, facts->data->rows, facts->workers), cost = step_cost(s, facts);
+    double steps = fmin(fmin(run, fmax(run / 4, 1000)), REHEARSAL_BUDGET / cost);
+    double scoring = (double)facts->data->rows * pace_row_cost(facts->plan, facts->data) / 2;
+    return steps >= run / 8 && steps >= 50 && scoring <= REHEARSAL_BUDGET / 4 ? (int64_t)steps : 0;
 }

@@ -22,3 +22,9 @@ void pace_choose(settings *s, const pace_facts *facts);
 
 /* The steps that one worker will take. */
 double pace_steps(const settings *s, int64_t rows, int workers);
+
+/* The steps of each trial of train/rehearsal.h; zero if the rate needs none, or they would take too long. */
+int64_t pace_rehearsal_steps(const settings *s, const pace_facts *facts);
+
+/* To two digits, so that a rate reads well and the last bits of the arithmetic rarely change it. */
+double pace_round(double rate);

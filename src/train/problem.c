@@ -5,6 +5,7 @@
 #include "train/architecture.h"
 #include "train/class_weights.h"
 #include "train/pace.h"
+#include "train/rehearsal.h"
 #include "train/standardise.h"
 #include <inttypes.h>
 #include <math.h>
@@ -90,7 +91,9 @@ static curvature survey(const comm *world, const settings *s, problem *task, err
     return bend;
 }
 
-static void settle_pace(settings *s, const problem *task, curvature bend, int workers)
+/* Collective. */
+static void settle_pace(const comm *world, settings *s, problem *task, curvature bend, int workers,
+                        error *err)
 {
     const statistics *data = dataset_statistics(task->data);
     pace_facts facts = {&task->plan, data, bend, 1, s->l2, s->l2, workers};
@@ -104,7 +107,13 @@ static void settle_pace(settings *s, const problem *task, curvature bend, int wo
         facts.least_penalty = MIN(facts.least_penalty, task->penalties[j]);
         facts.most_penalty = MAX(facts.most_penalty, task->penalties[j]);
     }
+    bool open = s->command == FOR_TRAIN && !s->has.lr;
     pace_choose(s, &facts);
+    int64_t steps = open && dataset_resident(task->data) ? pace_rehearsal_steps(s, &facts) : 0;
+    if (world->rank == 0 && steps > 0)
+        s->lr = pace_round(rehearse_rate(task, s, steps, err));
+    comm_agree(world, err);
+    comm_broadcast(world, 0, &s->lr, sizeof s->lr);
 }
 
 static json_t *identify(const problem *task)
@@ -131,19 +140,34 @@ easgd_status problem_prepare(const comm *world, settings *s, const text_list *pa
         settle_model(s, task, &earlier, err);
     blueprint_free(&earlier);
     curvature bend = comm_agree(world, err) == EASGD_OK ? survey(world, s, task, err) : (curvature){0};
+    if (!failed(err)) {
+        CHOOSE_TEXT(s, precision, element_name(task->plan.type));
+        task->identity = identify(task);
+        settle_pace(world, s, task, bend, workers, err);
+    }
     if (failed(err)) {
         problem_free(task);
         task = NULL;
-    } else {
-        CHOOSE_TEXT(s, precision, element_name(task->plan.type));
-        settle_pace(s, task, bend, workers);
-        task->identity = identify(task);
     }
     *out = task;
     return err->status;
 }
 
 int64_t problem_rows(const problem *task) { return dataset_rows(task->data); }
+
+double problem_baseline(const problem *task)
+{
+    const statistics *facts = dataset_statistics(task->data);
+    if (task->plan.loss == LOSS_SQUARED)
+        return facts->label_variance / 2;
+    double total = 0, sum = 0; /* of the classes' masses m, and of m log m */
+    for (size_t k = 0; k < facts->classes; k++) {
+        double mass = facts->class_rows[k] * (task->class_weights ? task->class_weights[k] : 1);
+        total += mass;
+        sum += mass > 0 ? mass * log(mass) : 0;
+    }
+    return fmax(total * log(total) - sum, 0) / (double)facts->rows;
+}
 
 json_t *problem_identity(const problem *task) { return task->identity; }
 

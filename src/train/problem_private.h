@@ -16,3 +16,6 @@ struct problem {
     double *start;         /* stored parameters of a warm start, in the plan's scaling */
     json_t *identity;
 };
+
+/* The loss of the best constant prediction on the training rows, in the user's units. */
+double problem_baseline(const problem *task);

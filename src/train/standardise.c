@@ -5,14 +5,24 @@
 #include <math.h>
 #include <string.h>
 
-static const double USUAL_REACH = 4;  /* deviations from a well-behaved feature's mean to its largest value */
-static const double EVEN_SPREAD = 10; /* sparse features whose sizes differ by less are left as they are */
+static const double USUAL_REACH = 4; /* deviations from a well-behaved feature's mean to its largest value */
+static const double ROWS_AT_ONCE = 32; /* in a sparse batch */
 
 static bool scaled(const settings *s) { return strcmp(s->scale, "none") != 0; }
 
 static bool preconditioned(const settings *s) { return strcmp(s->precondition, "none") != 0; }
 
 bool standardise_forbidden(const settings *s) { return !scaled(s) && !preconditioned(s); }
+
+/* Sums over ranks differ in their last bits with the number of ranks, and the scaling must not. So this keeps
+ * 24 bits of a size, and the same places of a value that is measured against it. */
+static double coarse(double value, double size)
+{
+    int exponent = 0;
+    frexp(size, &exponent);
+    double grain = ldexp(1, exponent - 24);
+    return size > 0 ? round(value / grain) * grain : value;
+}
 
 /* The standard deviation of a dense feature, or the root mean square of a sparse one's non-zeros: dividing
  * that by its deviation would make a rare word outweigh all the others. Never zero. */
@@ -47,19 +57,6 @@ static double tempered_deviation(const statistics *facts, double shared, size_t 
     return fmax(plain, shared > 0 ? shared : sqrt(plain * fmax(reach, 0) / USUAL_REACH));
 }
 
-/* Whether sparse features are alike and of a usable size, as words and categories are. */
-static bool even_already(const statistics *facts)
-{
-    double least = INFINITY, most = 0;
-    for (size_t j = 0; j < facts->width; j++) {
-        if (facts->nonzeros[j] > 0) {
-            least = MIN(least, facts->largest[j]);
-            most = MAX(most, facts->largest[j]);
-        }
-    }
-    return most <= EVEN_SPREAD * least && facts->mean_square_norm > 0.1 && facts->mean_square_norm < 1e3;
-}
-
 /* The optimizer applies one penalty to all weights, so a model that leaves L2 to it cannot be rescaled. */
 static bool may_rescale(const settings *s, const blueprint *plan)
 {
@@ -73,6 +70,20 @@ static double raw_penalty(const settings *s, const statistics *facts, bool spars
     return s->l2 * unit * unit;
 }
 
+/* The square of the size by which a rescaled feature is divided. The penalty curves the objective too. */
+static double stiffness(const settings *s, const statistics *facts, const blueprint *plan, double size,
+                        size_t j)
+{
+    double penalty = raw_penalty(s, facts, plan->layout.sparse, j) / usual_curvature(plan->loss);
+    if (!blueprint_is_sparse_linear(plan) || strcmp(s->precondition, "diagonal") != 0)
+        return size * size + penalty;
+    /* A common feature moves in many rows of a batch at once. A rare one pays all its penalty in a few rows,
+     * and there competes with a whole row's entries. */
+    double share = fmax(facts->nonzeros[j], 1) / (double)facts->rows;
+    double entries = fmax((double)facts->entries / (double)facts->rows, 1);
+    return size * size * (1 + ROWS_AT_ONCE * share) + penalty / (share * entries);
+}
+
 static void choose_factors(const settings *s, const statistics *facts, blueprint *plan)
 {
     bool sparse = plan->layout.sparse, diagonal = strcmp(s->precondition, "diagonal") == 0;
@@ -81,11 +92,9 @@ static void choose_factors(const settings *s, const statistics *facts, blueprint
     double shared = tempered ? shared_deviation(facts) : 0;
     for (size_t j = 0; j < facts->width; j++) {
         double size = tempered ? tempered_deviation(facts, shared, j) : deviation(facts, sparse, j);
-        /* The penalty curves the objective too; a sparse feature pays all of it in the rows that have it. */
-        double stiffness = rescaled ? raw_penalty(s, facts, sparse, j) / usual_curvature(plan->loss) : 0;
-        if (sparse && diagonal)
-            stiffness *= (double)facts->rows / fmax(facts->nonzeros[j], 1);
-        plan->factor[j] = 1 / sqrt(size * size + stiffness);
+        if (rescaled)
+            size = sqrt(stiffness(s, facts, plan, size, j));
+        plan->factor[j] = 1 / coarse(size, size);
     }
 }
 
@@ -96,27 +105,26 @@ easgd_status standardise(const settings *s, const statistics *facts, blueprint *
     if (standardise_forbidden(s))
         return err->status;
     if (plan->loss == LOSS_SQUARED) {
-        plan->label_shift = facts->label_mean;
-        plan->label_factor = facts->label_variance > 0 ? 1 / sqrt(facts->label_variance) : 1;
+        double spread = sqrt(facts->label_variance);
+        plan->label_shift = coarse(facts->label_mean, spread);
+        plan->label_factor = spread > 0 ? 1 / coarse(spread, spread) : 1;
     }
     if (!plan->layout.sparse && (plan->shift = allocate(facts->width, sizeof *plan->shift, err)))
-        memcpy(plan->shift, facts->mean, facts->width * sizeof *plan->shift);
-    bool wanted = scaled(s) || (may_rescale(s, plan) && !(plan->layout.sparse && even_already(facts)));
-    if (wanted && (plan->factor = allocate(facts->width, sizeof *plan->factor, err)))
+        for (size_t j = 0; j < facts->width; j++)
+            plan->shift[j] = coarse(facts->mean[j], sqrt(facts->variance[j]));
+    if ((scaled(s) || may_rescale(s, plan)) &&
+        (plan->factor = allocate(facts->width, sizeof *plan->factor, err)))
         choose_factors(s, facts, plan);
     return err->status;
 }
 
 double *standardise_penalties(const settings *s, const statistics *facts, const blueprint *plan, error *err)
 {
-    bool full = strcmp(s->precondition, "full") == 0;
-    if (s->l2 == 0 || !may_rescale(s, plan) || (!plan->factor && !full))
+    if (s->l2 == 0 || !may_rescale(s, plan))
         return NULL;
     double *penalties = allocate(facts->width, sizeof *penalties, err);
-    for (size_t j = 0; penalties && j < facts->width; j++) {
-        double factor = plan->factor ? plan->factor[j] : 1;
-        penalties[j] = raw_penalty(s, facts, plan->layout.sparse, j) * factor * factor;
-    }
+    for (size_t j = 0; penalties && j < facts->width; j++)
+        penalties[j] = raw_penalty(s, facts, plan->layout.sparse, j) * plan->factor[j] * plan->factor[j];
     return penalties;
 }
 

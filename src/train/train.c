@@ -1,8 +1,8 @@
 /* Training, from data files to a run file. */
 #include "train/train.h"
 
-#include "train/fitting.h"
 #include "train/pace.h"
+#include "train/problem_private.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -34,8 +34,8 @@ static bool went_astray(const problem *task, const settings *s, int workers, jso
 {
     return pace_steps(s, problem_rows(task), workers) >= STEPS_TO_JUDGE && !task->start &&
            !strcmp(json_string_value(json_object_get(summary, "reason")), "completed") &&
-           json_number_value(json_object_get(summary, "train_loss")) > 1.02 * fitting_baseline(task) &&
-           fitting_baseline(task) > 0;
+           json_number_value(json_object_get(summary, "train_loss")) > 1.02 * problem_baseline(task) &&
+           problem_baseline(task) > 0;
 }
 
 static void fit_until_stable(problem *task, const comm *world, settings *s, const engine_job *job,

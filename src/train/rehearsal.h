@@ -1,0 +1,11 @@
+/* Corrects the automatic rate of a small problem by trying it.
+ *
+ * The best rate of a classifier follows the curvature at its optimum, which is a thousand times smaller when
+ * the classes are separable than when they overlap, and which only a fit reveals. */
+#pragma once
+
+#include "train/problem_private.h"
+
+/* On this rank alone: fits for that many steps at the settings' rate, and at three times or a third of it for
+ * as long as that lowers the objective. Returns the best rate. */
+double rehearse_rate(problem *task, const settings *s, int64_t steps, error *err);
