@@ -73,6 +73,9 @@ INLINE void marked_rows(int vectors, const product *shared, part *at)
         vector sums[WIDEST];
         start_sums(vectors, &job, at, row, sums);
         fetch_ahead(at, 1);
+        UNROLL
+        for (size_t d = 0; d < MARKS; d += LINE)
+            __builtin_prefetch(a + (job.a_step == 1 ? job.a_row + d : 0));
         for (uint64_t left = marks ? marks[row] & wanted : wanted; left; left &= left - 1) {
             size_t d = (size_t)__builtin_ctzll(left);
             add_row(vectors, a[d * job.a_step], b + d * job.b_stride, sums);
