@@ -1,0 +1,62 @@
+/* easgd solve: least squares. */
+#include "solve/solve.h"
+#include "cli/command.h"
+#include <stdio.h>
+
+static easgd_status run_solve(invocation *call, error *err)
+{
+    return solve_files(call->world, call->arguments, call->options, call->audience, &call->result, err);
+}
+
+static void print_figure(const invocation *call, const char *label, const char *key, int digits)
+{
+    json_t *value = json_object_get(call->result, key);
+    if (json_is_number(value))
+        printf("  %-18s %.*g\n", label, digits, json_number_value(value));
+    else
+        printf("  %-18s unknown\n", label);
+}
+
+/* A name from a user's file must not steer the terminal. */
+static void print_name(const char *name)
+{
+    int length = 0;
+    for (fputs("  ", stdout); name && name[length]; length++)
+        putchar((unsigned char)name[length] < ' ' ? '?' : name[length]);
+    printf("%*s", length < 18 ? 18 - length : 0, "");
+}
+
+static void print_solve(const invocation *call)
+{
+    json_t *result = call->result, *solution = json_object_get(result, "solution");
+    bool converged = json_is_true(json_object_get(result, "converged"));
+    printf("%s: %lld x %lld by %s in %.3g s\n", converged ? "solved" : "not converged",
+           json_integer_value(json_object_get(result, "rows")),
+           json_integer_value(json_object_get(result, "columns")),
+           json_string_value(json_object_get(result, "methods_used")),
+           json_real_value(json_object_get(result, "solve_seconds")));
+    print_figure(call, "residual norm", "residual_norm", 10);
+    print_figure(call, "rank", "rank", 12);
+    print_figure(call, "condition estimate", "condition_estimate", 3);
+    print_figure(call, "estimated error", "estimated_error", 2);
+    printf("x is in %s%s\n", call->options->out, solution ? ":" : "");
+    for (size_t j = 0; j < json_array_size(solution); j++) {
+        print_name(json_string_value(json_array_get(json_object_get(result, "names"), j)));
+        printf(" % .12g\n", json_real_value(json_array_get(solution, j)));
+    }
+}
+
+const command solve_command = {
+    .name = "solve",
+    .id = FOR_SOLVE,
+    .summary = "find the x that minimises |A x - b|, dense or sparse",
+    .example = "easgd solve A.mtx --rhs b.mtx --export x.csv",
+    .operands = "A [--rhs B]",
+    .details =
+        "A is in any readable format; without --rhs, b is its label. Under mpirun the ranks split the rows.\n"
+        "Where several x fit equally well, it finds the shortest. Exit status 3 means not converged.",
+    .min_arguments = 1,
+    .saves_on_signal = true,
+    .run = run_solve,
+    .print = print_solve,
+};

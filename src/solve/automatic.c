@@ -1,0 +1,159 @@
+/* The default method. Kaczmarz goes first where it can win. Then come factorisations, from the cheapest to
+ * the one that cannot fail, and before each LSQR may spend half of what it would cost. Every stage checks its
+ * own answer, so a wrong guess here loses time and nothing else. */
+#include "base/memory.h"
+#include "solve/condense.h"
+#include "solve/methods.h"
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Iterations that LSQR needs on the best of systems, and after which a sparse one is searched for a band. */
+enum { FEWEST_ITERATIONS = 12, ITERATIONS_BEFORE_BAND = 60 };
+
+/* Below this many nanoseconds, QR is taken at once. */
+#define NEGLIGIBLE_COST 1e6
+
+typedef struct ladder {
+    solver *s;
+    bool lsqr_only;
+    int64_t budget_tried;
+    linear_system transposed; /* of a wide system, once it is needed */
+    double *start;
+} ladder;
+
+static bool is_wide(const linear_system *system) { return system->rows < system->n; }
+
+/* The system or its transpose, whichever is tall. */
+static const linear_system *tall_system(ladder *l, error *err)
+{
+    if (!is_wide(l->s->system))
+        return l->s->system;
+    if (!l->transposed.world)
+        system_transpose(l->s->system, &l->transposed, err);
+    return &l->transposed;
+}
+
+/* Each rank holds a factor, and a host gives them half of its memory. */
+static bool fits(const linear_system *system, condensing how)
+{
+    double bytes = condense_bytes(system, how);
+    if (bytes < 1e7)
+        return true;
+    comm host = comm_split_host(system->world);
+    int32_t room = bytes * host.size < (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 2 &&
+                   bytes < 8.0 * INT32_MAX;
+    comm_free(&host);
+    comm_reduce(system->world, REDUCE_MIN, ELEMENT_I32, &room, 1);
+    return room;
+}
+
+/* A new run starts its Krylov space over, so it is worth making only with a much larger budget. */
+static void try_lsqr(ladder *l, double iterations, error *err)
+{
+    if (!solver_running(l->s, err) || iterations < FEWEST_ITERATIONS ||
+        iterations < 2 * (double)l->budget_tried)
+        return;
+    l->budget_tried = (int64_t)fmin(iterations, 1e15);
+    iterate_with_scaling(l->s, l->budget_tried, err);
+}
+
+static void finish_with(ladder *l, const factor *f, bool trusted, error *err)
+{
+    solver *s = l->s;
+    if (is_wide(s->system)) {
+        refine_wide(s, f, err);
+        return;
+    }
+    if (l->lsqr_only) {
+        solver_forget(s);
+        memcpy(s->x, l->start, f->n * sizeof *s->x);
+        iterate_with_factor(s, f, FEWEST_ITERATIONS, err);
+        s->found.rank = (double)f->rank;
+        if (s->end == ENDING_SETTLED &&
+            agreed(s->system->world, solver_is_small(s) || s->found.floor > s->tolerance))
+            s->end = ENDING_NONE;
+        memcpy(l->start, s->x, f->n * sizeof *s->x);
+    }
+    if (solver_running(s, err))
+        refine(s, f, trusted, l->start, err);
+}
+
+static void try_factor(ladder *l, condensing how, error *err)
+{
+    static const char *const names[] = {
+        [BY_GRAM] = "cholesky", [BY_BANDED_GRAM] = "banded cholesky", [BY_QR] = "qr"};
+    solver *s = l->s;
+    if (!solver_running(s, err) || !fits(s->system, how))
+        return;
+    try_lsqr(l, condense_cost(s->system, how) / system_pass_cost(s->system) / 2, err);
+    const linear_system *tall = solver_running(s, err) ? tall_system(l, err) : NULL;
+    factor f;
+    if (!solver_running(s, err) || !condense(s, tall, how, &f, l->start, err))
+        return;
+    solver_use(s, names[how.kind]);
+    s->samples += (int64_t)s->system->rows;
+    finish_with(l, &f, how.kind == BY_QR, err);
+    factor_free(&f);
+}
+
+static void try_kaczmarz(ladder *l, error *err)
+{
+    const linear_system *system = l->s->system;
+    size_t rows = block_rows(system);
+    if (l->lsqr_only || system->rows < 3 * rows)
+        return;
+    condensing exact = {BY_GRAM, ELEMENT_F64, 0}, rough = {BY_GRAM, ELEMENT_F32, 0};
+    linear_system sample = {.world = system->world,
+                            .n = system->n,
+                            .rows = rows,
+                            .sparse = system->sparse,
+                            .entries = system->entries * (double)rows / (double)system->rows};
+    if (condense_cost(&sample, exact) > 2 * system_pass_cost(system)) {
+        if (system->ridge == 0)
+            descend_by_sweeps(l->s, err);
+        return;
+    }
+    /* Products in float32 halve the cost of a Gram matrix, and a second pass restores the digits. */
+    if (descend_by_block(l->s, err) < 100 && !system->sparse && system->n >= 48)
+        try_factor(l, rough, err);
+}
+
+static void try_band(ladder *l, error *err)
+{
+    const linear_system *system = l->s->system;
+    double dense_cost = condense_cost(system, (condensing){BY_GRAM, ELEMENT_F64, 0});
+    if (!system->sparse || dense_cost < 4 * ITERATIONS_BEFORE_BAND * system_pass_cost(system))
+        return;
+    try_lsqr(l, ITERATIONS_BEFORE_BAND, err);
+    const linear_system *tall = solver_running(l->s, err) ? tall_system(l, err) : NULL;
+    if (!tall || failed(err))
+        return;
+    size_t bandwidth = system_bandwidth(tall);
+    if (bandwidth < tall->n / 4)
+        try_factor(l, (condensing){BY_BANDED_GRAM, ELEMENT_F64, bandwidth}, err);
+}
+
+static void climb(solver *s, bool lsqr_only, error *err)
+{
+    const linear_system *system = s->system;
+    condensing qr = {BY_QR, ELEMENT_F64, 0};
+    ladder l = {.s = s, .lsqr_only = lsqr_only, .start = allocate(system->n, sizeof(double), err)};
+    if (comm_agree(system->world, err) == EASGD_OK && condense_cost(system, qr) > NEGLIGIBLE_COST) {
+        try_kaczmarz(&l, err);
+        try_band(&l, err);
+        try_factor(&l, (condensing){BY_GRAM, ELEMENT_F64, 0}, err);
+    } else {
+        l.budget_tried = INT32_MAX;
+    }
+    try_factor(&l, qr, err);
+    if (solver_running(s, err) && !fits(system, qr))
+        try_lsqr(&l, fmax(100 * (double)MIN(system->rows, system->n), 2 * (double)l.budget_tried), err);
+    if (s->end == ENDING_NONE)
+        s->end = ENDING_STALLED;
+    system_free(&l.transposed);
+    free(l.start);
+}
+
+void solve_automatically(solver *s, error *err) { climb(s, false, err); }
+void solve_by_lsqr(solver *s, error *err) { climb(s, true, err); }

@@ -1,0 +1,239 @@
+/* Condenses rows into a Gram matrix, or into the R of a QR factorisation taken a panel of rows at a time. */
+#include "solve/condense.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "solve/gram.h"
+#include <cblas.h>
+#include <float.h>
+#include <lapacke.h>
+#include <math.h>
+#include <string.h>
+
+enum { QR_PANEL_ROWS = 512, QR_BLOCK = 32 };
+
+/* Sparse rows fuller than this are quicker to multiply as dense ones. */
+#define DENSE_SHARE 0.15
+
+typedef struct condenser {
+    const linear_system *system;
+    condensing how;
+    factor *result;
+    double *moment;
+    double *panel;        /* scratch for the kernel, or for LAPACK's copy of the rows */
+    double *reflectors;   /* QR: 2 x QR_BLOCK x (n + 1) */
+    row_buffer densified; /* a panel of sparse rows, written out */
+} condenser;
+
+static row_block as_dense(condenser *job, const row_block *rows, error *err)
+{
+    if (!rows->starts)
+        return *rows;
+    job->densified.count = 0;
+    row_buffer_append(&job->densified, &(batch){.block = rows, .count = rows->count}, err);
+    return row_buffer_view(&job->densified);
+}
+
+static void add_sparse_to_gram(condenser *job, const row_block *rows)
+{
+    for (size_t i = 0; i < rows->count; i++) {
+        equation row = equation_at(rows, i);
+        for (size_t k = 0; k < row.count; k++) {
+            double *column = factor_column(job->result, (size_t)row.columns[k]), value = row.values[k];
+            job->moment[row.columns[k]] += value * row.target;
+            for (size_t before = 0; before <= k; before++)
+                column[row.columns[before]] += value * row.values[before];
+        }
+    }
+}
+
+static void add_to_gram(condenser *job, const row_block *rows, error *err)
+{
+    size_t n = rows->width;
+    if (rows->starts &&
+        (job->how.kind == BY_BANDED_GRAM ||
+         (double)(rows->starts[rows->count] - rows->starts[0]) < DENSE_SHARE * (double)(rows->count * n))) {
+        add_sparse_to_gram(job, rows);
+        return;
+    }
+    row_block dense = as_dense(job, rows, err);
+    gram_sums sums = {n, job->result->leading, job->result->triangle, job->moment, job->panel};
+    CHOOSE_VARIANT(grams, job->how.type)->add_panel(&sums, dense.count, dense.values, dense.labels);
+}
+
+/* Folds `count` rows of [A b], stored by columns, into the triangle. The last `triangular` rows are a
+ * triangle. */
+static void fold(condenser *job, double *rows, size_t count, size_t triangular)
+{
+    int width = (int)job->result->leading, block = MIN(width, width < 512 ? QR_BLOCK / 2 : QR_BLOCK);
+    LAPACKE_dtpqrt_work(LAPACK_COL_MAJOR, (int)count, width, (int)triangular, block, job->result->triangle,
+                        width, rows, (int)count, job->reflectors, block,
+                        job->reflectors + (size_t)QR_BLOCK * (size_t)width);
+}
+
+static void add_to_triangle(condenser *job, const row_block *rows, error *err)
+{
+    row_block dense = as_dense(job, rows, err);
+    if (failed(err))
+        return;
+    const double *values = dense.values;
+    for (size_t j = 0; j < dense.width; j++)
+        for (size_t i = 0; i < dense.count; i++)
+            job->panel[j * dense.count + i] = values[i * dense.width + j];
+    memcpy(job->panel + dense.width * dense.count, dense.labels, dense.count * sizeof(double));
+    fold(job, job->panel, dense.count, 0);
+}
+
+static void add_own_rows(condenser *job, const solver *s, error *err)
+{
+    bool by_qr = job->how.kind == BY_QR;
+    size_t step = by_qr ? QR_PANEL_ROWS : GRAM_PANEL_ROWS, panels = 0;
+    size_t between_looks = 1 + 100000 / (job->result->leading * job->result->leading);
+    for (int part = 0; part < PART_COUNT; part++) {
+        const row_block *block = &job->system->parts[part];
+        for (size_t row = 0; row < block->count && !failed(err); row += step) {
+            row_block rows = block_slice(block, row, MIN(step, block->count - row));
+            (by_qr ? add_to_triangle : add_to_gram)(job, &rows, err);
+            if (++panels % between_looks != 0)
+                continue;
+            if (solver_interrupted(s))
+                return;
+            tell_progress(s->audience, (double)row / (double)block->count,
+                          by_qr ? "factorising A" : "forming A'A");
+        }
+    }
+}
+
+/* Up a binary tree to rank 0. */
+static void merge_triangles(condenser *job, error *err)
+{
+    const comm *world = job->system->world;
+    size_t width = job->result->leading, bytes = width * width * sizeof(double);
+    double *theirs = world->size > 1 && world->rank % 2 == 0 ? allocate(bytes, 1, err) : NULL;
+    for (int gap = comm_agree(world, err) == EASGD_OK ? 1 : world->size; gap < world->size; gap *= 2) {
+        if (world->rank & gap) {
+            comm_send(world, world->rank - gap, job->result->triangle, bytes);
+            break;
+        }
+        if (world->rank + gap < world->size) {
+            comm_receive(world, world->rank + gap, theirs, bytes);
+            fold(job, theirs, width, width);
+        }
+    }
+    free(theirs);
+}
+
+/* Rounding leaves an exactly dependent unit column about this far from the others, at most. */
+static double null_threshold(const linear_system *system)
+{
+    double growth = 4 * sqrt((double)MAX(system->rows, system->n));
+    return DBL_EPSILON * MIN(MAX(growth, 8), 512);
+}
+
+/* A Gram matrix cannot tell a singular value of 1e-8 from zero. This takes a random vector of the supposed
+ * null space, removes what rounding has mixed into it, and asks A. */
+static bool null_space_holds(const solver *s, const linear_system *system, const factor *f, error *err)
+{
+    const conditioning *norms = &f->norms;
+    double tilt =
+        DBL_EPSILON * norms->scaled_inverse * norms->scaled_largest * norms->inverse * norms->null_weight;
+    if (!agreed(system->world, tilt < s->tolerance / 10))
+        return false;
+    size_t n = f->n;
+    double *v = allocate((size_t)2 * LANE_COUNT * n, sizeof *v, err);
+    if (comm_agree(system->world, err) != EASGD_OK) {
+        free(v);
+        return false;
+    }
+    fused_pass pass = {.v = v, .w = v + LANE_COUNT * n, .restart = true};
+    random_stream draws = random_start((uint64_t)s->options->seed, "null space", 0);
+    for (size_t k = 0; k < n - f->rank; k++) {
+        const double *null = f->null_basis + k * n;
+        cblas_daxpy((int)n, random_normal(&draws) / factor_unscaled_norm(f, null), null, 1, v, 1);
+    }
+    system_pass(system, &pass);
+    factor_apply_transposed(f, pass.w, pass.w);
+    factor_apply(f, pass.w, pass.w);
+    cblas_daxpy((int)n, -1, pass.w, 1, v, 1);
+    system_pass(system, &pass);
+    bool holds = sqrt(pass.squares[LANE_SYSTEM]) <= null_threshold(system) * factor_unscaled_norm(f, v);
+    free(v);
+    return agreed(system->world, holds);
+}
+
+static size_t leading_dimension(size_t n, condensing how)
+{
+    if (how.kind == BY_GRAM)
+        return (n + GRAM_PADDING - 1) / GRAM_PADDING * GRAM_PADDING;
+    return (how.kind == BY_QR ? n : how.bandwidth) + 1;
+}
+
+static void prepare(condenser *job, error *err)
+{
+    size_t n = job->system->n, leading = leading_dimension(n, job->how);
+    bool banded = job->how.kind == BY_BANDED_GRAM;
+    factor_create(n, leading, banded ? n : leading, job->result, err);
+    job->result->banded = banded;
+    job->densified = (row_buffer){.width = n, .type = ELEMENT_F64, .labelled = true};
+    job->panel = allocate((job->how.kind == BY_QR ? QR_PANEL_ROWS : GRAM_PANEL_ROWS + 1) * leading,
+                          sizeof(double), err);
+    job->reflectors = allocate((size_t)2 * QR_BLOCK * leading, sizeof(double), err);
+    memset(job->moment, 0, n * sizeof(double));
+}
+
+static bool factorise(condenser *job, const solver *s, error *err)
+{
+    const linear_system *system = job->system;
+    const comm *world = system->world;
+    factor *f = job->result;
+    bool serves = true;
+    tell_progress(s->audience, 0, "factorising a %zu x %zu matrix", f->n, f->n);
+    if (job->how.kind == BY_QR) {
+        merge_triangles(job, err);
+        if (world->rank == 0 && !failed(err))
+            factor_from_triangle(f, null_threshold(system), job->moment, err);
+    } else {
+        comm_reduce(world, REDUCE_SUM, ELEMENT_F64, f->triangle, f->leading * f->n);
+        comm_reduce(world, REDUCE_SUM, ELEMENT_F64, job->moment, f->n);
+        serves = world->rank > 0 || factor_from_gram(f, job->moment, err);
+    }
+    if (comm_agree(world, err) != EASGD_OK || !agreed(world, serves) ||
+        factor_broadcast(world, f, job->moment, err) != EASGD_OK)
+        return false;
+    return job->how.kind == BY_QR || f->rank == f->n || null_space_holds(s, system, f, err);
+}
+
+bool condense(solver *s, const linear_system *system, condensing how, factor *out, double *x, error *err)
+{
+    condenser job = {.system = system, .how = how, .result = out};
+    job.moment = x;
+    prepare(&job, err);
+    add_own_rows(&job, s, err);
+    bool made =
+        comm_agree(system->world, err) == EASGD_OK && solver_may_continue(s) && factorise(&job, s, err);
+    free(job.panel);
+    free(job.reflectors);
+    row_buffer_free(&job.densified);
+    if (!made)
+        factor_free(out);
+    return made;
+}
+
+double condense_cost(const linear_system *system, condensing how)
+{
+    double order = (double)MIN(system->rows, system->n), length = (double)MAX(system->rows, system->n);
+    double ranks = system->world->size, products = length * order * order / ranks;
+    if (how.kind == BY_QR)
+        return products / 10 + order * order * order / 10;
+    double scattered = system->entries * (system->entries / length + 1) / ranks;
+    if (how.kind == BY_BANDED_GRAM)
+        return scattered + order * (double)(how.bandwidth + 100) * (double)(how.bandwidth + 20) / 15;
+    products /= how.type == ELEMENT_F32 ? 160 : 80;
+    return (system->sparse ? MIN(scattered, products) : products) + order * order * (order / 100 + 15);
+}
+
+double condense_bytes(const linear_system *system, condensing how)
+{
+    size_t order = MIN(system->rows, system->n);
+    return (how.kind == BY_QR ? 16 : 8) * (double)order * (double)leading_dimension(order, how);
+}

@@ -1,0 +1,166 @@
+/* EASGD on least squares. A Kaczmarz step is an SGD step at rate 1 on half the squared distance to a row's
+ * hyperplane, so the workers run on the training engine, each on the rows that it holds. */
+#include "base/clock.h"
+#include "base/memory.h"
+#include "engine/engine.h"
+#include "io/trace_columns.h"
+#include "solve/methods.h"
+#include "solve/rounds.h"
+#include "solve/sampler.h"
+#include <math.h>
+#include <string.h>
+
+typedef struct team {
+    solver *s;
+    linear_system own; /* this rank's rows, as a system of their own */
+    sampler *draws;
+    const pass_kernels *kernels;
+    const equation *rows; /* of the step under way */
+    double *multiples, *gradient;
+    double began;
+} team;
+
+static easgd_status measure(void *self, const step_request *request, const void *x, step_result *out,
+                            error *err)
+{
+    (void)request;
+    team *t = self;
+    size_t block = (size_t)t->s->options->block;
+    t->rows = sampler_take(t->draws, err);
+    out->loss = 0;
+    for (size_t i = 0; t->rows && i < block; i++) {
+        double miss = t->kernels->dot(&t->rows[i], x) - t->rows[i].target,
+               squares = squared_norm_of(t->kernels, &t->rows[i]);
+        t->multiples[i] = squares > 0 ? miss / (squares * (double)block) : 0;
+        out->loss += miss * miss / (2 * (double)block);
+    }
+    return err->status;
+}
+
+static void hand_over(void *self, update *step)
+{
+    team *t = self;
+    for (size_t i = 0; i < (size_t)t->s->options->block; i++) {
+        const equation *row = &t->rows[i];
+        if (row->columns) {
+            update_listed(step, 0, row->count, row->columns, row->values, t->multiples[i]);
+            continue;
+        }
+        for (size_t j = 0; j < row->count; j++)
+            t->gradient[j] = t->multiples[i] * row->values[j];
+        update_range(step, 0, row->count, t->gradient, false);
+    }
+}
+
+static easgd_status evaluate(void *self, const void *x, const evaluation_request *request, evaluation *out,
+                             error *err)
+{
+    (void)request;
+    team *t = self;
+    double norm = system_gradient(&t->own, x, false, NULL, t->gradient).data;
+    out->train_loss = norm * norm / 2;
+    out->train_count = (double)t->own.rows;
+    return err->status;
+}
+
+static settings round_settings(const team *t, int64_t count)
+{
+    const solver *s = t->s;
+    int workers = engine_workers(s->system->world);
+    settings round = *s->options;
+    round.has.steps = round.has.lr = round.has.schedule = false;
+    round.l2 = 0; /* the ridge is among the rows */
+    round.max_time = fmax(s->deadline - clock_seconds(), 1e-9);
+    CHOOSE(&round, steps, count);
+    CHOOSE(&round, lr, round.relaxation);
+    CHOOSE_TEXT(&round, optimizer, "sgd");
+    CHOOSE_TEXT(&round, schedule, "constant");
+    if (round.trace_parameters)
+        CHOOSE(&round, eval_every, s->steps == 0 ? workers : MAX(count / 8, 1));
+    /* A round of a small system is over before a sleeping worker wakes, and its rows would go unused. */
+    round.deterministic |= solver_is_small(s);
+    return round;
+}
+
+/* The engine counts from the start of the round. */
+static void take_traces(team *t, const outcome *result, double round_began, error *err)
+{
+    solver *s = t->s, then = *s;
+    int64_t block = s->options->block;
+    for (size_t i = 1; result->path && i + 1 < result->center.count; i++) {
+        const double *row = series_row(&result->center, i);
+        then.steps = s->steps + (int64_t)row[CENTER_STEPS];
+        then.samples = then.steps * block;
+        solver_observe(&then, result->path + i * s->system->n,
+                       sqrt(2 * (double)s->system->rows * row[CENTER_TRAIN_LOSS]));
+    }
+    static const int totals[] = {WORKER_STEPS, WORKER_COMPUTE_SECONDS, WORKER_EXCHANGE_SECONDS,
+                                 WORKER_READ_SECONDS};
+    size_t earlier = s->workers.count;
+    for (size_t i = 0; i < result->workers.count; i++) {
+        double *row = series_row(&result->workers, i);
+        size_t last = earlier;
+        while (last > 0 && series_row(&s->workers, last - 1)[WORKER_NUMBER] != row[WORKER_NUMBER])
+            last--;
+        for (size_t k = 0; last > 0 && k < COUNT_OF(totals); k++)
+            row[totals[k]] += series_row(&s->workers, last - 1)[totals[k]];
+        row[WORKER_SECONDS] += round_began - t->began;
+        series_append(&s->workers, row, err);
+    }
+}
+
+static void advance(void *self, int64_t count, double *point, error *err)
+{
+    team *t = self;
+    solver *s = t->s;
+    const comm *world = s->system->world;
+    settings round = round_settings(t, count);
+    /* A center that hovers on a noisy system has not diverged, so only values that are not finite count. */
+    objective goal = {.self = t,
+                      .type = ELEMENT_F64,
+                      .size = s->system->n,
+                      .row_cost = 20 + s->system->entries / (double)s->system->rows * (double)round.block,
+                      .baseline_loss = 1e290,
+                      .measure = measure,
+                      .hand_over = hand_over,
+                      .evaluate = round.trace_parameters ? evaluate : NULL};
+    outcome result;
+    error trouble = {0};
+    double began = clock_seconds();
+    engine_run(world, &round, &(engine_job){.goal = &goal}, point, &result, &trouble);
+    if (failed(&trouble) && trouble.status != EASGD_STOPPED)
+        fail(err, trouble.status, "%s", trouble.message);
+    take_traces(t, &result, began, err);
+    s->steps += json_integer_value(json_object_get(result.summary, "steps"));
+    s->samples = s->steps * round.block;
+    if (result.summary) {
+        json_decref(s->engine_summary);
+        s->engine_summary = json_incref(result.summary);
+    }
+    outcome_free(&result);
+    comm_agree(world, err);
+}
+
+void solve_by_elastic(solver *s, error *err)
+{
+    const linear_system *system = s->system;
+    comm alone = comm_solo();
+    team t = {.s = s,
+              .own = *system,
+              .kernels = passes(),
+              .multiples = allocate((size_t)s->options->block, sizeof(double), err),
+              .gradient = allocate(system->n, sizeof(double), err),
+              .began = clock_seconds()};
+    t.own.world = &alone;
+    t.own.rows = system->parts[PART_DATA].count;
+    sampler_create(&t.own, s->options, (uint64_t)system->world->rank, &t.draws, err);
+    if (comm_agree(system->world, err) == EASGD_OK) {
+        int64_t workers = engine_workers(system->world), columns = (int64_t)system->n;
+        int64_t least_round = workers * (s->options->trace_parameters ? 256 : MAX(4096, 16 * columns));
+        solver_use(s, "elastic");
+        run_rounds(s, &(stepper){.self = &t, .advance = advance, .least_round = least_round}, err);
+    }
+    sampler_free(t.draws);
+    free(t.multiples);
+    free(t.gradient);
+}

@@ -1,0 +1,33 @@
+/* The methods of least squares and their stages. Each is collective, agrees on err, improves the solver's x,
+ * and sets its ending if nothing more is to be done. */
+#pragma once
+
+#include "solve/solver.h"
+
+/* Tries the stages below from the cheapest up, until one settles. `lsqr` leaves out Kaczmarz. */
+void solve_automatically(solver *s, error *err);
+void solve_by_lsqr(solver *s, error *err);
+
+/* Kaczmarz sweeps over the rows, for as long as the residual falls quickly. */
+void descend_by_sweeps(solver *s, error *err);
+
+/* One block Kaczmarz step, onto a sample of several times n rows, which solves a consistent system. Returns
+ * the sample's condition number with scaled columns, or infinity. */
+double descend_by_block(solver *s, error *err);
+size_t block_rows(const linear_system *system);
+
+/* At most `budget` iterations of LSQR: with a factor of A, or with the scaling of its columns. */
+void iterate_with_factor(solver *s, const factor *f, int64_t budget, error *err);
+void iterate_with_scaling(solver *s, int64_t budget, error *err);
+
+/* Iterative refinement from `start`, with a factor of A. It leaves x alone if the factor is not `trusted` and
+ * proves a poor one. */
+void refine(solver *s, const factor *f, bool trusted, const double *start, error *err);
+
+/* The same for a wide system, with a factor of A^T. */
+void refine_wide(solver *s, const factor *f, error *err);
+
+/* Row by row: randomized Kaczmarz, the average of its iterates' tail, and elastic workers. */
+void solve_by_kaczmarz(solver *s, error *err);
+void solve_by_averaging(solver *s, error *err);
+void solve_by_elastic(solver *s, error *err);

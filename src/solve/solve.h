@@ -1,0 +1,12 @@
+/* Least squares from files to a run file. */
+#pragma once
+
+#include "base/listener.h"
+#include "comm/comm.h"
+#include "options/settings.h"
+
+/* Collective, and agrees on err: EASGD_ERR_DIVERGED if the tolerance was not reached, with the best x kept.
+ * Once the solve has begun, *result on rank 0 is its summary, which for few unknowns also lists `solution`
+ * and `names`. */
+easgd_status solve_files(const comm *world, const text_list *paths, settings *options,
+                         const listener *audience, json_t **result, error *err);

@@ -1,0 +1,85 @@
+/* The state that the methods share, and the rules for stopping. */
+#include "solve/solver.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/stop.h"
+#include "io/trace_columns.h"
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+easgd_status solver_create(const linear_system *system, const settings *options, solver *out, error *err)
+{
+    *out = (solver){.system = system,
+                    .options = options,
+                    .tolerance = options->has.tol ? options->tol : 1e-10,
+                    .deadline = options->has.max_time ? clock_seconds() + options->max_time : INFINITY,
+                    .step_limit = options->has.steps ? options->steps : INT64_MAX,
+                    .x = allocate(system->n, sizeof(double), err),
+                    .workers = worker_series(),
+                    .found = {NAN, NAN, NAN, NAN, NAN}};
+    return err->status;
+}
+
+void solver_free(solver *s)
+{
+    free(s->x);
+    series_free(&s->workers);
+    json_decref(s->engine_summary);
+}
+
+void solver_use(solver *s, const char *method)
+{
+    size_t length = strlen(s->methods);
+    if (!strstr(s->methods, method))
+        (void)snprintf(s->methods + length, sizeof s->methods - length, "%s%s", length ? ", " : "", method);
+}
+
+void solver_observe(const solver *s, const double *point, double residual_norm)
+{
+    if (s->observe)
+        s->observe(s->observer, s, point, residual_norm);
+}
+
+void solver_count_pass(solver *s)
+{
+    s->steps++;
+    s->samples += (int64_t)s->system->rows;
+}
+
+void solver_forget(solver *s) { s->found.residual_norm = s->found.error = s->found.floor = NAN; }
+
+bool solver_interrupted(const solver *s) { return stop_requested() || clock_seconds() > s->deadline; }
+
+bool solver_may_continue(solver *s)
+{
+    if (s->end != ENDING_NONE)
+        return false;
+    int32_t end = ENDING_NONE;
+    if (solver_interrupted(s))
+        end = stop_requested() ? ENDING_SIGNALLED : ENDING_OUT_OF_TIME;
+    else if (s->steps >= s->step_limit)
+        end = ENDING_OUT_OF_STEPS;
+    comm_reduce(s->system->world, REDUCE_MAX, ELEMENT_I32, &end, 1);
+    s->end = (ending)end;
+    return s->end == ENDING_NONE;
+}
+
+bool solver_is_small(const solver *s) { return s->system->entries + (double)s->system->n < 2e5; }
+
+double relative(double part, double whole) { return part == 0 ? 0 : part / whole; }
+
+double rounding_floor(const factor *f, const conditioning *norms, const double *x, double residual_norm)
+{
+    double in_rows =
+        norms->scaled_largest * factor_unscaled_norm(f, x) + norms->scaled_inverse * residual_norm;
+    return DBL_EPSILON * norms->inverse * (relative(in_rows, vector_norm(f->n, x)) + norms->null_weight);
+}
+
+bool solver_is_close(const solver *s)
+{
+    double allowed = s->tolerance - s->found.floor;
+    return s->found.error <= MAX(allowed, 8 * s->found.floor);
+}

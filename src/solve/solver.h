@@ -1,0 +1,89 @@
+/* What the methods of least squares share: the best x, what is known of its error, and when to stop. */
+#pragma once
+
+#include "base/listener.h"
+#include "base/series.h"
+#include "options/settings.h"
+#include "solve/factor.h"
+#include "solve/system.h"
+
+typedef enum ending {
+    ENDING_NONE,
+    ENDING_SETTLED, /* x is within the tolerance, or as close as float64 allows */
+    ENDING_STALLED,
+    ENDING_OUT_OF_STEPS,
+    ENDING_OUT_OF_TIME,
+    ENDING_SIGNALLED,
+} ending;
+
+/* Figures for the current x. NaN means unknown. */
+typedef struct verdict {
+    double residual_norm; /* |A x - b|, without the ridge */
+    double condition, rank;
+    double error; /* |x - solution| / |x|, for the numbers exactly as stored */
+    double
+        floor; /* the same ratio for the change that rounding A and b to float64 can make in the solution */
+} verdict;
+
+typedef struct solver solver;
+
+/* Each rank has its own, and they move in step. */
+struct solver {
+    const linear_system *system;
+    const settings *options;
+    const listener *audience;
+    double tolerance;
+    double deadline; /* on this rank's clock */
+    int64_t step_limit;
+
+    double *x;
+    verdict found;
+    ending end;
+    int64_t steps, samples; /* samples are rows read */
+    char methods[128];      /* those used so far, in order */
+    series workers;         /* of a method that runs on the engine, on rank 0 */
+    json_t *engine_summary; /* of its last round, or NULL */
+
+    /* Optional: gets each point whose residual is known. It makes no collective calls. */
+    void (*observe)(void *self, const solver *state, const double *point, double residual_norm);
+    void *observer;
+};
+
+static inline bool solver_running(const solver *s, const error *err)
+{
+    return s->end == ENDING_NONE && !failed(err);
+}
+
+/* Starts at x = 0, with the tolerance and limits of the options. Not collective. */
+easgd_status solver_create(const linear_system *system, const settings *options, solver *out, error *err);
+void solver_free(solver *s);
+
+/* Adds a method to those used, unless it is there. */
+void solver_use(solver *s, const char *method);
+
+void solver_observe(const solver *s, const double *point, double residual_norm);
+
+/* Counts a step that read every row. */
+void solver_count_pass(solver *s);
+
+/* x is about to change, so what was known of it no longer holds. */
+void solver_forget(solver *s);
+
+/* Not collective: whether this rank has been told to stop or is out of time. */
+bool solver_interrupted(const solver *s);
+
+/* Collective. Ends the solve if any rank is interrupted or the steps are spent; false once it has ended. */
+bool solver_may_continue(solver *s);
+
+/* Whether passes are so cheap that x should be refined to the last digit. */
+bool solver_is_small(const solver *s);
+
+/* part / whole, where 0 / 0 is 0. */
+double relative(double part, double whole);
+
+/* The floor of a verdict, from the first-order perturbation bound for least squares (Wedin 1973), with each
+ * column perturbed in proportion to its own norm. `norms` are A's; the factor supplies the scaling. */
+double rounding_floor(const factor *f, const conditioning *norms, const double *x, double residual_norm);
+
+/* Whether the error found is within the tolerance, or no larger than rounding would explain. */
+bool solver_is_close(const solver *s);

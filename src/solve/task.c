@@ -1,0 +1,146 @@
+/* Reading a system, and changing its rows in place. */
+#include "solve/task.h"
+
+#include "base/memory.h"
+#include <math.h>
+#include <string.h>
+
+static void read_start(const comm *world, const settings *options, solve_task *task, error *err)
+{
+    size_t n = task->share.block.width + options->intercept, count = n;
+    task->start =
+        world->rank == 0 ? vector_read(options->start, &count, err) : allocate(n, sizeof(double), err);
+    if (!failed(err) && count != n)
+        fail(err, EASGD_ERR_INPUT, "the starting guess in %s has %zu entries, but x has %zu%s",
+             options->start, count, n, options->intercept ? " with the intercept" : "");
+    if (comm_agree(world, err) == EASGD_OK)
+        comm_broadcast(world, 0, task->start, n * sizeof(double));
+}
+
+easgd_status task_read(const comm *world, const text_list *paths, const settings *options,
+                       const listener *audience, solve_task *out, error *err)
+{
+    *out = (solve_task){0};
+    if (system_share_read(world, paths, options->has.rhs ? options->rhs : NULL, options, audience,
+                          &out->share, err) != EASGD_OK)
+        return err->status;
+    size_t n = out->share.block.width + options->intercept;
+    if (n == 0 || out->share.rows == 0)
+        return fail(err, EASGD_ERR_INPUT, "%s has no %s", paths->items[0], n == 0 ? "columns" : "rows");
+    if (n > INT32_MAX / LANE_COUNT)
+        return fail(err, EASGD_ERR_INPUT, "A has %zu columns; the limit is %d", n, INT32_MAX / LANE_COUNT);
+    if (options->has.start)
+        read_start(world, options, out, err);
+    return err->status;
+}
+
+static size_t entry_count(const row_buffer *rows)
+{
+    if (rows->count == 0)
+        return 0;
+    return rows->sparse ? (size_t)rows->starts[rows->count] : rows->count * rows->width;
+}
+
+/* Moves the rows apart from the last one back, so that A is never held twice. */
+static void add_ones(row_buffer *rows, error *err)
+{
+    size_t width = rows->width++;
+    if (!rows->sparse)
+        rows->row_capacity = 0; /* it was counted in narrower rows */
+    if (row_buffer_reserve(rows, 0, rows->count, err) != EASGD_OK)
+        return;
+    double *values = rows->values;
+    for (size_t i = rows->count; i-- > 0;) {
+        size_t first = rows->sparse ? (size_t)rows->starts[i] : i * width;
+        size_t count = rows->sparse ? (size_t)rows->starts[i + 1] - first : width;
+        memmove(values + first + i, values + first, count * sizeof *values);
+        values[first + i + count] = 1;
+        if (!rows->sparse)
+            continue;
+        memmove(rows->columns + first + i, rows->columns + first, count * sizeof *rows->columns);
+        rows->columns[first + i + count] = (int32_t)width;
+        rows->starts[i + 1] += (int64_t)i + 1;
+    }
+}
+
+static void hand_out_rows(const comm *world, row_buffer *rows, error *err)
+{
+    row_buffer received = {
+        .width = rows->width, .type = ELEMENT_F64, .sparse = rows->sparse, .labelled = true};
+    size_t workers = (size_t)world->size - 1;
+    for (size_t worker = 0; worker < workers; worker++) {
+        row_block all = row_buffer_view(rows);
+        size_t first = all.count * worker / workers;
+        row_block slice = block_slice(&all, first, all.count * (worker + 1) / workers - first);
+        if (block_broadcast(world, 0, &slice, &received, err) != EASGD_OK)
+            break;
+        if ((size_t)world->rank == worker + 1)
+            row_buffer_append(rows, &(batch){.block = &slice, .count = slice.count}, err);
+    }
+    row_buffer_free(&received);
+    if (world->rank == 0)
+        row_buffer_free(rows);
+}
+
+/* The largest magnitude among a few thousand of the values, or among all if those are zero. */
+static double typical_size(size_t count, const double *values)
+{
+    double size = 0;
+    for (size_t k = 0; k < count; k += (count / 4096) | 1)
+        size = fmax(size, fabs(values[k]));
+    for (size_t k = 0; k < count && size == 0; k++)
+        size = fabs(values[k]);
+    return size;
+}
+
+static void shift_exponents(size_t count, double *values, int by)
+{
+    for (size_t k = 0; by != 0 && k < count; k++)
+        values[k] = ldexp(values[k], by);
+}
+
+/* The methods square their numbers. Powers of two bring extreme ones near 1, and round nothing. */
+static int normalise(const comm *world, size_t count, double *values)
+{
+    double size = typical_size(count, values);
+    comm_reduce(world, REDUCE_MAX, ELEMENT_F64, &size, 1);
+    int exponent = size == 0 || abs(ilogb(size)) < 100 ? 0 : ilogb(size);
+    shift_exponents(count, values, -exponent);
+    return exponent;
+}
+
+easgd_status task_prepare(const comm *world, const settings *options, bool spare_rank_0, solve_task *task,
+                          error *err)
+{
+    row_buffer *rows = &task->share.storage;
+    size_t penalised = rows->width;
+    if (options->intercept)
+        add_ones(rows, err);
+    if (comm_agree(world, err) == EASGD_OK && spare_rank_0 && world->size > 1)
+        hand_out_rows(world, rows, err);
+    if (comm_agree(world, err) != EASGD_OK)
+        return err->status;
+    task->a_exponent = normalise(world, entry_count(rows), rows->values);
+    task->b_exponent = normalise(world, rows->count, rows->labels);
+    if (task->start)
+        shift_exponents(rows->width, task->start, task->a_exponent - task->b_exponent);
+    double ridge = ldexp(options->l2 * (double)task->share.rows, -2 * task->a_exponent);
+    if (!isfinite(ridge))
+        return fail(err, EASGD_ERR_INPUT, "l2 is too large beside the values of A for float64");
+    task->share.block = row_buffer_view(rows);
+    return system_create(world, &task->share.block, ridge, penalised, &task->system, err);
+}
+
+void task_to_user_units(const solve_task *task, const double *x, double *out)
+{
+    memcpy(out, x, task->system.n * sizeof *x);
+    shift_exponents(task->system.n, out, task->b_exponent - task->a_exponent);
+}
+
+void task_free(solve_task *task)
+{
+    system_free(&task->system);
+    system_share_free(&task->share);
+    free(task->start);
+    *task = (solve_task){0};
+}
