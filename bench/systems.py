@@ -1,0 +1,49 @@
+"""Least-squares systems with known solutions, and the sides that solve them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from harness import RUN, Bench, Case, Report, Side
+
+NOISE = 0.1
+Array = np.ndarray[Any, np.dtype[np.float64]]
+
+
+def write_system(path: Path, a: Any, noise: float, gram: Callable[[Array], Array]) -> None:
+    """Stores A, dense or CSR, with b = A x + noise and the least-squares solution. `gram` solves roughly with
+    A^T A; refinement with residuals in long double takes that to the last digits."""
+    random = np.random.default_rng(2)
+    rows, columns = a.shape
+    solution = random.standard_normal(columns)
+    b = a @ solution + noise * random.standard_normal(rows)
+    for _ in range(3):
+        gradient = np.zeros(columns, np.longdouble)
+        for first in range(0, rows, 20_000):
+            part = a[first:first + 20_000].astype(np.longdouble)
+            gradient += part.T @ (b[first:first + 20_000] - part @ solution.astype(np.longdouble))
+        solution += gram(gradient.astype(np.float64))
+    with h5py.File(path, "w") as file:
+        file["y"], file["known/solution"] = b, solution
+        if isinstance(a, np.ndarray):
+            file["x"] = a
+        else:
+            file["x/data"], file["x/indices"], file["x/indptr"] = a.data, a.indices, a.indptr
+            file["x"].attrs["shape"] = a.shape
+
+
+def solving_case(bench: Bench, name: str, system: Path, peers: dict[str, list[str]]) -> Case:
+    out = bench.folder / "solve.h5"
+
+    def read(said: Report) -> tuple[float, float]:
+        with h5py.File(out) as run, h5py.File(system) as problem:
+            x, solution = run["solution"][:], problem["known/solution"][:]
+        return said["solve_seconds"], float(np.linalg.norm(x - solution) / np.linalg.norm(solution))
+
+    words = ("solve", system, "--out", out, "--force", "--seed", RUN)
+    sides = [Side("easgd", bench.easgd(*words, ranks=bench.cores), read, ours=True),
+             Side("easgd, one rank", bench.easgd(*words), read, ours=True)]
+    sides += [Side(peer, bench.peer("least_squares.py", system, *how)) for peer, how in peers.items()]
+    return Case(name, sides, "error of x", at_most=1e-9)
