@@ -44,6 +44,7 @@ class Side:
     read: Callable[[Report], tuple[float | None, float]] = lambda said: (said["seconds"], said["quality"])
     ours: bool = False
     environment: dict[str, str] = field(default_factory=dict)
+    reference: bool = False  # one of ours that stands in for a peer, such as a single worker
 
 
 @dataclass
@@ -146,7 +147,8 @@ def run_case(case: Case, runs: int, watch_memory: bool = True) -> Report:
     for index, side in enumerate(case.sides):
         series = {key: [turn[index][key] for turn in rounds] for key in ("work", "whole", "quality")}
         medians = {key: statistics.median(values) for key, values in series.items()}
-        sides.append({"name": side.name, "ours": side.ours, **medians, "peak_mib": memory[index],
-                      "reached": case.at_least <= medians["quality"] <= case.at_most, "runs": series})
+        sides.append({"name": side.name, "ours": side.ours and not side.reference, **medians,
+                      "peak_mib": memory[index], "runs": series,
+                      "reached": case.at_least <= medians["quality"] <= case.at_most})
     return {"name": case.name, "quality": case.quality, "sides": sides,
             "work": compare(sides, "work"), "whole": compare(sides, "whole")}

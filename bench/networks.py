@@ -17,9 +17,9 @@ def torch_side(bench: Bench, name: str, *arguments: Word) -> Side:
 
 
 def read_run(said: Report) -> tuple[float, float]:
-    """Accuracy, or for regression the share of the variance explained."""
+    """Accuracy, or for regression the root mean squared error."""
     accuracy = said.get("validation_accuracy")
-    return said["train_seconds"], said["validation_r2"] if accuracy is None else accuracy
+    return said["train_seconds"], said["validation_rmse"] if accuracy is None else accuracy
 
 
 def easgd_side(bench: Bench, name: str, train: Path, test: Path, *arguments: Word, ranks: int) -> Side:

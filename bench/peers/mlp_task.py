@@ -39,9 +39,9 @@ class Task:
     rates: Array  # for each step
 
     def quality(self, scores: Array) -> float:
-        """Test accuracy, or the share of the variance explained."""
+        """Test accuracy, or the root mean squared error."""
         if self.regression:
-            return float(1 - np.mean((scores[:, 0] - self.test_y) ** 2) / np.var(self.test_y))
+            return float(np.sqrt(np.mean((scores[:, 0] - self.test_y) ** 2)))
         return float(np.mean(scores.argmax(axis=1) == self.test_y))
 
 
@@ -60,7 +60,7 @@ def load(options: argparse.Namespace) -> Task:
         x, test_x = standardise(train["x"][:], test["x"][:], options.precision)
         y, test_y = train["y"][:], test["y"][:]
     regression = y.dtype.kind == "f"
-    y, test_y = standardise(y, test_y, options.precision) if regression else (y.astype(np.int32), test_y)
+    y = y.astype(options.precision if regression else np.int32)
 
     random = np.random.default_rng(options.seed)
     hidden = [int(width) for width in options.hidden.split(",") if width]
