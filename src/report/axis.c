@@ -32,6 +32,21 @@ static extent horizontal_extent(const chart *plot)
     return seen;
 }
 
+/* Single noisy values come arbitrarily close to zero, which would stretch a log axis for nothing. This is a
+ * tenth of the lowest mean over a stretch of a long line. */
+static double noise_floor(const curve *line)
+{
+    size_t stretch = line->count / 200;
+    double lowest = stretch > 1 && line->style <= MARK_FAINT ? INFINITY : 0;
+    for (size_t end = line->count; lowest > 0 && end >= stretch; end -= stretch) {
+        double sum = 0;
+        for (size_t i = end - stretch; i < end; i++)
+            sum += line->points[i].y;
+        lowest = fmin(lowest, sum / (double)stretch / 10);
+    }
+    return lowest > 0 ? fmin(lowest, line->points[line->count - 1].y) : 0;
+}
+
 /* Of the points within the horizontal axis, which is fitted already. */
 static extent vertical_extent(const chart *plot)
 {
@@ -40,12 +55,12 @@ static extent vertical_extent(const chart *plot)
         const curve *line = plot->curves[c];
         if (line->style == MARK_CONTOUR || line->style == MARK_ABOVE || line->count == 0)
             continue;
-        double start = plot->x.low;
+        double start = plot->x.low, least = plot->y.scale == SCALE_LINEAR ? 0 : noise_floor(line);
         if (plot->y.past_start && line->count > 2)
             start = fmax(start, 0.03 * line->points[line->count - 1].x);
         for (const point *p = line->points; p < line->points + line->count; p++)
             if (p->x >= start && p->x <= plot->x.high)
-                include(&seen, &plot->y, p->y);
+                include(&seen, &plot->y, least > 0 ? fmax(p->y, least) : p->y);
     }
     return seen;
 }

@@ -37,7 +37,7 @@ static double useful_ceiling(const series *trials)
         if (3 * below <= 2 * trials->count)
             ceiling = fmax(ceiling, loss);
     }
-    return fmax(ceiling, 2 * best);
+    return isfinite(best) ? fmax(ceiling, 2 * best) : 0;
 }
 
 static void add_rates(const plot_request *request, size_t r, chart *plot, error *err)
@@ -47,8 +47,12 @@ static void add_rates(const plot_request *request, size_t r, chart *plot, error 
     curve *full = chart_add(plot, MARK_LINKED, colour, legend_entry(request, run, "full length"), err);
     curve *brief = chart_add(plot, MARK_LINKED, colour + 1, legend_entry(request, run, "short trials"), err);
     curve *diverged = chart_add(plot, MARK_ABOVE, colour + 1, legend_entry(request, run, "diverged"), err);
+    curve *high =
+        chart_add(plot, MARK_ABOVE, COLOUR_GREY, legend_entry(request, run, "above the chart"), err);
     for (size_t i = 0; i < run->trials.count && !failed(err); i++) {
         const double *trial = series_row(&run->trials, i);
+        if (plot->y.ceiling > 0 && trial[TRIAL_LOSS] > plot->y.ceiling)
+            curve_add(high, trial[TRIAL_LR], 0, err);
         if (trial[TRIAL_DIVERGED] > 0)
             curve_add(diverged, trial[TRIAL_LR], 0, err);
         else
@@ -64,7 +68,6 @@ static void add_rates(const plot_request *request, size_t r, chart *plot, error 
         return;
     curve_sort(full);
     curve_sort(brief);
-    plot->y.ceiling = fmax(plot->y.ceiling, useful_ceiling(&run->trials));
 }
 
 static bool validated(const record *run) { return column_present(&run->trials, TRIAL_VALIDATION_LOSS); }
@@ -79,9 +82,10 @@ void chart_rates(const plot_request *request, figure *out, error *err)
         return;
     plot->x.scale = SCALE_LOG;
     plot->y.scale = SCALE_BY_VALUES;
+    for (size_t r = 0; r < request->count && !request->options->has.y_range; r++)
+        plot->y.ceiling = fmax(plot->y.ceiling, useful_ceiling(&request->runs[r].trials));
     for (size_t r = 0; r < request->count; r++)
-        if (request->runs[r].trials.count > 0)
-            add_rates(request, r, plot, err);
+        add_rates(request, r, plot, err);
 }
 
 static void add_trial_curve(const plot_request *request, const record *run, const double *trial, curve *line,

@@ -43,6 +43,11 @@ void wording_append(json_t *object, const char *key, const char *separator, json
     json_decref(part);
 }
 
+static json_t *real_wording(double value)
+{
+    return fabs(value) >= 1e5 && fabs(value) < 1e12 ? printable("%.0f", value) : printable("%.6g", value);
+}
+
 static json_t *list_wording(json_t *list)
 {
     enum { MOST_ITEMS = 20 };
@@ -64,7 +69,7 @@ json_t *value_wording(json_t *value)
     if (json_is_integer(value))
         return printable("%lld", (long long)json_integer_value(value));
     if (json_is_real(value))
-        return printable("%.6g", json_real_value(value));
+        return real_wording(json_real_value(value));
     if (json_is_boolean(value))
         return json_string(json_is_true(value) ? "yes" : "no");
     if (json_is_array(value))

@@ -136,7 +136,7 @@ static void add_bar(chart *plot, json_t *name, const worker_totals *workers, siz
 
 void chart_time(const plot_request *request, figure *out, error *err)
 {
-    static const char *const uses[] = {"computing", "exchanging", "reading", "other"};
+    static const char *const uses[] = {"computing", "exchanging", "reading", "evaluating or idle"};
     bool alone = request->count == 1;
     chart *plot = figure_add(out, json_string("Where the time went"),
                              json_string(alone ? "time (s)" : "time of the mean worker (s)"),
