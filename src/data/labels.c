@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "data/decimal.h"
 #include "data/input_limits.h"
+#include "data/spelling.h"
 #include <math.h>
 #include <strings.h>
 
@@ -77,20 +78,23 @@ static bool numbers_are_classes(const tally *seen, const double *sorted)
 }
 
 /* Names each class once. Of the spellings of a number it keeps the first in sorted order. */
-static void name_classes(const tally *seen, const double *sorted, schema *layout, error *err)
+static void name_classes(const tally *seen, const double *sorted, const char *origin,
+                         const listener *audience, schema *layout, error *err)
 {
+    dictionary texts = {0};
     dictionary spelled = {0}; /* a value, with the number of its word in place of the uses */
     for (size_t i = 0; i < seen->words.count && !failed(err); i++) {
         const char *word = dictionary_text(&seen->words, i);
         double value = name_value(word);
         int64_t at = isnan(value) ? -1 : dictionary_add(&spelled, &value, sizeof value, 0, err);
         if (at < 0)
-            dictionary_add(&layout->classes, word, strlen(word), 0, err);
+            dictionary_add(&texts, word, strlen(word), seen->words.words[i].uses, err);
         else if (!spelled.words[at].uses ||
                  strcmp(word, dictionary_text(&seen->words, (size_t)spelled.words[at].uses - 1)) < 0)
             spelled.words[at].uses = (int64_t)i + 1;
     }
-    layout->numeric_classes = !layout->classes.count;
+    spellings_merge(&texts, origin, audience, &layout->classes, err);
+    layout->numeric_classes = !texts.count;
     for (size_t i = 0; i < seen->values.count && !failed(err); i++) {
         char digits[NUMBER_TEXT_SIZE];
         int64_t at = dictionary_find(&spelled, &sorted[i], sizeof *sorted);
@@ -102,6 +106,7 @@ static void name_classes(const tally *seen, const double *sorted, schema *layout
     if (seen->counts.texts)
         dictionary_sort(&layout->classes, err);
     dictionary_free(&spelled);
+    dictionary_free(&texts);
 }
 
 static easgd_status check_classes(const tally *seen, const char *origin, error *err)
@@ -123,8 +128,8 @@ static easgd_status check_classes(const tally *seen, const char *origin, error *
     return EASGD_OK;
 }
 
-easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, schema *layout,
-                           error *err)
+easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, const listener *audience,
+                           schema *layout, error *err)
 {
     size_t count = seen->values.count;
     double *sorted = allocate(count, sizeof *sorted, err);
@@ -141,7 +146,7 @@ easgd_status labels_decide(const tally *seen, label_kind wanted, const char *ori
         wanted = numbers_are_classes(seen, sorted) ? LABELS_CLASSES : LABELS_TARGETS;
     layout->labels = wanted;
     if (wanted == LABELS_CLASSES && !check_classes(seen, origin, err))
-        name_classes(seen, sorted, layout, err);
+        name_classes(seen, sorted, origin, audience, layout, err);
     free(sorted);
     return err->status;
 }
@@ -149,6 +154,7 @@ easgd_status labels_decide(const tally *seen, label_kind wanted, const char *ori
 easgd_status label_map_start(label_map *map, const schema *layout, error *err)
 {
     map->layout = layout;
+    spellings_index(&layout->classes, &map->spellings, err);
     for (size_t i = 0; i < layout->classes.count && !failed(err); i++) {
         double value = name_value(dictionary_text(&layout->classes, i));
         if (!isnan(value) && dictionary_find(&map->values, &value, sizeof value) < 0)
@@ -163,7 +169,7 @@ double label_map_find(const label_map *map, const raw_label *label)
         return isfinite(label->value) ? label->value : NAN;
     double value = label->value + 0.0;
     if (isnan(value) && label->length) {
-        int64_t class = dictionary_find(&map->layout->classes, label->text, label->length);
+        int64_t class = spelling_find(&map->layout->classes, &map->spellings, label->text, label->length);
         return class < 0 ? NAN : (double)class;
     }
     int64_t at = dictionary_find(&map->values, &value, sizeof value);
@@ -191,4 +197,8 @@ easgd_status label_refuse(const label_map *map, const raw_label *label, const ch
         dictionary_text(classes, classes->count - 1));
 }
 
-void label_map_free(label_map *map) { dictionary_free(&map->values); }
+void label_map_free(label_map *map)
+{
+    dictionary_free(&map->values);
+    dictionary_free(&map->spellings);
+}

@@ -1,6 +1,7 @@
 /* Labels: deciding between classes and targets, and turning what a file says into a row's label. */
 #pragma once
 
+#include "base/listener.h"
 #include "data/schema.h"
 #include "data/tally.h"
 
@@ -17,13 +18,14 @@ raw_label label_from_text(const char *text, size_t length);
 void labels_count(tally *seen, const raw_label *label, error *err);
 
 /* Sets the kind of the schema's labels, and its classes. `origin` names the labels in messages. */
-easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, schema *layout,
-                           error *err);
+easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, const listener *audience,
+                           schema *layout, error *err);
 
 /* Finds classes by value, so that 1, +1 and 1.0 are one. Starts zeroed. */
 typedef struct label_map {
     const schema *layout;
     dictionary values; /* the bytes of a double, with its class in place of the uses */
+    dictionary spellings;
 } label_map;
 
 easgd_status label_map_start(label_map *map, const schema *layout, error *err);

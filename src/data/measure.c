@@ -4,6 +4,8 @@
 #include "data/hash.h"
 #include <math.h>
 
+enum { WIDE_FEATURES = 1 << 22 };
+
 /* Sums of this many bytes fit in 16 bits. */
 enum { BYTE_ROWS = 256, BYTE_COLUMNS = 2048 };
 
@@ -20,7 +22,14 @@ struct measurement {
     double label_origin;
 };
 
-static double *new_vector(size_t count, error *err) { return allocate(count, sizeof(double), err); }
+/* Most features of very wide data never occur, and their pages take no memory if nothing writes to them. */
+static void *new_sums(size_t count, size_t size, error *err)
+{
+    void *sums = count > WIDE_FEATURES ? calloc(count, size) : NULL;
+    return sums ? sums : allocate(count, size, err);
+}
+
+static double *new_vector(size_t count, error *err) { return new_sums(count, sizeof(double), err); }
 
 measurement *measure_start(const schema *layout, const batch *origin, error *err)
 {
@@ -38,7 +47,7 @@ measurement *measure_start(const schema *layout, const batch *origin, error *err
                                .class_rows = new_vector(layout->classes.count, err)};
     sums->label_origin = block->labels && !isnan(block->labels[row]) ? block->labels[row] : 0;
     if (block->starts) {
-        sums->sparse = allocate(width, sizeof *sums->sparse, err);
+        sums->sparse = new_sums(width, sizeof *sums->sparse, err);
     } else if (block->type != ELEMENT_U8) {
         sums->origin = new_vector(width, err);
         sums->row = new_vector(width, err);
@@ -230,6 +239,8 @@ easgd_status measure_finish(const comm *world, measurement *sums, statistics *ou
     if (!failed(err)) {
         for (size_t j = 0; sums->sparse && j < out->width; j++) {
             const feature_sums *feature = &sums->sparse[j];
+            if (!feature->nonzeros)
+                continue;
             out->mean[j] = feature->sum;
             out->variance[j] = feature->squares;
             out->largest[j] = feature->largest;
@@ -237,8 +248,9 @@ easgd_status measure_finish(const comm *world, measurement *sums, statistics *ou
         }
         join_ranks(world, out);
         for (size_t j = 0; j < out->width; j++)
-            finish_moments((double)out->rows, sums->origin ? sums->origin[j] : 0, &out->mean[j],
-                           &out->variance[j]);
+            if (out->nonzeros[j])
+                finish_moments((double)out->rows, sums->origin ? sums->origin[j] : 0, &out->mean[j],
+                               &out->variance[j]);
         finish_moments((double)out->rows, sums->label_origin, &out->label_mean, &out->label_variance);
         if (!isfinite(out->mean_square_norm) || !isfinite(out->label_variance))
             fail(err, EASGD_ERR_INPUT,

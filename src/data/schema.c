@@ -2,6 +2,7 @@
 #include "data/schema.h"
 #include "base/memory.h"
 #include "data/input_limits.h"
+#include "data/spelling.h"
 #include <string.h>
 
 enum { SCHEMA_VERSION = 1 };
@@ -136,7 +137,8 @@ static bool column_from_json(json_t *stored, schema *out, error *err)
         return false;
     column->role = (column_role)find_name(column_role_names, role);
     column->fill = fill;
-    return words_from_json(levels, &column->levels, err);
+    return words_from_json(levels, &column->levels, err) &&
+           !spellings_index(&column->levels, &column->spellings, err);
 }
 
 static bool table_from_json(json_t *stored, schema *out, error *err)
@@ -212,6 +214,7 @@ void schema_free(schema *layout)
     for (size_t i = 0; i < layout->column_count; i++) {
         free(layout->columns[i].name);
         dictionary_free(&layout->columns[i].levels);
+        dictionary_free(&layout->columns[i].spellings);
     }
     free(layout->columns);
     free(layout->label_name);

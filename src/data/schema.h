@@ -17,9 +17,10 @@ typedef enum column_role { COLUMN_NUMBER, COLUMN_CATEGORY, COLUMN_LABEL, COLUMN_
 typedef struct schema_column {
     char *name;
     column_role role;
-    size_t feature;    /* the first of its features */
-    double fill;       /* of a number: stands in for a missing cell */
-    dictionary levels; /* of a category: a feature each, in sorted order; "" is that of missing cells */
+    size_t feature;       /* the first of its features */
+    double fill;          /* of a number: stands in for a missing cell */
+    dictionary levels;    /* of a category: a feature each, in sorted order; "" is that of missing cells */
+    dictionary spellings; /* of those levels, for spelling_find; not stored */
 } schema_column;
 
 /* Starts zeroed. */

@@ -162,7 +162,7 @@ static void settle_labels(catalog *files, const tally *seen, label_kind wanted, 
     char origin[ERROR_MESSAGE_SIZE];
     snprintf(origin, sizeof origin, "%s: the label%s%.100s", first->file.path, first->label_name ? " " : "",
              first->label_name ? first->label_name : "");
-    labels_decide(seen, wanted, origin, &rules->layout, err);
+    labels_decide(seen, wanted, origin, rules->audience, &rules->layout, err);
 }
 
 /* Turns the pieces' counts of rows and lines into places. */

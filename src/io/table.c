@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "data/decimal.h"
 #include "data/input_limits.h"
+#include "data/spelling.h"
 #include "io/table_columns.h"
 #include <math.h>
 
@@ -166,7 +167,7 @@ static void count_known_cell(const schema_column *column, const cell *item, tall
     if (column->role != COLUMN_CATEGORY)
         return;
     cell level = level_in(item);
-    if (dictionary_find(&column->levels, level.text, level.length) < 0) {
+    if (spelling_find(&column->levels, &column->spellings, level.text, level.length) < 0) {
         seen->counts.texts++;
         tally_remember(seen, &seen->words, level.text, level.length, 1, err);
     }
@@ -254,7 +255,7 @@ static void encode_row(const table_file *table, const reading *rules, double *ro
                 refuse_cell(table, rules, column, item, err);
         } else if (column->role == COLUMN_CATEGORY) {
             cell level = level_in(item);
-            int64_t hot = dictionary_find(&column->levels, level.text, level.length);
+            int64_t hot = spelling_find(&column->levels, &column->spellings, level.text, level.length);
             memset(row + column->feature, 0, column->levels.count * sizeof *row);
             if (hot >= 0)
                 row[column->feature + (size_t)hot] = 1;

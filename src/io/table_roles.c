@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "data/decimal.h"
 #include "data/input_limits.h"
+#include "data/spelling.h"
 #include "io/table_columns.h"
 #include <math.h>
 
@@ -52,7 +53,7 @@ static column_role choose_role(const reading *rules, size_t column, const tally 
                : COLUMN_CATEGORY;
 }
 
-static void take_levels(schema_column *column, const tally *seen, error *err)
+static void take_levels(schema_column *column, const tally *seen, const listener *audience, error *err)
 {
     int64_t missing = seen->counts.missing + seen->counts.numbers + seen->counts.texts;
     if (seen->counts.overflows || seen->words.count > MAX_LEVELS)
@@ -64,12 +65,14 @@ static void take_levels(schema_column *column, const tally *seen, error *err)
         if (!is_utf8(word, seen->words.words[i].length))
             fail(err, EASGD_ERR_INPUT, "column '%s' holds text that is not UTF-8; save the file as UTF-8",
                  column->name);
-        dictionary_add(&column->levels, word, seen->words.words[i].length, 0, err);
+
         missing -= seen->words.words[i].uses;
     }
+    spellings_merge(&seen->words, column->name, audience, &column->levels, err);
     if (missing)
         dictionary_add(&column->levels, "", 0, 0, err);
     dictionary_sort(&column->levels, err);
+    spellings_index(&column->levels, &column->spellings, err);
 }
 
 static void decide_column(reading *rules, size_t index, const tally *seen, error *err)
@@ -77,7 +80,7 @@ static void decide_column(reading *rules, size_t index, const tally *seen, error
     schema_column *column = &rules->layout.columns[index];
     column->role = choose_role(rules, index, seen);
     if (column->role == COLUMN_CATEGORY)
-        take_levels(column, seen, err);
+        take_levels(column, seen, rules->audience, err);
     double mean = (seen->counts.sum + seen->counts.sum_error) / (double)seen->counts.numbers;
     column->fill = isfinite(mean) ? mean : 0;
 }

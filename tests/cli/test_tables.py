@@ -58,6 +58,7 @@ FORMS = {
     "row numbers": "".join(f"{i or ''},{line}\n" for i, line in enumerate(table().splitlines())),
     "row names of R": "".join(f'"{i}" ' * (i > 0) + line + "\n"
                               for i, line in enumerate(table(" ", quoted).splitlines())),
+    "other spellings": table().replace("Oslo,7", "\uff2fSLO.,7").replace("18,no", "18,No"),
     "gzip": gzip.compress(table().encode()),
 }
 
@@ -110,6 +111,11 @@ def test_columns_are_filled_coded_and_dropped(easgd):
         assert note in notes
     x, _, _ = imported(easgd, "a.csv", "--target", "EVEN", "--categorical", "day", "--ignore", 3, "--ignore", "y")
     assert x.shape == (31, 3 + 31)
+
+
+def test_accents_match_in_both_forms_and_single_letters_keep_their_case(easgd):
+    _, y, schema = imported(easgd, save("x,y\n1,caf\u00e9\n2,cafe\u0301\n3,caf\u00e9\n4,cafe\n5,a\n6,A\n"))
+    assert schema["classes"] == ["A", "a", "cafe", "caf\u00e9"] and sum(y == 3) == 3
 
 
 def test_new_files_are_matched_by_name(easgd):

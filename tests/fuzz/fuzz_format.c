@@ -1,0 +1,71 @@
+/* Reads the input as a data file of the format FORMAT_NAME. A file that is accepted must give sound rows, and
+ * the same rows in small pieces under its own schema as in large ones. */
+#include "base/memory.h"
+#include "data/hash.h"
+#include "input.h"
+#include "io/catalog.h"
+#include <math.h>
+
+/* A few bytes can state a sparse matrix of any size, which is valid but slow. */
+enum { MOST_ROWS = 100000 };
+
+static bool is_wanted(char *path, size_t size)
+{
+    source probe = {.file = {.path = path, .size = (int64_t)size}};
+    return !source_recognise(&probe, &(error){0}) && !strcmp(probe.format->name, FORMAT_NAME);
+}
+
+static uint64_t hash_rows(uint64_t hash, const row_buffer *rows, const schema *layout)
+{
+    size_t size = element_size(rows->type);
+    for (size_t i = 0; i < rows->count; i++) {
+        size_t start = rows->sparse ? (size_t)rows->starts[i] : i * rows->width;
+        size_t count = rows->sparse ? (size_t)rows->starts[i + 1] - start : rows->width;
+        for (size_t k = start; rows->sparse && k < start + count; k++)
+            if ((size_t)rows->columns[k] >= rows->width ||
+                (k > start && rows->columns[k] <= rows->columns[k - 1]))
+                abort();
+        if (find_not_finite(count, rows->type, (const char *)rows->values + start * size) < count)
+            abort();
+        if (rows->labelled && (!isfinite(rows->labels[i]) ||
+                               (layout->classes.count && rows->labels[i] >= (double)layout->classes.count)))
+            abort();
+        hash = hash_bytes(hash, (const char *)rows->values + start * size, count * size);
+    }
+    return hash;
+}
+
+/* A hash of all rows, or 0 if the file is refused. */
+static uint64_t read_all(catalog *files, char *path, const schema *known, size_t span_bytes)
+{
+    static settings options;
+    comm solo = comm_solo();
+    error err = {0};
+    uint64_t hash = 1;
+    *files = (catalog){.rules = {.options = &options, .need = NEED_ANY_LABELS, .memory = 1 << 30}};
+    catalog_request request = {
+        .paths = &(text_list){&path, 1, 1}, .known = known, .lone_files = true, .span_bytes = span_bytes};
+    if (catalog_open(&solo, &solo, &request, files, &err) || files->rows > MOST_ROWS)
+        return 0;
+    for (size_t i = 0; i < files->piece_count && !failed(&err); i++) {
+        row_buffer rows = catalog_buffer(files);
+        if (!catalog_read(files, i, &rows, &err))
+            hash = hash_rows(hash, &rows, &files->rules.layout);
+        row_buffer_free(&rows);
+    }
+    return failed(&err) ? 0 : hash;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *path = input_as_file(data, size);
+    if (!is_wanted(path, size))
+        return 0;
+    catalog large, small = {0};
+    uint64_t hash = read_all(&large, path, NULL, 1 << 26);
+    if (hash && read_all(&small, path, &large.rules.layout, 1 << 10) != hash)
+        abort();
+    catalog_close(&small);
+    catalog_close(&large);
+    return 0;
+}

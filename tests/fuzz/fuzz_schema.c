@@ -1,0 +1,17 @@
+/* Reads the input as a stored schema. One that is accepted must survive being stored again. */
+#include "data/schema.h"
+#include "input.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    json_t *stored = json_loadb((const char *)data, size, 0, NULL);
+    schema layout, copy = {0};
+    error err = {0};
+    if (!schema_from_json(stored, &layout, &err) &&
+        (schema_copy(&layout, &copy, &err) || copy.width != layout.width))
+        abort();
+    schema_free(&copy);
+    schema_free(&layout);
+    json_decref(stored);
+    return 0;
+}
