@@ -75,14 +75,15 @@ static void require_same(const char *path, json_t *saved, json_t *now, error *er
     }
 }
 
-/* Trials compare only if all that shapes them is the same. Data may move, since its identity is checked. */
+/* Trials compare only if all that shapes them is the same. Training data may move, since its identity is
+ * checked. */
 static void record_problem(search *run, const problem *task, error *err)
 {
     json_t *all = settings_to_json(run->options, false), *shaping = json_object(), *value = NULL;
     const char *key = NULL;
     json_object_foreach (all, key, value) {
         const option_row *row = option_find(FOR_SEARCH, key, err);
-        if (row && !row->momentary && row->kind != OPTION_PATHS && strcmp(key, "memory") != 0)
+        if (row && !row->momentary && strcmp(key, "data") != 0 && strcmp(key, "memory") != 0)
             json_object_set(shaping, key, value);
     }
     if (run->book.settings) {

@@ -126,6 +126,9 @@ def test_nothing_is_overwritten_and_a_resume_must_be_the_same_search(easgd):
     with h5py.File("changed.h5", "r+") as file:
         file["x"][:20] += 1
     assert "training data" in easgd.refusal("search", "changed.h5", "--resume")
+    easgd.run("search", "classes.h5", "--out", "plain.h5")
+    assert "validate" in easgd.refusal("search", "classes.h5", "--out", "plain.h5", "--resume", "--validate",
+                                       "changed.h5")
     easgd.run("train", *CLASSES)
     assert "not the file of a search" in easgd.refusal("search", *CLASSES, "--out", "run.h5", "--resume")
     assert easgd.json("search", *CLASSES, "--resume")["trials"] == first["trials"]
