@@ -4,7 +4,7 @@
 #include "cli/command.h"
 
 /* Ends with NULL. */
-extern const command *commands[];
+extern const command *const commands[];
 
 void help_overview(void);
 void help_command(const command *which, bool all);

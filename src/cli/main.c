@@ -13,13 +13,9 @@
 #include <stdio.h>
 #include <string.h>
 
-extern const command train_command __attribute__((weak)), solve_command __attribute__((weak)),
-    search_command __attribute__((weak)), predict_command __attribute__((weak)),
-    import_command __attribute__((weak)), generate_command __attribute__((weak)),
-    show_command __attribute__((weak)), plot_command __attribute__((weak));
-static const command *const every[] = {&train_command,  &solve_command,    &search_command, &predict_command,
-                                       &import_command, &generate_command, &show_command,   &plot_command};
-const command *commands[9];
+const command *const commands[] = {&train_command,   &solve_command,  &search_command,
+                                   &predict_command, &import_command, &generate_command,
+                                   &show_command,    &plot_command,   NULL};
 
 static int exit_status(easgd_status status)
 {
@@ -137,9 +133,6 @@ static bool answer_about_itself(int count, char **words, error *err)
 
 int main(int count, char **words)
 {
-    for (size_t i = 0, n = 0; i < 8; i++)
-        if (every[i])
-            commands[n++] = every[i];
     error err = {0};
     comm world = comm_solo();
     blas_use_one_thread();

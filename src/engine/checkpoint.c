@@ -93,8 +93,9 @@ static void save_worker(run *r, int number, archive *page, void *buffer, error *
 /* What must be the same for the saved workers to carry on exactly where they were. */
 static json_t *line_up(const run *r)
 {
-    return json_pack("{s:i, s:s, s:I, s:b}", "workers", r->plan.workers, "method", r->plan.method->name,
-                     "batch", (json_int_t)r->plan.batch, "lockstep", r->plan.lockstep);
+    return json_pack("{s:i, s:s?, s:s, s:I, s:b}", "workers", r->plan.workers, "center",
+                     r->plan.method->center, "method", r->plan.method->name, "batch",
+                     (json_int_t)r->plan.batch, "lockstep", r->plan.lockstep);
 }
 
 void checkpoint_save(run *r, error *err)

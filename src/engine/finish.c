@@ -120,7 +120,7 @@ static json_t *summarise(run *r, ending end)
         "epochs", r->goal->rows > 0 ? json_real((double)at->samples / (double)r->goal->rows) : NULL,
         "train_seconds", at->seconds, "samples_per_second",
         at->seconds > 0 ? json_real((double)at->samples / at->seconds) : NULL, "alpha",
-        r->plan.method->alpha_limit ? json_real(r->plan.alpha) : NULL, "tau",
+        r->plan.method->default_alpha > 0 ? json_real(r->plan.alpha) : NULL, "tau",
         exchanges ? json_integer(r->s.tau) : NULL);
     ledger_summarise(r->ledger, summary);
     return summary;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "engine/plan.h"
 #include <math.h>
 
 /* Steps between check-ins last this many check-ins, within these bounds. */
@@ -23,28 +24,39 @@ typedef struct leg {
     bool halted;
 } leg;
 
-/* A running mean that one stall, as when the system runs another process, cannot throw off. */
-static void follow(double *mean, double sample)
+/* Stalls, as when the system runs another process, would throw off a mean; a median ignores them. */
+static void follow(duration *usual, double sample)
 {
-    *mean = *mean > 0 ? 0.8 * *mean + 0.2 * fmin(sample, 3 * *mean) : sample;
+    double sorted[DURATION_SAMPLES];
+    usual->samples[usual->count++ % DURATION_SAMPLES] = sample;
+    size_t count = MIN(usual->count, DURATION_SAMPLES);
+    for (size_t i = 0; i < count; i++) {
+        size_t place = i;
+        for (; place > 0 && sorted[place - 1] > usual->samples[i]; place--)
+            sorted[place] = sorted[place - 1];
+        sorted[place] = usual->samples[i];
+    }
+    usual->seconds = sorted[(count - 1) / 2];
 }
 
 static int64_t steps_per_check(const worker *w)
 {
     double stretch =
-        fmin(fmax(STEPS_PER_CHECK_COST * w->pace.check_seconds, SHORTEST_STRETCH), LONGEST_STRETCH);
-    return w->pace.step_seconds > 0 ? (int64_t)fmax(1, fmin(stretch / w->pace.step_seconds, 1e6)) : 1;
+        fmin(fmax(STEPS_PER_CHECK_COST * w->pace.check.seconds, SHORTEST_STRETCH), LONGEST_STRETCH);
+    return w->pace.step.seconds > 0 ? (int64_t)fmax(1, fmin(stretch / w->pace.step.seconds, 1e6)) : 1;
 }
 
+/* It at most doubles from one exchange to the next, so that the first few, slow ones do no harm. */
 static int64_t automatic_tau(const worker *w, const leg *l)
 {
     const plan *p = &w->run->plan;
-    if (w->pace.step_seconds == 0)
+    if (w->pace.step.seconds == 0)
         return 1;
-    double affordable = w->pace.exchange_seconds / w->pace.step_seconds * (1 / EXCHANGE_SHARE - 1);
+    double affordable = w->pace.exchange.seconds / w->pace.step.seconds * (1 / EXCHANGE_SHARE - 1);
     double steps_left = (double)(p->total - l->done) / (double)p->batch / p->workers;
-    return (int64_t)fmax(
-        1, ceil(fmin(affordable, fmax(steps_left / LAST_EXCHANGES, affordable / MOST_TAU_CUT))));
+    double tau = fmin(affordable, (double)longest_automatic_tau(p));
+    tau = fmin(tau, fmax(steps_left / LAST_EXCHANGES, tau / MOST_TAU_CUT));
+    return (int64_t)fmax(1, fmin(ceil(tau), 2 * (double)w->tau));
 }
 
 /* A stream's spans are too long to be cut at the leg's limit; its leg ends by the positions done. */
@@ -67,7 +79,7 @@ static void check_in(worker *w, leg *l, bool claiming, error *err)
     counters_add_each(r->counts, COUNTERS, amounts, before);
     w->timed_until = clock_seconds();
     w->tally[TALLY_EXCHANGE_SECONDS] += w->timed_until - began;
-    follow(&w->pace.check_seconds, w->timed_until - began);
+    follow(&w->pace.check, w->timed_until - began);
 
     int64_t first = before[COUNT_DEALT];
     hand_add(&w->held, (span){.first = first, .count = MIN(amounts[COUNT_DEALT], claim_limit(r, l) - first)},
@@ -108,10 +120,13 @@ static void take_step(worker *w, leg *l, error *err)
     worker_step(w, from, from + p->batch, due, err);
     if (due) {
         l->exchanges++;
-        follow(&w->pace.exchange_seconds, w->exchange_seconds);
+        follow(&w->pace.exchange, w->exchange_seconds);
     }
-    if (++w->pace.since_exchange >= w->tau)
-        w->pace.since_exchange = 0;
+    if (++w->pace.since_exchange < w->tau)
+        return;
+    w->pace.since_exchange = 0;
+    if (p->tau == 0)
+        w->tau = automatic_tau(w, l);
 }
 
 /* The steps between two check-ins. */
@@ -119,14 +134,11 @@ static void stretch(worker *w, leg *l, error *err)
 {
     double computed = w->tally[TALLY_COMPUTE_SECONDS];
     int64_t steps = 0;
-    for (int64_t most = steps_per_check(w); steps < most && w->held.count > 0 && !failed(err); steps++) {
-        if (w->run->plan.tau == 0)
-            w->tau = automatic_tau(w, l);
+    for (int64_t most = steps_per_check(w); steps < most && w->held.count > 0 && !failed(err); steps++)
         take_step(w, l, err);
-    }
     worker_clock(w);
     if (steps > 0)
-        follow(&w->pace.step_seconds, (w->tally[TALLY_COMPUTE_SECONDS] - computed) / (double)steps);
+        follow(&w->pace.step, (w->tally[TALLY_COMPUTE_SECONDS] - computed) / (double)steps);
 }
 
 void free_leg(worker *w, int64_t limit, error *err)

@@ -20,20 +20,33 @@ static void pull_stripe(void *context, size_t first, size_t count, void *center)
 
 static void easgd_exchange(party *me) { center_change(me->run->window, pull_stripe, me); }
 
-/* z += x - anchor; x = anchor = z */
+typedef struct push {
+    party *me;
+    double share, alpha;
+} push;
+
+/* z += share (x - anchor); x -= alpha (x - z); anchor = x */
 static void push_stripe(void *context, size_t first, size_t count, void *center)
 {
-    party *me = context;
+    const push *by = context;
+    party *me = by->me;
     element_type type = me->run->goal->type;
     void *x = from_index(me, me->x, first), *anchor = from_index(me, me->anchor, first);
+    vector_blend(type, count, 1, x, -1, anchor);
+    vector_add(type, count, by->share, anchor, center);
     me->distance += squared_distance(type, count, x, center);
-    vector_add(type, count, -1, anchor, x);
-    vector_add(type, count, 1, x, center);
-    memcpy(x, center, count * element_size(type));
-    memcpy(anchor, center, count * element_size(type));
+    vector_blend(type, count, by->alpha, center, 1 - by->alpha, x);
+    memcpy(anchor, x, count * element_size(type));
 }
 
-static void downpour_exchange(party *me) { center_change(me->run->window, push_stripe, me); }
+/* The center moves by the mean of the workers' progress, so it averages over all of them. */
+static void mean_easgd_exchange(party *me)
+{
+    const plan *p = &me->run->plan;
+    center_change(me->run->window, push_stripe, &(push){me, 1.0 / p->workers, p->alpha});
+}
+
+static void downpour_exchange(party *me) { center_change(me->run->window, push_stripe, &(push){me, 1, 1}); }
 
 /* sum = the sum over workers of share (x - z). Returns the sum of the shares. */
 static double sum_differences(party *me, double share)
@@ -91,29 +104,15 @@ static void diloco_exchange(party *me)
     memcpy(me->x, me->anchor, vector_bytes(me->run));
 }
 
-static double easgd_alpha(int workers)
-{
-    (void)workers;
-    return 0.5;
-}
-
-static double easgd_limit(int workers)
-{
-    (void)workers;
-    return 1;
-}
-
-static double sync_easgd_alpha(int workers) { return 0.9 / workers; }
-
-static double sync_easgd_limit(int workers) { return 2.0 / (workers + 1); }
-
 // clang-format off
 const method methods[] = {
     {.name = "sgd", .least_tau = 1},
-    {.name = "easgd", .exchange = easgd_exchange, .inside_step = true, .least_tau = 1,
-     .default_alpha = easgd_alpha, .alpha_limit = easgd_limit},
-    {.name = "sync-easgd", .exchange = sync_easgd_exchange, .synchronous = true, .inside_step = true, .vectors = 1,
-     .least_tau = 1, .default_alpha = sync_easgd_alpha, .alpha_limit = sync_easgd_limit},
+    {.name = "easgd", .center = "pull", .exchange = easgd_exchange, .inside_step = true, .least_tau = 1,
+     .default_alpha = 0.5},
+    {.name = "easgd", .center = "mean", .exchange = mean_easgd_exchange, .vectors = 1, .least_tau = 1,
+     .default_alpha = 0.9},
+    {.name = "sync-easgd", .exchange = sync_easgd_exchange, .synchronous = true, .inside_step = true,
+     .vectors = 1, .least_tau = 1, .default_alpha = 0.9},
     {.name = "downpour", .exchange = downpour_exchange, .vectors = 1, .least_tau = 1},
     {.name = "local", .exchange = local_exchange, .synchronous = true, .vectors = 1, .least_tau = 1},
     {.name = "diloco", .exchange = diloco_exchange, .synchronous = true, .vectors = 2, .least_tau = 16},
@@ -122,10 +121,11 @@ const method methods[] = {
 
 const size_t method_count = COUNT_OF(methods);
 
-const method *method_named(const char *name)
+const method *method_named(const char *name, const char *center)
 {
     const method *found = methods;
-    while (found + 1 < methods + method_count && strcmp(found->name, name) != 0)
+    while (found + 1 < methods + method_count &&
+           (strcmp(found->name, name) != 0 || (found->center && strcmp(found->center, center) != 0)))
         found++;
     return found;
 }

@@ -6,11 +6,14 @@
 /* The share of a worker's time that the automatic tau gives to exchanges. */
 static const double EXCHANGE_SHARE = 0.08;
 
+/* The same in lockstep, where results at equal epochs count for more than seconds. */
+static const double LOCKSTEP_EXCHANGE_SHARE = 0.25;
+
 /* One worker's side of an exchange. */
 typedef struct party {
     const run *run;
     void *x;
-    void *anchor;    /* the center as this worker last saw it */
+    void *anchor;    /* where the last exchange left x; in a synchronous method, the center */
     void *velocity;  /* of the center */
     void *sum;       /* for synchronous methods: size + 1 values */
     double weight;   /* positions worked on since the last exchange; 0 to only keep the others company */
@@ -19,16 +22,17 @@ typedef struct party {
 
 typedef struct method {
     const char *name;
+    const char *center;          /* which of the method's center updates, if it has several */
     void (*exchange)(party *me); /* NULL if the worker's parameters are the center */
     bool synchronous;            /* all workers exchange together, and each has the center as its anchor */
     bool inside_step;            /* between the gradient and its update; otherwise after the update */
     size_t vectors;              /* how many of anchor and velocity it keeps */
     int64_t least_tau;           /* of the automatic tau */
-    double (*default_alpha)(int workers), (*alpha_limit)(int workers); /* NULL if it has no alpha */
+    double default_alpha;        /* 0 if it has no alpha; synchronous workers share it out */
 } method;
 
 extern const method methods[];
 extern const size_t method_count;
 
-/* For one of the choices of the option `method`. */
-const method *method_named(const char *name);
+/* For choices of the options `method` and `center`. */
+const method *method_named(const char *name, const char *center);

@@ -7,6 +7,12 @@
 #include <math.h>
 #include <string.h>
 
+/* A pulled center follows the last few workers to exchange, which wastes the work of any more. */
+enum { MOST_PULLING_WORKERS = 2 };
+
+/* A worker exchanges at least this often in a run, whatever it costs: fewer would cost accuracy. */
+enum { FEWEST_EXCHANGES = 100 };
+
 enum { MOST_TRACED_PARAMETERS = 1000 };
 static const double MOST_POSITIONS = 4e18;
 
@@ -16,36 +22,49 @@ static void note_choice(run *r, bool has, const char *name)
         json_array_append_new(r->chosen, json_string(name));
 }
 
+/* A config for many workers runs on one too, so alpha is checked even where it then goes unused. */
+static void choose_alpha(run *r, error *err)
+{
+    settings *s = &r->s;
+    const method *how = r->plan.method;
+    bool shared_out = how->synchronous && how->default_alpha > 0, from_rho = s->has.rho && !s->given.alpha;
+    double workers = r->plan.workers, limit = shared_out ? 2 / (workers + 1) : 1;
+    if (s->given.alpha && s->given.rho)
+        fail(err, EASGD_ERR_INPUT,
+             "alpha and rho both set the moving rate (alpha = lr x rho); give one of them");
+    note_choice(r, s->has.alpha && !from_rho, "alpha");
+    s->has.rho = from_rho;
+    s->has.alpha &= !from_rho;
+    if (from_rho || how->default_alpha > 0)
+        CHOOSE(s, alpha, from_rho ? s->lr * s->rho : how->default_alpha / (shared_out ? workers : 1));
+    r->plan.alpha = s->alpha;
+    if (s->alpha >= limit)
+        fail(err, EASGD_ERR_INPUT, "alpha%s is %g, but an elastic exchange is stable only below %s%g",
+             from_rho ? " = lr x rho" : "", s->alpha, shared_out ? "2/(workers + 1) = " : "", limit);
+}
+
 static void choose_method(run *r, error *err)
 {
     settings *s = &r->s;
     int workers = r->plan.workers;
-    bool elastic = s->has.alpha || s->has.rho;
+    /* Whoever sets alpha or rho, or brings an objective of their own, expects the published exchange. */
+    bool averages = workers > MOST_PULLING_WORKERS && !s->has.alpha && !s->has.rho && s->command == FOR_TRAIN;
     note_choice(r, s->has.method, "method");
+    note_choice(r, s->has.center, "center");
     CHOOSE_TEXT(s, method, workers > 1 ? "easgd" : "sgd");
-    const method *chosen = r->plan.method = method_named(s->method);
-    if (!chosen->exchange && workers > 1)
+    if (strcmp(s->method, "easgd") == 0)
+        CHOOSE_TEXT(s, center, averages ? "mean" : "pull");
+    r->plan.method = method_named(s->method, s->center);
+    if (!r->plan.method->exchange && workers > 1)
         fail(err, EASGD_ERR_INPUT,
              "the method sgd has one worker, but %d ranks make %d; use easgd, or fewer ranks", r->world->size,
              workers);
-    if (s->given.alpha && s->given.rho)
-        fail(err, EASGD_ERR_INPUT,
-             "alpha and rho both set the moving rate (alpha = lr x rho); give one of them");
-    if (!elastic && !chosen->alpha_limit)
-        return;
+    choose_alpha(r, err);
+}
 
-    /* A config for many workers runs on one too, so alpha is checked there and then goes unused. */
-    const method *judge = chosen->alpha_limit ? chosen : method_named("easgd");
-    bool from_rho = s->has.rho && !s->given.alpha;
-    note_choice(r, s->has.alpha && !from_rho, "alpha");
-    s->has.rho = from_rho;
-    s->has.alpha &= !from_rho;
-    CHOOSE(s, alpha, from_rho ? s->lr * s->rho : judge->default_alpha(workers));
-    r->plan.alpha = s->alpha;
-    if (s->alpha >= judge->alpha_limit(workers))
-        fail(err, EASGD_ERR_INPUT, "alpha%s is %g, but %s is stable only below %s%g",
-             from_rho ? " = lr x rho" : "", s->alpha, judge->name,
-             judge->synchronous ? "2/(workers + 1) = " : "", judge->alpha_limit(workers));
+int64_t longest_automatic_tau(const plan *p)
+{
+    return MAX(1, p->total / p->batch / p->workers / FEWEST_EXCHANGES);
 }
 
 /* Where the clock cannot be asked: the tau that keeps exchanges to their share, by rough costs in ns. */
@@ -54,8 +73,19 @@ static int64_t estimate_tau(const run *r)
     if (r->goal->row_cost == 0)
         return r->plan.method->least_tau;
     double exchange = 100 + (r->plan.one_host ? 0.06 : 1.0) * (double)vector_bytes(r);
+    double share = r->plan.method->exchange ? LOCKSTEP_EXCHANGE_SHARE : EXCHANGE_SHARE;
     double step = 50 + r->goal->row_cost * (double)r->plan.batch;
-    return MAX(r->plan.method->least_tau, (int64_t)ceil(exchange / step * (1 / EXCHANGE_SHARE - 1)));
+    int64_t affordable = (int64_t)ceil(exchange / step * (1 / share - 1));
+    return MAX(r->plan.method->least_tau, MIN(affordable, longest_automatic_tau(&r->plan)));
+}
+
+static void choose_tau(run *r)
+{
+    settings *s = &r->s;
+    note_choice(r, s->has.tau, "tau");
+    if (r->plan.lockstep && r->plan.method->exchange)
+        CHOOSE(s, tau, estimate_tau(r));
+    r->plan.tau = !r->plan.method->exchange ? estimate_tau(r) : s->has.tau ? s->tau : 0;
 }
 
 static void choose_transport(run *r, error *err)
@@ -95,10 +125,6 @@ easgd_status plan_make(run *r, error *err)
     choose_method(r, err);
     check_stopping(r, err);
     r->plan.lockstep = s->deterministic || r->plan.method->synchronous || r->plan.workers == 1;
-    note_choice(r, s->has.tau, "tau");
-    if (r->plan.lockstep && r->plan.method->exchange)
-        CHOOSE(s, tau, estimate_tau(r));
-    r->plan.tau = !r->plan.method->exchange ? estimate_tau(r) : s->has.tau ? s->tau : 0;
     return err->status;
 }
 
@@ -117,6 +143,7 @@ easgd_status plan_length(run *r, error *err)
     if (steps_end <= MOST_POSITIONS)
         total = MIN(total, r->at.samples + (s->steps - r->at.steps) * r->plan.batch);
     r->plan.total = MAX(total, r->at.dealt);
+    choose_tau(r);
     return EASGD_OK;
 }
 

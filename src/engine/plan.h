@@ -3,11 +3,14 @@
 
 #include "engine/run.h"
 
-/* Collective. Checks the settings, chooses those that are the engine's, and fills r->plan but for `total`. */
+/* Collective. Checks the settings, chooses those that are the engine's, and fills r->plan but for `total` and
+ * `tau`. */
 easgd_status plan_make(run *r, error *err);
 
-/* Sets plan.total, once r->at says where the run starts. */
+/* Sets those two, once r->at says where the run starts. */
 easgd_status plan_length(run *r, error *err);
+
+int64_t longest_automatic_tau(const plan *p);
 
 /* The name of the way that exchanges travel. */
 const char *plan_transport(const plan *p);

@@ -18,7 +18,8 @@ easgd_status worker_create(run *r, error *err)
     size_t size = element_size(goal->type);
     worker *w = r->worker = allocate(1, sizeof *w, err);
     if (w) {
-        *w = (worker){.run = r, .number = r->team.rank, .tau = r->plan.tau, .held.dealt = r->at.dealt};
+        *w =
+            (worker){.run = r, .number = r->team.rank, .tau = MAX(r->plan.tau, 1), .held.dealt = r->at.dealt};
         w->side = (party){.run = r,
                           .x = allocate(goal->size, size, err),
                           .anchor = allocate(how->vectors > 0 ? goal->size : 0, size, err),

@@ -25,6 +25,14 @@ enum {
     TALLY_WIDTH
 };
 
+enum { DURATION_SAMPLES = 7 };
+
+/* How long something usually takes, from the last few times. */
+typedef struct duration {
+    double seconds, samples[DURATION_SAMPLES];
+    size_t count;
+} duration;
+
 typedef struct worker {
     run *run;
     int number;
@@ -38,7 +46,7 @@ typedef struct worker {
     double timed_until;      /* the clock's reading up to which the tally has the time */
     double exchange_seconds; /* that the last exchange took */
     struct pace {            /* of a free worker: see free_leg.c */
-        double step_seconds, exchange_seconds, check_seconds;
+        duration step, exchange, check;
         int64_t since_exchange, exchanges_seen;
     } pace;
 } worker;

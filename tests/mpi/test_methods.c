@@ -119,6 +119,18 @@ START_TEST(downpour_adds_up_all_steps)
 }
 END_TEST
 
+START_TEST(a_mean_center_moves_by_the_mean_of_all_steps)
+{
+    double z = 0;
+    error err =
+        minimise(handle_with(PLAIN "center=mean lr=0.25 tau=7 steps=1001 transport=%s deterministic=%d",
+                             _i % 2 ? "rma" : "shared", _i / 2),
+                 1, &z, unit_slope, NULL);
+    assert_ok(err);
+    ck_assert_double_eq_tol(z, -0.25 * 1001 / 4, 1e-11);
+}
+END_TEST
+
 START_TEST(diloco_takes_nesterov_steps_on_the_mean)
 {
     double z = 1, expected = 1, velocity = 0;
@@ -160,8 +172,9 @@ START_TEST(the_option_lists_exactly_the_methods)
 {
     char names[256] = "";
     for (size_t i = 0, length = 0; i < method_count; i++)
-        length +=
-            (size_t)snprintf(names + length, sizeof names - length, "%s%s", i ? "|" : "", methods[i].name);
+        if (i == 0 || strcmp(methods[i].name, methods[i - 1].name) != 0)
+            length += (size_t)snprintf(names + length, sizeof names - length, "%s%s", i ? "|" : "",
+                                       methods[i].name);
     ck_assert_str_eq(option_find(FOR_LIBRARY, "method", &(error){0})->value, names);
 }
 END_TEST
@@ -174,6 +187,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, an_unbearable_alpha_is_refused_with_its_bound, 0, 5);
     tcase_add_test(tests, local_at_tau_1_is_one_worker_on_the_joined_batch);
     tcase_add_loop_test(tests, downpour_adds_up_all_steps, 0, 4);
+    tcase_add_loop_test(tests, a_mean_center_moves_by_the_mean_of_all_steps, 0, 4);
     tcase_add_test(tests, diloco_takes_nesterov_steps_on_the_mean);
     tcase_add_test(tests, a_smaller_rho_lets_workers_go_further);
     tcase_add_test(tests, the_option_lists_exactly_the_methods);

@@ -58,6 +58,7 @@ static void assert_same_column(const char *run, const char *other, const char *p
 static const char *const ways[] = {
     "optimizer=adam",
     "optimizer=nesterov method=easgd tau=3 transport=rma",
+    "optimizer=nesterov method=easgd center=mean tau=3",
     "optimizer=momentum method=downpour tau=4",
     "optimizer=rmsprop method=diloco tau=5",
     "optimizer=adagrad method=sync-easgd tau=2 l2=0.1",
