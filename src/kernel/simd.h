@@ -55,6 +55,15 @@ INLINE vector load(const real *from) { return *(const loose_vector *)from; }
 INLINE void store(real *to, vector value) { *(loose_vector *)to = value; }
 INLINE vector splat(real value) { return value - (vector){0}; }
 
+/* Makes the compiler load a value once, rather than in each instruction that uses it. */
+INLINE vector in_register(vector value)
+{
+#if VECTOR_BYTES > 16
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
+
 /* 0, 1, 2... */
 INLINE lane_bits lane_numbers(void)
 {

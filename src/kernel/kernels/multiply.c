@@ -60,28 +60,61 @@ INLINE void store_sums(int vectors, real *c, const vector *sums)
         store(c + v * LANES, sums[v]);
 }
 
-/* Row by row, visiting only the marked entries. The marks run ahead of the arithmetic, so the unpredictable
- * end of each row costs little. */
-INLINE void marked_rows(int vectors, const product *shared, part *at)
+/* Adds the rows of b that `marks` names to the sums of one or two rows. The marks run ahead of the
+ * arithmetic, so the unpredictable end of the loop costs little. */
+INLINE void add_marked(int rows, int vectors, const product *job, const real *a, const real *b,
+                       uint64_t marks, vector sums[][WIDEST])
 {
-    const product job = *shared;
-    const real *b = job.b + at->first * job.b_stride + at->column;
-    const uint64_t *marks = job.marks ? job.marks + at->first / MARKS * job.marks_stride : NULL;
-    uint64_t wanted = UINT64_MAX >> (MARKS - at->depth);
-    for (size_t row = 0; row < job.rows; row++) {
-        const real *a = job.a + row * job.a_row + at->first * job.a_step;
-        vector sums[WIDEST];
-        start_sums(vectors, &job, at, row, sums);
-        fetch_ahead(at, 1);
+    for (; marks; marks &= marks - 1) {
+        size_t d = (size_t)__builtin_ctzll(marks);
+        const real *from = b + d * job->b_stride;
+        vector first = splat(a[d * job->a_step]),
+               second = splat(a[d * job->a_step + (rows > 1 ? job->a_row : 0)]);
         UNROLL
-        for (size_t d = 0; d < MARKS; d += LINE)
-            __builtin_prefetch(a + (job.a_step == 1 ? job.a_row + d : 0));
-        for (uint64_t left = marks ? marks[row] & wanted : wanted; left; left &= left - 1) {
-            size_t d = (size_t)__builtin_ctzll(left);
-            add_row(vectors, a[d * job.a_step], b + d * job.b_stride, sums);
+        for (int v = 0; v < vectors; v++) {
+            vector value = rows > 1 ? in_register(load(from + v * LANES)) : load(from + v * LANES);
+            sums[0][v] += first * value;
+            if (rows > 1)
+                sums[1][v] += second * value;
         }
-        store_sums(vectors, job.c + row * job.c_stride + at->column, sums);
     }
+}
+
+/* A single row needs a load for each multiply-add, and loads set the pace. Two rows share those that both
+ * need. */
+INLINE void marked_tile(int rows, int vectors, const product *job, part *at, size_t row)
+{
+    const real *a = job->a + row * job->a_row + at->first * job->a_step;
+    const real *b = job->b + at->first * job->b_stride + at->column;
+    uint64_t marks[2], shared = 0;
+    vector sums[2][WIDEST];
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        marks[r] = UINT64_MAX >> (MARKS - at->depth);
+        if (job->marks)
+            marks[r] &= job->marks[at->first / MARKS * job->marks_stride + row + (size_t)r];
+        start_sums(vectors, job, at, row + (size_t)r, sums[r]);
+    }
+    fetch_ahead(at, (size_t)rows);
+    if (rows > 1) {
+        shared = marks[0] & marks[1];
+        add_marked(2, vectors, job, a, b, shared, sums);
+    }
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        add_marked(1, vectors, job, a + (size_t)r * job->a_row, b, marks[r] & ~shared, sums + r);
+        store_sums(vectors, job->c + (row + (size_t)r) * job->c_stride + at->column, sums[r]);
+    }
+}
+
+INLINE void marked_rows(int vectors, const product *original, part *at)
+{
+    const product job = *original; /* a copy, which the stores cannot alias */
+    size_t row = 0;
+    for (; 2 * vectors + 4 <= VECTOR_REGISTERS && row + 2 <= job.rows; row += 2)
+        marked_tile(2, vectors, &job, at, row);
+    for (; row < job.rows; row++)
+        marked_tile(1, vectors, &job, at, row);
 }
 
 INLINE void dense_tile(int rows, int vectors, const product *job, const part *at, size_t row)
