@@ -2,8 +2,8 @@
 
     python3 bench/clusters.py [--build FOLDER] [--rounds N] [scaling] [slow-worker] [center]
 
-Times are of the whole call to easgd_minimize_float, as the median of the rounds. `center` runs on the private
-hosts of tests/cluster/two-hosts, so it needs root.
+Times are medians of the rounds, and are of the whole call to easgd_minimize_float. `center` alone leaves out
+the set-up before the first step. It runs on the private hosts of tests/cluster/two-hosts, so it needs root.
 """
 
 import argparse
@@ -27,11 +27,11 @@ class Sleeper:
     rounds: int
 
     def seconds(self, launcher: list[str], parameters: int, step: float, slowdown: float = 1,
-                **options: object) -> float:
+                span: str = "call", **options: object) -> float:
         pairs = [str(word) for pair in {"optimizer": "sgd", "lr": 0.01, **options}.items() for word in pair]
         command = [*launcher, str(self.program), str(parameters), str(step), str(slowdown), *pairs]
         outputs = [subprocess.check_output(command, stdin=subprocess.DEVNULL) for _ in range(self.rounds)]
-        return statistics.median(float(json.loads(output)["seconds"]) for output in outputs)
+        return statistics.median(float(json.loads(output)[span]) for output in outputs)
 
 
 def one_host(workers: int) -> list[str]:
@@ -85,7 +85,7 @@ def center(sleeper: Sleeper) -> None:
             model = modelled_rate(workers, 4 * parameters, tau, step)
             steps = math.ceil(6 * model)
             launcher = behind_a_slow_link(workers)
-            rate = steps / sleeper.seconds(launcher, parameters, step, steps=steps, tau=tau)
+            rate = steps / sleeper.seconds(launcher, parameters, step, span="steps", steps=steps, tau=tau)
             print(f"  {parameters:10,} {1000 * step:8g} {tau:4} {workers:8} {rate:9.0f} {model:9.0f}",
                   f"{rate / model:6.2f}", flush=True)
 

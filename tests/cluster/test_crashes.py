@@ -50,9 +50,11 @@ def test_a_killed_run_opens_and_resumes(easgd, start, rows, tmp_path, options):
         kill_ranks(tmp_path)
         kills += 1
 
-        if RUN.exists():
-            assert check_opens(RUN) in ("running", "stopped", "finished")
-        easgd.run(*arguments, ranks=3)
+        status = check_opens(RUN) if RUN.exists() else "running"
+        assert status in ("running", "stopped", "finished")
+        saved = CHECKPOINT.exists() and status != "finished"
+        resumed = "Resuming at step" in easgd.run(*arguments, ranks=3).stderr
+        assert resumed or not saved
         check_finished(RUN, EPOCHS * ROWS)
         if options:
             assert parameters(RUN) == undisturbed

@@ -41,12 +41,13 @@ def test_exchanges_conserve_the_sum_of_center_and_workers():
 
 
 def test_training_needs_no_flags_and_resumes_on_one_host(easgd, rows):
-    run_across(*easgd.command(*training(rows, 10 ** 6, "--max-time", 1)))
+    run_across(*easgd.command(*training(rows, 10 ** 6, "--max-time", 0.5)))
     assert check_opens("run.h5") == "stopped"
     with h5py.File("run.h5") as file:
         assert file.attrs["transport"] in ("rma", b"rma")
-        samples = file["center/samples"][-1]
-    assert easgd.json(*training(rows, 10 ** 6, "--resume", "--max-time", 0.5), ranks=3)["samples"] > samples
+        steps = file["center/steps"][-1]
+    resumed = easgd.run(*training(rows, 10 ** 6, "--resume", "--max-time", 0.2), ranks=3)
+    assert f"Resuming at step {steps}," in resumed.stderr
 
 
 def test_a_full_disk_ends_the_run_and_loses_nothing(easgd, start, rows):
@@ -65,7 +66,7 @@ def test_a_full_disk_ends_the_run_and_loses_nothing(easgd, start, rows):
         assert check_opens("disk/run.h5") in ("running", "failed")
 
         Path("disk/ballast").unlink()
-        easgd.run(*arguments, ranks=3)
+        assert "Resuming at step" in easgd.run(*arguments, ranks=3).stderr
         check_finished("disk/run.h5", epochs * ROWS)
 
 

@@ -27,9 +27,12 @@ class Job:
     def field(self, name):
         return slurm("squeue", "--noheader", "--states=all", f"--jobs={self.id}", f"--Format={name}")
 
+    def log(self):
+        return Path(f"slurm-{self.id}.out").read_text()
+
     def end_state(self):
         wait_until(lambda: self.field("State") in ("COMPLETED", "FAILED", "CANCELLED"), 300)
-        print(Path(f"slurm-{self.id}.out").read_text())
+        print(self.log())
         return self.field("State")
 
 
@@ -52,6 +55,7 @@ def test_a_job_warned_of_its_time_limit_requeues_and_finishes(easgd, rows, scrip
     slurm("scancel", "--signal=USR1", *whom, job.id)
     assert job.end_state() == "COMPLETED"
     assert job.field("RestartCnt") == "1"
+    assert "Resuming at step" in job.log()
     check_finished("run.h5", epochs * ROWS)
     with h5py.File("run.h5") as file:
         assert set(file["workers/worker"][:]) == {0, 1, 2}
@@ -93,4 +97,4 @@ def test_solve(easgd):
 def test_search(easgd, rows):
     job = Job("search.sbatch", ["--nodes=2", "--ntasks=4"], rows, "--epochs", 2, "--json")
     assert job.end_state() == "COMPLETED"
-    assert '"best_lr"' in Path(f"slurm-{job.id}.out").read_text()
+    assert '"best_lr"' in job.log()
