@@ -112,7 +112,8 @@ static double network_rate(const settings *s, const pace_facts *facts)
     return fmin(boldness * steady_rate(s, facts), 0.8 * (1 - s->momentum));
 }
 
-double pace_round(double rate)
+/* Two digits, so that it reads well and the last bits of the arithmetic rarely change it. */
+static double rounded(double rate)
 {
     double digits = 1 - floor(log10(rate));
     return digits > 0 ? round(rate * pow(10, digits)) / pow(10, digits) : round(rate);
@@ -128,7 +129,7 @@ void pace_choose(settings *s, const pace_facts *facts)
                   : facts->plan->hidden.count ? network_rate(s, facts)
                                               : linear_rate(s, facts, steps);
     /* A rate that never falls leaves its noise in the result. */
-    CHOOSE(s, lr, pace_round(strcmp(s->schedule, "constant") == 0 ? rate / 4 : rate));
+    CHOOSE(s, lr, rounded(strcmp(s->schedule, "constant") == 0 ? rate / 4 : rate));
 }
 
 int64_t pace_rehearsal_steps(const settings *s, const pace_facts *facts)
@@ -139,4 +140,11 @@ int64_t pace_rehearsal_steps(const settings *s, const pace_facts *facts)
     double steps = fmin(fmin(run, fmax(run / 4, 1000)), REHEARSAL_BUDGET / cost);
     double scoring = (double)facts->data->rows * pace_row_cost(facts->plan, facts->data) / 2;
     return steps >= run / 8 && steps >= 50 && scoring <= REHEARSAL_BUDGET / 4 ? (int64_t)steps : 0;
+}
+
+void pace_correct(settings *s, double rate, bool may_lengthen)
+{
+    if (may_lengthen && s->l2 > 0 && rate > 2 * s->lr)
+        s->epochs *= rate > 5 * s->lr ? 6 : 2;
+    s->lr = rounded(rate);
 }

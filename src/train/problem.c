@@ -107,13 +107,16 @@ static void settle_pace(const comm *world, settings *s, problem *task, curvature
         facts.least_penalty = MIN(facts.least_penalty, task->penalties[j]);
         facts.most_penalty = MAX(facts.most_penalty, task->penalties[j]);
     }
-    bool open = s->command == FOR_TRAIN && !s->has.lr;
+    bool rate_is_open = s->command == FOR_TRAIN && !s->has.lr,
+         length_is_open = !s->has.epochs && !s->has.steps;
     pace_choose(s, &facts);
-    int64_t steps = open && dataset_resident(task->data) ? pace_rehearsal_steps(s, &facts) : 0;
-    if (world->rank == 0 && steps > 0)
-        s->lr = pace_round(rehearse_rate(task, s, steps, err));
+    int64_t steps = rate_is_open && dataset_resident(task->data) ? pace_rehearsal_steps(s, &facts) : 0;
+    if (steps == 0)
+        return;
+    double rate = world->rank == 0 ? rehearse_rate(task, s, steps, err) : 0;
+    comm_broadcast(world, 0, &rate, sizeof rate);
+    pace_correct(s, rate, length_is_open);
     comm_agree(world, err);
-    comm_broadcast(world, 0, &s->lr, sizeof s->lr);
 }
 
 static json_t *identify(const problem *task)
