@@ -5,7 +5,13 @@
 
 double elastic_exchange(element_type type, size_t n, double alpha, void *x, void *center)
 {
-    return CHOOSE_VARIANT(vectors, type)->exchange(n, alpha, x, center);
+    return CHOOSE_VARIANT(vectors, type)->exchange(n, 0, alpha, x, NULL, center);
+}
+
+double mean_exchange(element_type type, size_t n, double share, double alpha, void *x, void *anchor,
+                     void *center)
+{
+    return CHOOSE_VARIANT(vectors, type)->exchange(n, share, alpha, x, anchor, center);
 }
 
 void vector_add(element_type type, size_t n, double a, const void *x, void *y)

@@ -8,6 +8,11 @@
 /* pull = alpha (x - center); x -= pull; center += pull. Returns |x - center|^2 from before the pull. */
 double elastic_exchange(element_type type, size_t n, double alpha, void *x, void *center);
 
+/* center += share (x - anchor); gap = x - center; x -= alpha gap; anchor = x. Returns |gap|^2. With an alpha
+ * of 1, x becomes exactly the center. */
+double mean_exchange(element_type type, size_t n, double share, double alpha, void *x, void *anchor,
+                     void *center);
+
 /* y += a x */
 void vector_add(element_type type, size_t n, double a, const void *x, void *y);
 

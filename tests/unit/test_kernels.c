@@ -72,11 +72,32 @@ static void check_vectors(element_type type, size_t n)
     }
 }
 
+static void check_mean_exchange(element_type type, size_t n)
+{
+    static sample x, anchor, center;
+    draw(&x, type, n, 1);
+    draw(&anchor, type, n, 2);
+    draw(&center, type, n, 3);
+    double distance = 0;
+    for (size_t i = 1; i <= n; i++) {
+        center.plain[i] += (x.plain[i] - anchor.plain[i]) / 2;
+        double gap = x.plain[i] - center.plain[i];
+        distance += gap * gap;
+        anchor.plain[i] = x.plain[i] -= gap / 4;
+    }
+    ck_assert_double_eq(mean_exchange(type, n, 0.5, 0.25, x.values, anchor.values, center.values), distance);
+    assert_as_plain(&x);
+    assert_as_plain(&anchor);
+    assert_as_plain(&center);
+}
+
 START_TEST(vector_kernels_match_plain_loops)
 {
     for (instruction_set set = 0; set < ISA_COUNT && isa_use(set); set++) {
         check_vectors(ELEMENT_F32, lengths[_i]);
         check_vectors(ELEMENT_F64, lengths[_i]);
+        check_mean_exchange(ELEMENT_F32, lengths[_i]);
+        check_mean_exchange(ELEMENT_F64, lengths[_i]);
     }
 }
 END_TEST

@@ -7,29 +7,38 @@
 /* Sums move to a double after this many values, so that their error does not grow with the length. */
 enum { STRETCH = 2048 };
 
-/* Returns x - center from before the pull. */
-INLINE vector pull_together(size_t lanes, real alpha, real *x, real *center)
+/* Exchanges `lanes` values from place i on, and returns the gap that the pull acts on. */
+INLINE vector pull(size_t i, size_t lanes, real share, real alpha, real *x, real *anchor, real *center)
 {
-    vector mine = load_first(x, lanes), shared = load_first(center, lanes), gap = mine - shared;
-    store_first(x, mine - alpha * gap, lanes);
-    store_first(center, shared + alpha * gap, lanes);
+    vector mine = load_first(x + i, lanes), shared = load_first(center + i, lanes), gap;
+    if (anchor) {
+        shared += share * (mine - load_first(anchor + i, lanes));
+        gap = mine - shared;
+        mine = shared + (1 - alpha) * gap;
+        store_first(anchor + i, mine, lanes);
+    } else {
+        gap = mine - shared;
+        mine -= alpha * gap;
+        shared += alpha * gap;
+    }
+    store_first(x + i, mine, lanes);
+    store_first(center + i, shared, lanes);
     return gap;
 }
 
-static double exchange(size_t n, double alpha, void *worker, void *shared)
+static double exchange(size_t n, double share, double alpha, void *x, void *anchor, void *center)
 {
-    real *x = worker, *center = shared;
     double total = 0;
     size_t whole = n - n % LANES;
     for (size_t start = 0; start < whole; start += STRETCH) {
         vector sum = {0};
         for (size_t i = start; i < MIN(whole, start + STRETCH); i += LANES) {
-            vector gap = pull_together(LANES, (real)alpha, x + i, center + i);
+            vector gap = pull(i, LANES, (real)share, (real)alpha, x, anchor, center);
             sum += gap * gap;
         }
         total += sum_lanes(sum);
     }
-    vector gap = pull_together(n - whole, (real)alpha, x + whole, center + whole);
+    vector gap = pull(whole, n - whole, (real)share, (real)alpha, x, anchor, center);
     return total + sum_lanes(gap * gap);
 }
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* Transposing a tile takes as long as this many rows of its product. */
-static const double TRANSPOSE_ROWS = 10;
+static const double TRANSPOSE_ROWS = 2;
 
 /* One layer's gradient. `sums` is that of its biases; with folded centring, centring x sums is added. */
 typedef struct factors {
