@@ -24,7 +24,7 @@ char *text_format(error *err, const char *format, ...)
 bool text_ends_with(const char *text, const char *ending)
 {
     size_t length = strlen(text), tail = strlen(ending);
-    return length >= tail && strcmp(text + length - tail, ending) == 0;
+    return length >= tail && strcasecmp(text + length - tail, ending) == 0;
 }
 
 size_t text_distance(const char *a, const char *b)

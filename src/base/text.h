@@ -6,6 +6,7 @@
 /* A new string, as printf would write it. NULL, with err set, when memory is short. */
 char *text_format(error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* In either case, as for a file name's extension. */
 bool text_ends_with(const char *text, const char *ending);
 
 /* Edits that turn one word into the other, a swap of neighbours counting as one; for "did you mean". */

@@ -81,8 +81,9 @@ easgd_status arguments_read(const command *which, int count, char **words, setti
         return EASGD_OK;
     flag_table table = {0};
     list_flags(which->id, &table);
-    for (int at = optind, found;
-         !failed(err) && (found = getopt_long(count, words, "-:", table.flags, NULL)) != -1; at = optind)
+    /* Reading goes on after a fault, so that a later --json still shapes the report of it. */
+    for (int at = optind, found; (found = getopt_long(count, words, "-:", table.flags, NULL)) != -1;
+         at = optind)
         if (found == OPERAND)
             text_list_add(operands, optarg, err);
         else

@@ -1,5 +1,5 @@
 /* The program: picks the command, runs it on every rank, and reports once. */
-#include "base/memory.h"
+#include "base/json_text.h"
 #include "base/stop.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
@@ -75,7 +75,7 @@ static void print_result(const command *which, const invocation *call, const err
         if (!json_object_get(result, "status"))
             json_object_set_new(result, "status", json_string("failed"));
     }
-    json_dumpf(result, stdout, 0);
+    json_print(result, stdout);
     putchar('\n');
     json_decref(result);
 }

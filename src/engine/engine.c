@@ -115,6 +115,22 @@ static ending run_legs(run *r, chair *c, error *err)
     }
 }
 
+/* Collective. From here on the files are this run's. */
+static void take_over_files(run *r, bool has_work, error *err)
+{
+    run_files *files = r->job->files;
+    if (!run_files_resuming(files) && r->scribe)
+        scribe_remove_checkpoint(r);
+    else if (run_files_resuming(files) && has_work)
+        tell(r->job->audience, "Resuming at step %lld, %.0f%% of the run", (long long)r->at.steps,
+             floor(100 * (double)r->at.samples / (double)r->plan.total));
+    else if (run_files_resuming(files))
+        tell(r->job->audience, "%s is already finished", files->path);
+    if (files->kind == SAVED_CENTER && has_work) /* the run file is the only copy, and will be replaced */
+        checkpoint_save(r, err);
+    run_files_forget(files);
+}
+
 static void tear_down(run *r, chair *c)
 {
     scribe_free(r->scribe);
@@ -135,20 +151,15 @@ easgd_status engine_run(const comm *world, settings *s, const engine_job *job, v
     chair c = {.run = &r};
     *out = (outcome){.center = center_series(), .workers = worker_series()};
     ending end = find_start(&r, err);
-    bool resuming = run_files_resuming(job->files);
-    if (!failed(err) && set_up(&r, &c, err) == EASGD_OK && !resuming && r.goal->evaluate)
+    if (!failed(err) && set_up(&r, &c, err) == EASGD_OK && !run_files_resuming(job->files) &&
+        r.goal->evaluate)
         end = look_together(&r, false, false, err);
     if (!failed(err)) {
-        if (r.scribe && !resuming)
-            scribe_remove_checkpoint(&r);
+        if (end == END_NONE && r.at.samples == r.plan.total)
+            end = END_DONE;
         if (job->files)
-            run_files_forget(job->files);
-        if (resuming)
-            tell(job->audience, "Resuming at step %lld, %.0f%% of the run", (long long)r.at.steps,
-                 floor(100 * (double)r.at.samples / (double)r.plan.total));
-        if (end == END_NONE)
-            end = r.at.samples < r.plan.total ? run_legs(&r, &c, err) : END_DONE;
-        finish_run(&r, end, out, err);
+            take_over_files(&r, end == END_NONE, err);
+        finish_run(&r, end == END_NONE ? run_legs(&r, &c, err) : end, out, err);
     }
     tear_down(&r, &c);
     return err->status;

@@ -83,7 +83,7 @@ static void do_chores(chair *c, double now, error *err)
 void chair_watch(chair *c, error *err)
 {
     run *r = c->run;
-    bool serving = r->window && !r->plan.shared;
+    bool serving = r->window && !r->plan.one_host;
     for (double last_chores = 0;;) {
         double now = clock_seconds();
         for (report news; mailbox_fetch(&r->mail, &news);)

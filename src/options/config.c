@@ -1,6 +1,7 @@
 /* Reading and writing YAML configs. */
 #include "options/config.h"
 
+#include "base/json_text.h"
 #include "base/memory.h"
 #include "options/value.h"
 #include <errno.h>
@@ -103,7 +104,7 @@ static void read_document(reader *in, error *err)
             read_entry(in, err);
     if (type != YAML_MAPPING_END_EVENT && !(type == YAML_SCALAR_EVENT && is_null(in)))
         fail(err, EASGD_ERR_INPUT,
-             "expected lines of the form 'option: value', with a blank after the colon");
+             "expected lines of the form 'option: value', with an ordinary space after the colon");
 }
 
 easgd_status config_read(settings *s, const char *path, error *err)
@@ -134,18 +135,14 @@ easgd_status config_read(settings *s, const char *path, error *err)
     return err->status;
 }
 
-/* JSON values are YAML values too. Reals are written here, since Jansson would give 0.1 seventeen digits. */
+/* JSON values are YAML values too. */
 easgd_status config_write(json_t *values, FILE *stream, error *err)
 {
     const char *key;
     json_t *value;
     json_object_foreach (values, key, value) {
-        char number[NUMBER_TEXT_SIZE];
         fprintf(stream, "%s: ", key);
-        if (json_is_real(value))
-            fputs(number_text(json_real_value(value), number), stream);
-        else
-            json_dumpf(value, stream, JSON_ENCODE_ANY);
+        json_print(value, stream);
         fputc('\n', stream);
     }
     return ferror(stream) ? fail(err, EASGD_ERR_IO, "cannot write the config: %s", strerror(errno))
