@@ -30,13 +30,8 @@ static void push_stripe(void *context, size_t first, size_t count, void *center)
 {
     const push *by = context;
     party *me = by->me;
-    element_type type = me->run->goal->type;
-    void *x = from_index(me, me->x, first), *anchor = from_index(me, me->anchor, first);
-    vector_blend(type, count, 1, x, -1, anchor);
-    vector_add(type, count, by->share, anchor, center);
-    me->distance += squared_distance(type, count, x, center);
-    vector_blend(type, count, by->alpha, center, 1 - by->alpha, x);
-    memcpy(anchor, x, count * element_size(type));
+    me->distance += mean_exchange(me->run->goal->type, count, by->share, by->alpha,
+                                  from_index(me, me->x, first), from_index(me, me->anchor, first), center);
 }
 
 /* The center moves by the mean of the workers' progress, so it averages over all of them. */

@@ -66,7 +66,8 @@ typedef struct objective {
                              error *err);
 
     /* Optional, when memory has padding or another order than files: moves values between the `size` in
-     * memory and the `stored_size` of /model/parameters. They only reorder, so they serve optimizer state too. */
+     * memory and the `stored_size` of /model/parameters. They only reorder, so they serve optimizer state
+     * too. */
     size_t stored_size;
     void (*to_stored)(void *self, const void *x, void *stored);
     void (*from_stored)(void *self, const void *stored, void *x);
@@ -74,6 +75,7 @@ typedef struct objective {
     /* Optional, for --trace-parameters: the stored_size parameters in the user's units. */
     void (*to_user_units)(void *self, const void *x, double *out);
 
-    /* Optional. Adds to a run file what goes with /model/parameters. On rank 0, on the thread of `evaluate`. */
+    /* Optional. Adds to a run file what goes with /model/parameters. On rank 0, on the thread of `evaluate`.
+     */
     void (*describe)(void *self, const void *x, archive *file, error *err);
 } objective;

@@ -49,7 +49,8 @@ bool archive_has(archive *file, const char *path);
 void *archive_get_array(archive *file, const char *path, element_type type, shape *extent, error *err);
 char *archive_get_text(archive *file, const char *path, error *err);
 
-/* Fills an empty series that has its columns set. An absent column is NaN, and an absent group has no rows. */
+/* Fills an empty series that has its columns set. An absent column is NaN, and an absent group has no rows.
+ */
 easgd_status archive_get_series(archive *file, const char *group, series *table, error *err);
 
 /* A new object; it is empty if the group is absent. */

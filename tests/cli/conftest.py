@@ -12,7 +12,8 @@ class Program:
     """The easgd under test. ranks=0 runs it without mpirun."""
 
     def command(self, *arguments, ranks=0):
-        launcher = [os.environ.get("MPIEXEC", "mpirun"), "--oversubscribe", "-np", str(ranks)] if ranks else []
+        mpirun = os.environ.get("MPIEXEC", "mpirun")
+        launcher = [mpirun, "--oversubscribe", "-np", str(ranks)] if ranks else []
         return [*launcher, os.environ["EASGD"], *map(str, arguments)]
 
     def run(self, *arguments, ranks=0, status=0, timeout=120, **options):
