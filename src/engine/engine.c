@@ -37,7 +37,7 @@ static easgd_status set_up(run *r, chair *c, error *err)
 {
     const plan *p = &r->plan;
     const comm *world = r->world;
-    if (p->method->exchange && !p->method->synchronous)
+    if (method_has_window(p->method))
         center_create(world, r->goal->type, r->goal->size, p->shared, r->center, &r->window, err);
     if (!failed(err) && !p->lockstep)
         counters_create(world, COUNTERS, p->shared, &r->counts, err);

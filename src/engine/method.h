@@ -31,6 +31,9 @@ typedef struct method {
     double default_alpha;        /* 0 if it has no alpha; synchronous workers share it out */
 } method;
 
+/* Whether the center lives in a window on rank 0, not with the workers. */
+static inline bool method_has_window(const method *how) { return how->exchange && !how->synchronous; }
+
 extern const method methods[];
 extern const size_t method_count;
 

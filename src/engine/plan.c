@@ -123,6 +123,7 @@ easgd_status plan_make(run *r, error *err)
     optimizer_resolve(s, err);
     choose_transport(r, err);
     choose_method(r, err);
+    s->has.transport &= s->given.transport || method_has_window(r->plan.method);
     check_stopping(r, err);
     r->plan.lockstep = s->deterministic || r->plan.method->synchronous || r->plan.workers == 1;
     return err->status;
