@@ -21,7 +21,7 @@ def make(noise: float, path: Path) -> None:
                            np.arange(0, entries + 1, PER_ROW)), shape=(ROWS, COLUMNS))
     a.sum_duplicates()
     gram = LinearOperator((COLUMNS, COLUMNS), lambda v: a.T @ (a @ v), dtype=np.float64)
-    write_system(path, a, noise, lambda g: cg(gram, g, atol=0)[0])
+    write_system(path, a, noise, lambda g: np.asarray(cg(gram, g, atol=0)[0]))
 
 
 def cases(bench: Bench) -> Iterator[Case]:

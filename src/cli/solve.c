@@ -23,7 +23,7 @@ static void print_name(const char *name)
     int length = 0;
     for (fputs("  ", stdout); name && name[length]; length++)
         putchar((unsigned char)name[length] < ' ' ? '?' : name[length]);
-    printf("%*s", length < 18 ? 18 - length : 0, "");
+    printf("%*s", length < 24 ? 24 - length : 0, "");
 }
 
 static void print_solve(const invocation *call)

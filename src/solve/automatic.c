@@ -14,6 +14,9 @@ enum { FEWEST_ITERATIONS = 12, ITERATIONS_BEFORE_BAND = 60 };
 /* Below this many nanoseconds, QR is taken at once. */
 #define NEGLIGIBLE_COST 1e6
 
+static const condensing gram = {.kind = BY_GRAM, .type = ELEMENT_F64},
+                        qr = {.kind = BY_QR, .type = ELEMENT_F64};
+
 typedef struct ladder {
     solver *s;
     bool lsqr_only;
@@ -79,6 +82,24 @@ static void finish_with(ladder *l, const factor *f, bool trusted, error *err)
         refine(s, f, trusted, l->start, err);
 }
 
+/* LSQR makes up for the few singular values that the shift has covered. It cannot tell them from zeros, and
+ * in a null space it would lose the solution of least norm, so its answer counts only well short of that. */
+static void finish_with_shifted(ladder *l, const factor *f, error *err)
+{
+    solver *s = l->s;
+    memcpy(l->start, s->x, f->n * sizeof *s->x);
+    double budget =
+        condense_cost(s->system, qr) / (system_pass_cost(s->system) + 8 * (double)(f->leading * f->n));
+    double condition = iterate_with_factor(s, f, (int64_t)fmin(budget / 2, 5000), err);
+    if (s->end == ENDING_SETTLED && agreed(s->system->world, condition < 1e13)) {
+        s->found.rank = (double)f->n;
+    } else if (s->end <= ENDING_SETTLED) {
+        s->end = ENDING_NONE;
+        solver_forget(s);
+        memcpy(s->x, l->start, f->n * sizeof *s->x);
+    }
+}
+
 static void try_factor(ladder *l, condensing how, error *err)
 {
     static const char *const names[] = {
@@ -93,8 +114,21 @@ static void try_factor(ladder *l, condensing how, error *err)
         return;
     solver_use(s, names[how.kind]);
     s->samples += (int64_t)s->system->rows;
-    finish_with(l, &f, how.kind == BY_QR, err);
+    if (how.shifted)
+        finish_with_shifted(l, &f, err);
+    else
+        finish_with(l, &f, how.kind == BY_QR, err);
     factor_free(&f);
+}
+
+/* QR would treat sparse rows as dense, so for them a Gram matrix gets a second chance. */
+static void try_gram(ladder *l, condensing how, error *err)
+{
+    const linear_system *system = l->s->system;
+    try_factor(l, how, err);
+    how.shifted = true;
+    if (system->sparse && !is_wide(system) && condense_cost(system, qr) > 1e9)
+        try_factor(l, how, err);
 }
 
 static void try_kaczmarz(ladder *l, error *err)
@@ -103,13 +137,13 @@ static void try_kaczmarz(ladder *l, error *err)
     size_t rows = block_rows(system);
     if (l->lsqr_only || system->rows < 3 * rows)
         return;
-    condensing exact = {BY_GRAM, ELEMENT_F64, 0}, rough = {BY_GRAM, ELEMENT_F32, 0};
+    condensing rough = {.kind = BY_GRAM, .type = ELEMENT_F32};
     linear_system sample = {.world = system->world,
                             .n = system->n,
                             .rows = rows,
                             .sparse = system->sparse,
                             .entries = system->entries * (double)rows / (double)system->rows};
-    if (condense_cost(&sample, exact) > 2 * system_pass_cost(system)) {
+    if (condense_cost(&sample, gram) > 2 * system_pass_cost(system)) {
         if (system->ridge == 0)
             descend_by_sweeps(l->s, err);
         return;
@@ -122,7 +156,7 @@ static void try_kaczmarz(ladder *l, error *err)
 static void try_band(ladder *l, error *err)
 {
     const linear_system *system = l->s->system;
-    double dense_cost = condense_cost(system, (condensing){BY_GRAM, ELEMENT_F64, 0});
+    double dense_cost = condense_cost(system, gram);
     if (!system->sparse || dense_cost < 4 * ITERATIONS_BEFORE_BAND * system_pass_cost(system))
         return;
     try_lsqr(l, ITERATIONS_BEFORE_BAND, err);
@@ -131,18 +165,17 @@ static void try_band(ladder *l, error *err)
         return;
     size_t bandwidth = system_bandwidth(tall);
     if (bandwidth < tall->n / 4)
-        try_factor(l, (condensing){BY_BANDED_GRAM, ELEMENT_F64, bandwidth}, err);
+        try_gram(l, (condensing){.kind = BY_BANDED_GRAM, .type = ELEMENT_F64, .bandwidth = bandwidth}, err);
 }
 
 static void climb(solver *s, bool lsqr_only, error *err)
 {
     const linear_system *system = s->system;
-    condensing qr = {BY_QR, ELEMENT_F64, 0};
     ladder l = {.s = s, .lsqr_only = lsqr_only, .start = allocate(system->n, sizeof(double), err)};
     if (comm_agree(system->world, err) == EASGD_OK && condense_cost(system, qr) > NEGLIGIBLE_COST) {
         try_kaczmarz(&l, err);
         try_band(&l, err);
-        try_factor(&l, (condensing){BY_GRAM, ELEMENT_F64, 0}, err);
+        try_gram(&l, gram, err);
     } else {
         l.budget_tried = INT32_MAX;
     }

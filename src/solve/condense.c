@@ -195,7 +195,7 @@ static bool factorise(condenser *job, const solver *s, error *err)
     } else {
         comm_reduce(world, REDUCE_SUM, ELEMENT_F64, f->triangle, f->leading * f->n);
         comm_reduce(world, REDUCE_SUM, ELEMENT_F64, job->moment, f->n);
-        serves = world->rank > 0 || factor_from_gram(f, job->moment, err);
+        serves = world->rank > 0 || factor_from_gram(f, job->how.shifted, job->moment, err);
     }
     if (comm_agree(world, err) != EASGD_OK || !agreed(world, serves) ||
         factor_broadcast(world, f, job->moment, err) != EASGD_OK)
@@ -224,7 +224,7 @@ double condense_cost(const linear_system *system, condensing how)
     double order = (double)MIN(system->rows, system->n), length = (double)MAX(system->rows, system->n);
     double ranks = system->world->size, products = length * order * order / ranks;
     if (how.kind == BY_QR)
-        return products / 10 + order * order * order / 10;
+        return products / 10 + 2 * length * order / ranks + order * order * order / 10;
     double scattered = system->entries * (system->entries / length + 1) / ranks;
     if (how.kind == BY_BANDED_GRAM)
         return scattered + order * (double)(how.bandwidth + 100) * (double)(how.bandwidth + 20) / 15;

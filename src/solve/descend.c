@@ -43,7 +43,8 @@ double descend_by_block(solver *s, error *err)
     solver_create(&sample, s->options, &block, err);
     block.step_limit = INT64_MAX;
     if (comm_agree(sample.world, err) == EASGD_OK &&
-        condense(&block, &sample, (condensing){BY_GRAM, ELEMENT_F64, 0}, &f, start, err) && f.rank == f.n) {
+        condense(&block, &sample, (condensing){.kind = BY_GRAM, .type = ELEMENT_F64}, &f, start, err) &&
+        f.rank == f.n) {
         /* Squares of such columns would leave the range of float32. */
         if (f.norms.largest < 1e15 && f.norms.inverse < 1e12)
             condition = f.norms.scaled_largest * f.norms.scaled_inverse;

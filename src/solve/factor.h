@@ -46,8 +46,9 @@ void factor_set_diagonal(factor *f, const double *column_norms, bool evenly);
 
 /* The triangle holds the upper half of A^T A: turns it into the factor, and `moment` from A^T b into the
  * solution. False if squaring A has cost too many digits. A rank below n is a conjecture, for the caller to
- * check against A. */
-bool factor_from_gram(factor *f, double *moment, error *err);
+ * check against A. A `shifted` matrix gets enough added to its diagonal to cover its rounding: that factor
+ * serves past the limit, but only as a preconditioner. */
+bool factor_from_gram(factor *f, bool shifted, double *moment, error *err);
 
 /* The triangle holds R of A = Q R, with Q^T b as its next column: turns it into the factor, and sets x to the
  * solution. Directions in which the scaled A is shorter than `threshold` count as null. */

@@ -109,19 +109,21 @@ static bool pivoted_cholesky(factor *f, error *err)
     return !failed(err) && gram_serves(f);
 }
 
-bool factor_from_gram(factor *f, double *moment, error *err)
+bool factor_from_gram(factor *f, bool shifted, double *moment, error *err)
 {
     int n = (int)f->n, leading = (int)f->leading;
     if (!scale_gram(f))
         return false;
+    for (size_t j = 0; shifted && j < f->n; j++)
+        factor_column(f, j)[j] += 8 * DBL_EPSILON * sqrt((double)f->leading);
     bool serves =
         (f->banded ? LAPACKE_dpbtrf_work(LAPACK_COL_MAJOR, 'U', n, leading - 1, f->triangle, leading)
                    : LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', n, f->triangle, leading)) == 0;
     if (serves) {
         factor_measure(f);
-        serves = gram_serves(f);
+        serves = shifted || gram_serves(f);
     }
-    if (!serves && (f->banded || !pivoted_cholesky(f, err)))
+    if (!serves && (f->banded || shifted || !pivoted_cholesky(f, err)))
         return false;
     factor_apply_transposed(f, moment, moment);
     factor_apply(f, moment, moment);

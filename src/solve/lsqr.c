@@ -188,7 +188,7 @@ static void watch_system(iteration *it, double first_residual)
                  l->residual > DBL_EPSILON * first_residual;
     if (it->smallest > 0) {
         judge(it);
-        going &= s->found.error > fmax(0.9 * s->tolerance - s->found.floor, s->found.floor);
+        going &= s->found.error > fmax(0.9 * s->tolerance - s->found.floor, s->found.floor / 16);
         solver_forget(s); /* only a recomputed residual counts */
     }
     l->active = agreed(s->system->world, l->active && going);
@@ -253,8 +253,9 @@ static void run_cycles(iteration *it, double *before, error *err)
     }
 }
 
-/* Returns whether A N has a null space. */
-static bool iterate(solver *s, const factor *f, int64_t *budget, error *err)
+/* Returns the condition number of A N: infinite if that has a null space, and NaN if the probe is unfinished.
+ */
+static double iterate(solver *s, const factor *f, int64_t *budget, error *err)
 {
     size_t n = f->n;
     double *work = allocate(11 * n, sizeof *work, err);
@@ -279,12 +280,12 @@ static bool iterate(solver *s, const factor *f, int64_t *budget, error *err)
     free(work);
     free(it.u);
     free(it.bidiagonal);
-    return it.deficient;
+    return it.deficient ? INFINITY : it.smallest > 0 ? it.largest / it.smallest : NAN;
 }
 
-void iterate_with_factor(solver *s, const factor *f, int64_t budget, error *err)
+double iterate_with_factor(solver *s, const factor *f, int64_t budget, error *err)
 {
-    iterate(s, f, &budget, err);
+    return fmin(INFINITY, iterate(s, f, &budget, err) * f->norms.scaled_largest * f->norms.scaled_inverse);
 }
 
 /* From zero and with no scaling, x never leaves the row space, so it has the least norm. A null space that
@@ -307,7 +308,7 @@ void iterate_with_scaling(solver *s, int64_t budget, error *err)
         }
         bool least_norm = agreed(system->world, evenly && vector_norm(n, s->x) == 0);
         factor_set_diagonal(&f, norms, evenly);
-        bool deficient = iterate(s, &f, &budget, err);
+        bool deficient = isinf(iterate(s, &f, &budget, err));
         if (deficient && !least_norm && s->end <= ENDING_SETTLED && !failed(err)) {
             s->end = ENDING_NONE;
             memset(s->x, 0, n * sizeof *s->x);

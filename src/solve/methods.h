@@ -16,8 +16,10 @@ void descend_by_sweeps(solver *s, error *err);
 double descend_by_block(solver *s, error *err);
 size_t block_rows(const linear_system *system);
 
-/* At most `budget` iterations of LSQR: with a factor of A, or with the scaling of its columns. */
-void iterate_with_factor(solver *s, const factor *f, int64_t budget, error *err);
+/* At most `budget` iterations of LSQR: with a factor of A, or with the scaling of its columns. The first
+ * returns the condition number with scaled columns, which is infinite if it is unknown or the factor left a
+ * null space. */
+double iterate_with_factor(solver *s, const factor *f, int64_t budget, error *err);
 void iterate_with_scaling(solver *s, int64_t budget, error *err);
 
 /* Iterative refinement from `start`, with a factor of A. It leaves x alone if the factor is not `trusted` and

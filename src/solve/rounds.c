@@ -23,6 +23,7 @@ typedef struct course {
     residual_norms latest, best;
     int64_t next_mark; /* in steps; the residual must have fallen since the last mark */
     double marked_residual;
+    bool was_close;
     solver reference; /* its x is NULL until it has been run */
 } course;
 
@@ -77,21 +78,20 @@ static void keep_point(course *c)
     c->s->found.residual_norm = c->best.data;
 }
 
-/* Keeps the latest point if it is the closer one. */
-static void judge(course *c, error *err)
+/* Keeps the latest point if it is the closer one. Returns whether x is close enough. */
+static bool judge(course *c, error *err)
 {
     solver *s = c->s;
     if (!c->reference.x)
         find_reference(c, err);
     if (failed(err))
-        return;
+        return false;
     if (agreed(s->system->world, error_of(c, c->point) < error_of(c, s->x)))
         keep_point(c);
     s->found = c->reference.found;
     s->found.residual_norm = c->best.data;
     s->found.error = error_of(c, s->x);
-    if (agreed(s->system->world, solver_is_close(s)))
-        s->end = ENDING_SETTLED;
+    return agreed(s->system->world, solver_is_close(s));
 }
 
 static bool has_stalled(course *c)
@@ -119,9 +119,14 @@ static void look(course *c, error *err)
     solver_observe(s, c->point, c->latest.data);
     /* Within the tolerance, the gradient A^T A (x - solution) is at most this. */
     double within = s->tolerance * c->frobenius * c->frobenius * vector_norm(s->system->n, c->point);
-    if (c->reference.x || agreed(world, vector_norm(s->system->n, c->gradient) <= within))
-        judge(c, err);
-    if (s->end == ENDING_NONE && has_stalled(c))
+    bool close =
+        (c->reference.x || agreed(world, vector_norm(s->system->n, c->gradient) <= within)) && judge(c, err);
+    /* An average may pass through the solution by chance, so it must stay there for a round. */
+    bool settled = close && (c->was_close || !c->method->averages);
+    c->was_close = close;
+    if (settled)
+        s->end = ENDING_SETTLED;
+    else if (has_stalled(c))
         s->end = ENDING_STALLED;
 }
 
@@ -150,8 +155,8 @@ void run_rounds(solver *s, const stepper *method, error *err)
         if (!failed(err))
             look(&c, err);
     }
-    if (!failed(err) && s->end != ENDING_SETTLED && s->end != ENDING_SIGNALLED)
-        judge(&c, err);
+    if (!failed(err) && s->end != ENDING_SETTLED && s->end != ENDING_SIGNALLED && judge(&c, err))
+        s->end = ENDING_SETTLED;
     solver_free(&c.reference);
     free(c.point);
     free(c.gradient);

@@ -146,7 +146,9 @@ static void explain_shortfall(const solver *s, const solve_method *method, error
 static void conclude(solver *s, const solve_method *method, record *log, json_t **result, error *err)
 {
     size_t n = s->system->n;
-    observe_solution(s, log->x);
+    /* The trace of a row method is the path that it took, and its best x need not be at the end. */
+    if (!method->by_rows || agreed(s->system->world, isnan(s->found.residual_norm)))
+        observe_solution(s, log->x);
     bool converged = has_converged(s, log->x);
     double seconds = clock_seconds() - log->began;
     if (s->system->world->rank != 0)

@@ -33,7 +33,8 @@ void solver_free(solver *s)
 void solver_use(solver *s, const char *method)
 {
     size_t length = strlen(s->methods);
-    if (!strstr(s->methods, method))
+    const char *last = strrchr(s->methods, ',');
+    if (strcmp(last ? last + 2 : s->methods, method) != 0)
         (void)snprintf(s->methods + length, sizeof s->methods - length, "%s%s", length ? ", " : "", method);
 }
 

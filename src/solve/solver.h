@@ -58,7 +58,7 @@ static inline bool solver_running(const solver *s, const error *err)
 easgd_status solver_create(const linear_system *system, const settings *options, solver *out, error *err);
 void solver_free(solver *s);
 
-/* Adds a method to those used, unless it is there. */
+/* Adds a method to those used, unless it is the last of them. */
 void solver_use(solver *s, const char *method);
 
 void solver_observe(const solver *s, const double *point, double residual_norm);

@@ -15,6 +15,21 @@ INLINE void request(const void *near, size_t bytes_later)
     __builtin_prefetch((const void *)((uintptr_t)near + bytes_later)); // NOLINT(performance-no-int-to-ptr)
 }
 
+/* For what is read once. The hint keeps it out of the second-level cache, which the columns' cells need. */
+INLINE void request_once(const void *near, size_t bytes_later)
+{
+    __builtin_prefetch((const void *)((uintptr_t)near + bytes_later), 0,
+                       0); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Enough for short rows. Longer ones make a steady stream, which the processor follows by itself. */
+INLINE void request_entries(const double *values, const int32_t *columns)
+{
+    request_once(values, AHEAD_BYTES / 2);
+    request_once(values, AHEAD_BYTES / 2 + 64);
+    request_once(columns, AHEAD_BYTES / 2);
+}
+
 /* Completes u for one row from its products with v. The pass is a local copy, which stores cannot alias. */
 INLINE pair advance(const fused_pass *pass, const double *b, size_t row, pair product)
 {
@@ -122,6 +137,9 @@ static pair fuse_sparse(const row_block *block, fused_pass pass, double *scratch
     pair squares = {0};
     for (size_t row = 0; row < count; row++) {
         int64_t first = starts[row], end = starts[row + 1];
+        request_entries(values + first, columns + first);
+        request_once(starts + row, AHEAD_BYTES / 4);
+        request_once(pass.u ? pass.u + LANE_COUNT * row : b + row, AHEAD_BYTES / 2);
         pair product = {0};
         for (int64_t k = first; k < end; k++)
             product += values[k] * cells[columns[k]].v;
@@ -257,6 +275,7 @@ static double sweep_sparse(const row_block *block, double damping, double *x, pa
     double squares = 0;
     for (size_t row = 0; row < block->count; row++) {
         int64_t first = block->starts[row], end = block->starts[row + 1];
+        request_entries(values + first, columns + first);
         pair miss = {block->labels[row], 0};
         double norm = 0;
         for (int64_t k = first; k < end; k++) {
