@@ -19,8 +19,11 @@
 /* For a function whose arguments are constants at each call, such as the size of a register tile. */
 #define INLINE static inline __attribute__((always_inline))
 
-/* Before a loop of constant length over an array of vectors, so that the array stays in registers. */
-#ifdef __clang__
+/* Before a loop of constant length over an array of vectors, so that the array stays in registers. With
+ * a sanitizer's check on every access, unrolled tiles would take minutes to compile. */
+#if defined(KEEP_LOOPS)
+#define UNROLL
+#elif defined(__clang__)
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define UNROLL _Pragma("GCC unroll 16")
