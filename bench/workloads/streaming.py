@@ -31,6 +31,7 @@ def cases(bench: Bench) -> Iterator[Case]:
         work = ("train", *shards[:count], "--validate", test, "--model", "mlp", "--hidden", "256,128",
                 "--epochs", 1, "--out", bench.folder / "streaming-run.h5", "--force")
         ranks = bench.cores + 1
-        sides = [Side("easgd, --memory 256", bench.easgd(*work, "--memory", 256, ranks=ranks), read, ours=True),
+        capped = bench.easgd(*work, "--memory", 256, ranks=ranks)
+        sides = [Side("easgd, --memory 256", capped, read, ours=True),
                  Side("easgd, in memory", bench.easgd(*work, ranks=ranks), read, ours=True, reference=True)]
         yield Case(f"Streaming {name}", sides, "test accuracy", at_least=0.86)

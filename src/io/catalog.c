@@ -4,6 +4,7 @@
 #include "data/hash.h"
 #include "data/holdout.h"
 #include "data/input_limits.h"
+#include "io/table_columns.h"
 #include <math.h>
 
 /* A span should mix at least the first number of pieces, and mixes the second if the format lets them be
@@ -92,6 +93,27 @@ static void adopt_stored_schema(catalog *files, label_kind *wanted, error *err)
     }
     schema_free(&stored);
     json_decref(reference);
+}
+
+/* Options that pick columns mean nothing to other formats, and must not seem to have been obeyed. Shards may
+ * be given the --target that they were imported with. */
+static void refuse_column_options(const catalog *files, error *err)
+{
+    const reading *rules = &files->rules;
+    const settings *options = rules->options;
+    if (rules->known || rules->vector || files->sources->format == &table_format)
+        return;
+    size_t target = options->has.target ? table_find_column(&rules->layout, options->target) : NO_COLUMN;
+    bool same_target = target != NO_COLUMN && rules->layout.columns[target].role == COLUMN_LABEL;
+    const char *option = options->ignore.count                 ? "ignore"
+                         : options->categorical.count          ? "categorical"
+                         : options->has.target && !same_target ? "target"
+                                                               : NULL;
+    if (option)
+        fail(err, EASGD_ERR_INPUT, "--%s picks a column of a table, and the format of %s is %s; %s", option,
+             files->sources->file.path, files->sources->format->name,
+             rules->layout.column_count ? "import the table again with that option"
+                                        : "its labels can be named with --y or --labels");
 }
 
 static void settle_features(catalog *files, error *err)
@@ -188,13 +210,23 @@ static void place_pieces(catalog *files, survey *found, error *err)
              found->counts.unlabelled ? "with a label" : "of data");
 }
 
+static void settle_span(const catalog_request *request, size_t row_bytes, catalog *files)
+{
+    size_t needed = 0;
+    for (const source *from = files->sources; from < files->sources + files->source_count; from++)
+        needed = MAX(needed, (size_t)MIN(from->values.chunk_rows, from->rows) * row_bytes * FEWEST_MIXED);
+    files->span_bytes = MAX(request->span_bytes, MIN(needed, request->span_limit));
+    files->chunks_cut = needed / 2 > files->span_bytes;
+}
+
 /* Keeps the pieces that have rows. Dense ones may be too large to mix, as whole chunks or once they are
  * one-hot; those are cut, at the price of reading some bytes twice. */
-static void take_pieces(catalog *files, const survey *found, size_t span_bytes, error *err)
+static void take_pieces(catalog *files, const survey *found, const catalog_request *request, error *err)
 {
     const schema *layout = &files->rules.layout;
     size_t row_bytes = layout->width * element_size(files->type) + sizeof(double), capacity = 0;
-    int64_t most_rows = (int64_t)MAX(1, span_bytes / FEWEST_MIXED / row_bytes);
+    settle_span(request, row_bytes, files);
+    int64_t most_rows = (int64_t)MAX(1, files->span_bytes / FEWEST_MIXED / row_bytes);
     for (const piece *whole = found->pieces; whole < found->pieces + found->piece_count; whole++) {
         bool sparse = files->sources[whole->source].sparse;
         int64_t cuts = sparse ? whole->rows > 0 : (whole->rows + most_rows - 1) / most_rows;
@@ -234,11 +266,13 @@ easgd_status catalog_open(const comm *world, const comm *host, const catalog_req
     if (!failed(err))
         adopt_stored_schema(files, &wanted, err);
     if (!failed(err))
+        refuse_column_options(files, err);
+    if (!failed(err))
         settle_features(files, err);
     if (!failed(err))
         settle_labels(files, &found.labels, wanted, err);
     if (!failed(err) && !label_map_start(&files->rules.classes, &files->rules.layout, err))
-        take_pieces(files, &found, request->span_bytes, err);
+        take_pieces(files, &found, request, err);
     if (!failed(err))
         catalog_expect(files, 0, files->rows);
     survey_free(&found, columns);

@@ -12,7 +12,8 @@ typedef struct catalog_request {
     label_kind labels;
 
     bool lone_files;   /* look for no label files by name, and pair none */
-    size_t span_bytes; /* the rows that will be mixed at a time, which pieces must be small beside */
+    size_t span_bytes; /* the rows to be mixed at a time, which pieces must be small beside */
+    size_t span_limit; /* what a span may grow to, so that large chunks need not be cut */
 } catalog_request;
 
 /* Start one zeroed, but for the options, audience, need, exact, vector and memory of its rules. */
@@ -26,6 +27,8 @@ typedef struct catalog {
     int64_t rows, entries; /* of sparse rows, at least as many as there are */
     element_type type;
     bool labelled;
+    size_t span_bytes; /* as settled */
+    bool chunks_cut;   /* so that a read in random order unpacks each several times */
 
     pthread_mutex_t lock; /* around a read */
     source *awake;        /* the one source that may have files open */

@@ -7,8 +7,9 @@
 
 enum {
     MEBIBYTE = 1 << 20,
-    LARGEST_SPAN = 96 << 20,
-    LARGEST_COPYING_SPAN = 24 << 20,
+    USUAL_SPAN = 64 << 20,
+    COPYING_SPAN = 24 << 20,
+    LARGEST_SPAN = 768 << 20,
     MEASURED_BYTES = 1 << 18
 };
 
@@ -21,7 +22,9 @@ static budget choose_budget(const comm *world, const comm *host, const data_requ
 {
     int64_t usable = (int64_t)(available_memory() / 5 * 3), sizes[] = {usable / host->size, usable};
     comm_reduce(world, REDUCE_MIN, ELEMENT_I64, sizes, COUNT_OF(sizes));
-    budget out = {(size_t)sizes[0], (size_t)sizes[1]};
+    /* A power of two, because the order of streamed rows may depend on it and free memory is never quite the
+     * same. */
+    budget out = {(size_t)1 << (63 - __builtin_clzll((uint64_t)sizes[0] | MEBIBYTE)), (size_t)sizes[1]};
     if (request->options->has.memory) {
         out.rank = (size_t)request->options->memory * MEBIBYTE;
         out.resident = MIN(out.rank, out.resident / 2 * 3);
@@ -39,15 +42,16 @@ static void open_catalog(const comm *world, const comm *host, const data_request
     label_kind labels = request->labels;
     if (labels == LABELS_AUTOMATIC && options->has.label_kind)
         labels = strcmp(options->label_kind, "classes") ? LABELS_TARGETS : LABELS_CLASSES;
-    store->span_bytes =
-        MIN(memory / 8 * 3, request->use == USE_COPYING ? LARGEST_COPYING_SPAN : LARGEST_SPAN);
+    /* A feed holds two spans, and the rest is for a sample and for HDF5's chunks. */
+    size_t limit = MIN(memory / 8 * 3, LARGEST_SPAN);
     store->files.rules =
         (reading){.options = options, .audience = request->audience, .need = need, .memory = memory};
     catalog_request files = {
         .paths = request->paths,
         .known = request->known,
         .labels = labels,
-        .span_bytes = store->span_bytes,
+        .span_bytes = MIN(limit, request->use == USE_COPYING ? COPYING_SPAN : USUAL_SPAN),
+        .span_limit = limit,
         .label_paths = options->labels.count && request->use != USE_VALIDATION ? &options->labels : NULL};
     catalog_open(world, host, &files, &store->files, err);
 }
@@ -104,11 +108,16 @@ static void tell_summary(const dataset *data, const data_request *request, bool 
     if (!resident && request->use == USE_TRAINING && files->sources->format->divisible)
         tell(request->audience,
              "text is parsed again in every epoch; shards from 'easgd import' stream faster");
+    else if (!resident && request->use == USE_TRAINING && files->chunks_cut)
+        tell(request->audience, "the chunks are too large to mix in this memory, so each is read several "
+                                "times an epoch; shards from 'easgd import' stream faster");
 }
 
 typedef struct measuring {
     const schema *layout;
     measurement *sums;
+    const listener *audience;
+    double rows; /* in the first rank's share */
 } measuring;
 
 static easgd_status start_measuring(void *self, const batch *rows, int64_t first, error *err)
@@ -119,12 +128,21 @@ static easgd_status start_measuring(void *self, const batch *rows, int64_t first
     return err->status;
 }
 
+static easgd_status keep_measuring(void *self, const batch *rows, int64_t first, error *err)
+{
+    measuring *job = self;
+    tell_progress(job->audience, (double)first / job->rows, "measuring the data");
+    return measure_rows(job->sums, rows, first, err);
+}
+
 easgd_status dataset_measure(const comm *world, dataset *data, error *err)
 {
-    measuring job = {.layout = dataset_schema(data)};
+    measuring job = {.layout = dataset_schema(data),
+                     .audience = data->store->files.rules.audience,
+                     .rows = (double)dataset_rows(data) / world->size};
     size_t most = MAX(256, MEASURED_BYTES / catalog_row_bytes(&data->store->files));
     if (!dataset_scan(data, 0, dataset_rows(data), 1, start_measuring, &job, err))
-        dataset_scan(data, world->rank, world->size, most, measure_rows, job.sums, err);
+        dataset_scan(data, world->rank, world->size, most, keep_measuring, &job, err);
     return measure_finish(world, job.sums, &data->facts, err);
 }
 

@@ -9,7 +9,7 @@
 typedef struct row_store {
     catalog files;
     resident_rows resident; /* zeroed if the rows are streamed */
-    size_t span_bytes;      /* of one of the two spans that a feed holds */
+
 } row_store;
 
 typedef struct drawn_sample {

@@ -129,7 +129,7 @@ easgd_status dataset_sample(dataset *data, size_t wanted, batch *out, error *err
     const row_store *store = data->store;
     size_t count = MIN(wanted, (size_t)dataset_rows(data));
     if (!dataset_resident(data))
-        count = MIN(count, MAX(store->span_bytes / 4 / catalog_row_bytes(&store->files), 64));
+        count = MIN(count, MAX(store->files.span_bytes / 4 / catalog_row_bytes(&store->files), 64));
     drawn_sample *sample = allocate(1, sizeof *sample, err);
     if (!sample)
         return err->status;

@@ -101,6 +101,9 @@ static json_t *summarise(const dataset *data, extremes seen, json_t *notes)
 
 json_t *data_describe(const text_list *paths, const settings *options, error *err)
 {
+    json_t *choices = paths->count == 1 && !options->has.x ? hdf5_describe_choices(paths->items[0]) : NULL;
+    if (choices)
+        return choices;
     comm solo = comm_solo();
     json_t *notes = json_array(), *out = NULL;
     listener scribe = {.self = notes, .note = keep_note};

@@ -14,5 +14,7 @@
  *   label_mean, label_deviation   of targets
  *   columns              of a table: [{name, role, mean and deviation or levels}]; a role is "number",
  *                        "category", "label" or "dropped"
- *   notes                lines for people, on what was decided and why */
+ *   notes                lines for people, on what was decided and why
+ *
+ * An HDF5 file that needs --x has only format, notes and datasets: [{name, rows, features, sparse}]. */
 json_t *data_describe(const text_list *paths, const settings *options, error *err);

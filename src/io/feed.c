@@ -47,9 +47,9 @@ easgd_status feed_create(dataset *data, uint64_t seed, size_t most, feed **out, 
 {
     const row_store *store = data->store;
     bool resident = dataset_resident(data);
-    size_t row_bytes = catalog_row_bytes(&store->files) + sizeof(int64_t);
+    double row_bytes = (double)(catalog_row_bytes(&store->files) + sizeof(int64_t));
     double kept = (double)dataset_rows(data) / (double)store->files.rows; /* held-out rows are read along */
-    size_t fitting = (size_t)(kept * (double)(store->files.rules.memory / 2 / row_bytes));
+    size_t fitting = (size_t)(kept * (double)store->files.rules.memory / 2 / row_bytes);
     *out = NULL;
     if (!resident && most > MAX(fitting, 1))
         return fail(err, EASGD_ERR_INPUT,
@@ -68,8 +68,8 @@ easgd_status feed_create(dataset *data, uint64_t seed, size_t most, feed **out, 
     if (resident)
         rows->rows = allocate(most, sizeof *rows->rows, err);
     else
-        rows->span_rows = (int64_t)MAX(
-            most, MIN((size_t)(kept * (double)(store->span_bytes / row_bytes)), (size_t)dataset_rows(data)));
+        rows->span_rows = (int64_t)MAX(most, MIN((size_t)(kept * (double)store->files.span_bytes / row_bytes),
+                                                 (size_t)dataset_rows(data)));
     if (failed(err))
         feed_free(rows);
     else

@@ -1,6 +1,7 @@
 /* Describing and reading HDF5 datasets. One that is a plain run of bytes is read without the library. */
 #include "io/hdf5_array.h"
 #include "base/memory.h"
+#include <math.h>
 #include <string.h>
 
 enum { CHUNK_CACHE_SLOTS = 10007, STRINGS_AT_ONCE = 1 << 14 };
@@ -201,6 +202,13 @@ static void describe_storage(hid_t dataset, hid_t type, array *out)
     hsize_t chunk[ARRAY_MAX_RANK];
     if (H5Pget_layout(creation) == H5D_CHUNKED && H5Pget_chunk(creation, ARRAY_MAX_RANK, chunk) == out->rank)
         out->chunk_rows = (int64_t)chunk[out->column_major ? out->rank - 1 : 0];
+    /* The cache need hold only the chunks of one band of rows, which may overhang the other axes. */
+    double band_bytes = (double)H5Tget_size(type);
+    for (int k = 0; out->chunk_rows && k < out->rank; k++) {
+        double side = (double)chunk[out->column_major ? out->rank - 1 - k : k];
+        band_bytes *= k ? side * ceil((double)out->sizes[k] / side) : side;
+    }
+    out->cache_bytes = (size_t)MIN((double)out->cache_bytes, band_bytes);
     /* An external link leads to another file, in which the offset would be. */
     char holder_path[OPTION_TEXT_SIZE] = "";
     H5Fget_name(holder, holder_path, sizeof holder_path);

@@ -33,9 +33,9 @@ static void describe_dataset(hid_t dataset, hdf5_item *item, error *err)
 static bool describe_group(hid_t group, hdf5_item *item, error *err)
 {
     int64_t shape[2] = {1, 1};
-    if (H5Aexists(group, "MATLAB_sparse") > 0 ||
-        (hdf5_object_type(group, "indptr") == H5I_DATASET && hdf5_sparse_shape(group, shape))) {
-        *item = (hdf5_item){.rows = shape[0], .width = shape[1], .numeric = true, .sparse = true};
+    bool matlab = H5Aexists(group, "MATLAB_sparse") > 0;
+    if (matlab || (hdf5_object_type(group, "indptr") == H5I_DATASET && hdf5_sparse_shape(group, shape))) {
+        *item = (hdf5_item){.rows = shape[0], .width = shape[1], .numeric = !matlab, .sparse = true};
         return true;
     }
     if (hdf5_object_type(group, "categories") != H5I_DATASET ||
@@ -100,6 +100,9 @@ char *hdf5_contents_text(const hdf5_contents *contents, error *err)
         bool full = strlen(before) + strlen(item->name) > LIST_TEXT_SIZE;
         if (full)
             text = text_format(err, "%s and %zu more", before, contents->count - i);
+        else if (item->sparse && !item->numeric)
+            text =
+                text_format(err, "%s%s%s (MATLAB sparse: save full(A))", before, i ? ", " : "", item->name);
         else
             text = text_format(err, "%s%s%s (%lld%s%s%s%s)", before, i ? ", " : "", item->name,
                                (long long)item->rows, width,

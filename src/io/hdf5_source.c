@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "io/hdf5_contents.h"
 #include <string.h>
+#include <sys/stat.h>
 
 typedef struct opening {
     hid_t file;
@@ -269,6 +270,34 @@ static easgd_status hdf5_open(source *from, reading *rules, error *err)
     hdf5_contents_free(&state.contents);
     hdf5_leave();
     return err->status;
+}
+
+json_t *hdf5_describe_choices(const char *path)
+{
+    struct stat facts;
+    if (stat(path, &facts) || !S_ISREG(facts.st_mode))
+        return NULL;
+    hdf5_contents contents = {0};
+    error err = {0};
+    hdf5_enter();
+    hdf5_register_lzf();
+    hid_t file = hdf5_open_file(path, &err);
+    bool undecided = file >= 0 && !first_present(file, NULL, feature_names) &&
+                     !hdf5_list(file, &contents, &err) && !find_features(&contents, false);
+    H5Fclose(file);
+    hdf5_leave();
+    json_t *choices = json_array();
+    for (const hdf5_item *item = contents.items; undecided && item < contents.items + contents.count; item++)
+        if (item->numeric && !*item->filter)
+            json_array_append_new(choices, json_pack("{ss sI sI sb}", "name", item->name, "rows",
+                                                     (json_int_t)item->rows, "features",
+                                                     (json_int_t)item->width, "sparse", item->sparse));
+    hdf5_contents_free(&contents);
+    if (json_array_size(choices))
+        return json_pack("{ss so s[s]}", "format", hdf5_format.name, "datasets", choices, "notes",
+                         "name one with --x to see its values");
+    json_decref(choices);
+    return NULL;
 }
 
 const format hdf5_format = {.name = "HDF5",

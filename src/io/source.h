@@ -104,6 +104,10 @@ struct format {
 extern const format hdf5_format, hdf5_sparse_format, npy_format, idx_format, matrix_market_format,
     libsvm_format, table_format;
 
+/* For an HDF5 file in which several datasets could be the features, a new object that lists them; else NULL.
+ */
+json_t *hdf5_describe_choices(const char *path);
+
 /* Finds the format of a source that has its file set and is otherwise zeroed. */
 easgd_status source_recognise(source *from, error *err);
 

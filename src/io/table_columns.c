@@ -10,8 +10,7 @@ static size_t number_in(const char *word)
     return *word && !word[strspn(word, "0123456789")] ? strtoul(word, NULL, 10) : 0;
 }
 
-/* By exact name, then in any letter case, then by 1-based number. */
-static size_t find_column(const schema *layout, const char *word)
+size_t table_find_column(const schema *layout, const char *word)
 {
     size_t alike = NO_COLUMN, number = number_in(word);
     for (size_t j = layout->column_count; j--;) {
@@ -27,7 +26,7 @@ bool table_column_is_listed(const schema *layout, size_t column, const text_list
     for (size_t i = 0; i < words->count; i++)
         if ((!strcasecmp(layout->columns[column].name, words->items[i]) ||
              number_in(words->items[i]) == column + 1) &&
-            find_column(layout, words->items[i]) == column)
+            table_find_column(layout, words->items[i]) == column)
             return true;
     return false;
 }
@@ -49,7 +48,7 @@ bool table_column_is_key(const schema *layout, size_t column)
 static size_t require_column(const char *path, const schema *layout, const char *option, const char *word,
                              error *err)
 {
-    size_t column = find_column(layout, word), nearest = 0, distance = SIZE_MAX;
+    size_t column = table_find_column(layout, word), nearest = 0, distance = SIZE_MAX;
     if (column != NO_COLUMN)
         return column;
     for (size_t j = 0; j < layout->column_count; j++)
@@ -71,9 +70,9 @@ static size_t choose_label(const char *path, const reading *rules, error *err)
     if (rules->vector && layout->column_count == 1)
         return 0;
     if (rules->vector)
-        return options->has.target ? find_column(layout, options->target) : NO_COLUMN;
-    if (rules->need == NEED_NO_LABELS ||
-        (options->has.target && !strcmp(options->target, "none") && find_column(layout, "none") == NO_COLUMN))
+        return options->has.target ? table_find_column(layout, options->target) : NO_COLUMN;
+    if (rules->need == NEED_NO_LABELS || (options->has.target && !strcmp(options->target, "none") &&
+                                          table_find_column(layout, "none") == NO_COLUMN))
         return NO_COLUMN;
     if (options->has.target)
         return require_column(path, layout, "target", options->target, err);

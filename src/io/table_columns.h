@@ -13,6 +13,9 @@ easgd_status table_match_columns(const char *path, const table_shape *shape, rea
 /* The `decide` of the format. */
 easgd_status table_decide(reading *rules, const survey *found, bool *again, error *err);
 
+/* By exact name, then in any letter case, then by 1-based number; or NO_COLUMN. */
+size_t table_find_column(const schema *layout, const char *word);
+
 /* Whether one of the words that the user gave, names or 1-based numbers, picks this column. */
 bool table_column_is_listed(const schema *layout, size_t column, const text_list *words);
 

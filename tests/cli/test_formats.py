@@ -92,6 +92,8 @@ def test_the_only_pair_that_fits_is_found(easgd):
     assert_same_rows(imported(easgd, "a.h5"), x, y)
     write_hdf5("b.h5", first=x, second=x)
     assert "/first (23 x 6), /second (23 x 6)" in refused(easgd, "b.h5")
+    assert [item["name"] for item in easgd.json("show", "b.h5")["datasets"]] == ["/first", "/second"]
+    assert "--ignore picks a column of a table" in refused(easgd, "a.h5", "--ignore", 1)
     assert "nothing is at --x third" in refused(easgd, "b.h5", "--x", "third")
 
 
@@ -100,7 +102,8 @@ def test_matlab_arrays_are_transposed_behind_a_user_block(easgd):
     for options in ({}, {"compression": "gzip"}):
         with h5py.File("a.mat", "w", userblock_size=512) as file:
             for name, values in (("X", x), ("y", y[:, None])):
-                file.create_dataset(name, data=values.T, **options).attrs["MATLAB_class"] = np.bytes_("double")
+                dataset = file.create_dataset(name, data=values.T, **options)
+                dataset.attrs["MATLAB_class"] = np.bytes_("double")
         assert_same_rows(imported(easgd, "a.mat", "--memory", 1), x, y)
 
 

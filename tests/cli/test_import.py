@@ -28,7 +28,7 @@ def test_ranks_write_the_same_shards(easgd, note):
     together = imported(easgd, "a.csv", "--shards", 7, "--memory", 1, ranks=3)
     np.testing.assert_array_equal(alone[0], together[0])
     assert alone[2] == together[2]
-    assert not np.array_equal(alone[0], imported(easgd, "a.csv", "--shards", 7, "--memory", 1, "--seed", 2)[0])
+    assert not np.array_equal(alone[0], imported(easgd, "a.csv", "--memory", 1, "--seed", 2)[0])
 
 
 @pytest.mark.parametrize("memory", [1, 100])
@@ -74,7 +74,8 @@ def test_a_failed_write_leaves_nothing(easgd):
 
 
 def test_one_file_from_a_pipe(easgd):
-    subprocess.run(easgd.command("import", "/dev/stdin", "--out", "one.h5"), input=b"1,2,0.5\n3,4,1.5\n", check=True)
+    command = easgd.command("import", "/dev/stdin", "--out", "one.h5")
+    subprocess.run(command, input=b"1,2,0.5\n3,4,1.5\n", check=True)
     assert_same_rows(read_shard("one.h5"), [[1, 2], [3, 4]], [0.5, 1.5])
     with h5py.File("one.h5") as file:
         assert file["x"].dtype == file["y"].dtype == np.float64

@@ -41,7 +41,7 @@ def test_tables(easgd, public_data, name, target, dropped):
     path = public_data / "csv" / f"{name}.csv"
     with open(path, newline="", encoding="utf-8-sig") as file:
         header, *rows = csv.reader(file, delimiter=";" if "wine" in name else ",")
-    cells = {key: ["" if cell == "NA" else cell for cell in column] for key, column in zip(header, zip(*rows))}
+    cells = {key: ["" if row[j] == "NA" else row[j] for row in rows] for j, key in enumerate(header)}
     found = imported(easgd, path, "--target", target)
     features = []
     for column in found[2]["table"]["columns"]:
@@ -81,12 +81,14 @@ def test_hdf5_labels(easgd, public_data):
     found = imported(easgd, folder / "caffe_sample_data.h5", folder / "caffe_sample_data_2_gzip.h5")
     assert_same_rows(found, np.arange(4800).reshape(20, 240), [*range(1, 11)] * 2)
     for name, key, codes, categories in [
-        ("scanpy_pbmc68k_reduced.h5ad", "obs/bulk_labels", "obs/bulk_labels/codes", "obs/bulk_labels/categories"),
+        ("scanpy_pbmc68k_reduced.h5ad", "obs/bulk_labels", "obs/bulk_labels/codes",
+         "obs/bulk_labels/categories"),
         ("anndata_v0.7.8.h5ad", "obs/obs_cat", "obs/obs_cat", "obs/__categories/obs_cat"),
     ]:
         _, y, schema = imported(easgd, folder / name, "--y", key)
         with h5py.File(folder / name) as file:
-            assert sorted(np.array(schema["classes"])[y]) == sorted(file[categories].asstr()[:][file[codes][:]])
+            expected = file[categories].asstr()[:][file[codes][:]]
+        assert sorted(np.array(schema["classes"])[y]) == sorted(expected)
 
 
 @pytest.mark.parametrize("name, options, cause", [

@@ -1,4 +1,4 @@
-"""Tables as people save them: each form gives the rows of the clean file, or a message that names the cause."""
+"""Tables as people save them: each gives the rows of the clean file, or a message with the cause."""
 
 import csv
 import gzip
@@ -79,7 +79,7 @@ def test_round_trip_of_awkward_cells(easgd, seed):
     with open("a.csv", "w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, delimiter=",;\t"[seed % 3], lineterminator=["\n", "\r\n"][seed % 2])
         writer.writerow(["kind", "a", "b", "c", "y"])
-        writer.writerows([levels[code], *row, label] for code, row, label in zip(codes, x.tolist(), y.tolist()))
+        writer.writerows([levels[k], *row, label] for k, row, label in zip(codes, x.tolist(), y.tolist()))
     found = imported(easgd, "a.csv", "--memory", 1)
     assert_same_rows(found, np.column_stack([np.eye(6)[codes], x]), y)
     assert found[2]["table"]["columns"][0]["levels"] == levels
@@ -104,17 +104,18 @@ def test_columns_are_filled_coded_and_dropped(easgd):
     lines = [f"{i},person {i},{sizes[i]},{doors[i]},{i % 2 == 0},,{i},{i % 3}" for i in range(30)]
     save("user_id,name,size,doors,even,nothing,day,y\n" + "\n".join(lines) + "\n30,nobody,1,2,True,,30,\n")
     notes = easgd.run("import", "a.csv", "--missing=-999", "--out", "shards").stderr
-    expected = [[5 if i % 6 == 4 else 1 if i % 6 == 0 else 3, *np.eye(3)[i % 3], i % 2 == 0, i] for i in range(30)]
+    expected = [[[1, 3, 3, 3, 5, 3][i % 6], *np.eye(3)[i % 3], i % 2 == 0, i] for i in range(30)]
     assert_same_rows(read_shards("shards"), expected, np.arange(30) % 3)
     for note in ("'user_id': dropped", "'name': dropped", "'size': 20 missing, filled with the mean 3",
                  "'doors': 3 categories", "'nothing': dropped", "without a label", "3 classes (0, 1, 2)"):
         assert note in notes
-    x, _, _ = imported(easgd, "a.csv", "--target", "EVEN", "--categorical", "day", "--ignore", 3, "--ignore", "y")
+    x, _, _ = imported(easgd, "a.csv", "--target=EVEN", "--categorical=day", "--ignore=3", "--ignore=y")
     assert x.shape == (31, 3 + 31)
 
 
 def test_accents_match_in_both_forms_and_single_letters_keep_their_case(easgd):
-    _, y, schema = imported(easgd, save("x,y\n1,caf\u00e9\n2,cafe\u0301\n3,caf\u00e9\n4,cafe\n5,a\n6,A\n"))
+    save("x,y\n1,caf\u00e9\n2,cafe\u0301\n3,caf\u00e9\n4,cafe\n5,a\n6,A\n")
+    _, y, schema = imported(easgd, "a.csv")
     assert schema["classes"] == ["A", "a", "cafe", "caf\u00e9"] and sum(y == 3) == 3
 
 
