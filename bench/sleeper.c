@@ -1,8 +1,9 @@
-/* Times the library on a gradient that sleeps, so that many workers fit on few cores. Prints one JSON object.
+/* Times the library on a gradient that sleeps, so that many workers fit on few cores.
  *
  *   sleeper PARAMETERS STEP_SECONDS SLOWDOWN [KEY VALUE]...
  *
- * Worker 0 takes SLOWDOWN times as long as the others. The pairs go to easgd_set. */
+ * Worker 0 takes SLOWDOWN times as long as the others. The pairs go to easgd_set. It prints the
+ * seconds of the whole call and of its steps, as JSON. */
 #include <easgd.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,6 +28,12 @@ static int sleepy_gradient(void *user, const easgd_batch *batch, const float *x,
     return 0;
 }
 
+static int note_time(void *seconds, const easgd_progress *progress)
+{
+    *(double *)seconds = progress->seconds;
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 4 || argc % 2) {
@@ -47,12 +54,14 @@ int main(int argc, char **argv)
     easgd_status status = easgd_create(MPI_COMM_WORLD, &handle);
     for (int i = 4; status == EASGD_OK && i < argc; i += 2)
         status = easgd_set(handle, argv[i], argv[i + 1]);
-    double start = MPI_Wtime();
-    if (status == EASGD_OK)
+    double start = MPI_Wtime(), stepping = 0;
+    if (status == EASGD_OK) {
+        easgd_set_monitor(handle, note_time, &stepping);
         status = easgd_minimize_float(handle, n, x, sleepy_gradient, &steps);
+    }
 
     if (rank == 0 && status == EASGD_OK)
-        printf("{\"seconds\": %.6f}\n", MPI_Wtime() - start);
+        printf("{\"call\": %.6f, \"steps\": %.6f}\n", MPI_Wtime() - start, stepping);
     else if (rank == 0)
         fprintf(stderr, "sleeper: %s\n", easgd_message(handle));
     easgd_destroy(handle);
