@@ -46,8 +46,9 @@ class Task:
 
 
 def standardise(train: Array, test: Array, precision: str) -> tuple[Array, Array]:
-    """By the mean and spread of a sample of all values, which is quick and suits pixels."""
-    mean, spread = float(train[:2000].mean()), float(train[:2000].std())
+    """Centres each feature and divides all by one spread, which suits pixels. A sample is enough for both."""
+    mean = train[:4000].mean(axis=0, dtype=precision)
+    spread = float((train[:4000] - mean).std())
     parts = train.astype(precision), test.astype(precision)
     for part in parts:
         part -= mean
