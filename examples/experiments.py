@@ -143,13 +143,14 @@ TAUS = [1, 4, 16, 64]
 RHOS = [0.01, 0.03, 0.1, 0.3, 1, 3, 9]
 RATES = [float(f"{digit}e{power}") for power in range(-5, 2) for digit in (1, 2, 5)]
 
-# The engine's method, each worker's optimizer, and the rate to try first.
+# The rate to try first, and the options of each method.
 METHODS = {
-    "EASGD": ("easgd", "sgd", 0.5),
-    "EAMSGD": ("easgd", "nesterov", 0.1),
-    "DOWNPOUR": ("downpour", "sgd", 0.1),
-    "local SGD": ("local", "nesterov", 0.1),
-    "DiLoCo": ("diloco", "adamw", 0.001),
+    "EASGD": (0.5, {"method": "easgd", "center": "pull", "optimizer": "sgd"}),
+    "EAMSGD": (0.1, {"method": "easgd", "center": "pull", "optimizer": "nesterov"}),
+    "EAMSGD, center mean": (0.1, {"method": "easgd", "center": "mean", "optimizer": "nesterov"}),
+    "DOWNPOUR": (0.1, {"method": "downpour", "optimizer": "sgd"}),
+    "local SGD": (0.1, {"method": "local", "optimizer": "nesterov"}),
+    "DiLoCo": (0.001, {"method": "diloco", "optimizer": "adamw"}),
 }
 
 
@@ -178,12 +179,12 @@ def cell(summary: Summary) -> str:
 
 
 def methods(data: list[str]) -> None:
-    """d. Five methods at four periods, each at its best rate."""
+    """d. The methods at four periods, each at its best rate."""
     rows, runs = [], []
-    for name, (method, optimizer, rate) in METHODS.items():
+    for name, (rate, options) in METHODS.items():
         rows.append([name])
         for tau in TAUS:
-            best = at_best_rate(data, WORKERS + 1, rate, method=method, optimizer=optimizer, tau=tau)
+            best = at_best_rate(data, WORKERS + 1, rate, **options, tau=tau)
             rate = best["settings"]["lr"]
             rows[-1].append(cell(best))
             runs.append((name, best["file"]))
@@ -196,7 +197,7 @@ def stiffness(data: list[str]) -> None:
     """d. How far workers explore under each rho."""
     rows, runs = [], []
     for rho in RHOS:
-        summary = train(data, WORKERS + 1, method="easgd", tau=4, lr=0.1, rho=rho)
+        summary = train(data, WORKERS + 1, method="easgd", center="pull", tau=4, lr=0.1, rho=rho)
         distances = [float(row["distance"]) for row in table(summary["file"], "distance") if row["distance"]]
         rows.append([f"{rho:g}", f"{0.1 * rho:g}", f"{statistics.mean(distances):.3g}",
                      f"{accuracy(summary):.4f}" if accuracy(summary) else "diverged"])

@@ -56,7 +56,7 @@ static extent vertical_extent(const chart *plot)
         if (line->style == MARK_CONTOUR || line->style == MARK_ABOVE || line->count == 0)
             continue;
         double start = plot->x.low, least = plot->y.scale == SCALE_LINEAR ? 0 : noise_floor(line);
-        if (plot->y.past_start && line->count > 2)
+        if (plot->y.past_start && line->count >= 8)
             start = fmax(start, 0.03 * line->points[line->count - 1].x);
         for (const point *p = line->points; p < line->points + line->count; p++)
             if (p->x >= start && p->x <= plot->x.high)
@@ -101,6 +101,8 @@ static void fit(axis *along, extent seen, double margin)
             room > 0 || along->scale == SCALE_LINEAR ? from_scale(along, low - room) : seen.lowest_positive;
     if (isnan(along->high))
         along->high = room > 0 ? from_scale(along, high + room) : seen.high;
+    if (along->percent && along->low < 100 && seen.high <= 100)
+        along->high = fmin(along->high, 100 + margin * (100 - along->low));
 }
 
 void chart_fit_axes(chart *plot)

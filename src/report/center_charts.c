@@ -68,7 +68,7 @@ void chart_accuracy(const plot_request *request, figure *out, error *err)
     chart *plot = progress_chart(request, out, "Accuracy", accuracy_label, err);
     overlay(request, CENTER_VALIDATION_ACCURACY, plot, err);
     if (plot)
-        plot->y.past_start = true;
+        plot->y.past_start = plot->y.percent = true;
 }
 
 static void add_parameters(const plot_request *request, const record *run, chart *plot, int *colour,

@@ -39,6 +39,7 @@ typedef struct axis {
     double low, high; /* NaN for "by the values" */
     double ceiling;   /* values above it do not widen the range; 0 for none */
     bool past_start;  /* nor do those at the very start of a line */
+    bool percent;     /* the range need not go past 100 */
 } axis;
 
 typedef struct chart {

@@ -20,10 +20,10 @@ static const char head[] =
     ".grid { display: grid; gap: 16px 32px; grid-template-columns: repeat(auto-fill, minmax(min(100%, "
     "520px), 1fr)); }\n"
     "svg { width: 100%; height: auto; } figure { margin: 0; }\n"
-    ".scroll { overflow: auto; } .rows { max-height: 320px; font-size: 14px; }\n"
+    ".scroll { overflow: auto; } .rows { margin-top: 8px; max-height: 320px; font-size: 14px; }\n"
     "table { border-collapse: collapse; font-variant-numeric: tabular-nums; }\n"
     "th, td { text-align: left; vertical-align: top; padding: 2px 16px 2px 0; }\n"
-    "th { color: #555; font-weight: 600; } .rows td { white-space: nowrap; }\n"
+    "th { color: #555; font-weight: 600; } section th, .rows td { white-space: nowrap; }\n"
     ".rows th { position: sticky; top: 0; background: #fff; } tr.differs td { font-weight: 700; }\n"
     "ul { background: #fff4e0; border-left: 4px solid #e69f00; padding: 8px 12px 8px 28px; }\n"
     "</style>\n";

@@ -70,14 +70,24 @@ static void add_rates(const plot_request *request, size_t r, chart *plot, error 
     curve_sort(brief);
 }
 
-static bool validated(const record *run) { return column_present(&run->trials, TRIAL_VALIDATION_LOSS); }
+/* The title for searches that are all ranked on validation loss, all on training loss, or on either. */
+static json_t *search_title(const plot_request *request, const char *before, const char *after)
+{
+    bool validation = false, training = false;
+    for (const record *run = request->runs; run < request->runs + request->count; run++)
+        if (run->trials.count > 0)
+            *(column_present(&run->curves, CURVE_VALIDATION_LOSS) ? &validation : &training) = true;
+    return printable("%s %s%s", before,
+                     validation == training ? ""
+                     : validation           ? "validation "
+                                            : "training ",
+                     after);
+}
 
 void chart_rates(const plot_request *request, figure *out, error *err)
 {
-    const char *title =
-        validated(request->runs) ? "Final validation loss by rate" : "Final training loss by rate";
-    chart *plot = figure_add(out, json_string(title), json_string("learning rate"),
-                             json_string(loss_label(request)), err);
+    chart *plot = figure_add(out, search_title(request, "Final", "loss by rate"),
+                             json_string("learning rate"), json_string(loss_label(request)), err);
     if (!plot)
         return;
     plot->x.scale = SCALE_LOG;
@@ -130,9 +140,8 @@ static void add_trials(const plot_request *request, const record *run, chart *pl
 
 void chart_trials(const plot_request *request, figure *out, error *err)
 {
-    const char *title =
-        validated(request->runs) ? "Validation loss of each trial" : "Training loss of each trial";
-    chart *plot = progress_chart(request, out, title, loss_label(request), err);
+    chart *plot = figure_add(out, search_title(request, "Each trial's", "loss"),
+                             json_string(request->against->label), json_string(loss_label(request)), err);
     int colour = 0;
     for (size_t r = 0; plot && r < request->count; r++) {
         plot->y.scale = SCALE_BY_VALUES;

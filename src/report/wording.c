@@ -54,7 +54,8 @@ static json_t *list_wording(json_t *list)
     json_t *holder = json_object();
     size_t count = json_array_size(list);
     for (size_t i = 0; i < count && i < MOST_ITEMS; i++)
-        wording_append(holder, "text", ", ", value_wording(json_array_get(list, i)));
+        wording_append(holder, "text", json_is_number(json_array_get(list, i)) ? "," : ", ",
+                       value_wording(json_array_get(list, i)));
     if (count > MOST_ITEMS)
         wording_append(holder, "text", " ", printable("and %zu more", count - MOST_ITEMS));
     json_t *result = printable("%s", member_text(holder, "text"));
