@@ -3,13 +3,31 @@
 #include "base/memory.h"
 #include <math.h>
 #include <string.h>
+#include <sys/mman.h>
+
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+
+/* An array that is reserved once, as a large one is, is aligned for vector loads and gets huge pages. It is
+ * not zeroed, so only the part that is used takes memory. */
+static void *first_array(size_t count, size_t size)
+{
+    void *array = NULL;
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) ||
+        posix_memalign(&array, bytes < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, bytes))
+        return NULL;
+    if (bytes >= HUGE_PAGE)
+        madvise(array, bytes, MADV_HUGEPAGE);
+    return array;
+}
 
 /* Makes room for exactly `count` items. */
 static bool resize(void *array_address, size_t count, size_t size, error *err)
 {
     void *array;
     memcpy(&array, array_address, sizeof array);
-    array = reallocarray(array, MAX(count, 1), MAX(size, 1));
+    array =
+        array ? reallocarray(array, MAX(count, 1), MAX(size, 1)) : first_array(MAX(count, 1), MAX(size, 1));
     if (!array)
         return !fail(err, EASGD_ERR_MEMORY, "out of memory: cannot hold %.0f MiB of rows",
                      (double)count * (double)size / (1 << 20));

@@ -112,8 +112,17 @@ static bool is_numbered_header(const finder *table, size_t record)
            !table->rules->exact;
 }
 
-/* The first record that names most of the columns that a known schema needs. */
-static size_t find_known_header(const finder *table, error *err)
+static size_t count_names(const finder *table, size_t record, const dictionary *names)
+{
+    const cell *cells = sample_cells(table->sample, record);
+    size_t named = 0;
+    for (size_t j = 0; j < table->sample->records[record].count; j++)
+        named += dictionary_find(names, cells[j].text, cells[j].length) >= 0;
+    return named;
+}
+
+/* The first record that names most of the columns that a known schema needs, unless `guess` names any. */
+static size_t find_known_header(const finder *table, size_t guess, error *err)
 {
     const schema *layout = &table->rules->layout;
     dictionary names = {0};
@@ -121,15 +130,12 @@ static size_t find_known_header(const finder *table, error *err)
     for (size_t j = 0; layout->named_columns && j < layout->column_count; j++)
         if (layout->columns[j].role != COLUMN_DROPPED)
             dictionary_add(&names, layout->columns[j].name, strlen(layout->columns[j].name), 0, err);
-    for (size_t i = table->first; names.count && i < table->sample->count && header == NO_RECORD; i++) {
-        size_t named = 0;
-        for (size_t j = 0; fits(table, i) && j < table->columns; j++)
-            named += dictionary_find(&names, sample_cells(table->sample, i)[j].text,
-                                     sample_cells(table->sample, i)[j].length) >= 0;
-        header = 2 * named > names.count ? i : NO_RECORD;
-    }
+    if (guess != NO_RECORD && count_names(table, guess, &names))
+        header = guess;
+    for (size_t i = table->first; names.count && i < table->sample->count && header == NO_RECORD; i++)
+        header = fits(table, i) && 2 * count_names(table, i, &names) > names.count ? i : NO_RECORD;
     dictionary_free(&names);
-    return header;
+    return header == NO_RECORD ? guess : header;
 }
 
 /* The fullest of the leading records that have words where the numbers belong. Padded titles may be among
@@ -243,11 +249,11 @@ static void lay_out(finder *table, table_shape *out, error *err)
     bool stated = options->has.header && !table->rules->vector,
          wanted = !stated || !strcmp(options->header, "yes");
     find_numeric_columns(table);
-    size_t unnamed = 0, header = wanted ? find_known_header(table, err) : NO_RECORD;
-    if (header == NO_RECORD && wanted)
-        header = find_header(table);
+    size_t unnamed = 0, header = wanted ? find_header(table) : NO_RECORD;
     if (header == NO_RECORD && wanted)
         header = find_header_above(table, &unnamed, err);
+    if (wanted && !unnamed)
+        header = find_known_header(table, header, err);
     if (header == NO_RECORD && wanted && stated)
         header = table->first;
     out->has_header = header != NO_RECORD;
