@@ -2,6 +2,7 @@
  * the one that cannot fail, and before each LSQR may spend half of what it would cost. Every stage checks its
  * own answer, so a wrong guess here loses time and nothing else. */
 #include "base/memory.h"
+#include "solve/band.h"
 #include "solve/condense.h"
 #include "solve/methods.h"
 #include <math.h>
@@ -96,6 +97,7 @@ static void finish_with_shifted(ladder *l, const factor *f, error *err)
     } else if (s->end <= ENDING_SETTLED) {
         s->end = ENDING_NONE;
         solver_forget(s);
+        s->found.condition = NAN;
         memcpy(s->x, l->start, f->n * sizeof *s->x);
     }
 }
@@ -163,9 +165,14 @@ static void try_band(ladder *l, error *err)
     const linear_system *tall = solver_running(l->s, err) ? tall_system(l, err) : NULL;
     if (!tall || failed(err))
         return;
-    size_t bandwidth = system_bandwidth(tall);
+    int32_t *places = allocate(tall->n, sizeof *places, err);
+    size_t bandwidth = comm_agree(tall->world, err) == EASGD_OK ? band_find(tall, places, err) : tall->n;
     if (bandwidth < tall->n / 4)
-        try_gram(l, (condensing){.kind = BY_BANDED_GRAM, .type = ELEMENT_F64, .bandwidth = bandwidth}, err);
+        try_gram(l,
+                 (condensing){
+                     .kind = BY_BANDED_GRAM, .type = ELEMENT_F64, .bandwidth = bandwidth, .places = places},
+                 err);
+    free(places);
 }
 
 static void climb(solver *s, bool lsqr_only, error *err)

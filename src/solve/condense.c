@@ -47,12 +47,30 @@ static void add_sparse_to_gram(condenser *job, const row_block *rows)
     }
 }
 
+static void add_to_band(condenser *job, const row_block *rows)
+{
+    for (size_t i = 0; i < rows->count; i++) {
+        equation row = equation_at(rows, i);
+        for (size_t k = 0; k < row.count; k++) {
+            job->moment[row.columns[k]] += row.values[k] * row.target;
+            for (size_t before = 0; before <= k; before++) {
+                int32_t one = job->how.places[row.columns[k]], other = job->how.places[row.columns[before]];
+                factor_column(job->result, (size_t)MAX(one, other))[MIN(one, other)] +=
+                    row.values[k] * row.values[before];
+            }
+        }
+    }
+}
+
 static void add_to_gram(condenser *job, const row_block *rows, error *err)
 {
     size_t n = rows->width;
+    if (job->how.kind == BY_BANDED_GRAM) {
+        add_to_band(job, rows);
+        return;
+    }
     if (rows->starts &&
-        (job->how.kind == BY_BANDED_GRAM ||
-         (double)(rows->starts[rows->count] - rows->starts[0]) < DENSE_SHARE * (double)(rows->count * n))) {
+        (double)(rows->starts[rows->count] - rows->starts[0]) < DENSE_SHARE * (double)(rows->count * n)) {
         add_sparse_to_gram(job, rows);
         return;
     }
@@ -174,6 +192,8 @@ static void prepare(condenser *job, error *err)
     bool banded = job->how.kind == BY_BANDED_GRAM;
     factor_create(n, leading, banded ? n : leading, job->result, err);
     job->result->banded = banded;
+    for (size_t j = 0; banded && !failed(err) && j < n; j++)
+        job->result->pivots[job->how.places[j]] = (int)j;
     job->densified = (row_buffer){.width = n, .type = ELEMENT_F64, .labelled = true};
     job->panel = allocate((job->how.kind == BY_QR ? QR_PANEL_ROWS : GRAM_PANEL_ROWS + 1) * leading,
                           sizeof(double), err);

@@ -7,7 +7,8 @@ typedef struct condensing {
     enum { BY_GRAM, BY_BANDED_GRAM, BY_QR } kind;
     element_type type; /* of a Gram matrix's products */
     size_t bandwidth;
-    bool shifted; /* see factor_from_gram */
+    const int32_t *places; /* of the columns in the band */
+    bool shifted;          /* see factor_from_gram */
 } condensing;
 
 /* Collective, and agrees on err. Makes the factor of `system`, which need not be the solver's, and sets x to

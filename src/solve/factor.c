@@ -71,7 +71,7 @@ static void divide(const factor *f, CBLAS_TRANSPOSE how, double *y)
     if (f->banded)
         cblas_dtbsv(CblasColMajor, CblasUpper, how, CblasNonUnit, rank, leading - 1, f->triangle, leading, y,
                     1);
-    else if (f->triangle)
+    else
         cblas_dtrsv(CblasColMajor, CblasUpper, how, CblasNonUnit, rank, f->triangle, leading, y, 1);
 }
 
@@ -95,8 +95,18 @@ void factor_project(const factor *f, double *x)
     cblas_dgemv(CblasColMajor, CblasNoTrans, n, nullity, -1, f->null_basis, n, along, 1, 1, x, 1);
 }
 
+static void scale_entries(const factor *f, const double *from, double *to)
+{
+    for (size_t j = 0; j < f->n; j++)
+        to[j] = f->scale[j] * from[j];
+}
+
 void factor_apply(const factor *f, const double *y, double *x)
 {
+    if (!f->triangle) {
+        scale_entries(f, y, x);
+        return;
+    }
     memcpy(f->work, y, f->rank * sizeof *y);
     divide(f, CblasNoTrans, f->work);
     for (size_t k = 0; k < f->n; k++)
@@ -106,6 +116,10 @@ void factor_apply(const factor *f, const double *y, double *x)
 
 void factor_apply_transposed(const factor *f, const double *g, double *y)
 {
+    if (!f->triangle) {
+        scale_entries(f, g, y);
+        return;
+    }
     memcpy(f->work, g, f->n * sizeof *g);
     factor_project(f, f->work);
     for (size_t k = 0; k < f->rank; k++)

@@ -83,9 +83,9 @@ static bool scale_gram(factor *f)
         double *column = factor_column(f, j);
         if (!isfinite(column[j]))
             return false;
-        f->scale[j] = column[j] > 0 ? 1 / sqrt(column[j]) : 1;
+        double scale = f->scale[f->pivots[j]] = column[j] > 0 ? 1 / sqrt(column[j]) : 1;
         for (size_t i = f->banded && j >= f->leading ? j + 1 - f->leading : 0; i <= j; i++) {
-            column[i] *= f->scale[i] * f->scale[j];
+            column[i] *= f->scale[f->pivots[i]] * scale;
             if (!f->banded)
                 factor_column(f, i)[j] = column[i];
         }

@@ -75,9 +75,7 @@ static void absorb(iteration *it, int index, double squares)
     if (l->beta == 0)
         return;
     factor_apply_transposed(it->f, it->products + (size_t)index * it->f->n, it->spare);
-    double shrink = 1 / l->beta;
-    for (size_t k = 0; k < rank; k++)
-        l->v[k] = shrink * it->spare[k] - l->beta * l->v[k];
+    vector_blend(ELEMENT_F64, rank, 1 / l->beta, it->spare, -l->beta, l->v);
     l->alpha = vector_norm(rank, l->v);
     if (l->alpha > 0)
         cblas_dscal((int)rank, 1 / l->alpha, l->v, 1);
@@ -129,8 +127,8 @@ static void advance(iteration *it)
         }
         factor_apply(it->f, l->v, image);
         pass.keep[index] = -l->alpha / l->beta;
-        cblas_daxpby((int)sizes[index], 1, index == LANE_SYSTEM ? image : l->v, 1, -l->theta / l->rho,
-                     l->direction, 1);
+        vector_blend(ELEMENT_F64, sizes[index], 1, index == LANE_SYSTEM ? image : l->v, -l->theta / l->rho,
+                     l->direction);
     }
     system_pass(it->s->system, &pass);
     for (int index = 0; index < LANE_COUNT; index++) {

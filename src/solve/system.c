@@ -203,20 +203,6 @@ void system_column_norms(const linear_system *system, double *norms)
         norms[j] = sqrt(norms[j]);
 }
 
-size_t system_bandwidth(const linear_system *system)
-{
-    if (!system->sparse)
-        return system->n - 1;
-    int64_t widest = 0;
-    for (size_t i = 0; i < system->parts[PART_DATA].count; i++) {
-        equation row = equation_at(&system->parts[PART_DATA], i);
-        if (row.count > 0)
-            widest = MAX(widest, row.columns[row.count - 1] - row.columns[0]);
-    }
-    comm_reduce(system->world, REDUCE_MAX, ELEMENT_I64, &widest, 1);
-    return (size_t)widest;
-}
-
 double system_pass_cost(const linear_system *system)
 {
     double reading = system->entries * (system->sparse ? 1 : 0.3) + 3 * (double)system->rows;

@@ -65,9 +65,6 @@ residual_norms system_gradient(const linear_system *system, const double *x, boo
 /* Collective. */
 void system_column_norms(const linear_system *system, double *norms);
 
-/* Collective. The greatest distance between two columns that share a row. */
-size_t system_bandwidth(const linear_system *system);
-
 /* Rough nanoseconds of one pass. Like every cost here it comes from sizes alone, so runs repeat. */
 double system_pass_cost(const linear_system *system);
 

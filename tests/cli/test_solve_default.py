@@ -141,11 +141,14 @@ def test_a_sparse_system_with_columns_of_every_size(easgd, tall_sparse):
     assert error(x * sizes, solution) < 1e-9
 
 
-@pytest.mark.parametrize("stencil, ranks", [([1, -1], 0), ([-1, 2, -1], 0), ([-1, 2, -1], 2)])
-def test_an_ill_conditioned_band(easgd, stencil, ranks):
+@pytest.mark.parametrize("stencil, shuffled, ranks", [([1, -1], False, 0), ([1, -1], True, 3),
+                                                      ([-1, 2, -1], True, 0), ([-1, 2, -1], False, 2)])
+def test_an_ill_conditioned_band(easgd, stencil, shuffled, ranks):
     n = 8000
     a = sparse.diags(np.array(stencil, float), np.arange(len(stencil)) - 1, (n, n)).tocsr()
-    solution = np.random.default_rng(4).integers(-9, 9, n).astype(float)
+    random = np.random.default_rng(4)
+    a = a[random.permutation(n)][:, random.permutation(n)] if shuffled else a
+    solution = random.integers(-9, 9, n).astype(float)
     x, summary = solve(easgd, a, a @ solution, ranks=ranks)
     assert "banded cholesky" in summary["methods_used"]
     assert summary["estimated_error"] < 1e-7

@@ -215,13 +215,17 @@ static double extended(const row_block *block, const double *x, double *u, doubl
 static void add_column_squares(const row_block *block, double *restrict squares)
 {
     const double *restrict values = block->values;
-    if (block->starts)
-        for (int64_t k = block->starts[0]; k < block->starts[block->count]; k++)
-            squares[block->columns[k]] += values[k] * values[k];
-    else
+    if (!block->starts) {
         for (size_t row = 0; row < block->count; row++, values += block->width)
             for (size_t j = 0; j < block->width; j++)
                 squares[j] += values[j] * values[j];
+        return;
+    }
+    for (int64_t k = block->starts[0], end = block->starts[block->count]; k < end;) {
+        request_entries(values + k, block->columns + k);
+        for (int64_t stop = MIN(end, k + 16); k < stop; k++)
+            squares[block->columns[k]] += values[k] * values[k];
+    }
 }
 
 static double dot(const equation *row, const double *x)
