@@ -92,6 +92,8 @@ static void read_entry(reader *in, error *err)
         read_list(in, row, overridden, err);
     else if (type != YAML_SCALAR_EVENT)
         refuse_nesting(row, err);
+    else if (!*scalar(in))
+        fail(err, EASGD_ERR_INPUT, "%s has no value; give one, or remove the line", row->field);
     else if (!is_null(in))
         set(in, row, overridden, scalar(in), err);
 }

@@ -68,7 +68,7 @@ START_TEST(flags_override_a_config_whose_paths_are_its_own)
     err = read_text(
         &s, "\xef\xbb\xbf---\r\n# a note\r\nlr: 1e-3\r\nhidden: [256, 128]\r\nmax_time: 60\r\nsteps: 1e6\r\n"
             "optimizer: Adam\r\nvalidate: [a, b]\r\ndata:\r\n  - shards\r\n  - /abs\r\nbatch: "
-            "auto\r\nclip:\r\nforce: yes\r\n");
+            "auto\r\nclip: null\r\nforce: yes\r\n");
     assert_ok(err);
     ck_assert(s.lr == 0.5 && s.max_time == 60 && s.steps == 1000000 && s.force && !s.has.batch &&
               !s.has.clip);
@@ -85,6 +85,7 @@ static const char *const bad_configs[][2] = {
     {"lr: 0.1\nlr: 0.2\n", ":2: lr is given twice"},
     {"optimizer:\n  name: adam\n", "no nesting"},
     {"hidden: [[[[[[[[", "no nesting"},
+    {"target:\nlr: 1\n", ":1: target has no value"},
     {"lr = 0.1\n", "option: value"},
     {"lr: 0.1\n\tbatch: 3\n", ":2: not valid YAML"},
     {"target: caf\xe9\n", "not UTF-8"},
