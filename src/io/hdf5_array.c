@@ -199,7 +199,7 @@ static bool choose_item(hid_t type, item_format *out)
 static void describe_storage(hid_t dataset, hid_t type, array *out)
 {
     hid_t creation = H5Dget_create_plist(dataset), holder = H5Iget_file_id(dataset);
-    hsize_t chunk[ARRAY_MAX_RANK];
+    hsize_t chunk[ARRAY_MAX_RANK] = {0};
     if (H5Pget_layout(creation) == H5D_CHUNKED && H5Pget_chunk(creation, ARRAY_MAX_RANK, chunk) == out->rank)
         out->chunk_rows = (int64_t)chunk[out->column_major ? out->rank - 1 : 0];
     /* The cache need hold only the chunks of one band of rows, which may overhang the other axes. */
