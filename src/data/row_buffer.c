@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, ROWS_AHEAD = 12 };
 
 /* An array that is reserved once, as a large one is, is aligned for vector loads and gets huge pages. It is
  * not zeroed, so only the part that is used takes memory. */
@@ -65,6 +65,20 @@ static size_t row_start(const row_block *block, size_t row)
     return block->starts ? (size_t)block->starts[row] : row * block->width;
 }
 
+/* Shuffled rows are each a cache miss. Once a row's first lines are asked for, the processor fetches the
+ * rest. */
+static inline __attribute__((always_inline)) void prefetch_row(const row_block *block, size_t row)
+{
+    size_t start = row_start(block, row);
+    const char *values = (const char *)block->values + start * element_size(block->type);
+    __builtin_prefetch(values);
+    __builtin_prefetch(values + CACHE_LINE);
+    if (block->starts)
+        __builtin_prefetch(block->columns + start);
+    if (block->labels)
+        __builtin_prefetch(block->labels + row);
+}
+
 /* Appends one row, for which there is room. */
 static void append_row(row_buffer *buffer, const row_block *from, size_t row)
 {
@@ -102,8 +116,11 @@ easgd_status row_buffer_append(row_buffer *buffer, const batch *rows, error *err
     }
     if (row_buffer_reserve(buffer, rows->count, entries, err))
         return err->status;
-    for (size_t i = 0; i < rows->count; i++)
+    for (size_t i = 0; i < rows->count; i++) {
+        if (rows->rows && i + ROWS_AHEAD < rows->count)
+            prefetch_row(rows->block, (size_t)rows->rows[i + ROWS_AHEAD]);
         append_row(buffer, rows->block, rows->rows ? (size_t)rows->rows[i] : i);
+    }
     return EASGD_OK;
 }
 

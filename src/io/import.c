@@ -13,10 +13,6 @@
 typedef struct copier {
     feed *rows;
     int64_t total, spans;
-    double *class_values; /* what /y holds for each class, if that is not its number */
-    row_block block;      /* the feed's, with those labels */
-    double *labels;
-    size_t label_capacity;
 } copier;
 
 static span span_at(const copier *job, int64_t index)
@@ -34,31 +30,21 @@ static easgd_status produce(void *self, int64_t first, size_t most, int64_t end,
     if (next.first < end)
         feed_expect(job->rows, &next);
     work.used = first - work.first;
-    if (feed_take(job->rows, &work, MIN(most, (size_t)(work.count - work.used)), out, &(double){0}, err) ||
-        !job->class_values ||
-        !reserve(&job->labels, &job->label_capacity, out->block->count, sizeof *job->labels, err))
-        return err->status;
-    for (size_t i = 0; i < out->count; i++)
-        job->labels[out->rows[i]] = job->class_values[(size_t)out->block->labels[out->rows[i]]];
-    job->block = *out->block;
-    job->block.labels = job->labels;
-    out->block = &job->block;
-    return EASGD_OK;
+    return feed_take(job->rows, &work, MIN(most, (size_t)(work.count - work.used)), out, &(double){0}, err);
 }
 
-/* Labels that are numbers keep their values. Returns the type that holds them. */
-static element_type choose_labels(const schema *layout, copier *job, error *err)
+/* Labels that are numbers keep their values. Returns those of the classes as a new array, or NULL. */
+static double *choose_labels(const schema *layout, element_type *type, error *err)
 {
-    if (layout->labels != LABELS_CLASSES)
-        return ELEMENT_F64;
-    element_type type = ELEMENT_I32;
-    job->class_values = layout->numeric_classes ? allocate(layout->classes.count, sizeof(double), err) : NULL;
-    for (size_t k = 0; job->class_values && k < layout->classes.count; k++) {
-        double value = job->class_values[k] =
+    double *values = layout->numeric_classes ? allocate(layout->classes.count, sizeof *values, err) : NULL;
+    *type = layout->labels == LABELS_CLASSES ? ELEMENT_I32 : ELEMENT_F64;
+    for (size_t k = 0; values && k < layout->classes.count; k++) {
+        values[k] =
             label_from_text(dictionary_text(&layout->classes, k), layout->classes.words[k].length).value;
-        type = value == floor(value) && fabs(value) <= INT32_MAX ? type : ELEMENT_F64;
+        if (values[k] != floor(values[k]) || fabs(values[k]) > INT32_MAX)
+            *type = ELEMENT_F64;
     }
-    return type;
+    return values;
 }
 
 static void write_shards(const comm *world, dataset *data, const settings *options, shard_plan *plan,
@@ -72,7 +58,8 @@ static void write_shards(const comm *world, dataset *data, const settings *optio
     plan->entries = dataset_entries(data);
     plan->type = dataset_type(data);
     plan->labelled = dataset_has_labels(data);
-    plan->label_type = plan->labelled ? choose_labels(layout, &job, err) : ELEMENT_F64;
+    double *class_values = plan->labelled ? choose_labels(layout, &plan->label_type, err) : NULL;
+    plan->class_values = class_values;
     plan->schema = schema_to_json(layout, err);
     plan->produce = produce;
     plan->self = &job;
@@ -82,8 +69,7 @@ static void write_shards(const comm *world, dataset *data, const settings *optio
     plan->self = NULL;
     feed_free(job.rows);
     json_decref(plan->schema);
-    free(job.class_values);
-    free(job.labels);
+    free(class_values);
 }
 
 /* Collective. The data that --like names, opened only for its schema. */

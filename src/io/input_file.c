@@ -50,8 +50,10 @@ void *scratch_map(size_t size, bool on_disk, error *err)
                                      on_disk ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, descriptor, 0);
     if (descriptor >= 0)
         close(descriptor);
-    if (bytes != MAP_FAILED)
+    if (bytes != MAP_FAILED) {
+        madvise(bytes, size, MADV_HUGEPAGE);
         return bytes;
+    }
     fail(err, EASGD_ERR_MEMORY, "out of memory: cannot hold %zu MiB", size >> 20);
     return NULL;
 }

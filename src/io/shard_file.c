@@ -147,6 +147,8 @@ static void append(shard *out, row_buffer *rows)
     } else {
         write_rows(out, out->values, rows->type, out->rows, rows->count, rows->width, rows->values);
     }
+    for (size_t i = 0; out->plan->class_values && i < rows->count; i++)
+        rows->labels[i] = out->plan->class_values[(size_t)rows->labels[i]];
     if (rows->labelled)
         write_rows(out, out->labels, ELEMENT_F64, out->rows, rows->count, 0, rows->labels);
     out->rows += (int64_t)rows->count;

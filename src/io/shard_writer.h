@@ -22,8 +22,9 @@ typedef struct shard_plan {
     int64_t entries;   /* of sparse rows, roughly: only to choose the number of shards */
     element_type type; /* of /x, and of the blocks that `produce` gives */
     bool labelled;
-    element_type label_type; /* of /y */
-    json_t *schema;          /* optional */
+    element_type label_type;    /* of /y */
+    const double *class_values; /* optional: what /y holds for each class, in place of its number */
+    json_t *schema;             /* optional */
     const shard_extra *extras;
     size_t extra_count;
 

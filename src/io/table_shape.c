@@ -143,7 +143,7 @@ static size_t find_known_header(const finder *table, size_t guess, error *err)
 static size_t find_header(const finder *table)
 {
     const table_sample *sample = table->sample;
-    size_t header = NO_RECORD, most_filled = table->columns > 2;
+    size_t header = NO_RECORD, most_filled = 0;
     for (size_t i = table->first; i < sample->count; i++) {
         profile cells = profile_of(table, i);
         bool title = sample_cells(sample, i)->kind == CELL_TEXT &&
@@ -155,7 +155,7 @@ static size_t find_header(const finder *table)
         bool wordy = table->numeric_count ? cells.words > cells.numbers : cells.texts && !recurs(table, i);
         if (!wordy && !title)
             break;
-        if (wordy && cells.filled > most_filled) {
+        if (wordy && cells.filled > most_filled && (sample->records[i].filled > 1 || table->columns <= 2)) {
             header = i;
             most_filled = cells.filled;
         }

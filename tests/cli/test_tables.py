@@ -86,7 +86,7 @@ def test_round_trip_of_awkward_cells(easgd, seed):
 
 
 @pytest.mark.parametrize("first, is_header", [("0,1,2", True), ("2019,2020,2021", True), (",0,1", True),
-                                              ("1,2,3", False), ("0.5,NA,3", False)])
+                                              ("a,a,a", True), ("1,2,3", False), ("0.5,NA,3", False)])
 def test_a_header_of_numbers_is_told_from_data(easgd, first, is_header):
     x, _, _ = imported(easgd, save(first + "\n" + "0.5,1.5,2.5\n" * 4))
     assert len(x) == 5 - is_header
