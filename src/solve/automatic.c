@@ -5,6 +5,7 @@
 #include "solve/band.h"
 #include "solve/condense.h"
 #include "solve/methods.h"
+#include "solve/null_space.h"
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
@@ -83,11 +84,17 @@ static void finish_with(ladder *l, const factor *f, bool trusted, error *err)
         refine(s, f, trusted, l->start, err);
 }
 
-/* LSQR makes up for the few singular values that the shift has covered. It cannot tell them from zeros, and
- * in a null space it would lose the solution of least norm, so its answer counts only well short of that. */
-static void finish_with_shifted(ladder *l, const factor *f, error *err)
+/* Under the shift lie null vectors, or small singular values that LSQR can make up for. It would lose the
+ * solution of least norm in a null space, so its answer counts only well short of one. */
+static void finish_with_shifted(ladder *l, factor *f, error *err)
 {
     solver *s = l->s;
+    if (null_space_find(s, f, err)) {
+        factor_project(f, l->start);
+        refine(s, f, true, l->start, err);
+    }
+    if (!solver_running(s, err) || f->nullity > 0)
+        return;
     memcpy(l->start, s->x, f->n * sizeof *s->x);
     double budget =
         condense_cost(s->system, qr) / (system_pass_cost(s->system) + 8 * (double)(f->leading * f->n));

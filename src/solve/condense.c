@@ -2,12 +2,9 @@
 #include "solve/condense.h"
 
 #include "base/memory.h"
-#include "base/random.h"
 #include "solve/gram.h"
-#include <cblas.h>
-#include <float.h>
+#include "solve/null_space.h"
 #include <lapacke.h>
-#include <math.h>
 #include <string.h>
 
 enum { QR_PANEL_ROWS = 512, QR_BLOCK = 32 };
@@ -139,44 +136,6 @@ static void merge_triangles(condenser *job, error *err)
         }
     }
     free(theirs);
-}
-
-/* Rounding leaves an exactly dependent unit column about this far from the others, at most. */
-static double null_threshold(const linear_system *system)
-{
-    double growth = 4 * sqrt((double)MAX(system->rows, system->n));
-    return DBL_EPSILON * MIN(MAX(growth, 8), 512);
-}
-
-/* A Gram matrix cannot tell a singular value of 1e-8 from zero. This takes a random vector of the supposed
- * null space, removes what rounding has mixed into it, and asks A. */
-static bool null_space_holds(const solver *s, const linear_system *system, const factor *f, error *err)
-{
-    const conditioning *norms = &f->norms;
-    double tilt =
-        DBL_EPSILON * norms->scaled_inverse * norms->scaled_largest * norms->inverse * norms->null_weight;
-    if (!agreed(system->world, tilt < s->tolerance / 10))
-        return false;
-    size_t n = f->n;
-    double *v = allocate((size_t)2 * LANE_COUNT * n, sizeof *v, err);
-    if (comm_agree(system->world, err) != EASGD_OK) {
-        free(v);
-        return false;
-    }
-    fused_pass pass = {.v = v, .w = v + LANE_COUNT * n, .restart = true};
-    random_stream draws = random_start((uint64_t)s->options->seed, "null space", 0);
-    for (size_t k = 0; k < n - f->rank; k++) {
-        const double *null = f->null_basis + k * n;
-        cblas_daxpy((int)n, random_normal(&draws) / factor_unscaled_norm(f, null), null, 1, v, 1);
-    }
-    system_pass(system, &pass);
-    factor_apply_transposed(f, pass.w, pass.w);
-    factor_apply(f, pass.w, pass.w);
-    cblas_daxpy((int)n, -1, pass.w, 1, v, 1);
-    system_pass(system, &pass);
-    bool holds = sqrt(pass.squares[LANE_SYSTEM]) <= null_threshold(system) * factor_unscaled_norm(f, v);
-    free(v);
-    return agreed(system->world, holds);
 }
 
 static size_t leading_dimension(size_t n, condensing how)

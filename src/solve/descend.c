@@ -127,7 +127,7 @@ static void check_sweeps(sweeper *job)
                          .condition = fmax(1, largest / smallest),
                          .rank = (double)n,
                          .error = relative(residual_norm / fmin(smallest, smallest_bound(job)), length)};
-    s->found.floor = DBL_EPSILON * s->found.condition;
+    s->found.floor = LEAST_FLOOR + DBL_EPSILON * s->found.condition;
     solver_observe(s, s->x, residual_norm);
     if (agreed(s->system->world, s->found.error + s->found.floor <= s->tolerance))
         s->end = ENDING_SETTLED;
@@ -146,7 +146,7 @@ static void sweep_while_quick(sweeper *job)
             return;
         solver_forget(s);
         memcpy(s->x, job->lanes, n * sizeof *s->x);
-        bool explored = vector_norm(n, job->lanes + n) < 1e-4;
+        bool explored = vector_norm(n, job->lanes + n) < PROBE_SHRUNK;
         /* The mean is over the whole round, at whose end the residual is well below it. */
         if (agreed(world,
                    explored && expected <= 2 * s->tolerance * smallest_bound(job) * vector_norm(n, s->x))) {

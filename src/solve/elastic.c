@@ -91,6 +91,7 @@ static void take_traces(team *t, const outcome *result, double round_began, erro
         const double *row = series_row(&result->center, i);
         then.steps = s->steps + (int64_t)row[CENTER_STEPS];
         then.samples = then.steps * block;
+        then.seconds_ago = clock_seconds() - round_began - row[CENTER_SECONDS];
         solver_observe(&then, result->path + i * s->system->n,
                        sqrt(2 * (double)s->system->rows * row[CENTER_TRAIN_LOSS]));
     }

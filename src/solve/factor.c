@@ -50,7 +50,8 @@ void factor_set_diagonal(factor *f, const double *column_norms, bool evenly)
 easgd_status factor_broadcast(const comm *world, factor *f, double *x, error *err)
 {
     comm_broadcast(world, 0, &f->rank, sizeof f->rank);
-    size_t n = f->n, null_size = n * (n - f->rank);
+    f->nullity = f->n - f->rank;
+    size_t n = f->n, null_size = n * f->nullity;
     if (world->rank > 0 && null_size > 0)
         f->null_basis = allocate(null_size, sizeof(double), err);
     if (comm_agree(world, err) != EASGD_OK)
@@ -87,7 +88,7 @@ static void multiply(const factor *f, CBLAS_TRANSPOSE how, double *y)
 
 void factor_project(const factor *f, double *x)
 {
-    int n = (int)f->n, nullity = (int)(f->n - f->rank);
+    int n = (int)f->n, nullity = (int)f->nullity;
     if (nullity == 0)
         return;
     double *along = f->work + f->n;

@@ -18,12 +18,13 @@ typedef struct conditioning {
 
 typedef struct factor {
     size_t n, rank;
+    size_t nullity;     /* n - rank; but a shifted factor keeps all n columns beside its null basis */
     double *scale;      /* D */
     double *triangle;   /* R, by columns, as LAPACK stores a full or a banded matrix; NULL for the identity */
     size_t leading;     /* the distance between its columns */
     bool banded;        /* then R has leading - 1 diagonals above the main one */
     int *pivots;        /* P: column k of R is column pivots[k] of A */
-    double *null_basis; /* Z, n x (n - rank), by columns */
+    double *null_basis; /* Z, n x nullity, by columns */
     double *work;
     conditioning norms;
 } factor;

@@ -54,6 +54,7 @@ static void conclude_pivoted(factor *f, size_t rank, double threshold, error *er
 {
     size_t n = f->n;
     f->rank = rank;
+    f->nullity = n - rank;
     for (size_t k = 0; k < n; k++)
         f->pivots[k]--; /* LAPACK counts from 1 */
     for (size_t j = rank; j < n; j++)

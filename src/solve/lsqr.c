@@ -13,9 +13,6 @@
 #include <math.h>
 #include <string.h>
 
-/* The length at which the probe has shrunk, and so the chance that it has missed a direction. */
-#define PROBE_SHRUNK 1e-4
-
 /* Restarts from a recomputed residual. */
 enum { MOST_CYCLES = 6 };
 

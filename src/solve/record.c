@@ -164,7 +164,7 @@ void record_observe(void *self, const solver *state, const double *point, double
 {
     record *log = self;
     double now = clock_seconds(), norm = ldexp(residual_norm, log->task->b_exponent);
-    add_row(log, state, point, norm, now);
+    add_row(log, state, point, norm, now - state->seconds_ago);
     double by_time = log->options->has.max_time ? (now - log->began) / log->options->max_time : 0;
     tell_progress(state->audience, fmin(1, fmax(by_time, (double)state->steps / (double)state->step_limit)),
                   "%s  step %lld  residual %.6g", state->methods, (long long)state->steps, norm);

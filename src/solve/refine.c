@@ -99,7 +99,7 @@ void refine(solver *s, const factor *f, bool trusted, const double *start, error
             /* The probe may lie nearly across the worst direction: the margin covers all but 3% of the draws
              * if there is just one such direction. */
             correct(s, f, fmin(1, 30 * moved + DBL_EPSILON), norms, work);
-            s->found.rank = (double)f->rank;
+            s->found.rank = (double)(f->n - f->nullity);
             settle_if_close(s, f);
         }
     }
@@ -165,8 +165,8 @@ static double dual_floor(const solver *s, const dual *d, double residual_norm)
     const conditioning *norms = &d->f->norms;
     double leaning = norms->scaled_largest * factor_unscaled_norm(d->f, d->y) +
                      norms->inverse * norms->inverse * norms->null_weight * residual_norm;
-    return DBL_EPSILON *
-           (norms->scaled_largest * norms->scaled_inverse + relative(leaning, vector_norm(d->rows.n, s->x)));
+    return LEAST_FLOOR + DBL_EPSILON * (norms->scaled_largest * norms->scaled_inverse +
+                                        relative(leaning, vector_norm(d->rows.n, s->x)));
 }
 
 static void refine_dual(solver *s, dual *d)

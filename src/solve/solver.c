@@ -76,7 +76,8 @@ double rounding_floor(const factor *f, const conditioning *norms, const double *
 {
     double in_rows =
         norms->scaled_largest * factor_unscaled_norm(f, x) + norms->scaled_inverse * residual_norm;
-    return DBL_EPSILON * norms->inverse * (relative(in_rows, vector_norm(f->n, x)) + norms->null_weight);
+    return DBL_EPSILON * norms->inverse * (relative(in_rows, vector_norm(f->n, x)) + norms->null_weight) +
+           LEAST_FLOOR;
 }
 
 bool solver_is_close(const solver *s)

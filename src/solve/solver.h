@@ -7,6 +7,13 @@
 #include "solve/factor.h"
 #include "solve/system.h"
 
+/* A probe starts with normal entries. At this length it counts as gone, which is also about the chance that
+ * it has missed a direction. */
+#define PROBE_SHRUNK 1e-4
+
+/* The bounds leave out small constants, so no estimate goes below a few units in the last place. */
+#define LEAST_FLOOR 1e-15
+
 typedef enum ending {
     ENDING_NONE,
     ENDING_SETTLED, /* x is within the tolerance, or as close as float64 allows */
@@ -47,6 +54,7 @@ struct solver {
     /* Optional: gets each point whose residual is known. It makes no collective calls. */
     void (*observe)(void *self, const solver *state, const double *point, double residual_norm);
     void *observer;
+    double seconds_ago; /* of a point that is observed late */
 };
 
 static inline bool solver_running(const solver *s, const error *err)

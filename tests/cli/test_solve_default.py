@@ -155,6 +155,20 @@ def test_an_ill_conditioned_band(easgd, stencil, shuffled, ranks):
     assert_honest(x, summary, solution)
 
 
+@pytest.mark.parametrize("ranks", [0, 2])
+def test_heights_from_noisy_differences_have_mean_zero_in_each_chain(easgd, ranks):
+    random = np.random.default_rng(10)
+    lengths = 6000, 3000, 2
+    a = sparse.block_diag([sparse.diags([1.0, -1.0], [0, 1], (n - 1, n)) for n in lengths]).tocsr()
+    chains = [random.standard_normal(n) for n in lengths]
+    solution, noise = np.concatenate([x - x.mean() for x in chains]), random.standard_normal(a.shape[0])
+    x, summary = solve(easgd, sparse.vstack([a, a]), np.r_[a @ solution + noise, a @ solution - noise],
+                       ranks=ranks)
+    assert summary["rank"] == sum(lengths) - 3
+    assert error(x, solution) < 1e-10
+    assert_honest(x, summary, solution)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("rows, columns, rank, ranks", [(50, 20, 7, 0), (20, 50, 7, 3), (4000, 90, 60, 2),
                                                         (90, 4000, 60, 0), (90, 4000, 90, 2)])
