@@ -120,6 +120,12 @@ double axis_position(const axis *along, double value)
     return (to_scale(along, value) - low) / (to_scale(along, along->high) - low);
 }
 
+double axis_value(const axis *along, double position)
+{
+    double low = to_scale(along, along->low);
+    return from_scale(along, low + position * (to_scale(along, along->high) - low));
+}
+
 /* Large round values read best as 200k or 1.5M. */
 static tick tick_at(double value, double largest)
 {

@@ -9,6 +9,9 @@ void chart_fit_axes(chart *plot);
 /* Where a value lies along a fitted axis: 0 at its low end and 1 at its high end. */
 double axis_position(const axis *along, double value);
 
+/* The value at such a position. */
+double axis_value(const axis *along, double position);
+
 enum { MOST_TICKS = 32 };
 
 typedef struct tick {

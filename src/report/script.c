@@ -206,7 +206,7 @@ static void write_point(FILE *out, const canvas *on, const chart *plot, const cu
     point p = line->points[i];
     if (line->style != MARK_BAR)
         fprintf(out, "%.15g %.15g\n", p.x,
-                line->style == MARK_ABOVE ? plot->y.high : drawable(&plot->y, p.y));
+                line->style == MARK_ABOVE ? axis_value(&plot->y, 0.98) : drawable(&plot->y, p.y));
     else if (on->kind != MEDIUM_TEXT)
         fprintf(out, "%.9g %zu %.9g 0.4\n", (p.x + p.y) / 2, i, (p.y - p.x) / 2);
     else if ((p.y - p.x) * on->width > (plot->x.high - plot->x.low) / 2)
