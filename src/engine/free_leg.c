@@ -52,7 +52,8 @@ static int64_t automatic_tau(const worker *w, const leg *l)
     const plan *p = &w->run->plan;
     if (w->pace.step.seconds == 0)
         return 1;
-    double affordable = w->pace.exchange.seconds / w->pace.step.seconds * (1 / EXCHANGE_SHARE - 1);
+    double affordable =
+        w->pace.exchange.seconds / w->pace.step.seconds * (1 / exchange_share(p->workers) - 1);
     double steps_left = (double)(p->total - l->done) / (double)p->batch / p->workers;
     double tau = fmin(affordable, (double)longest_automatic_tau(p));
     tau = fmin(tau, fmax(steps_left / LAST_EXCHANGES, tau / MOST_TAU_CUT));

@@ -3,8 +3,9 @@
 
 #include "engine/run.h"
 
-/* The share of a worker's time that the automatic tau gives to exchanges. */
-static const double EXCHANGE_SHARE = 0.08;
+/* The share of a worker's time that the automatic tau gives to exchanges. Few workers drift apart less, and
+ * gain no accuracy from more. */
+static inline double exchange_share(int workers) { return workers <= 2 ? 0.025 : 0.08; }
 
 /* The same in lockstep, where results at equal epochs count for more than seconds. */
 static const double LOCKSTEP_EXCHANGE_SHARE = 0.25;
