@@ -48,7 +48,7 @@ ending look_together(run *r, bool whole, bool final, error *err)
         bool failed;
     } verdict = {END_NONE, false};
     if (r->ledger && !failed(err)) {
-        r->ledger->look_seconds += r->ledger->last_look_cost = clock_seconds() - began;
+        r->ledger->look_seconds += r->at.steps > 0 ? clock_seconds() - began : 0;
         verdict.end = ledger_look(r->ledger, &r->at, r->center, &sums, final, err);
     }
     verdict.failed = failed(err);

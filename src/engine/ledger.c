@@ -8,8 +8,9 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Evaluation gets this share of the time, and an allowance that gives the shortest runs a curve too. */
-static const double LOOK_SHARE = 0.05, LOOK_ALLOWANCE = 3e-3;
+/* Evaluation gets this share of the time, and an allowance that gives the shortest runs a curve too. A look
+ * is paid for afterwards, so that the first comes early, where the loss falls fastest. */
+static const double LOOK_SHARE = 0.035, LOOK_ALLOWANCE = 2e-3;
 
 /* A center is good up to this many times the reference loss, and past saving at the second figure. */
 static const double GOOD_FACTOR = 3, HOPELESS_FACTOR = 1e6;
@@ -241,9 +242,9 @@ ending ledger_look(ledger *book, const standing *at, const void *center, const e
     return has_settled(book, at->steps) ? END_SETTLED : END_NONE;
 }
 
-bool ledger_can_afford_look(const ledger *book, double session_seconds)
+bool ledger_can_afford_look(const ledger *book, double running_seconds)
 {
-    return book->look_seconds + book->last_look_cost <= LOOK_SHARE * session_seconds + LOOK_ALLOWANCE;
+    return book->look_seconds <= LOOK_SHARE * running_seconds + LOOK_ALLOWANCE;
 }
 
 int64_t ledger_affordable_looks(const run *r)

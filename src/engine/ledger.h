@@ -27,8 +27,8 @@ typedef struct ledger {
         double loss, count;
     } * recent; /* of each worker's latest report */
     double memo[MEMO_WIDTH];
-    double *scratch;                     /* size doubles, for the monitor and the path */
-    double look_seconds, last_look_cost; /* spent on evaluating in this session */
+    double *scratch;     /* size doubles, for the monitor and the path */
+    double look_seconds; /* spent on evaluating since this engine_run's first step */
 } ledger;
 
 /* Keeps r->center. */
@@ -52,8 +52,8 @@ void ledger_restate(ledger *book, const evaluation *sums);
 void ledger_summarise(const ledger *book, json_t *summary);
 void ledger_recall(ledger *book, json_t *summary);
 
-/* Whether another evaluation now would keep them all to their share of the time. */
-bool ledger_can_afford_look(const ledger *book, double session_seconds);
+/* Whether the evaluations so far are within their share of the time. */
+bool ledger_can_afford_look(const ledger *book, double running_seconds);
 
 /* The same without the clock: how many evaluations the whole run can afford, by the objective's costs. */
 int64_t ledger_affordable_looks(const run *r);

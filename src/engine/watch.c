@@ -21,7 +21,7 @@ static void evaluate_in_background(void *self)
 static void record_look(chair *c, double cost, error *err)
 {
     ledger *book = c->run->ledger;
-    book->look_seconds += book->last_look_cost = cost;
+    book->look_seconds += cost;
     if (failed(&c->look.failure))
         fail(err, c->look.failure.status, "%s", c->look.failure.message);
     else if (!failed(err))
