@@ -17,7 +17,8 @@ double pace_row_cost(const blueprint *plan, const statistics *data)
 {
     double entries = (double)data->entries / (double)data->rows, units = (double)blueprint_units(plan);
     double later_layers = blueprint_parameters(plan) - ((double)data->width + 1) * units;
-    double entry_cost = plan->layout.sparse ? 2 + 0.2 * units : 0.3 + 0.03 * units;
+    double miss = (double)data->width * units > 1e5 ? 2 : 0;
+ double entry_cost = plan->layout.sparse ? 2 + miss + 0.2 * units : 0.3 + 0.03 * units;
     return 30 + 3 * (double)blueprint_outputs(plan) + entries * entry_cost + 0.04 * later_layers;
 }
 
@@ -50,19 +51,25 @@ static int64_t choose_batch(const settings *s, const pace_facts *facts)
     return (int64_t)exp2(floor(log2(clamp(size, 1, rows))));
 }
 
-/* The largest rate at which plain SGD goes down steadily: one over the curvature that a batch can have. With
- * momentum m, the noise of single rows is carried 1 / (1 - m) times as far. */
-static double steady_rate(const settings *s, const pace_facts *facts)
+/* The largest rate at which plain SGD goes down steadily: one over the curvature that a batch of this size can
+ * have. With momentum m, the noise of single rows is carried 1 / (1 - m) times as far. */
+static double steady_rate(const settings *s, const pace_facts *facts, double size)
 {
-    static const double sharpest[] = {[LOSS_SQUARED] = 1, [LOSS_LOGISTIC] = 0.25, [LOSS_SOFTMAX] = 0.25};
     const curvature *bend = &facts->bend;
-    double rows = (double)facts->data->rows, size = fmin((double)s->batch, rows);
-    /* A row cannot push a classifier without bound, but it can a regression. */
-    double row =
-        facts->plan->loss == LOSS_SQUARED ? fmax(bend->heavy_row, bend->longest_row / 2) : bend->mean_row;
-    double noise = size < rows ? row / size * facts->heaviest_class / (1 - s->momentum) : 0;
-    double pull = facts->workers > 1 && s->momentum > 0 && !facts->plan->hidden.count ? 2 : 1;
-    return 1 / (sharpest[facts->plan->loss] * (pull * bend->steepest + noise) + facts->most_penalty);
+    bool squared = facts->plan->loss == LOSS_SQUARED;
+    /* A row cannot push a classifier without bound, but it can a regression; so can an elastic pull. */
+    double row = squared ? fmax(bend->heavy_row, bend->longest_row / 2) : bend->mean_row;
+    double pull = squared && facts->workers > 1 && s->momentum > 0 ? 2 : 1;
+    double noise = size < (double)facts->data->rows ? row / size * facts->heaviest_class / (1 - s->momentum) : 0;
+    return 1 / ((squared ? 1 : 0.25) * (pull * bend->steepest + noise) + facts->most_penalty);
+}
+
+/* Without a penalty, a classifier gains nothing on new rows from a close approach to its optimum. */
+static double budget(const settings *s, const blueprint *plan)
+{
+    if (plan->hidden.count)
+        return NETWORK_BUDGET;
+    return plan->loss != LOSS_SQUARED && s->l2 == 0 ? LINEAR_BUDGET / 2 : LINEAR_BUDGET;
 }
 
 static double choose_epochs(const settings *s, const pace_facts *facts)
@@ -71,12 +78,12 @@ static double choose_epochs(const settings *s, const pace_facts *facts)
     double rows = (double)facts->data->rows, workers = facts->workers;
     double epoch = rows / fmin((double)s->batch, rows) / workers; /* in one worker's steps, like the rest */
     double affordable =
-        (plan->hidden.count ? NETWORK_BUDGET : LINEAR_BUDGET) / sqrt(workers) / step_cost(s, facts);
+        budget(s, plan) / sqrt(workers) / step_cost(s, facts);
     double wanted = fmax(10000, 3000 * blueprint_parameters(plan) * epoch / rows), needed = 500;
     if (plan->hidden.count) {
         wanted = fmax(2000, 30 * epoch);
     } else if (plan->loss == LOSS_SQUARED && !s->has.epsilon) {
-        needed = fmax(needed, 30 * (1 - s->momentum) / steady_rate(s, facts));
+        needed = fmax(whitened(s) ? 50 : needed, 30 * (1 - s->momentum) / steady_rate(s, facts, (double)s->batch));
         wanted = whitened(s) ? fmax(2000, wanted - 10000) : wanted;
     }
     needed = fmin(needed, fmax(10 * affordable, 20 * epoch));
@@ -99,17 +106,25 @@ static double adaptive_rate(const settings *s, const pace_facts *facts, double s
 static double linear_rate(const settings *s, const pace_facts *facts, double steps)
 {
     bool squared = facts->plan->loss == LOSS_SQUARED;
-    double rate = steady_rate(s, facts) * (squared || blueprint_is_sparse_linear(facts->plan) ? 1 : 2);
+    double rate = steady_rate(s, facts, (double)s->batch);
+    /* A classifier's loss flattens as it learns. What one worker alone has met is diluted in the center. */
+    if (!squared && blueprint_is_sparse_linear(facts->plan) && !whitened(s))
+        rate *= facts->workers > 1 ? 2.5 : 1;
+    else if (!squared)
+        rate *= facts->workers > 1 ? 3 : 2;
     /* Past the rate that brings the flattest direction to rest, more only adds noise. */
     double flattest = whitened(s) ? (squared ? 1 : 0.01) : facts->least_penalty;
     return flattest > 0 ? fmin(rate, 60 * (1 - s->momentum) / (flattest * steps)) : rate;
 }
 
-/* A network that classifies flattens itself to suit the rate, and does best well above the steady one. */
+/* A network that classifies flattens itself to suit the rate, and does best well above the steady rate of all
+ * workers' rows together. */
 static double network_rate(const settings *s, const pace_facts *facts)
 {
-    double boldness = facts->plan->loss == LOSS_SQUARED ? 0.5 : 5;
-    return fmin(boldness * steady_rate(s, facts), 0.8 * (1 - s->momentum));
+    double size = (double)s->batch;
+    double rate = facts->plan->loss == LOSS_SQUARED ? 0.5 * steady_rate(s, facts, size)
+                                                    : 4.5 * steady_rate(s, facts, size * facts->workers);
+    return fmin(rate, 0.8 * (1 - s->momentum));
 }
 
 /* Two digits, so that it reads well and the last bits of the arithmetic rarely change it. */

@@ -5,7 +5,7 @@
 #include "kernel/rule.h"
 #include "kernel/simd.h"
 
-enum { STAGE = 256, ROWS_AHEAD = 4, LINE_BYTES = 64, MOST_FETCHED = 256 };
+enum { STAGE = 256, ROWS_AHEAD = 4, LINE_BYTES = 64, MOST_FETCHED = 256, CACHED_WEIGHTS = 1 << 16 };
 
 typedef struct trait {
     real factor, charge;
@@ -36,6 +36,18 @@ INLINE void fetch_row(const batch *rows, size_t i)
         __builtin_prefetch(columns + byte);
     for (size_t byte = 0; byte < count * size + LINE_BYTES; byte += LINE_BYTES)
         __builtin_prefetch(values + byte);
+}
+
+/* A load that misses the cache holds up those behind it; these let a whole row's misses overlap. */
+INLINE void fetch_features(const sparse_work *work, const batch *rows, size_t i, const real *weights)
+{
+    const int64_t *bounds = row_bounds(rows, i);
+    const int32_t *columns = rows->block->columns + bounds[0];
+    const trait *traits = work->traits;
+    for (size_t k = 0; k < MIN((size_t)(bounds[1] - bounds[0]), MOST_FETCHED); k++) {
+        __builtin_prefetch(traits + columns[k]);
+        __builtin_prefetch(weights + (size_t)columns[k] * work->outputs);
+    }
 }
 
 INLINE run next_run(const sparse_work *work, const row_block *block, int64_t first, int64_t end, real *stage)
@@ -85,11 +97,13 @@ static void score(const sparse_work *work, const batch *rows, const void *x)
 {
     const real *weights = x, *biases = weights + work->width * work->outputs;
     real stage[STAGE];
-    for (size_t i = 0; i < MIN(rows->count, ROWS_AHEAD); i++)
+ bool beyond_cache = work->traits && work->width * work->outputs > CACHED_WEIGHTS;
+ for (size_t i = 0; i < MIN(rows->count, ROWS_AHEAD); i++)
         fetch_row(rows, i);
     for (size_t i = 0; i < rows->count; i++) {
         if (i + ROWS_AHEAD < rows->count)
             fetch_row(rows, i + ROWS_AHEAD);
+ if (beyond_cache && i + 1 < rows->count) fetch_features(work, rows, i + 1, weights);
         const int64_t *bounds = row_bounds(rows, i);
         real *scores = (real *)work->scores + i * work->outputs;
         for (size_t k = 0; k < work->outputs; k++)
