@@ -18,7 +18,7 @@ double pace_row_cost(const blueprint *plan, const statistics *data)
     double entries = (double)data->entries / (double)data->rows, units = (double)blueprint_units(plan);
     double later_layers = blueprint_parameters(plan) - ((double)data->width + 1) * units;
     double miss = (double)data->width * units > 1e5 ? 2 : 0;
- double entry_cost = plan->layout.sparse ? 2 + miss + 0.2 * units : 0.3 + 0.03 * units;
+    double entry_cost = plan->layout.sparse ? 2 + miss + 0.2 * units : 0.3 + 0.03 * units;
     return 30 + 3 * (double)blueprint_outputs(plan) + entries * entry_cost + 0.04 * later_layers;
 }
 
@@ -51,8 +51,8 @@ static int64_t choose_batch(const settings *s, const pace_facts *facts)
     return (int64_t)exp2(floor(log2(clamp(size, 1, rows))));
 }
 
-/* The largest rate at which plain SGD goes down steadily: one over the curvature that a batch of this size can
- * have. With momentum m, the noise of single rows is carried 1 / (1 - m) times as far. */
+/* The largest rate at which plain SGD goes down steadily: one over the curvature that a batch of this size
+ * can have. With momentum m, the noise of single rows is carried 1 / (1 - m) times as far. */
 static double steady_rate(const settings *s, const pace_facts *facts, double size)
 {
     const curvature *bend = &facts->bend;
@@ -60,7 +60,8 @@ static double steady_rate(const settings *s, const pace_facts *facts, double siz
     /* A row cannot push a classifier without bound, but it can a regression; so can an elastic pull. */
     double row = squared ? fmax(bend->heavy_row, bend->longest_row / 2) : bend->mean_row;
     double pull = squared && facts->workers > 1 && s->momentum > 0 ? 2 : 1;
-    double noise = size < (double)facts->data->rows ? row / size * facts->heaviest_class / (1 - s->momentum) : 0;
+    double noise =
+        size < (double)facts->data->rows ? row / size * facts->heaviest_class / (1 - s->momentum) : 0;
     return 1 / ((squared ? 1 : 0.25) * (pull * bend->steepest + noise) + facts->most_penalty);
 }
 
@@ -72,23 +73,39 @@ static double budget(const settings *s, const blueprint *plan)
     return plan->loss != LOSS_SQUARED && s->l2 == 0 ? LINEAR_BUDGET / 2 : LINEAR_BUDGET;
 }
 
-static double choose_epochs(const settings *s, const pace_facts *facts)
+/* The more parameters a network has for each row, the sooner it learns its rows by heart. One with weights of
+ * its own for most rows, as on words, does so in the third epoch. */
+static double network_epochs(const pace_facts *facts, double epoch, double affordable)
+{
+    double rows_each = (double)facts->data->rows / blueprint_parameters(facts->plan);
+    if (facts->plan->layout.sparse && rows_each < 0.1)
+        return clamp(200 / epoch, 2, 50);
+    double wanted = fmax(fmin(2000 / epoch, 300), fmin(8 * sqrt(rows_each), 30));
+    return fmax(fmin(wanted, affordable / epoch), fmax(fmin(500, 10 * affordable) / epoch, 5));
+}
+
+static double linear_epochs(const settings *s, const pace_facts *facts, double epoch, double affordable)
 {
     const blueprint *plan = facts->plan;
-    double rows = (double)facts->data->rows, workers = facts->workers;
-    double epoch = rows / fmin((double)s->batch, rows) / workers; /* in one worker's steps, like the rest */
-    double affordable =
-        budget(s, plan) / sqrt(workers) / step_cost(s, facts);
-    double wanted = fmax(10000, 3000 * blueprint_parameters(plan) * epoch / rows), needed = 500;
-    if (plan->hidden.count) {
-        wanted = fmax(2000, 30 * epoch);
-    } else if (plan->loss == LOSS_SQUARED && !s->has.epsilon) {
-        needed = fmax(whitened(s) ? 50 : needed, 30 * (1 - s->momentum) / steady_rate(s, facts, (double)s->batch));
-        wanted = whitened(s) ? fmax(2000, wanted - 10000) : wanted;
+    double wanted = 10000, needed = 500;
+    if (plan->loss == LOSS_SQUARED && !s->has.epsilon) {
+        wanted = whitened(s) ? 2000 : wanted;
+        needed =
+            fmax(whitened(s) ? 50 : needed, 30 * (1 - s->momentum) / steady_rate(s, facts, (double)s->batch));
     }
+    wanted = fmax(wanted, 3000 * blueprint_parameters(plan) * epoch / (double)facts->data->rows);
     needed = fmin(needed, fmax(10 * affordable, 20 * epoch));
-    double fewest = plan->hidden.count ? 5 : blueprint_is_sparse_linear(plan) ? 2 : 3;
-    return ceil(fmax(fewest, fmax(fmin(wanted, affordable), needed) / epoch));
+    return fmax(plan->layout.sparse ? 2 : 3, fmax(fmin(wanted, affordable), needed) / epoch);
+}
+
+/* An epoch, and what the budget affords, are counted in one worker's steps. */
+static double choose_epochs(const settings *s, const pace_facts *facts)
+{
+    double rows = (double)facts->data->rows, workers = facts->workers;
+    double epoch = rows / fmin((double)s->batch, rows) / workers;
+    double affordable = budget(s, facts->plan) / sqrt(workers) / step_cost(s, facts);
+    return round(facts->plan->hidden.count ? network_epochs(facts, epoch, affordable)
+                                           : linear_epochs(s, facts, epoch, affordable));
 }
 
 /* Adam, RMSProp and AdaGrad move each parameter by about the rate, whatever the gradient. */
@@ -98,7 +115,9 @@ static double adaptive_rate(const settings *s, const pace_facts *facts, double s
     bool accumulates = !s->has.beta2;
     double size = sqrt(facts->bend.mean_row * (double)facts->data->rows / ((double)facts->data->entries + 1));
     if (plan->hidden.count)
-        return (accumulates ? 0.03 : 0.003) / fmax(size / 2, 1);
+        return (accumulates ? 10 : 1) *
+               (blueprint_parameters(plan) < 20000 && !plan->layout.sparse ? 0.01 : 0.003) /
+               fmax(size / 2, 1);
     double reach = (plan->loss == LOSS_SQUARED ? 1 : 4) / sqrt(facts->bend.mean_row);
     return accumulates ? reach : reach * 10 / sqrt(steps + 1000);
 }
@@ -111,7 +130,7 @@ static double linear_rate(const settings *s, const pace_facts *facts, double ste
     if (!squared && blueprint_is_sparse_linear(facts->plan) && !whitened(s))
         rate *= facts->workers > 1 ? 2.5 : 1;
     else if (!squared)
-        rate *= facts->workers > 1 ? 3 : 2;
+        rate *= facts->workers > 1 ? 2.4 : 2;
     /* Past the rate that brings the flattest direction to rest, more only adds noise. */
     double flattest = whitened(s) ? (squared ? 1 : 0.01) : facts->least_penalty;
     return flattest > 0 ? fmin(rate, 60 * (1 - s->momentum) / (flattest * steps)) : rate;
@@ -157,9 +176,9 @@ int64_t pace_rehearsal_steps(const settings *s, const pace_facts *facts)
     return steps >= run / 8 && steps >= 50 && scoring <= REHEARSAL_BUDGET / 4 ? (int64_t)steps : 0;
 }
 
-void pace_correct(settings *s, double rate, bool may_lengthen)
+void pace_correct(settings *s, double rate, double last_gain)
 {
-    if (may_lengthen && s->l2 > 0 && rate > 2 * s->lr)
-        s->epochs *= rate > 5 * s->lr ? 6 : 2;
     s->lr = rounded(rate);
+    if (s->l2 > 0 && last_gain > 0.02)
+        s->epochs *= last_gain > 0.06 ? 6 : 2;
 }

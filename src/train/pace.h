@@ -26,6 +26,5 @@ double pace_steps(const settings *s, int64_t rows, int workers);
 /* The steps of each trial of train/rehearsal.h; zero if the rate needs none, or they would take too long. */
 int64_t pace_rehearsal_steps(const settings *s, const pace_facts *facts);
 
-/* Adopts the rehearsed rate. One far above the first guess means a flat optimum, which takes longer to reach.
- */
-void pace_correct(settings *s, double rate, bool may_lengthen);
+/* Adopts the rehearsed rate. A large last gain means a flat optimum, and makes the run longer. */
+void pace_correct(settings *s, double rate, double last_gain);

@@ -83,7 +83,8 @@ static void take_class(predictor *self, const double *outputs, double label, err
     const double pair[] = {1 - outputs[0], outputs[0]};
     const double *probabilities = self->plan.loss == LOSS_LOGISTIC ? pair : outputs;
     size_t best = 0;
-    for (size_t k = 1; k < (self->plan.loss == LOSS_LOGISTIC ? 2 : layout->classes.count); k++) if (probabilities[k] > probabilities[best])
+    for (size_t k = 1; k < (self->plan.loss == LOSS_LOGISTIC ? 2 : layout->classes.count); k++)
+        if (probabilities[k] > probabilities[best])
             best = k;
     if (!isnan(label))
         metrics_add_class(&self->sums, (size_t)label, best, probabilities[1], err);

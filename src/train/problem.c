@@ -113,9 +113,9 @@ static void settle_pace(const comm *world, settings *s, problem *task, curvature
     int64_t steps = rate_is_open && dataset_resident(task->data) ? pace_rehearsal_steps(s, &facts) : 0;
     if (steps == 0)
         return;
-    double rate = world->rank == 0 ? rehearse_rate(task, s, steps, err) : 0;
-    comm_broadcast(world, 0, &rate, sizeof rate);
-    pace_correct(s, rate, length_is_open);
+    rehearsal found = world->rank == 0 ? rehearse_rate(task, s, steps, err) : (rehearsal){0};
+    comm_broadcast(world, 0, &found, sizeof found);
+    pace_correct(s, found.rate, length_is_open ? found.last_gain : 0);
     comm_agree(world, err);
 }
 

@@ -41,16 +41,17 @@ static double final_objective(problem *task, settings *s, double rate, error *er
     return value;
 }
 
-double rehearse_rate(problem *task, const settings *s, int64_t steps, error *err)
+rehearsal rehearse_rate(problem *task, const settings *s, int64_t steps, error *err)
 {
     problem unvalidated = *task;
     unvalidated.validation = NULL;
     settings plain = plain_settings(s, steps);
     double rate = s->lr, best = final_objective(&unvalidated, &plain, rate, err);
-    double move = MOVE, enough = s->l2 > 0 ? 0 : CLOSE_ENOUGH * problem_baseline(task);
+    double move = MOVE, gain = 0, enough = s->l2 > 0 ? 0 : CLOSE_ENOUGH * problem_baseline(task);
     for (int moves = 0; moves < MOST_MOVES && best > enough && !failed(err); moves++) {
         double value = final_objective(&unvalidated, &plain, rate * move, err);
         if (value < best * (1 - LEAST_GAIN)) {
+            gain = move > 1 ? 1 - value / best : 0;
             best = value;
             rate *= move;
         } else if (moves == 0 && value > best * (1 + LEAST_GAIN)) {
@@ -59,5 +60,5 @@ double rehearse_rate(problem *task, const settings *s, int64_t steps, error *err
             break;
         }
     }
-    return rate;
+    return (rehearsal){rate, gain};
 }

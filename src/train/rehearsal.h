@@ -6,6 +6,12 @@
 
 #include "train/problem_private.h"
 
+typedef struct rehearsal {
+    double rate;
+    double
+        last_gain; /* share of the objective that the last tripling of the rate won; zero if there was none */
+} rehearsal;
+
 /* On this rank alone: fits for that many steps at the settings' rate, and at three times or a third of it for
- * as long as that lowers the objective. Returns the best rate. */
-double rehearse_rate(problem *task, const settings *s, int64_t steps, error *err);
+ * as long as that lowers the objective. */
+rehearsal rehearse_rate(problem *task, const settings *s, int64_t steps, error *err);

@@ -97,13 +97,14 @@ static void score(const sparse_work *work, const batch *rows, const void *x)
 {
     const real *weights = x, *biases = weights + work->width * work->outputs;
     real stage[STAGE];
- bool beyond_cache = work->traits && work->width * work->outputs > CACHED_WEIGHTS;
- for (size_t i = 0; i < MIN(rows->count, ROWS_AHEAD); i++)
+    bool beyond_cache = work->traits && work->width * work->outputs > CACHED_WEIGHTS;
+    for (size_t i = 0; i < MIN(rows->count, ROWS_AHEAD); i++)
         fetch_row(rows, i);
     for (size_t i = 0; i < rows->count; i++) {
         if (i + ROWS_AHEAD < rows->count)
             fetch_row(rows, i + ROWS_AHEAD);
- if (beyond_cache && i + 1 < rows->count) fetch_features(work, rows, i + 1, weights);
+        if (beyond_cache && i + 1 < rows->count)
+            fetch_features(work, rows, i + 1, weights);
         const int64_t *bounds = row_bounds(rows, i);
         real *scores = (real *)work->scores + i * work->outputs;
         for (size_t k = 0; k < work->outputs; k++)

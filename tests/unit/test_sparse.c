@@ -1,0 +1,158 @@
+/* The sparse models against the dense ones on the same rows, for every loss, type and instruction set. */
+#include "base/memory.h"
+#include "base/random.h"
+#include "kernel/rule.h"
+#include "model/preconditioned.h"
+#include "model/sparse.h"
+#include "optim/optimizer.h"
+#include "support/harness.h"
+#include <math.h>
+
+/* The first row is full, and longer than the loops' stage; the second is empty. */
+enum {
+    ROWS = 9,
+    WIDTH = 300,
+    MOST_OUTPUTS = 19,
+    MOST_STORED = (WIDTH + 1) * MOST_OUTPUTS,
+    ROOM = 4 * MOST_STORED
+};
+
+static const struct {
+    loss_kind loss;
+    size_t outputs;
+} kinds[] = {{LOSS_SQUARED, 1}, {LOSS_LOGISTIC, 1}, {LOSS_SOFTMAX, 3}, {LOSS_SOFTMAX, MOST_OUTPUTS}};
+
+static double full[ROWS * WIDTH], values[ROWS * WIDTH], labels[ROWS], factors[WIDTH], start[MOST_STORED];
+static int64_t starts[ROWS + 1];
+static int32_t columns[ROWS * WIDTH];
+static const int64_t picked[ROWS] = {4, 0, 8, 1, 3, 2, 7, 5, 6};
+static const row_block dense_rows = {ROWS, WIDTH, ELEMENT_F64, full, .labels = labels};
+static const row_block sparse_rows = {ROWS, WIDTH, ELEMENT_F64, values, starts, columns, labels};
+
+static model_spec draw_problem(int variant)
+{
+    random_stream stream = random_start(1, "test", (uint64_t)variant);
+    model_spec spec = {.type = variant & 1 ? ELEMENT_F64 : ELEMENT_F32,
+                       .loss = kinds[variant / 4].loss,
+                       .inputs = WIDTH,
+                       .outputs = kinds[variant / 4].outputs,
+                       .scale = {.factor = variant & 2 ? factors : NULL, .label_shift = 1, .label_factor = 2},
+                       .largest_batch = ROWS};
+    for (size_t i = 0; i < ROWS; i++) {
+        starts[i + 1] = starts[i];
+        labels[i] = (double)random_below(&stream, MAX(spec.outputs, 2));
+        for (size_t j = 0; j < WIDTH; j++) {
+            bool stored = i == 0 || (i > 1 && random_uniform(&stream) < 0.1);
+            values[starts[i + 1]] = full[i * WIDTH + j] = stored ? random_normal(&stream) : 0;
+            columns[starts[i + 1]] = (int32_t)j;
+            starts[i + 1] += stored;
+            factors[j] = 0.5 + random_uniform(&stream);
+        }
+    }
+    for (size_t i = 0; i < MOST_STORED; i++)
+        start[i] = 0.1 * random_normal(&stream);
+    return spec;
+}
+
+/* Takes two steps from `start`, frees the model, and writes where they end in the stored order. */
+static double two_steps(model *shape, const char *rule_name, double l2, double *end)
+{
+    static _Alignas(64) double x[ROOM], stored[MOST_STORED];
+    error err = {0};
+    settings s;
+    optimizer *rule = NULL;
+    settings_start(&s, FOR_TRAIN);
+    settings_set(&s, "optimizer", rule_name, &err);
+    s.l2 = l2;
+    optimizer_create(&s, shape->spec.type, shape->size, &rule, &err);
+    assert_ok(err);
+    ck_assert_uint_le(shape->size, ROOM);
+    elements_convert(shape->stored_size, ELEMENT_F64, start, shape->spec.type, stored);
+    model_from_stored(shape, stored, x);
+    double loss = 0;
+    for (int step = 0; step < 2; step++) {
+        loss =
+            model_measure(shape, &(batch){shape->spec.sparse ? &sparse_rows : &dense_rows, picked, ROWS}, x);
+        model_hand_over(shape, optimizer_begin(rule, x, 0.01, step));
+        ck_assert(optimizer_finish(rule));
+    }
+    optimizer_settle(rule, x);
+    model_to_stored(shape, x, stored);
+    elements_convert(shape->stored_size, shape->spec.type, stored, ELEMENT_F64, end);
+    optimizer_free(rule);
+    settings_free(&s);
+    model_free(shape);
+    return loss;
+}
+
+static model *build(model_spec spec, bool sparse, const double *charges)
+{
+    error err = {0};
+    model *shape = NULL;
+    spec.sparse = sparse;
+    if (sparse)
+        sparse_create(&spec, charges, &shape, &err);
+    else
+        network_create(&spec, &shape, &err);
+    assert_ok(err);
+    return shape;
+}
+
+static double found[MOST_STORED], expected[MOST_STORED];
+
+static void assert_same_end(const model_spec *spec, double tolerance)
+{
+    double worst = 0;
+    for (size_t i = 0; i < (WIDTH + 1) * spec->outputs; i++)
+        worst = isfinite(found[i]) ? fmax(worst, fabs(found[i] - expected[i])) : INFINITY;
+    ck_assert_double_lt(worst, tolerance + (spec->type == ELEMENT_F32 ? 1e-6 : 1e-13));
+}
+
+/* SGD takes the rows one by one, and Nesterov their sum. */
+START_TEST(steps_match_the_dense_model)
+{
+    static const char *const rules[] = {"sgd", "nesterov"};
+    model_spec spec = draw_problem(_i);
+    for (int set = 0; set < ISA_COUNT; set++) {
+        for (size_t i = 0; i < COUNT_OF(rules) && isa_use((instruction_set)set); i++) {
+            double loss = two_steps(build(spec, false, NULL), rules[i], 0, expected);
+            ck_assert_double_eq_tol(two_steps(build(spec, true, NULL), rules[i], 0, found), loss, 1e-5);
+            assert_same_end(&spec, 0);
+        }
+    }
+}
+END_TEST
+
+/* The penalty moves a weight by about 2e-4 here, and the ways to pay it differ in the second order. */
+START_TEST(every_way_to_pay_l2_agrees)
+{
+    const double l2 = 0.1;
+    model_spec spec = draw_problem(_i);
+    double charges[WIDTH], penalties[WIDTH];
+    for (size_t j = 0; j < WIDTH; j++) {
+        int rows = 0;
+        for (size_t i = 0; i < ROWS; i++)
+            rows += full[i * WIDTH + j] != 0;
+        charges[j] = l2 * ROWS / rows;
+        penalties[j] = l2;
+    }
+    two_steps(build(spec, false, NULL), "sgd", l2, expected);
+    two_steps(build(spec, true, NULL), "sgd", l2, found);
+    assert_same_end(&spec, 5e-5);
+    two_steps(build(spec, true, charges), "sgd", l2, found);
+    assert_same_end(&spec, 5e-5);
+    for (int sparse = 0; sparse < 2; sparse++) {
+        error err = {0};
+        model *shape = build(spec, sparse, NULL);
+        preconditioned_wrap(&shape, &(preconditioner){.penalties = penalties}, &err);
+        two_steps(shape, "sgd", l2, found);
+        assert_same_end(&spec, 0);
+    }
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, steps_match_the_dense_model, 0, 4 * COUNT_OF(kinds));
+    tcase_add_loop_test(tests, every_way_to_pay_l2_agrees, 0, 4 * COUNT_OF(kinds));
+}
