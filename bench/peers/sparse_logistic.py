@@ -11,6 +11,8 @@ import h5py
 import numpy as np
 import scipy.sparse
 
+WABBIT = ("--quiet", "-b", "20")
+
 parser = argparse.ArgumentParser()
 parser.add_argument("method", choices=["sgd", "liblinear", "wabbit"])
 parser.add_argument("train", type=Path)
@@ -57,7 +59,7 @@ def wabbit_cache(path: Path) -> Path:
         x, y = load(path)
         dump_svmlight_file(x, 2 * y - 1, str(text))
         text.write_bytes(b"".join(line.replace(b" ", b" | ", 1) for line in text.open("rb")))
-        Workspace(arg_list=["--quiet", "-b", "20", "--noop", "-d", str(text), "--cache_file", str(cache)]).finish()
+        Workspace(arg_list=[*WABBIT, "--noop", "-d", str(text), "--cache_file", str(cache)]).finish()
         text.unlink()
     return cache
 
@@ -67,8 +69,9 @@ def by_wabbit() -> tuple[float, Any]:
 
     cache = wabbit_cache(options.train)
     began = time.perf_counter()
-    model = Workspace(arg_list=["--quiet", "-b", "20", "--loss_function", "logistic", "--holdout_off", "--adaptive",
-                                "-l", str(options.lr), "--passes", str(options.epochs), "--cache_file", str(cache)])
+    model = Workspace(arg_list=[*WABBIT, "--loss_function", "logistic", "--holdout_off", "--adaptive",
+                                "-l", str(options.lr), "--passes", str(options.epochs),
+                                "--cache_file", str(cache)])
     seconds = time.perf_counter() - began
     x = load(options.test)[0]
     weights = np.array([model.get_weight(j) for j in range(x.shape[1])])

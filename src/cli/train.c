@@ -34,8 +34,9 @@ static void print(const invocation *call)
     printf("%s", status);
     if (strcmp(reason, "completed") != 0 && strcmp(reason, status) != 0)
         printf(" (%s)", reason);
-    printf(" after %g epochs in %.3g s, %.0f samples a second\n", number(call, "epochs"),
-           number(call, "train_seconds"), number(call, "samples_per_second"));
+    printf(" after %g epoch%s in %.3g s, %.0f samples a second\n", number(call, "epochs"),
+           number(call, "epochs") == 1 ? "" : "s", number(call, "train_seconds"),
+           number(call, "samples_per_second"));
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         if (json_is_number(json_object_get(call->result, figures[i].key)) &&
             (call->options->l2 > 0 || strcmp(figures[i].key, "objective") != 0))

@@ -9,6 +9,9 @@
 static const double LINEAR_BUDGET = 1.5e8, NETWORK_BUDGET = 4e9;
 static const double REHEARSAL_BUDGET = 4e7; /* for each trial */
 
+/* Larger models leave the cache with their optimizer state, so each step pays for a pass over memory. */
+static const double CACHED_PARAMETERS = 2e5;
+
 static double clamp(double value, double least, double most) { return fmax(least, fmin(value, most)); }
 
 static bool whitened(const settings *s) { return strcmp(s->precondition, "full") == 0; }
@@ -41,13 +44,16 @@ static int64_t choose_batch(const settings *s, const pace_facts *facts)
 {
     const blueprint *plan = facts->plan;
     double workers = facts->workers, rows = (double)facts->data->rows, size = fmax(128 / workers, 16);
+    double samples = s->has.epochs ? s->epochs * rows : INFINITY;
     if (whitened(s))
         size = clamp((double)facts->data->width * (plan->layout.sparse ? 2 : 1), 64, 512);
     else if (blueprint_is_sparse_linear(plan))
         size = 32;
+    else if (workers == 2 && blueprint_parameters(plan) > CACHED_PARAMETERS &&
+             fmin(samples, 5 * rows) >= 600 * 256)
+        size = 128;
     /* A short run needs enough steps more than it needs quick ones. */
-    double samples = s->has.epochs ? s->epochs * rows : INFINITY;
-    size = fmin(size, fmin(samples / (200 * workers), fmax(rows / (4 * workers), 8)));
+    size = fmin(size, fmax(fmin(samples / 200, rows / 4) / workers, 8));
     return (int64_t)exp2(floor(log2(clamp(size, 1, rows))));
 }
 
@@ -142,8 +148,8 @@ static double network_rate(const settings *s, const pace_facts *facts)
 {
     double size = (double)s->batch;
     double rate = facts->plan->loss == LOSS_SQUARED ? 0.5 * steady_rate(s, facts, size)
-                                                    : 4.5 * steady_rate(s, facts, size * facts->workers);
-    return fmin(rate, 0.8 * (1 - s->momentum));
+                                                    : 6 * steady_rate(s, facts, size * facts->workers);
+    return fmin(rate, (facts->workers > 1 && size >= 128 ? 1.3 : 0.8) * (1 - s->momentum));
 }
 
 /* Two digits, so that it reads well and the last bits of the arithmetic rarely change it. */

@@ -8,6 +8,11 @@
 static const double USUAL_REACH = 4; /* deviations from a well-behaved feature's mean to its largest value */
 static const double ROWS_AT_ONCE = 32; /* in a sparse batch */
 
+/* The kernels skip units that are off. So each unit of a large first layer starts this many deviations of its
+ * sum below zero, which leaves a fifth of them on, not half. */
+static const double QUIET_BIAS = 1.5;
+enum { QUIET_WIDTH = 256, QUIET_UNITS = 128 };
+
 static bool scaled(const settings *s) { return strcmp(s->scale, "none") != 0; }
 
 static bool preconditioned(const settings *s) { return strcmp(s->precondition, "none") != 0; }
@@ -132,12 +137,18 @@ void standardise_start(const settings *s, const statistics *facts, const bluepri
 {
     bool shrinks = !plan->factor && preconditioned(s), sparse = plan->layout.sparse;
     size_t width = facts->width, units = blueprint_units(plan);
+    bool quiet = plan->shift && plan->loss != LOSS_SQUARED && width >= QUIET_WIDTH && units >= QUIET_UNITS;
     for (size_t k = 0; k < units; k++) {
+        double *weights = stored + k * width, variance = 0;
         for (size_t j = 0; j < width; j++) {
             if (facts->variance[j] == 0)
-                stored[k * width + j] = 0;
+                weights[j] = 0;
             else if (shrinks)
-                stored[k * width + j] /= fmax(deviation(facts, sparse, j), 1);
+                weights[j] /= fmax(deviation(facts, sparse, j), 1);
+            double raw = weights[j] * (plan->factor ? plan->factor[j] : 1);
+            variance += raw * raw * facts->variance[j];
         }
+        if (quiet)
+            stored[units * width + k] = -QUIET_BIAS * coarse(sqrt(variance), sqrt(variance));
     }
 }

@@ -18,7 +18,7 @@ easgd_status standardise(const settings *s, const statistics *facts, blueprint *
 double *standardise_penalties(const settings *s, const statistics *facts, const blueprint *plan, error *err);
 
 /* Shrinks the random first layer of an mlp where the blueprint leaves a feature large, and cuts it off from
- * features that never vary, whose weights training could not correct. */
+ * features that never vary, whose weights training could not correct. Sets the biases of a large one. */
 void standardise_start(const settings *s, const statistics *facts, const blueprint *plan, double *stored);
 
 /* The second derivative of a row's loss by its score, as it typically is in a fitted model. */

@@ -77,7 +77,8 @@ def optimum(x, y, l2=0.0):
     else:
         x = x - x.mean(axis=0)
         sizes = np.sqrt(x.var(axis=0) + l2 + 1e-300)
-        values, vectors = np.linalg.eigh((x.T @ x / len(y) + l2 * np.eye(x.shape[1])) / np.outer(sizes, sizes))
+        moments = x.T @ x / len(y) + l2 * np.eye(x.shape[1])
+        values, vectors = np.linalg.eigh(moments / np.outer(sizes, sizes))
         basis = vectors[:, values > 1e-13] / np.sqrt(values[values > 1e-13]) / sizes[:, None]
     unit = y.std() if y.dtype.kind == "f" else 1
     y = (y - y.mean()) / unit if y.dtype.kind == "f" else y
@@ -87,7 +88,8 @@ def optimum(x, y, l2=0.0):
         u = flat.reshape(-1, outputs)
         w = basis @ u[:-1]
         loss, slope = loss_and_slope(z @ u[:-1] + u[-1], y)
-        return loss + l2 / 2 * np.sum(w**2), np.r_[z.T @ slope + l2 * (basis.T @ w), [slope.sum(axis=0)]].ravel()
+        gradient = np.r_[z.T @ slope + l2 * (basis.T @ w), [slope.sum(axis=0)]]
+        return loss + l2 / 2 * np.sum(w**2), gradient.ravel()
 
     start = np.zeros((z.shape[1] + 1) * outputs)
     return unit**2 * scipy.optimize.minimize(function, start, jac=True, method="L-BFGS-B", tol=1e-9).fun

@@ -54,7 +54,8 @@ def excess(easgd, x, y, l2, *options, ranks=0):
 
 
 @pytest.mark.parametrize("kind", ["linear", "logistic", "softmax"])
-@pytest.mark.parametrize("features", [ill_conditioned, heavy_tailed, rare_levels, timestamps, tiny, wide_and_sparse])
+@pytest.mark.parametrize("features",
+                         [ill_conditioned, heavy_tailed, rare_levels, timestamps, tiny, wide_and_sparse])
 def test_awkward_features(easgd, features, kind):
     l2 = 1e-2 if features in (tiny, wide_and_sparse) else 1e-5
     assert excess(easgd, *labelled(features, kind), l2) < 0.005
@@ -63,7 +64,7 @@ def test_awkward_features(easgd, features, kind):
 
 @pytest.mark.parametrize("kind", ["linear", "logistic"])
 @pytest.mark.parametrize("option", [
-    *(f"--optimizer={name}" for name in ("sgd", "momentum", "nesterov", "adam", "adamw", "rmsprop", "adagrad")),
+    *(f"--optimizer={name}" for name in "sgd momentum nesterov adam adamw rmsprop adagrad".split()),
     "--batch=1", "--batch=100000", "--schedule=cosine", "--precision=float32"])
 def test_one_choice_of_the_users_leaves_the_rest_right(easgd, kind, option):
     def unscaled(random):
@@ -102,7 +103,8 @@ def test_a_network_fits_large_unscaled_targets(easgd):
 def test_a_chosen_rate_that_diverges_is_lowered(easgd):
     """DOWNPOUR adds up its workers' long stretches, and so overshoots at a rate that suits one worker."""
     x, y = labelled(ill_conditioned, "linear")
-    done = easgd.run("train", save("a.h5", x, y), "--method", "downpour", "--tau", 100, "--deterministic", ranks=6)
+    done = easgd.run("train", save("a.h5", x, y), "--method", "downpour", "--tau", 100, "--deterministic",
+                     ranks=6)
     assert f"starting over at {settings()['lr']:g}" in done.stderr
     assert objective(x, y, 0, *model()) < 1.1 * optimum(x, y)
     assert np.all(np.diff(read("run.h5", "center/samples")) >= 0)
@@ -130,9 +132,12 @@ def test_public_regressions(easgd, public_data):
     assert found["train_r2"] == pytest.approx(1 - 2 * optimum(read("houses.h5", "x"), y) / y.var(), abs=2e-4)
 
 
-@pytest.mark.parametrize("name, target, least", [("penguins", "species", 0.97), ("titanic_train", "Survived", 0.77)])
+@pytest.mark.parametrize("name, target, least",
+                         [("penguins", "species", 0.97), ("titanic_train", "Survived", 0.77)])
 def test_public_tables(easgd, public_data, name, target, least):
     train = ["train", public_data / f"csv/{name}.csv", "--target", target, "--holdout", 0.25, "--force"]
-    assert np.mean([easgd.json(*train, "--seed", seed)["validation_accuracy"] for seed in range(1, 6)]) >= least
+    accuracies = [easgd.json(*train, "--seed", seed)["validation_accuracy"] for seed in range(1, 6)]
+    assert np.mean(accuracies) >= least
     if name == "titanic_train":
-        assert len(easgd.run("predict", "run.h5", public_data / "csv/titanic_test.csv").stdout.splitlines()) == 419
+        table = easgd.run("predict", "run.h5", public_data / "csv/titanic_test.csv").stdout
+        assert len(table.splitlines()) == 1 + 418

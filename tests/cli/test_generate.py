@@ -12,8 +12,8 @@ def truth(path):
 
 
 def test_a_chosen_plane(easgd):
-    easgd.run("generate", "linear", "--coefficients", "5,3", "--intercept", 8, "--uniform", "0,10", "--noise", 0.5,
-              "--out", "plane.h5")
+    easgd.run("generate", "linear", "--coefficients", "5,3", "--intercept", 8, "--uniform", "0,10",
+              "--noise", 0.5, "--out", "plane.h5")
     x, y = read("plane.h5", "x"), read("plane.h5", "y")
     assert x.shape == (10000, 2) and 0 <= x.min() < 0.01 and 9.99 < x.max() < 10
     errors = y - (5 * x[:, 0] + 3 * x[:, 1] + 8)
@@ -58,7 +58,8 @@ def test_rows_do_not_depend_on_ranks_or_format(easgd):
     easgd.run(*problem, "--out", "shards", "--shards", 5, ranks=3)
     easgd.run(*problem, "--out", "table.csv")
     x = read("one.h5", "x")
-    assert np.array_equal(x, np.concatenate([read(path, "x") for path in sorted(Path("shards").glob("*.h5"))]))
+    shards = [read(path, "x") for path in sorted(Path("shards").glob("*.h5"))]
+    assert np.array_equal(x, np.concatenate(shards))
     assert np.array_equal(x, np.loadtxt("table.csv", np.float32, delimiter=",", skiprows=1)[:, :-1])
 
 

@@ -36,7 +36,8 @@ def test_two_classes(easgd, ranks):
     assert found["rows"] == len(y)
     assert found["loss"] == pytest.approx(-np.log(np.where(y, p, 1 - p)).mean())
     assert found["accuracy"] == pytest.approx(np.mean((p > 0.5) == y))
-    assert found["auc"] == pytest.approx(scipy.stats.mannwhitneyu(p[y == 1], p[y == 0])[0] / y.sum() / (1 - y).sum())
+    wins = scipy.stats.mannwhitneyu(p[y == 1], p[y == 0]).statistic
+    assert found["auc"] == pytest.approx(wins / y.sum() / (1 - y).sum())
     assert found["confusion"] == np.bincount(2 * y + (p > 0.5)).reshape(2, 2).tolist()
     assert found["baseline_accuracy"] == pytest.approx(max(y.mean(), 1 - y.mean()))
     assert found["baseline_loss"] == pytest.approx(scipy.stats.entropy(np.bincount(y)))
@@ -64,7 +65,8 @@ def test_tiny_probabilities_keep_their_digits(easgd):
     coefficients, intercept = model()
     expected = scipy.special.softmax(x @ coefficients.T + intercept, axis=1)
     assert expected.min() < 1e-20
-    assert np.loadtxt(io.StringIO(text), delimiter=",", skiprows=1)[:, 1:] == pytest.approx(expected, rel=1e-6, abs=1e-90)
+    written = np.loadtxt(io.StringIO(text), delimiter=",", skiprows=1)[:, 1:]
+    assert written == pytest.approx(expected, rel=1e-6, abs=1e-90)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -75,7 +77,8 @@ def test_predict_repeats_the_validation_of_train(easgd, sparse, shape, classes):
     x = words(random, 600, 20000) if sparse else 5 + 3 * random.normal(size=(600, 7))
     y = random.integers(classes, size=600) if classes else 100 + 20 * random.normal(size=600)
     save("test.h5", x[400:], y[400:])
-    trained = easgd.json("train", save("a.h5", x[:400], y[:400]), "--validate", "test.h5", "--epochs", 2, *shape)
+    trained = easgd.json("train", save("a.h5", x[:400], y[:400]), "--validate", "test.h5", "--epochs", 2,
+                         *shape)
     found = easgd.json("predict", "run.h5", "test.h5")
     assert found["loss"] == pytest.approx(trained["validation_loss"], rel=1e-5)
     assert found.get("accuracy") == pytest.approx(trained["validation_accuracy"])
@@ -97,7 +100,8 @@ def test_columns_are_matched_by_name_and_labels_may_be_missing(easgd):
 
 def test_labels_like_formulas_stay_text(easgd):
     labels = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1,A2)", 'say "hi"']
-    write_table("a.csv", [*"abcde", "=label"], [[*np.eye(5)[i % 5] + i / 1e3, labels[i % 5]] for i in range(100)])
+    write_table("a.csv", [*"abcde", "=label"],
+                [[*np.eye(5)[i % 5] + i / 1e3, labels[i % 5]] for i in range(100)])
     easgd.run("train", "a.csv")
     easgd.run("predict", "run.h5", "a.csv", "--out", "p.csv")
     header, rows = table("p.csv")
@@ -109,8 +113,8 @@ def test_labels_like_formulas_stay_text(easgd):
 def test_more_ranks_than_rows(easgd):
     x, y = clouds()
     easgd.run("train", save("a.h5", x, y))
-    save("two.h5", x[:2], y[:2])
-    assert easgd.run("predict", "run.h5", "two.h5", ranks=5).stdout == easgd.run("predict", "run.h5", "two.h5").stdout
+    predict = ["predict", "run.h5", save("two.h5", x[:2], y[:2])]
+    assert easgd.run(*predict, ranks=5).stdout == easgd.run(*predict).stdout
 
 
 @pytest.mark.parametrize("ranks", [0, 3])
@@ -122,7 +126,8 @@ def test_refusals_leave_no_table(easgd, ranks):
     assert Path("kept.csv").read_text() == "mine"
     y[-1] = 7
     assert "7" in easgd.refusal("predict", "run.h5", save("unseen.h5", x, y), "--out", "p.csv", ranks=ranks)
-    assert "8" in easgd.refusal("predict", "run.h5", save("narrow.h5", x[:, :3]), "--out", "p.csv", ranks=ranks)
+    save("narrow.h5", x[:, :3])
+    assert "narrow.h5" in easgd.refusal("predict", "run.h5", "narrow.h5", "--out", "p.csv", ranks=ranks)
     assert not list(Path().glob("*p.csv*"))
 
 

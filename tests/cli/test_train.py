@@ -32,7 +32,8 @@ def test_a_given_rate_on_unscaled_rows_is_textbook_sgd(easgd, layout):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_full_batch_descent_with_l2(easgd, classes):
     x, y = clouds(rows=50, classes=classes)
-    easgd.run("train", save("a.h5", x, y), *TEXTBOOK, "--lr", 0.3, "--batch", 10**9, "--steps", 5, "--l2", 0.1)
+    easgd.run("train", save("a.h5", x, y), *TEXTBOOK, "--lr", 0.3, "--batch", 10**9, "--steps", 5,
+              "--l2", 0.1)
     w = np.zeros((1 if classes == 2 else classes, 8))
     b = np.zeros(len(w))
     for _ in range(5):
@@ -49,7 +50,8 @@ def test_l2_is_on_standardised_weights_and_figures_are_in_the_users_units(easgd,
     found = easgd.json("train", save("a.h5", x, y), "--l2", 0.2, *choice)
     coefficients, intercept = model()
     assert found["train_loss"] == pytest.approx(objective(x, y, 0, coefficients, intercept))
-    assert found["objective"] == pytest.approx(found["train_loss"] + 0.1 * np.sum((coefficients * x.std(axis=0)) ** 2))
+    penalty = 0.1 * np.sum((coefficients * x.std(axis=0)) ** 2)
+    assert found["objective"] == pytest.approx(found["train_loss"] + penalty)
     assert found["objective"] == pytest.approx(optimum(x / x.std(axis=0), y, 0.2), rel=1e-3)
     assert read("run.h5", "center/train_loss")[[0, -1]] == pytest.approx([y.var() / 2, found["train_loss"]])
 
@@ -87,7 +89,8 @@ def test_a_warm_start_begins_as_the_earlier_model(easgd, shape, regression):
     found = easgd.json("train", "new.h5", "--warm-start", "earlier.h5", "--epochs", 5)
     assert read("run.h5", "center/train_loss")[0] == pytest.approx(before, rel=1e-4)
     assert found["train_loss"] < before
-    assert "hidden" in easgd.refusal("train", "new.h5", "--warm-start", "earlier.h5", "--hidden", 7, "--force")
+    assert "hidden" in easgd.refusal("train", "new.h5", "--warm-start", "earlier.h5", "--hidden", 7,
+                                     "--force")
 
 
 def test_resuming_refuses_other_data(easgd):
@@ -124,7 +127,8 @@ def test_bad_input_gets_one_message(easgd, ranks):
     save("a.h5", x, y)
     assert "absent.h5" in easgd.refusal("train", "absent.h5", ranks=ranks)
     assert "1999" in easgd.refusal("train", save("short.h5", x, y[1:]), ranks=ranks)
-    assert "narrow.h5" in easgd.refusal("train", "a.h5", "--validate", save("narrow.h5", x[:, 1:], y), ranks=ranks)
+    assert "narrow.h5" in easgd.refusal("train", "a.h5", "--validate", save("narrow.h5", x[:, 1:], y),
+                                        ranks=ranks)
     assert "epochs" in easgd.refusal("train", "a.h5", "--epoch", 3, ranks=ranks)
     x[-3, 2] = np.nan
     assert "NaN" in easgd.refusal("train", save("nan.h5", x, y), ranks=ranks)
@@ -175,7 +179,8 @@ def test_a_run_is_not_overwritten_unasked(easgd):
     assert settings()["seed"] == 2
 
 
-@pytest.mark.parametrize("config", sorted((Path(__file__).parents[2] / "configs").glob("*.yaml")), ids=lambda p: p.name)
+@pytest.mark.parametrize("config", sorted((Path(__file__).parents[2] / "configs").glob("*.yaml")),
+                         ids=lambda p: p.name)
 def test_the_shipped_configs_train(easgd, config):
     x = words(np.random.default_rng(0), 400, 50)
     found = easgd.json("train", config, save("a.h5", x, (x[:, 3].toarray().ravel() > 0).astype(int)))
@@ -195,7 +200,8 @@ def test_fashion_mnist(easgd):
 
     data, network = [images("train"), "--validate", images("t10k")], ["--model", "mlp", "--hidden", "256,128"]
     assert accuracy(ranks=0) >= 0.840
-    assert np.median([accuracy(*network, "--epochs", 3, "--seed", seed, ranks=3) for seed in (1, 2, 3)]) >= 0.880
+    seeds = [accuracy(*network, "--epochs", 3, "--seed", seed, ranks=3) for seed in (1, 2, 3)]
+    assert np.median(seeds) >= 0.880
     one, four, eight = (accuracy(*network, "--epochs", 4, "--deterministic", ranks=n) for n in (2, 5, 9))
     assert four >= one - 0.005 and eight >= one - 0.01
     assert accuracy(*network, "--epochs", 4, ranks=9) >= one - 0.02
