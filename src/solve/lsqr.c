@@ -239,9 +239,11 @@ static void run_cycles(iteration *it, double *before, error *err)
         }
         memcpy(before, s->x, n * sizeof *before);
         solver_forget(s);
-        if (cycle == MOST_CYCLES || !run_cycle(it, err))
+        bool whole = cycle < MOST_CYCLES && run_cycle(it, err);
+        if (whole || (s->end != ENDING_NONE && it->smallest > 0))
+            judge(it);
+        if (!whole)
             return;
-        judge(it);
         cblas_daxpy((int)n, -1, s->x, 1, before, 1);
         moved = cycle > 0 ? s->found.error + relative(vector_norm(n, before), vector_norm(n, s->x)) / 4
                           : INFINITY;

@@ -80,6 +80,17 @@ static void observe_start(solver *s, const solve_task *task, double *scratch)
     observe_solution(s, scratch);
 }
 
+/* A method may have set the starting guess aside, and been stopped before it caught up. */
+static void keep_start_if_better(solver *s, const double *start, double *scratch)
+{
+    double then = system_gradient(s->system, start, false, NULL, scratch).whole;
+    double now = system_gradient(s->system, s->x, false, NULL, scratch).whole;
+    if (agreed(s->system->world, then < now)) {
+        solver_forget(s);
+        memcpy(s->x, start, s->system->n * sizeof *start);
+    }
+}
+
 /* By default any digits that float64 allows will do, but some must be left. Where b is orthogonal to A's
  * columns, x is zero but for rounding, and has none to lose. */
 static bool has_converged(const solver *s, double *scratch)
@@ -146,6 +157,8 @@ static void explain_shortfall(const solver *s, const solve_method *method, error
 static void conclude(solver *s, const solve_method *method, record *log, json_t **result, error *err)
 {
     size_t n = s->system->n;
+    if (log->task->start && !method->by_rows && s->end != ENDING_SETTLED)
+        keep_start_if_better(s, log->task->start, log->x);
     /* The trace of a row method is the path that it took, and its best x need not be at the end. */
     if (!method->by_rows || agreed(s->system->world, isnan(s->found.residual_norm)))
         observe_solution(s, log->x);

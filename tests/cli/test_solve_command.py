@@ -93,6 +93,13 @@ def test_a_solve_out_of_steps_keeps_its_x_and_can_go_on(easgd):
     assert stored("center/residual_norm")[0] == pytest.approx(cut["residual_norm"])
 
 
+def test_a_start_is_not_lost_to_a_solve_that_stops_behind_it(easgd):
+    random = np.random.default_rng(4)
+    x, _ = solve(easgd, scattered(random, 2000, 20000, 10), random.standard_normal(2000))
+    kept, summary = attempt(easgd, "system.h5", "--start", "run.h5", "--steps", 2)
+    assert not summary["converged"] and list(kept) == list(x)
+
+
 def endless():
     return "solve", write_system([[1], [2]], [0, 2]), "--method", "kaczmarz", "--steps", 10**15
 
