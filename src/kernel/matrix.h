@@ -15,6 +15,9 @@ enum {
     MARKS = 64,               /* values that one word of marks describes */
 };
 
+/* OpenBLAS has code for each processor, so it beats our dense tiles wherever those are only the baseline. */
+enum { BLAS_IS_FASTER = VECTOR_BYTES == 16 };
+
 /* Memory that will be wanted next, to be fetched while the arithmetic runs. */
 typedef struct lookahead {
     const void *starts[3]; /* up to the first NULL */

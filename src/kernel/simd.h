@@ -161,10 +161,11 @@ INLINE uint64_t nonzero_lanes(vector value)
 #elif VECTOR_BYTES == 32
     return (uint64_t)INTRINSIC(movemask)((vector)(value != 0));
 #else
-    uint64_t bits = 0;
+    lane_bits set = (value != 0) & ((lane_bits){0} + 1) << lane_numbers();
+    real_bits bits = 0;
     for (int lane = 0; lane < LANES; lane++)
-        bits |= (uint64_t)(value[lane] != 0) << lane;
-    return bits;
+        bits |= set[lane];
+    return (uint64_t)bits;
 #endif
 }
 

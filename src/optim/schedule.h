@@ -11,5 +11,6 @@ typedef struct schedule {
 /* From lr, schedule and warmup; chooses the warm-up if it has no value. */
 schedule schedule_from(settings *s);
 
-/* The rate of the step that takes the run from the fraction `from` to `to`. Positive for 0 <= from < to <= 1. */
+/* The rate of the step that takes the run from the fraction `from` to `to`. Positive for 0 <= from < to <= 1.
+ */
 double schedule_rate(const schedule *plan, double from, double to);

@@ -10,9 +10,6 @@ enum {
     DENSE_DEPTH = 128, /* so that a tile's part of b stays in the first-level cache */
 };
 
-/* OpenBLAS has code for each processor, so it beats our dense tiles wherever those are only the baseline. */
-static const bool BLAS_IS_FASTER = VECTOR_BYTES == 16;
-
 /* The share of a product that one call of a kernel covers: all rows, some depth and some columns. */
 typedef struct part {
     size_t first, depth, column;
@@ -96,6 +93,12 @@ INLINE void marked_tile(int rows, int vectors, const product *job, part *at, siz
         start_sums(vectors, job, at, row + (size_t)r, sums[r]);
     }
     fetch_ahead(at, (size_t)rows);
+    UNROLL
+    for (size_t d = 0; d < MARKS; d += LINE)
+        if (rows > 1 && job->a_step == 1) {
+            __builtin_prefetch(a + 2 * job->a_row + d);
+            __builtin_prefetch(a + 3 * job->a_row + d);
+        }
     if (rows > 1) {
         shared = marks[0] & marks[1];
         add_marked(2, vectors, job, a, b, shared, sums);
@@ -245,7 +248,7 @@ void multiply(const product *job)
 /* A row of fewer than 8 vectors waits on its own sums, and takes nearly as long as one of 8. */
 double product_cost(double density, size_t columns)
 {
-    double narrowness = fmax(1, 7.0 * LANES / (double)columns);
+    double narrowness = fmax(1, 7.0 * VECTOR_BYTES / (double)(columns * sizeof(real)));
     return (0.05 + density * (BLAS_IS_FASTER ? 4 : 1.25)) * narrowness;
 }
 

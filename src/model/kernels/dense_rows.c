@@ -27,7 +27,7 @@ static bool worth_folding(const network *net)
         nonzero += value_at(chunk->block->type, source_row(chunk, k % ROWS_AHEAD, bytes), j) !=
                    net->folded.exact_shift[j];
     }
-    return nonzero < SAMPLED_VALUES * 9 / 10;
+    return product_cost((double)nonzero / SAMPLED_VALUES, net->layers[0].padded_outputs) < 1;
 }
 
 INLINE void standardise(element_type type, const standardiser *scale, size_t width, const void *from,
@@ -73,9 +73,20 @@ INLINE void read_rows(element_type type, network *net, bool marking)
     inputs->density = marking ? (double)marked / (double)(chunk->count * width) : 1;
 }
 
+/* Shuffled rows lie on pages of their own. Asking for both ends of each lets the page walks overlap. */
+INLINE void fetch_pages(const batch *chunk)
+{
+    size_t bytes = chunk->block->width * element_size(chunk->block->type);
+    for (size_t i = 0; bytes > 0 && i < chunk->count; i++) {
+        __builtin_prefetch(source_row(chunk, i, bytes), 0, 2);
+        __builtin_prefetch(source_row(chunk, i, bytes) + bytes - 1, 0, 2);
+    }
+}
+
 void read_dense_rows(network *net)
 {
     const layer *shape = &net->layers[0];
+    fetch_pages(&net->chunk);
     net->folding = worth_folding(net);
     bool marking = shape->panels && (net->folding || !net->centring);
     if (net->chunk.block->type == ELEMENT_U8)

@@ -67,7 +67,7 @@ static void gradient_by_input(const network *net, const factors *of, bool marked
 {
     const layer *shape = of->shape;
     size_t stride = marked ? mark_columns(net, of->signals, shape->inputs) : 0;
-    size_t height = of->rows <= MARKS ? 12 : 60;
+    size_t height = of->rows <= MARKS && !BLAS_IS_FASTER ? 12 : 60;
     for (size_t p = 0; p < shape->panels; p++) {
         panel columns = layer_panel(shape, p);
         for (size_t first = 0; first < shape->inputs; first += height) {
