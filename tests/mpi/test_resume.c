@@ -28,7 +28,7 @@ static int row_bowl(void *user, const easgd_batch *dealt, const double *x, doubl
     return 0;
 }
 
-static error session(const char *run, const char *options, tally *seen, int stop_after, double *x)
+static error attempt(const char *run, const char *options, tally *seen, int stop_after, double *x)
 {
     seen->calls = 0;
     seen->stop_after = stop_after;
@@ -71,14 +71,14 @@ START_TEST(a_resumed_deterministic_run_has_the_same_bits)
     double expected[N], x[N];
     tally seen = {0};
     snprintf(options, sizeof options, "deterministic=1 force=1 %s", ways[_i]);
-    error err = session(whole, options, &(tally){0}, 0, expected);
+    error err = attempt(whole, options, &(tally){0}, 0, expected);
     assert_ok(err);
-    err = session(parts, options, &seen, 11, x);
+    err = attempt(parts, options, &seen, 11, x);
     assert_failed(err, EASGD_STOPPED, "--resume");
     ck_assert(run_says(parts, "/", "status", "stopped"));
-    err = session(parts, "resume=1", &seen, 18, x); /* the other options are inherited */
+    err = attempt(parts, "resume=1", &seen, 18, x); /* the other options are inherited */
     assert_failed(err, EASGD_STOPPED, "--resume");
-    err = session(parts, "resume=1 checkpoint-every=0.001", &seen, 0, x);
+    err = attempt(parts, "resume=1 checkpoint-every=0.001", &seen, 0, x);
     assert_ok(err);
     ck_assert_mem_eq(x, expected, sizeof x);
     assert_each_row_once_an_epoch(&seen);
@@ -88,18 +88,18 @@ START_TEST(a_resumed_deterministic_run_has_the_same_bits)
 }
 END_TEST
 
-/* Each session has another line-up, so unfinished spans change hands. */
+/* Each attempt has another line-up, so unfinished spans change hands. */
 START_TEST(a_run_resumes_in_any_line_up_with_one_trace)
 {
     const char *run = test_path("mixed.h5");
-    const char *sessions[] = {
+    const char *attempts[] = {
         "force=1 optimizer=adam", "resume=1 method=local tau=3", "resume=1 method=easgd transport=rma",
         "resume=1 method=downpour deterministic=1 batch=3", "resume=1 method=easgd deterministic=0"};
     double x[N];
     tally seen = {0};
-    for (size_t i = 0; i < COUNT_OF(sessions); i++) {
-        bool last = i + 1 == COUNT_OF(sessions);
-        ck_assert_int_eq(session(run, sessions[i], &seen, last ? 0 : 5, x).status,
+    for (size_t i = 0; i < COUNT_OF(attempts); i++) {
+        bool last = i + 1 == COUNT_OF(attempts);
+        ck_assert_int_eq(attempt(run, attempts[i], &seen, last ? 0 : 5, x).status,
                          last ? EASGD_OK : EASGD_STOPPED);
     }
     size_t count;
@@ -112,7 +112,7 @@ START_TEST(a_run_resumes_in_any_line_up_with_one_trace)
     free(seconds);
 
     double again[N];
-    error err = session(run, "resume=1", &seen, 0, again); /* there is nothing left to do */
+    error err = attempt(run, "resume=1", &seen, 0, again); /* there is nothing left to do */
     assert_ok(err);
     ck_assert_mem_eq(again, x, sizeof x);
     assert_each_row_once_an_epoch(&seen);
@@ -145,16 +145,16 @@ START_TEST(a_changed_or_damaged_run_is_refused)
     const char *run = test_path("refused.h5");
     double x[N];
     tally seen = {0};
-    ck_assert_int_eq(session(run, "seed=4", &seen, 3, x).status, EASGD_STOPPED);
-    error err = session(run, "", &seen, 0, x);
+    ck_assert_int_eq(attempt(run, "seed=4", &seen, 3, x).status, EASGD_STOPPED);
+    error err = attempt(run, "", &seen, 0, x);
     assert_failed(err, EASGD_ERR_INPUT, "--resume");
-    err = session(run, "resume=1 seed=5", &seen, 0, x);
+    err = attempt(run, "resume=1 seed=5", &seen, 0, x);
     assert_failed(err, EASGD_ERR_INPUT, "seed is 5, but the saved run has 4");
     err = minimise(handle_with("resume=1 out=%s", run), N - 1, x, row_bowl, &seen);
     assert_failed(err, EASGD_ERR_INPUT, "parameters is 4, but the saved run has 5");
     if (test_world()->rank == 0)
         flip_a_bit(test_path("refused.h5.checkpoint"));
-    err = session(run, "resume=1", &seen, 0, x);
+    err = attempt(run, "resume=1", &seen, 0, x);
     assert_failed(err, EASGD_ERR_INPUT, "damaged");
 }
 END_TEST
