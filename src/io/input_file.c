@@ -90,6 +90,8 @@ void input_file_rest(input_file *file)
     }
 }
 
+static bool is_gzip(const unsigned char *start) { return start[0] == 0x1f && start[1] == 0x8b; }
+
 static void inspect(input_file *file, error *err)
 {
     struct stat facts;
@@ -102,7 +104,7 @@ static void inspect(input_file *file, error *err)
     if (S_ISREG(facts.st_mode) && file->size >= 2)
         input_file_read(file, 0, magic, sizeof magic, err);
     input_file_rest(file);
-    file->unpacked = !S_ISREG(facts.st_mode) || (magic[0] == 0x1f && magic[1] == 0x8b);
+    file->unpacked = !S_ISREG(facts.st_mode) || is_gzip(magic);
 }
 
 static void write_all(int descriptor, const char *bytes, size_t size, error *err)
@@ -116,35 +118,88 @@ static void write_all(int descriptor, const char *bytes, size_t size, error *err
     }
 }
 
+/* The plain bytes of one file, on their way to a scratch file. */
+typedef struct unpacking {
+    const input_file *file;
+    int scratch;
+    int64_t size, line_start;
+    bool binary;
+    z_stream stream;
+    bool ended; /* the last member of the gzip file was whole */
+    unsigned char packed[UNPACK_BYTES], plain[UNPACK_BYTES];
+} unpacking;
+
+/* A small gzip file can hold an endless line, which is refused here before it fills the disk. */
+static void keep(unpacking *job, const unsigned char *bytes, size_t size, error *err)
+{
+    job->binary |= !job->size && memchr(bytes, 0, size);
+    job->size += (int64_t)size;
+    if (job->binary || memchr(bytes, '\n', size) || memchr(bytes, '\r', size))
+        job->line_start = job->size;
+    if (job->size - job->line_start > MAX_LINE_BYTES)
+        fail(err, EASGD_ERR_INPUT, "%s has a line longer than the limit of %d MiB", job->file->path,
+             MAX_LINE_BYTES >> 20);
+    write_all(job->scratch, (const char *)bytes, size, err);
+}
+
+/* A gzip file may have several members, and zeros after the last. gzread would hide some truncations. */
+static void inflate_block(unpacking *job, size_t size, error *err)
+{
+    z_stream *stream = &job->stream;
+    stream->next_in = job->packed;
+    stream->avail_in = (unsigned)size;
+    while (!failed(err) && (stream->avail_in || (!job->ended && !stream->avail_out))) {
+        if (job->ended && !*stream->next_in) {
+            stream->next_in++;
+            stream->avail_in--;
+            continue;
+        }
+        stream->next_out = job->plain;
+        stream->avail_out = sizeof job->plain;
+        int code = inflate(stream, Z_NO_FLUSH);
+        job->ended = code == Z_STREAM_END;
+        if (job->ended)
+            inflateReset(stream);
+        else if (code != Z_OK && code != Z_BUF_ERROR)
+            fail(err, EASGD_ERR_INPUT, "%s is a damaged gzip file; fetch it again", job->file->path);
+        keep(job, job->plain, sizeof job->plain - stream->avail_out, err);
+    }
+}
+
+static void unpack_stream(unpacking *job, FILE *packed, error *err)
+{
+    enum { GZIP_ONLY = 16 };
+    size_t size = fread(job->packed, 1, sizeof job->packed, packed);
+    bool gzip = is_gzip(job->packed);
+    if (gzip && inflateInit2(&job->stream, MAX_WBITS + GZIP_ONLY) != Z_OK)
+        fail(err, EASGD_ERR_MEMORY, "out of memory while unpacking %s", job->file->path);
+    for (; size && !failed(err); size = fread(job->packed, 1, sizeof job->packed, packed))
+        if (gzip)
+            inflate_block(job, size, err);
+        else
+            keep(job, job->packed, size, err);
+    if (ferror(packed))
+        fail_reading(job->file, err);
+    if (gzip && !job->ended)
+        fail(err, EASGD_ERR_INPUT, "%s is a truncated gzip file; fetch it again", job->file->path);
+    inflateEnd(&job->stream);
+}
+
 /* Appends the file's plain bytes to the scratch file, and returns their number. */
 static int64_t unpack(const input_file *file, int scratch, error *err)
 {
-    gzFile packed = gzopen(file->path, "rbe");
+    FILE *packed = fopen(file->path, "rbe");
     if (!packed)
         return fail_reading(file, err), 0;
-    gzbuffer(packed, UNPACK_BYTES / 2);
-    char *bytes = allocate(UNPACK_BYTES, 1, err);
-    int64_t size = 0, line_start = 0;
-    bool text = true;
-    for (int got; !failed(err) && (got = gzread(packed, bytes, UNPACK_BYTES)) > 0;) {
-        text &= size || !memchr(bytes, 0, (size_t)got);
-        size += got;
-        if (!text || memchr(bytes, '\n', (size_t)got) || memchr(bytes, '\r', (size_t)got))
-            line_start = size;
-        if (size - line_start > MAX_LINE_BYTES)
-            fail(err, EASGD_ERR_INPUT, "%s has a line longer than the limit of %d MiB", file->path,
-                 MAX_LINE_BYTES >> 20);
-        write_all(scratch, bytes, (size_t)got, err);
+    unpacking *job = allocate(1, sizeof *job, err);
+    if (job) {
+        job->file = file;
+        job->scratch = scratch;
+        unpack_stream(job, packed, err);
     }
-    int code;
-    gzerror(packed, &code);
-    if (code == Z_ERRNO)
-        fail_reading(file, err);
-    else if (code != Z_OK)
-        fail(err, EASGD_ERR_INPUT, "%s is a %s gzip file; fetch it again", file->path,
-             code == Z_BUF_ERROR ? "truncated" : "damaged");
-    gzclose(packed);
-    free(bytes);
+    int64_t size = job ? job->size : 0;
+    fclose(packed);
+    free(job);
     return size;
 }
 

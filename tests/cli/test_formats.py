@@ -198,6 +198,8 @@ BAD_FILES = [
     (b"PK\3\4" + bytes(30), "zip archive"),
     (bytes(range(9)) * 9, "neither UTF-8 text nor"),
     (gzip.compress(b"1 1:1\n" * 999)[:-9], "truncated gzip"),
+    (gzip.compress(b"1,2\n" * (1 << 17))[:-8], "a truncated gzip"),
+    (gzip.compress(b"1,2\n" * 999)[:-8] + bytes(8), "damaged gzip"),
     (idx_bytes(np.ones((3, 3), "u1"), 8)[:-1], "truncated"),
     (b"\x93NUMPY\1\0\x39\0{'descr': '<f8', 'fortran_order': False, 'shape': (9, 9)}", "truncated"),
     (b"\x93NUMPY\1\0\x38\0{'descr': '|O', 'fortran_order': False, 'shape': (9, 9)}", "astype"),

@@ -59,6 +59,7 @@ FORMS = {
     "row names of R": "".join(f'"{i}" ' * (i > 0) + line + "\n"
                               for i, line in enumerate(table(" ", quoted).splitlines())),
     "other spellings": table().replace("Oslo,7", "\uff2fSLO.,7").replace("18,no", "18,No"),
+    "gzip members": b"".join(gzip.compress(part.encode()) for part in table().partition("0.1")) + bytes(9),
     "gzip": gzip.compress(table().encode()),
 }
 
