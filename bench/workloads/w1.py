@@ -7,11 +7,12 @@ from harness import Bench, Case
 from networks import easgd_side, jax_side, torch_side
 
 # For each network, the peers' batch and Nesterov rate: as one process, then as a replica on each core.
+# A larger batch is faster, so these are the largest tried that reach the accuracy on two cores.
 SETTINGS = {
-    "256,128": ((128, 0.1), (128, 0.1)),
-    "512": ((128, 0.1), (128, 0.1)),
-    "300,100": ((128, 0.1), (128, 0.1)),
-    "128,128,128": ((128, 0.1), (128, 0.1)),
+    "256,128": ((384, 0.13), (192, 0.14)),
+    "512": ((512, 0.15), (192, 0.14)),
+    "300,100": ((384, 0.13), (192, 0.14)),
+    "128,128,128": ((256, 0.1), (128, 0.12)),
 }
 
 
