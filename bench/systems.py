@@ -34,7 +34,7 @@ def write_system(path: Path, a: Any, noise: float, gram: Callable[[Array], Array
             file["x"].attrs["shape"] = a.shape
 
 
-def solving_case(bench: Bench, name: str, system: Path, peers: dict[str, list[str]]) -> Case:
+def solving_case(bench: Bench, name: str, system: Path, peers: dict[str, str]) -> Case:
     out = bench.folder / "solve.h5"
 
     def read(said: Report) -> tuple[float, float]:
@@ -45,5 +45,7 @@ def solving_case(bench: Bench, name: str, system: Path, peers: dict[str, list[st
     words = ("solve", system, "--out", out, "--force", "--seed", RUN)
     sides = [Side("easgd", bench.easgd(*words, ranks=bench.cores), read, ours=True),
              Side("easgd, one rank", bench.easgd(*words), read, ours=True)]
-    sides += [Side(peer, bench.peer("least_squares.py", system, *how)) for peer, how in peers.items()]
+    for peer, method in peers.items():
+        threads = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"} if method == "blocks" else {}
+        sides.append(Side(peer, bench.peer("least_squares.py", system, method), environment=threads))
     return Case(name, sides, "error of x", at_most=1e-9)

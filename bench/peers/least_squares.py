@@ -1,12 +1,14 @@
-"""Solves a stored system with NumPy or SciPy: least_squares.py SYSTEM.h5 normal|lstsq|lsqr|lsmr.
+"""Solves a stored system with NumPy or SciPy: least_squares.py SYSTEM.h5 normal|blocks|lstsq|lsqr|lsmr.
 
 An iterative method is told the fewest iterations that reach an error of 1e-9, which no user could know. The
 first run finds that number and keeps it beside the system.
 """
 
 import json
+import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +18,26 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, lsmr, lsqr
 
 MOST_ITERATIONS = 32
+BLOCK_ROWS = 4000
+
+
+def solve_in_blocks(a: Any, b: Any) -> Any:
+    """The normal equations with threads over the rows, for a BLAS held to one thread: its own threads share
+    out the columns, which are too few."""
+    def products(first: int) -> tuple[Any, Any]:
+        rows = a[first:first + BLOCK_ROWS]
+        return rows.T @ rows, b[first:first + BLOCK_ROWS] @ rows
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        grams, moments = zip(*pool.map(products, range(0, len(b), BLOCK_ROWS)))
+    return linalg.cho_solve(linalg.cho_factor(sum(grams)), sum(moments))
 
 
 def solve(method: str, a: Any, b: Any, iterations: int) -> Any:
     if method == "normal":
         return linalg.cho_solve(linalg.cho_factor(a.T @ a), b @ a)
+    if method == "blocks":
+        return solve_in_blocks(a, b)
     if method == "lstsq":
         return np.linalg.lstsq(a, b, rcond=None)[0]
     # Given the matrix itself, SciPy would copy it to take its conjugate.

@@ -9,7 +9,8 @@ from harness import Bench, Case
 from systems import NOISE, solving_case, write_system
 
 ROWS, COLUMNS = 400_000, 200
-PEERS = {"normal equations": ["normal"], "SciPy LSQR": ["lsqr"], "NumPy lstsq": ["lstsq"]}
+PEERS = {"normal equations": "normal", "normal equations in blocks": "blocks",
+         "SciPy LSQR": "lsqr", "NumPy lstsq": "lstsq"}
 
 
 def make(noise: float, condition: float, path: Path) -> None:

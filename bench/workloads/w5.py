@@ -11,7 +11,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from systems import NOISE, solving_case, write_system
 
 ROWS, COLUMNS, PER_ROW = 2_000_000, 20_000, 10
-PEERS = {"SciPy LSQR": ["lsqr"], "SciPy LSMR": ["lsmr"]}
+PEERS = {"SciPy LSQR": "lsqr", "SciPy LSMR": "lsmr"}
 
 
 def make(noise: float, path: Path) -> None:

@@ -28,8 +28,8 @@ def test_a_table_with_its_label_and_an_intercept(easgd, table):
 def test_the_run_file(easgd):
     random = np.random.default_rng(1)
     a, b = random.standard_normal((30, 2)), random.standard_normal(30)
-    _, summary = attempt(easgd, write_system(a, b), "--method", "kaczmarz", "--steps", 50, "--trace-parameters",
-                         "--l2", 0.5, ranks=2)
+    _, summary = attempt(easgd, write_system(a, b), "--method", "kaczmarz", "--steps", 50,
+                         "--trace-parameters", "--l2", 0.5, ranks=2)
     with h5py.File("run.h5") as run:
         assert (run.attrs["command"], run.attrs["status"]) == ("solve", "failed")
         assert run["settings"].attrs["method"] == "kaczmarz"
