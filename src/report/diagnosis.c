@@ -30,6 +30,19 @@ static json_t *check_diverged(const record *run)
                      member_number(run->settings, "lr"));
 }
 
+/* A rate that is too high can kill a network's units without any number overflowing. */
+static json_t *check_no_gain(const record *run)
+{
+    double loss = member_number(run->summary, "train_loss"),
+           baseline = member_number(run->summary, "baseline_loss");
+    if (strcmp(run->status, "finished") != 0 || !(baseline > 0 && loss >= 0.99 * baseline))
+        return NULL;
+    return printable(
+        "The model predicts no better than a constant: loss %.4g against %.4g. The rate may be far too "
+        "high or too low (try `easgd search`), or the features say nothing of the label.",
+        loss, baseline);
+}
+
 static double step_time(const worker_totals *worker)
 {
     return (worker->compute + worker->read) / worker->steps;
@@ -150,7 +163,7 @@ static const struct {
 } checks[] = {
     {"abandoned", check_abandoned},     {"diverged", check_diverged}, {"slow_worker", check_slow_worker},
     {"exchanges", check_exchanges},     {"reads", check_reads},       {"drift", check_drift},
-    {"overfitting", check_overfitting},
+    {"overfitting", check_overfitting}, {"no_gain", check_no_gain},
 };
 
 json_t *diagnose(const record *run)

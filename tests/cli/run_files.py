@@ -7,7 +7,7 @@ import numpy as np
 
 
 def write_run(path, rows=60, workers=4, reports=40, status="finished", settings=None, center=None,
-              worker=None, parameters=None, names=None, quadratic=None):
+              worker=None, parameters=None, names=None, quadratic=None, summary=None):
     """A healthy run of 10 s, but for the columns of `center(t)` and `worker(number, t)`, t from 0 to 1."""
     random = np.random.default_rng(1)
     with h5py.File(path, "w") as file:
@@ -15,7 +15,7 @@ def write_run(path, rows=60, workers=4, reports=40, status="finished", settings=
         file.create_group("settings").attrs.update(
             {"model": "softmax", "method": "easgd", "optimizer": "nesterov", "lr": 0.1, "tau": 4,
              **(settings or {})})
-        file.create_group("summary").attrs.update(workers=workers)
+        file.create_group("summary").attrs.update(workers=workers, baseline_loss=2.3, **(summary or {}))
         t = np.linspace(0, 1, rows)
         columns = {"seconds": 10 * t, "steps": np.arange(rows), "samples": 32 * np.arange(rows),
                    "epoch": 3 * t, "train_loss": 0.3 + 2 / (1 + 60 * t),

@@ -45,6 +45,7 @@ def test_a_healthy_run_with_64_workers_fits_one_screen_and_has_no_diagnosis(easg
     ("reads", "50%", {"worker": lambda number, t: {"compute_seconds": 4.1 * t, "read_seconds": 5 * t}}),
     ("drift", "--alpha", {"worker": lambda number, t: {"distance": t}}),
     ("overfitting", "--patience", {"center": lambda t: {"validation_loss": 0.4 + abs(t - 0.25)}}),
+    ("no_gain", "constant", {"summary": {"train_loss": 2.3}}),
     ("diverged", "0.1", {"status": "diverged"}),
     ("abandoned", "--resume", {"status": "running"}),
 ])
