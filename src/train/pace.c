@@ -149,7 +149,8 @@ static double network_rate(const settings *s, const pace_facts *facts)
     double size = (double)s->batch;
     double rate = facts->plan->loss == LOSS_SQUARED ? 0.5 * steady_rate(s, facts, size)
                                                     : 6 * steady_rate(s, facts, size * facts->workers);
-    return fmin(rate, (facts->workers > 1 && size >= 128 ? 1.3 : 0.8) * (1 - s->momentum));
+    double most = facts->workers > 1 && size >= 128 ? 1.3 : 0.8 * sqrt(fmin(size * facts->workers / 128, 1));
+    return fmin(rate, most * (1 - s->momentum));
 }
 
 /* Two digits, so that it reads well and the last bits of the arithmetic rarely change it. */
@@ -179,7 +180,7 @@ int64_t pace_rehearsal_steps(const settings *s, const pace_facts *facts)
     double run = pace_steps(s, facts->data->rows, facts->workers), cost = step_cost(s, facts);
     double steps = fmin(fmin(run, fmax(run / 4, 1000)), REHEARSAL_BUDGET / cost);
     double scoring = (double)facts->data->rows * pace_row_cost(facts->plan, facts->data) / 2;
-    return steps >= run / 8 && steps >= 50 && scoring <= REHEARSAL_BUDGET / 4 ? (int64_t)steps : 0;
+    return steps >= run / 8 && steps >= 5 && scoring <= REHEARSAL_BUDGET / 4 ? (int64_t)steps : 0;
 }
 
 void pace_correct(settings *s, double rate, double last_gain)
