@@ -11,7 +11,7 @@ typedef struct trait {
     real factor, charge;
 } trait;
 
-/* Up to STAGE entries of one row, scaled and in the parameters' type. */
+/* Up to STAGE entries of one row, in the parameters' type. */
 typedef struct run {
     size_t count;
     const int32_t *columns;
@@ -50,7 +50,7 @@ INLINE void fetch_features(const sparse_work *work, const batch *rows, size_t i,
     }
 }
 
-INLINE run next_run(const sparse_work *work, const row_block *block, int64_t first, int64_t end, real *stage)
+INLINE run next_run(const row_block *block, int64_t first, int64_t end, real *stage)
 {
     run part = {MIN((size_t)(end - first), STAGE), block->columns + first, stage};
     if (block->type == REAL_TYPE)
@@ -58,37 +58,37 @@ INLINE run next_run(const sparse_work *work, const row_block *block, int64_t fir
     else
         for (size_t k = 0; k < part.count; k++)
             stage[k] = (real)((const BY_PRECISION(double, float) *)block->values + first)[k];
-    const trait *traits = work->traits;
-    if (traits) {
-        for (size_t k = 0; k < part.count; k++)
-            stage[k] = part.values[k] * traits[part.columns[k]].factor;
-        part.values = stage;
-    }
     return part;
 }
 
-/* Four sums, so that an addition need not wait for the one before it. */
-INLINE real dot_run(run part, const real *weights)
+INLINE real scaled_value(const trait *traits, run part, size_t k)
 {
-    real sums[4] = {0};
-    size_t k = 0;
-    for (; k + 4 <= part.count; k += 4) {
-        UNROLL
-        for (size_t lane = 0; lane < 4; lane++)
-            sums[lane] += part.values[k + lane] * weights[part.columns[k + lane]];
-    }
-    for (; k < part.count; k++)
-        sums[0] += part.values[k] * weights[part.columns[k]];
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    return traits ? part.values[k] * traits[part.columns[k]].factor : part.values[k];
 }
 
-INLINE void add_run_scores(run part, size_t outputs, const real *weights, real *scores)
+/* The empty statement keeps the compiler from packing scattered loads into vectors, which is slower. */
+INLINE real dot_run(const trait *traits, run part, const real *weights)
+{
+    real even = 0, odd = 0;
+    size_t k = 0;
+    for (; k + 1 < part.count; k += 2) {
+        even += scaled_value(traits, part, k) * weights[part.columns[k]];
+        odd += scaled_value(traits, part, k + 1) * weights[part.columns[k + 1]];
+        __asm__("");
+    }
+    if (k < part.count)
+        even += scaled_value(traits, part, k) * weights[part.columns[k]];
+    return even + odd;
+}
+
+INLINE void add_run_scores(const trait *traits, run part, size_t outputs, const real *weights, real *scores)
 {
     for (size_t first = 0; first < outputs; first += LANES) {
         size_t lanes = MIN(outputs - first, LANES);
         vector sum = load_first(scores + first, lanes);
         for (size_t k = 0; k < part.count; k++)
-            sum += part.values[k] * load_first(weights + (size_t)part.columns[k] * outputs + first, lanes);
+            sum += scaled_value(traits, part, k) *
+                   load_first(weights + (size_t)part.columns[k] * outputs + first, lanes);
         store_first(scores + first, sum, lanes);
     }
 }
@@ -110,11 +110,12 @@ static void score(const sparse_work *work, const batch *rows, const void *x)
         for (size_t k = 0; k < work->outputs; k++)
             scores[k] = biases[k];
         for (int64_t first = bounds[0]; first < bounds[1]; first += STAGE) {
-            run part = next_run(work, rows->block, first, bounds[1], stage);
+            run part = next_run(rows->block, first, bounds[1], stage);
             if (work->outputs == 1)
-                scores[0] += dot_run(part, weights);
+                scores[0] +=
+                    work->traits ? dot_run(work->traits, part, weights) : dot_run(NULL, part, weights);
             else
-                add_run_scores(part, work->outputs, weights, scores);
+                add_run_scores(work->traits, part, work->outputs, weights, scores);
         }
     }
 }
@@ -129,13 +130,13 @@ typedef struct destination {
 /* Returns whether all that it wrote is finite. */
 INLINE bool add_run_single(destination d, const trait *traits, run part, real delta)
 {
-    real check = 0;
+    real check = 0, shrink = d.gain * d.share;
     delta *= d.gain;
     for (size_t k = 0; k < part.count; k++) {
         size_t j = (size_t)part.columns[k];
-        real moved = d.to[j] + delta * part.values[k];
+        real moved = d.to[j] + delta * scaled_value(traits, part, k);
         if (traits)
-            moved += d.gain * d.share * traits[j].charge * d.x[j];
+            moved += shrink * traits[j].charge * d.x[j];
         d.to[j] = moved;
         check += moved;
     }
@@ -150,7 +151,7 @@ INLINE bool add_run_many(destination d, const trait *traits, run part, size_t ou
         vector delta = d.gain * load_first(deltas + first, lanes);
         for (size_t k = 0; k < part.count; k++) {
             size_t j = (size_t)part.columns[k], place = j * outputs + first;
-            vector moved = load_first(d.to + place, lanes) + part.values[k] * delta;
+            vector moved = load_first(d.to + place, lanes) + scaled_value(traits, part, k) * delta;
             if (traits)
                 moved += d.gain * d.share * traits[j].charge * load_first(d.x + place, lanes);
             store_first(d.to + place, moved, lanes);
@@ -208,7 +209,7 @@ static void hand_over(const sparse_work *work, const batch *rows, update *step)
         for (size_t k = 0; k < outputs; k++)
             bias_sums[k] += deltas[k];
         for (int64_t first = bounds[0]; first < bounds[1]; first += STAGE) {
-            run part = next_run(work, rows->block, first, bounds[1], stage);
+            run part = next_run(rows->block, first, bounds[1], stage);
             step->wrote_bad |= !add_run(work, d, part, deltas);
             if (direct)
                 step->owed.updated += part.count * outputs;
