@@ -61,6 +61,8 @@ void worker_exchange(worker *w, double weight)
     bool takes_turns = p->lockstep && !p->method->synchronous;
     double began = worker_clock(w);
     optimizer_settle(w->rule, w->side.x);
+    if (!p->lockstep && p->method->inside_step && free_worker_is_behind(w))
+        weight = 0;
     w->side.weight = weight;
     w->side.distance = 0;
     if (takes_turns)
