@@ -1,0 +1,23 @@
+"""The test accuracy that W1 reaches in four epochs as workers are added. The times mean little."""
+
+from collections.abc import Iterator
+
+from fashion import fashion_files
+from harness import Bench, Case, Word
+from networks import easgd_side
+
+LOCAL_RATES = (0.06, 0.1, 0.14)
+
+
+def cases(bench: Bench) -> Iterator[Case]:
+    train, test = fashion_files(bench)
+    work = (train, test, "--model", "mlp", "--hidden", "256,128", "--epochs", 4)
+    for workers in (1, 4, 8, 16, 32):
+        ways: dict[str, tuple[Word, ...]] = {"default, deterministic": ("--deterministic",)}
+        if workers > 1:
+            ways["default, running free"] = ()
+            ways["pulled center, deterministic"] = ("--deterministic", "--center", "pull")
+        if workers == 32:
+            ways |= {f"local SGD, lr {rate}": ("--method", "local", "--lr", rate) for rate in LOCAL_RATES}
+        sides = [easgd_side(bench, name, *work, *flags, ranks=workers + 1) for name, flags in ways.items()]
+        yield Case(f"Accuracy, workers: {workers}", sides, "test accuracy")
