@@ -3,9 +3,22 @@
 #include "base/memory.h"
 #include "data/hash.h"
 
+/* Most words are short, and their first and last bytes tell them apart without a loop. */
+static uint64_t hash_word(const unsigned char *word, size_t length)
+{
+    if (length > 8 || !length)
+        return hash_bytes(0, word, length);
+    uint32_t ends[2] = {word[0] | (uint32_t)word[length / 2] << 8, word[length - 1]};
+    if (length >= 4) {
+        memcpy(&ends[0], word, 4);
+        memcpy(&ends[1], word + length - 4, 4);
+    }
+    return random_mix(((uint64_t)ends[0] << 32 | ends[1]) + length);
+}
+
 static size_t find_slot(const dictionary *words, const void *word, size_t length)
 {
-    size_t mask = words->slot_count - 1, slot = hash_bytes(0, word, length) & mask;
+    size_t mask = words->slot_count - 1, slot = hash_word(word, length) & mask;
     for (; words->slots[slot]; slot = (slot + 1) & mask) {
         size_t number = words->slots[slot] - 1;
         if (words->words[number].length == length && !memcmp(dictionary_text(words, number), word, length))
@@ -34,7 +47,7 @@ static bool index_words(dictionary *words, size_t slot_count, error *err)
 
 int64_t dictionary_add(dictionary *words, const void *word, size_t length, int64_t uses, error *err)
 {
-    if (2 * words->count >= words->slot_count && !index_words(words, MAX(16, 2 * words->slot_count), err))
+    if (2 * words->count >= words->slot_count && !index_words(words, MAX(32, 2 * words->slot_count), err))
         return -1;
     uint32_t *slot = &words->slots[find_slot(words, word, length)];
     if (!*slot) {

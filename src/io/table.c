@@ -6,6 +6,8 @@
 #include "io/table_columns.h"
 #include <math.h>
 
+enum { TAIL_BYTES = 4096 };
+
 typedef struct table_file {
     table_shape shape;
     size_t *places; /* for each of its columns: the schema's, or NO_COLUMN */
@@ -64,7 +66,7 @@ static easgd_status table_open(source *from, reading *rules, error *err)
 /* Whether only blanks and separators are left in the file. */
 static bool at_last_record(text_cursor *at, error *err)
 {
-    char rest[4096];
+    char rest[TAIL_BYTES];
     int64_t offset = text_offset(at), size = at->file->size - offset;
     if (size >= (int64_t)sizeof rest || input_file_read(at->file, offset, rest, (size_t)size, err))
         return false;
@@ -86,7 +88,7 @@ static record_kind next_record(table_file *table, const reading *rules, error *e
 {
     text_cursor *at = &table->at;
     table->line = at->line;
-    bool comment = (at->next[0] == '#' && is_blank(at->next[1])) || !strncmp(at->next, "```", 3),
+    bool comment = (at->next[0] == '#' && is_blank(at->next[1])) || !memcmp(at->next, "```", 3),
          marked = *at->next == '#';
     if (comment && (table->shape.style.delimiter == ' ' || table->shape.columns == 1 || !marked))
         return text_finish_line(at, at->next), RECORD_EMPTY;
@@ -98,7 +100,9 @@ static record_kind next_record(table_file *table, const reading *rules, error *e
     bool misfit = count < columns || filled > columns;
     if (!filled || (misfit && marked) || (count == 1 && *cells->text == '\x1a'))
         return RECORD_EMPTY;
-    if (table->shape.may_end_in_total && columns > 1 && table_cell_is_total(cells) && at_last_record(at, err))
+    bool near_end = at->file->size - text_offset(at) < TAIL_BYTES;
+    if (near_end && table->shape.may_end_in_total && columns > 1 && table_cell_is_total(cells) &&
+        at_last_record(at, err))
         return RECORD_TOTAL;
     if (misfit) {
         text_fail(at, table->line, err, "%zu field%s, but the %s %zu%s", count < columns ? count : filled,

@@ -138,9 +138,12 @@ static bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
  * alike. */
 static bool is_plain_word(slice text)
 {
-    char first = (char)(*text.start | 0x20);
-    return text.start < text.end && is_letter(first) && is_visible(text.end[-1]) &&
-           (text.end - text.start > 5 || (first != 'n' && first != 't' && first != 'f'));
+    char first = (char)(*text.start | 0x20), second = (char)(text.start[1] | 0x20);
+    ptrdiff_t length = text.end - text.start;
+    /* No branches here: which word comes next cannot be predicted. */
+    int suspect = (length <= 5) & ((first == 'n') | (first == 't') | (first == 'f')) &
+                  ((length > 3) | (second == 'a') | (second == '/'));
+    return length > 0 && is_letter(first) && is_visible(text.end[-1]) && !suspect;
 }
 
 static __attribute__((noinline)) cell classify(const dialect *style, slice text)
