@@ -206,7 +206,8 @@ void system_column_norms(const linear_system *system, double *norms)
 double system_pass_cost(const linear_system *system)
 {
     double reading = system->entries * (system->sparse ? 1 : 0.3) + 3 * (double)system->rows;
-    return reading / system->world->size + 12 * (double)system->n + 2000;
+    double waiting = 2e5 * log2(system->world->size); /* for the several collective calls of an iteration */
+    return reading / system->world->size + 12 * (double)system->n + 2000 + waiting;
 }
 
 bool agreed(const comm *world, bool condition)
