@@ -239,7 +239,7 @@ easgd_status measure_finish(const comm *world, measurement *sums, statistics *ou
     if (!failed(err)) {
         for (size_t j = 0; sums->sparse && j < out->width; j++) {
             const feature_sums *feature = &sums->sparse[j];
-            if (!feature->nonzeros)
+            if (feature->nonzeros == 0)
                 continue;
             out->mean[j] = feature->sum;
             out->variance[j] = feature->squares;
@@ -248,7 +248,7 @@ easgd_status measure_finish(const comm *world, measurement *sums, statistics *ou
         }
         join_ranks(world, out);
         for (size_t j = 0; j < out->width; j++)
-            if (out->nonzeros[j])
+            if (out->nonzeros[j] > 0)
                 finish_moments((double)out->rows, sums->origin ? sums->origin[j] : 0, &out->mean[j],
                                &out->variance[j]);
         finish_moments((double)out->rows, sums->label_origin, &out->label_mean, &out->label_variance);

@@ -130,7 +130,7 @@ static cell level_in(const cell *item)
     if (item->kind != CELL_NUMBER)
         return level;
     if ((*item->text | 0x20) == 't' || (*item->text | 0x20) == 'f')
-        level.text = item->value ? "true" : "false";
+        level.text = item->value != 0 ? "true" : "false";
     uint32_t length = item->length;
     while (length > 1 && item->text[length - 1] == '0')
         length--;
