@@ -190,7 +190,7 @@ def methods(data: list[str]) -> None:
             runs.append((name, best["file"]))
     print_table(["Method", *(f"tau {tau}" for tau in TAUS)], rows)
     print(f"One worker with batch 128: {cell(at_best_rate(data, 1, 0.1, method='sgd', batch=128))}\n")
-    plot("methods.png", runs, "--kind", "sweep", "--by", "tau", "--size", "760,440")
+    plot("methods.png", runs, "--kind", "sweep", "--by", "tau", "--y-range", "86:", "--size", "760,440")
 
 
 def stiffness(data: list[str]) -> None:
