@@ -6,7 +6,7 @@
 #include <string.h>
 
 static const char EXIT_STATUSES[] =
-    "0: done, or --max-time spent. 2: bad options or input. 3: diverged or not converged. "
+    "0: done, or --max-time spent on training. 2: bad options or input. 3: diverged or not converged. "
     "75: stopped by a signal; go on with --resume. 1: anything else.";
 
 static const char CONFIGS[] =
