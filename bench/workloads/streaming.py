@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 from fashion import fashion_files
-from harness import Bench, Case, Report, Side
+from harness import Bench, Case, Report, Side, Word
 
 SHARDS = 22  # of 188 MB each: Fashion-MNIST's training set in float32, sorted by label
 
@@ -28,8 +28,8 @@ def cases(bench: Bench) -> Iterator[Case]:
     train, test = fashion_files(bench)
     shards = [bench.made(f"streaming-{k}.h5", partial(write_shard, train)) for k in range(SHARDS)]
     for name, count in (("0.4 GB", 2), ("4 GB", SHARDS)):
-        work = ("train", *shards[:count], "--validate", test, "--model", "mlp", "--hidden", "256,128",
-                "--epochs", 1, "--out", bench.folder / "streaming-run.h5", "--force")
+        work: list[Word] = ["train", *shards[:count], "--validate", test, "--hidden", "256,128",
+                            "--model", "mlp", "--epochs", 1, "--force", "--out", bench.folder / "streamed.h5"]
         ranks = bench.cores + 1
         capped = bench.easgd(*work, "--memory", 256, ranks=ranks)
         sides = [Side("easgd, --memory 256", capped, read, ours=True),
