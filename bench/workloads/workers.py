@@ -6,7 +6,7 @@ from fashion import fashion_files
 from harness import Bench, Case, Word
 from networks import easgd_side
 
-LOCAL_RATES = (0.06, 0.1, 0.14)
+LOCAL_RATES = (0.08, 0.14)
 
 
 def cases(bench: Bench) -> Iterator[Case]:
@@ -18,6 +18,7 @@ def cases(bench: Bench) -> Iterator[Case]:
             ways["default, running free"] = ()
             ways["pulled center, deterministic"] = ("--deterministic", "--center", "pull")
         if workers == 32:
-            ways |= {f"local SGD, lr {rate}": ("--method", "local", "--lr", rate) for rate in LOCAL_RATES}
+            local = ("--deterministic", "--method", "local")
+            ways |= {f"local SGD, lr {rate}": (*local, "--lr", rate) for rate in LOCAL_RATES}
         sides = [easgd_side(bench, name, *work, *flags, ranks=workers + 1) for name, flags in ways.items()]
         yield Case(f"Accuracy, workers: {workers}", sides, "test accuracy")

@@ -8,7 +8,7 @@
 static inline double exchange_share(int workers) { return workers <= 2 ? 0.025 : 0.08; }
 
 /* The same in lockstep, where results at equal epochs count for more than seconds. */
-static const double LOCKSTEP_EXCHANGE_SHARE = 0.25;
+static inline double lockstep_exchange_share(int workers) { return workers <= 8 ? 0.25 : 0.6; }
 
 /* One worker's side of an exchange. */
 typedef struct party {

@@ -73,7 +73,7 @@ static int64_t estimate_tau(const run *r)
     if (r->goal->row_cost == 0)
         return r->plan.method->least_tau;
     double exchange = 100 + (r->plan.one_host ? 0.06 : 1.0) * (double)vector_bytes(r);
-    double share = r->plan.method->exchange ? LOCKSTEP_EXCHANGE_SHARE : exchange_share(1);
+    double share = r->plan.method->exchange ? lockstep_exchange_share(r->plan.workers) : exchange_share(1);
     double step = 50 + r->goal->row_cost * (double)r->plan.batch;
     int64_t affordable = (int64_t)ceil(exchange / step * (1 / share - 1));
     return MAX(r->plan.method->least_tau, MIN(affordable, longest_automatic_tau(&r->plan)));

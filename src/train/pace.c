@@ -43,7 +43,8 @@ double pace_steps(const settings *s, int64_t rows, int workers)
 static int64_t choose_batch(const settings *s, const pace_facts *facts)
 {
     const blueprint *plan = facts->plan;
-    double workers = facts->workers, rows = (double)facts->data->rows, size = fmax(128 / workers, 16);
+    double workers = facts->workers, rows = (double)facts->data->rows,
+           size = fmax(128 / workers, s->deterministic && workers > 16 ? 8 : 16);
     double samples = s->has.epochs ? s->epochs * rows : INFINITY;
     if (whitened(s))
         size = clamp((double)facts->data->width * (plan->layout.sparse ? 2 : 1), 64, 512);

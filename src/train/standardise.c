@@ -11,7 +11,7 @@ static const double ROWS_AT_ONCE = 32; /* in a sparse batch */
 /* The kernels skip units that are off. So each unit of a large first layer starts this many deviations of its
  * sum below zero, which leaves a fifth of them on, not half. */
 static const double QUIET_BIAS = 1.5;
-enum { QUIET_WIDTH = 256, QUIET_UNITS = 128 };
+enum { QUIET_BATCH = 64, QUIET_WIDTH = 256, QUIET_UNITS = 128 };
 
 static bool scaled(const settings *s) { return strcmp(s->scale, "none") != 0; }
 
@@ -137,7 +137,9 @@ void standardise_start(const settings *s, const statistics *facts, const bluepri
 {
     bool shrinks = !plan->factor && preconditioned(s), sparse = plan->layout.sparse;
     size_t width = facts->width, units = blueprint_units(plan);
-    bool quiet = plan->shift && plan->loss != LOSS_SQUARED && width >= QUIET_WIDTH && units >= QUIET_UNITS;
+    /* It slows the first steps, which our own rate allows for, and many small batches cannot spare. */
+    bool quiet = preconditioned(s) && s->batch >= QUIET_BATCH && plan->shift && plan->loss != LOSS_SQUARED &&
+                 width >= QUIET_WIDTH && units >= QUIET_UNITS;
     for (size_t k = 0; k < units; k++) {
         double *weights = stored + k * width, variance = 0;
         for (size_t j = 0; j < width; j++) {
