@@ -236,7 +236,7 @@ easgd_status curvature_whiten(dataset *data, const blueprint *plan, const double
     whitening job = {.facts = dataset_statistics(data),
                      .plan = plan,
                      .width = width,
-                     .block = {width, ELEMENT_F64},
+                     .block = {.width = width, .type = ELEMENT_F64},
                      .moments = allocate(width * width, sizeof(double), err),
                      .roots = allocate(width, sizeof(double), err),
                      .products = allocate(BLOCK_ROWS * width, sizeof(double), err)};
