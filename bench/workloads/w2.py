@@ -11,8 +11,8 @@ def cases(bench: Bench) -> Iterator[Case]:
     files = fashion_files(bench)
     # Each peer has the fewest iterations or epochs that reach the quality; easgd chooses its own.
     one_epoch = (*files, "--epochs", 1, "--lr", 0.05)
-    sides = [easgd_side(bench, "easgd, one process", *files, ranks=0),
-             easgd_side(bench, "easgd, a worker a core", *files, ranks=bench.cores + 1),
+    sides = [easgd_side(bench, "easgd, a worker a core", *files, ranks=bench.cores + 1),
+             easgd_side(bench, "easgd, one process", *files, ranks=0),
              Side("scikit-learn L-BFGS", bench.peer("softmax_sklearn.py", *files, "--iterations", 36)),
              jax_side(bench, "JAX, threads", *one_epoch, "--batch", 128),
              jax_side(bench, "JAX, replicas", *one_epoch, "--batch", 64, "--replicas", bench.cores)]

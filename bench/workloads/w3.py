@@ -35,7 +35,7 @@ def cases(bench: Bench) -> Iterator[Case]:
     optimum = bench.made("w3-optimum.txt",
                          lambda path: path.write_text(str(run_once(peer("", "liblinear"), 1)["quality"])))
     # Each peer has the fewest passes that reach the quality.
-    sides = [ours("easgd, one process", 0), ours("easgd, a worker a core", bench.cores + 1),
+    sides = [ours("easgd, a worker a core", bench.cores + 1), ours("easgd, one process", 0),
              peer("scikit-learn SGD", "sgd", "--epochs", 3),
              peer("LIBLINEAR dual", "liblinear", "--epochs", 2),
              peer("Vowpal Wabbit", "wabbit", "--epochs", 1, "--lr", 0.5)]
