@@ -11,27 +11,44 @@
 /* A stripe must be long enough to hide the cost of its lock: a cache miss, or two round trips. */
 enum { MOST_STRIPES = 32, SHARED_STRIPE_BYTES = 32 << 10, REMOTE_STRIPE_BYTES = 256 << 10, LINE = 64 };
 
+/* The cache line ahead of each stripe's values. */
+typedef struct heading {
+    int64_t stamp;
+    atomic_int held; /* of a direct center */
+} heading;
+
 struct center_window {
     size_t n, size, stripes, stripe_length;
     size_t first_stripe; /* differs by rank, to spread the workers out */
     bool direct;
-    /* An MPI lock covers a whole window, so remote stripes have one each. A direct center uses the first:
-     * a cache line for each stripe's flag, then the values. */
+    /* An MPI lock covers a whole window, so remote stripes have one each. A direct center uses the first. */
     window windows[MOST_STRIPES];
     char *buffer; /* one remote stripe */
 };
 
-static size_t length_of(const center_window *center, size_t stripe)
+static size_t length_of(const center_window *center, size_t s)
 {
-    return MIN(center->stripe_length, center->n - stripe * center->stripe_length);
+    return MIN(center->stripe_length, center->n - s * center->stripe_length);
 }
 
-static char *values_of(const center_window *center, size_t stripe)
+/* With the heading. */
+static size_t bytes_of(const center_window *center, size_t s)
+{
+    return LINE + length_of(center, s) * center->size;
+}
+
+static char *place_of(const center_window *center, size_t s)
 {
     if (!center->direct)
-        return center->windows[stripe].bytes;
-    return (char *)center->windows[0].bytes + center->stripes * LINE +
-           stripe * center->stripe_length * center->size;
+        return center->windows[s].bytes;
+    return (char *)center->windows[0].bytes + s * bytes_of(center, 0);
+}
+
+static void visit_stripe(const center_window *center, size_t s, void *place, stripe_fn *visit, void *context)
+{
+    heading *top = place;
+    visit(context,
+          &(stripe){s * center->stripe_length, length_of(center, s), (char *)place + LINE, &top->stamp});
 }
 
 static void cut_stripes(center_window *center, const comm *world)
@@ -52,17 +69,17 @@ easgd_status center_create(const comm *world, element_type type, size_t n, bool 
     if (center) {
         *center = (center_window){.n = n, .size = element_size(type), .direct = shared || is_solo(world)};
         cut_stripes(center, world);
-        center->buffer = allocate(center->direct ? 0 : center->stripe_length, center->size, err);
+        center->buffer = allocate(center->direct ? 0 : bytes_of(center, 0), 1, err);
     }
     if (comm_agree(world, err) == EASGD_OK && center->direct)
         window_create(world, center->stripes * LINE + n * center->size, true, &center->windows[0], err);
     for (size_t s = 0; !failed(err) && s < center->stripes; s++) {
-        size_t bytes = length_of(center, s) * center->size;
-        if (!center->direct && window_create(world, bytes, false, &center->windows[s], err) != EASGD_OK)
+        if (!center->direct &&
+            window_create(world, bytes_of(center, s), false, &center->windows[s], err) != EASGD_OK)
             break;
         if (world->rank == 0)
-            memcpy(values_of(center, s), (const char *)start + s * center->stripe_length * center->size,
-                   bytes);
+            memcpy(place_of(center, s) + LINE, (const char *)start + s * center->stripe_length * center->size,
+                   length_of(center, s) * center->size);
     }
     comm_barrier(world);
     if (failed(err))
@@ -80,11 +97,11 @@ static void visit_shared(center_window *center, stripe_fn *visit, void *context)
         size_t left_before = left;
         for (size_t turn = 0; turn < center->stripes; turn++) {
             size_t s = (center->first_stripe + turn) % center->stripes;
-            atomic_int *held = (atomic_int *)((char *)center->windows[0].bytes + s * LINE);
-            if (visited[s] || atomic_exchange_explicit(held, 1, memory_order_acquire))
+            heading *top = (heading *)place_of(center, s);
+            if (visited[s] || atomic_exchange_explicit(&top->held, 1, memory_order_acquire))
                 continue;
-            visit(context, s * center->stripe_length, length_of(center, s), values_of(center, s));
-            atomic_store_explicit(held, 0, memory_order_release);
+            visit_stripe(center, s, top, visit, context);
+            atomic_store_explicit(&top->held, 0, memory_order_release);
             visited[s] = true;
             left--;
         }
@@ -111,13 +128,12 @@ static void transfer(char *buffer, size_t bytes, bool putting, MPI_Win handle)
 static void visit_remote(center_window *center, stripe_fn *visit, void *context, bool writes)
 {
     for (size_t turn = 0; turn < center->stripes; turn++) {
-        size_t s = (center->first_stripe + turn) % center->stripes,
-               bytes = length_of(center, s) * center->size;
+        size_t s = (center->first_stripe + turn) % center->stripes, bytes = bytes_of(center, s);
         MPI_Win handle = center->windows[s].handle;
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, handle);
         transfer(center->buffer, bytes, false, handle);
         MPI_Win_flush(0, handle);
-        visit(context, s * center->stripe_length, length_of(center, s), center->buffer);
+        visit_stripe(center, s, center->buffer, visit, context);
         if (writes)
             transfer(center->buffer, bytes, true, handle);
         MPI_Win_unlock(0, handle);
@@ -137,10 +153,10 @@ typedef struct copy {
     size_t size;
 } copy;
 
-static void copy_stripe(void *context, size_t first, size_t count, void *values)
+static void copy_stripe(void *context, const stripe *part)
 {
     const copy *to = context;
-    memcpy(to->out + first * to->size, values, count * to->size);
+    memcpy(to->out + part->first * to->size, part->values, part->count * to->size);
 }
 
 void center_read(center_window *center, void *out)

@@ -5,8 +5,14 @@
 
 typedef struct center_window center_window;
 
-/* Gets `count` values of the center from index `first`, under their lock. */
-typedef void stripe_fn(void *context, size_t first, size_t count, void *values);
+/* A part of the center, while its lock is held. */
+typedef struct stripe {
+    size_t first, count;
+    void *values;
+    int64_t *stamp; /* a number of the callers' that is kept with the values; it starts at 0 */
+} stripe;
+
+typedef void stripe_fn(void *context, const stripe *part);
 
 /* Collective, and agrees on err. Starts as rank 0's `start`. With `shared`, all ranks must be on one host;
  * without it, access is by lock, Get and Put, and rank 0 must keep calling comm_progress. */

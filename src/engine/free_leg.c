@@ -15,10 +15,6 @@ static const double STEPS_PER_CHECK_COST = 40, SHORTEST_STRETCH = 20e-6, LONGEST
  */
 enum { LAST_EXCHANGES = 4, MOST_TAU_CUT = 16 };
 
-/* A worker is left behind when the others have done this share of the run, and this many times the usual,
- * since its last exchange. */
-static const double BEHIND_SHARE = 0.02, BEHIND_FACTOR = 8;
-
 typedef struct leg {
     int64_t limit;
     int64_t dealt, done;             /* the counters, at the last check-in */
@@ -62,25 +58,6 @@ static int64_t automatic_tau(const worker *w, const leg *l)
     double tau = fmin(affordable, (double)longest_automatic_tau(p));
     tau = fmin(tau, fmax(steps_left / LAST_EXCHANGES, tau / MOST_TAU_CUT));
     return (int64_t)fmax(1, fmin(ceil(tau), 2 * (double)w->tau));
-}
-
-/* A pull drags the center back towards where a stalled worker was. That is mended only if enough of the run
- * is left; otherwise the worker sits out the rest. */
-bool free_worker_is_behind(worker *w)
-{
-    const run *r = w->run;
-    struct pace *pace = &w->pace;
-    double away_seconds = w->timed_until - pace->exchanged_at;
-    if (!pace->behind && away_seconds >= BEHIND_SHARE / 2 * (w->timed_until - r->clock_origin)) {
-        int64_t done = counters_add(r->counts, COUNT_DONE, 0);
-        double away = (double)(done - pace->done_at_exchange), total = (double)r->plan.total;
-        double usual = (double)(w->tau + steps_per_check(w)) * (double)r->plan.batch * r->plan.workers;
-        pace->behind =
-            away > fmax(fmax(BEHIND_SHARE * total, BEHIND_FACTOR * usual), (total - (double)done) / 2);
-        pace->done_at_exchange = done;
-    }
-    pace->exchanged_at = w->timed_until;
-    return pace->behind;
 }
 
 /* A stream's spans are too long to be cut at the leg's limit; its leg ends by the positions done. */
@@ -142,9 +119,8 @@ static void take_step(worker *w, leg *l, error *err)
                                           : work->first + work->used;
     bool due = p->method->inside_step ? w->pace.since_exchange == 0 : w->pace.since_exchange + 1 >= w->tau;
     worker_step(w, from, from + p->batch, due, err);
-    if (due && !w->pace.behind) {
+    if (due && !w->side.behind) {
         l->exchanges++;
-        w->pace.done_at_exchange = MAX(w->pace.done_at_exchange, l->done);
         follow(&w->pace.exchange, w->exchange_seconds);
     }
     if (++w->pace.since_exchange < w->tau)
@@ -171,13 +147,8 @@ void free_leg(worker *w, int64_t limit, error *err)
     const run *r = w->run;
     leg l = {
         .limit = limit, .dealt = r->at.dealt, .reported_done = r->at.samples, .reported_at = r->at.seconds};
-    if (r->at.samples == w->pace.leg_start || w->pace.exchanged_at == 0) { /* the first leg, or all sat out */
-        w->pace.behind = false;
-        w->pace.done_at_exchange = r->at.samples;
-    }
-    w->pace.leg_start = r->at.samples;
     for (;;) {
-        check_in(w, &l, !failed(err) && !w->pace.behind && hand_is_short(&w->held, r), err);
+        check_in(w, &l, !failed(err) && !w->side.behind && hand_is_short(&w->held, r), err);
         if (l.halted || (w->held.count == 0 && !failed(err)))
             break;
         mail_report(w, &l, err);

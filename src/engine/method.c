@@ -5,43 +5,61 @@
 #include "kernel/exchange.h"
 #include <string.h>
 
+/* A stall lasts this many of the usual gaps between a worker's exchanges, and over this part of the run. */
+enum { STALL_GAPS = 8, HARMLESS_PART = 50 };
+
 static void *from_index(const party *me, void *vector, size_t first)
 {
     return (char *)vector + first * element_size(me->run->goal->type);
 }
 
+/* A worker that stalled would drag the center back to where it was, and only a good part of a run mends that.
+ * A stripe's stamp counts the positions that have gone into it, so this is judged under the lock, and no
+ * stall can come between the verdict and the change. The worker that exchanged last is never behind. */
+static bool keeps_up(party *me, int64_t *stamp)
+{
+    const plan *p = &me->run->plan;
+    int64_t missed = *stamp - me->news.seen, left = p->total - me->news.start - *stamp;
+    me->behind |= !p->lockstep && missed > left / 2 && missed > p->total / HARMLESS_PART &&
+                  missed / STALL_GAPS > me->news.usual_gap;
+    if (!me->behind)
+        me->news.seen = *stamp += me->news.brought;
+    return !me->behind;
+}
+
 /* pull = alpha (x - z); x -= pull; z += pull */
-static void pull_stripe(void *context, size_t first, size_t count, void *center)
+static void pull_stripe(void *context, const stripe *z)
 {
     party *me = context;
-    me->distance += elastic_exchange(me->run->goal->type, count, me->run->plan.alpha,
-                                     from_index(me, me->x, first), center);
+    if (keeps_up(me, z->stamp))
+        me->distance += elastic_exchange(me->run->goal->type, z->count, me->run->plan.alpha,
+                                         from_index(me, me->x, z->first), z->values);
 }
 
 static void easgd_exchange(party *me) { center_change(me->run->window, pull_stripe, me); }
 
-typedef struct push {
-    party *me;
-    double share, alpha;
-} push;
-
 /* z += share (x - anchor); x -= alpha (x - z); anchor = x */
-static void push_stripe(void *context, size_t first, size_t count, void *center)
+static void push(party *me, const stripe *z, double share, double alpha)
 {
-    const push *by = context;
-    party *me = by->me;
-    me->distance += mean_exchange(me->run->goal->type, count, by->share, by->alpha,
-                                  from_index(me, me->x, first), from_index(me, me->anchor, first), center);
+    me->distance +=
+        mean_exchange(me->run->goal->type, z->count, share, alpha, from_index(me, me->x, z->first),
+                      from_index(me, me->anchor, z->first), z->values);
 }
 
 /* The center moves by the mean of the workers' progress, so it averages over all of them. */
-static void mean_easgd_exchange(party *me)
+static void mean_stripe(void *context, const stripe *z)
 {
-    const plan *p = &me->run->plan;
-    center_change(me->run->window, push_stripe, &(push){me, 1.0 / p->workers, p->alpha});
+    party *me = context;
+    if (keeps_up(me, z->stamp))
+        push(me, z, 1.0 / me->run->plan.workers, me->run->plan.alpha);
 }
 
-static void downpour_exchange(party *me) { center_change(me->run->window, push_stripe, &(push){me, 1, 1}); }
+static void mean_easgd_exchange(party *me) { center_change(me->run->window, mean_stripe, me); }
+
+/* As published: every step counts, however stale. */
+static void downpour_stripe(void *me, const stripe *z) { push(me, z, 1, 1); }
+
+static void downpour_exchange(party *me) { center_change(me->run->window, downpour_stripe, me); }
 
 /* sum = the sum over workers of share (x - z). Returns the sum of the shares. */
 static double sum_differences(party *me, double share)

@@ -14,11 +14,16 @@ static inline double lockstep_exchange_share(int workers) { return workers <= 8 
 typedef struct party {
     const run *run;
     void *x;
-    void *anchor;    /* where the last exchange left x; in a synchronous method, the center */
-    void *velocity;  /* of the center */
-    void *sum;       /* for synchronous methods: size + 1 values */
-    double weight;   /* positions worked on since the last exchange; 0 to only keep the others company */
-    double distance; /* out: |x - center|^2 before the exchange */
+    void *anchor;      /* where the last exchange left x; in a synchronous method, the center */
+    void *velocity;    /* of the center */
+    void *sum;         /* for synchronous methods: size + 1 values */
+    double weight;     /* positions worked on since the last exchange; 0 to only keep the others company */
+    double distance;   /* out: |x - center|^2 before the exchange */
+    struct {           /* in positions; see keeps_up in method.c */
+        int64_t start; /* of the run, when the window was made */
+        int64_t brought, usual_gap, seen;
+    } news;
+    bool behind; /* it has stalled for so long that it must not change the center again */
 } party;
 
 typedef struct method {

@@ -24,7 +24,8 @@ easgd_status worker_create(run *r, error *err)
                           .x = allocate(goal->size, size, err),
                           .anchor = allocate(how->vectors > 0 ? goal->size : 0, size, err),
                           .velocity = allocate(how->vectors > 1 ? goal->size : 0, size, err),
-                          .sum = allocate(how->synchronous ? goal->size + 1 : 0, size, err)};
+                          .sum = allocate(how->synchronous ? goal->size + 1 : 0, size, err),
+                          .news.start = r->at.samples};
         optimizer_create(&r->s, goal->type, goal->size, &w->rule, err);
     }
     if (comm_agree(&r->team, err) != EASGD_OK)
@@ -61,17 +62,17 @@ void worker_exchange(worker *w, double weight)
     bool takes_turns = p->lockstep && !p->method->synchronous;
     double began = worker_clock(w);
     optimizer_settle(w->rule, w->side.x);
-    if (!p->lockstep && p->method->inside_step && free_worker_is_behind(w))
-        weight = 0;
     w->side.weight = weight;
+    w->side.news.brought = (int64_t)w->tally[TALLY_UNSHARED];
+    w->side.news.usual_gap = MIN(w->tau, p->total / p->batch / p->workers + 1) * p->batch * p->workers;
     w->side.distance = 0;
     if (takes_turns)
         baton_take(&w->turn);
-    if (weight > 0 || p->method->synchronous)
+    if ((weight > 0 && !w->side.behind) || p->method->synchronous)
         p->method->exchange(&w->side);
     if (takes_turns)
         baton_pass(&w->turn);
-    if (weight > 0) {
+    if (weight > 0 && !w->side.behind) {
         w->tally[TALLY_DISTANCE] = sqrt(w->side.distance);
         w->tally[TALLY_EXCHANGES]++;
         w->tally[TALLY_OTHERS_EXCHANGES] += takes_turns ? p->workers - 1 : 0;

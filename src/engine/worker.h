@@ -47,9 +47,7 @@ typedef struct worker {
     double exchange_seconds; /* that the last exchange took */
     struct pace {            /* of a free worker: see free_leg.c */
         duration step, exchange, check;
-        int64_t since_exchange, exchanges_seen, done_at_exchange, leg_start;
-        double exchanged_at;
-        bool behind;
+        int64_t since_exchange, exchanges_seen;
     } pace;
 } worker;
 
@@ -80,9 +78,6 @@ const void *worker_center(worker *w);
 
 /* A leg of so many rounds; `last` if it ends the run's work. */
 void lockstep_leg(worker *w, int64_t rounds, bool last, error *err);
-
-/* Asked just before a pull: whether the worker has stalled for so long that it must not exchange again. */
-bool free_worker_is_behind(worker *w);
 
 /* A leg that ends at position `limit`, or at a halt. */
 void free_leg(worker *w, int64_t limit, error *err);

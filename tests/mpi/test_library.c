@@ -111,19 +111,20 @@ START_TEST(a_runaway_rate_keeps_a_good_center)
 }
 END_TEST
 
-/* Worker 0 sleeps through the whole of a short run, and wakes with the starting point in hand. */
-static int stall_once(void *user, const easgd_batch *dealt, const double *x, double *loss, double *gradient)
+/* Worker 0 sleeps through most of a short run, at the given step, and wakes with old parameters in hand. */
+static int stall_once(void *step, const easgd_batch *dealt, const double *x, double *loss, double *gradient)
 {
-    if (dealt->step == 0)
-        clock_sleep(dealt->worker == 0 ? 0.3 : 0.02);
-    return noisy_bowl(user, dealt, x, loss, gradient);
+    if (dealt->worker == 0 ? dealt->step == *(int64_t *)step : dealt->step == 0)
+        clock_sleep(dealt->worker == 0 ? 0.1 : 0.02);
+    return noisy_bowl(NULL, dealt, x, loss, gradient);
 }
 
 START_TEST(a_stalled_worker_does_not_drag_the_center_back)
 {
+    const char *ways[] = {"transport=shared", "transport=rma", "method=easgd center=mean"};
+    int64_t step = _i % 2 ? 2 : 0;
     double x = 100;
-    error err = minimise(handle_with("lr=0.1 steps=3000 transport=%s", _i ? "rma" : "shared"), 1, &x,
-                         stall_once, NULL);
+    error err = minimise(handle_with("lr=0.1 tau=4 steps=6000 %s", ways[_i / 2]), 1, &x, stall_once, &step);
     assert_ok(err);
     ck_assert_double_lt(fabs(x), 0.01);
 }
@@ -196,7 +197,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, each_row_is_used_once_an_epoch, 0, 10);
     tcase_add_loop_test(tests, a_failure_on_one_rank_ends_all_with_its_cause, 0, 15);
     tcase_add_test(tests, a_runaway_rate_keeps_a_good_center);
-    tcase_add_loop_test(tests, a_stalled_worker_does_not_drag_the_center_back, 0, 2);
+    tcase_add_loop_test(tests, a_stalled_worker_does_not_drag_the_center_back, 0, 6);
     tcase_add_loop_test(tests, rules_end_a_run_early, 0, 3);
     tcase_add_test(tests, the_checker_tells_a_right_gradient_from_a_wrong_one);
     tcase_add_test(tests, bad_calls_are_refused_on_every_rank);
