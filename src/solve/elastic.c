@@ -17,7 +17,6 @@ typedef struct team {
     const pass_kernels *kernels;
     const equation *rows; /* of the step under way */
     double *multiples, *gradient;
-    double began;
 } team;
 
 static easgd_status measure(void *self, const step_request *request, const void *x, step_result *out,
@@ -82,18 +81,20 @@ static settings round_settings(const team *t, int64_t count)
     return round;
 }
 
-/* The engine counts from the start of the round. */
-static void take_traces(team *t, const outcome *result, double round_began, error *err)
+/* The engine counts from the round's first step, which comes after its windows are made. */
+static void take_traces(solver *s, const outcome *result, error *err)
 {
-    solver *s = t->s, then = *s;
+    double round_began =
+        clock_seconds() - json_number_value(json_object_get(result->summary, "train_seconds"));
+    solver then = *s;
     int64_t block = s->options->block;
     for (size_t i = 1; result->path && i + 1 < result->center.count; i++) {
         const double *row = series_row(&result->center, i);
         then.steps = s->steps + (int64_t)row[CENTER_STEPS];
         then.samples = then.steps * block;
-        then.seconds_ago = clock_seconds() - round_began - row[CENTER_SECONDS];
-        solver_observe(&then, result->path + i * s->system->n,
-                       sqrt(2 * (double)s->system->rows * row[CENTER_TRAIN_LOSS]));
+        solver_observe_at(&then, result->path + i * s->system->n,
+                          sqrt(2 * (double)s->system->rows * row[CENTER_TRAIN_LOSS]),
+                          round_began + row[CENTER_SECONDS]);
     }
     static const int totals[] = {WORKER_STEPS, WORKER_COMPUTE_SECONDS, WORKER_EXCHANGE_SECONDS,
                                  WORKER_READ_SECONDS};
@@ -105,7 +106,7 @@ static void take_traces(team *t, const outcome *result, double round_began, erro
             last--;
         for (size_t k = 0; last > 0 && k < COUNT_OF(totals); k++)
             row[totals[k]] += series_row(&s->workers, last - 1)[totals[k]];
-        row[WORKER_SECONDS] += round_began - t->began;
+        row[WORKER_SECONDS] += round_began - s->began;
         series_append(&s->workers, row, err);
     }
 }
@@ -127,11 +128,10 @@ static void advance(void *self, int64_t count, double *point, error *err)
                       .evaluate = round.trace_parameters ? evaluate : NULL};
     outcome result;
     error trouble = {0};
-    double began = clock_seconds();
     engine_run(world, &round, &(engine_job){.goal = &goal}, point, &result, &trouble);
     if (failed(&trouble) && trouble.status != EASGD_STOPPED)
         fail(err, trouble.status, "%s", trouble.message);
-    take_traces(t, &result, began, err);
+    take_traces(s, &result, err);
     s->steps += json_integer_value(json_object_get(result.summary, "steps"));
     s->samples = s->steps * round.block;
     if (result.summary) {
@@ -150,8 +150,7 @@ void solve_by_elastic(solver *s, error *err)
               .own = *system,
               .kernels = passes(),
               .multiples = allocate((size_t)s->options->block, sizeof(double), err),
-              .gradient = allocate(system->n, sizeof(double), err),
-              .began = clock_seconds()};
+              .gradient = allocate(system->n, sizeof(double), err)};
     t.own.world = &alone;
     t.own.rows = system->parts[PART_DATA].count;
     sampler_create(&t.own, s->options, (uint64_t)system->world->rank, &t.draws, err);

@@ -64,12 +64,11 @@ static void find_names(record *log, error *err)
     text_list_free(&names);
 }
 
-easgd_status record_start(record *log, const solve_task *task, double began, error *err)
+easgd_status record_start(record *log, const solve_task *task, error *err)
 {
     size_t n = task->system.n;
     log->task = task;
-    log->began = began;
-    log->next_publication = began + 1;
+    log->next_publication = 1;
     log->path.width = n;
     log->x = allocate(n, sizeof *log->x, err);
     if (log->options->trace_parameters && n <= MOST_QUADRATIC_UNKNOWNS)
@@ -135,7 +134,7 @@ static void publish(record *log, const solver *state, json_t *summary, error *er
     archive_close(file);
 }
 
-static void add_row(record *log, const solver *state, const double *point, double residual_norm, double now)
+static void add_row(record *log, const solver *state, const double *point, double residual_norm, double when)
 {
     series *center = &log->center;
     double rows = (double)state->system->rows, samples = (double)state->samples;
@@ -144,7 +143,7 @@ static void add_row(record *log, const solver *state, const double *point, doubl
     if (center->count > DENSE_TRACE_ROWS)
         replaces_last |= samples < 1.002 * series_row(center, center->count - 2)[CENTER_SAMPLES];
     center->count -= replaces_last;
-    double row[CENTER_WIDTH] = {[CENTER_SECONDS] = now - log->began,
+    double row[CENTER_WIDTH] = {[CENTER_SECONDS] = when - state->began,
                                 [CENTER_STEPS] = (double)state->steps,
                                 [CENTER_SAMPLES] = samples,
                                 [CENTER_EPOCH] = samples / rows,
@@ -160,18 +159,19 @@ static void add_row(record *log, const solver *state, const double *point, doubl
     series_append(center, row, &log->trouble);
 }
 
-void record_observe(void *self, const solver *state, const double *point, double residual_norm)
+void record_observe(void *self, const solver *state, const double *point, double residual_norm, double when)
 {
     record *log = self;
-    double now = clock_seconds(), norm = ldexp(residual_norm, log->task->b_exponent);
-    add_row(log, state, point, norm, now - state->seconds_ago);
-    double by_time = log->options->has.max_time ? (now - log->began) / log->options->max_time : 0;
+    double now = clock_seconds() - state->began, norm = ldexp(residual_norm, log->task->b_exponent);
+    add_row(log, state, point, norm, when);
+    double by_time = log->options->has.max_time ? now / log->options->max_time : 0;
     tell_progress(state->audience, fmin(1, fmax(by_time, (double)state->steps / (double)state->step_limit)),
                   "%s  step %lld  residual %.6g", state->methods, (long long)state->steps, norm);
     if (now < log->next_publication || state->end != ENDING_NONE || is_export(log->options->out))
         return;
     publish(log, state, NULL, &(error){0}); /* lasting trouble will show at the last write */
-    log->next_publication = clock_seconds() + fmax(1, 50 * (clock_seconds() - now));
+    double written = clock_seconds() - state->began;
+    log->next_publication = written + fmax(1, 50 * (written - now));
 }
 
 static void export_solution(const record *log, const char *path, error *err)

@@ -11,7 +11,7 @@ typedef struct record {
     const settings *options;
     const solve_task *task;
     claim held;
-    double began, next_publication;
+    double next_publication; /* in seconds of the solve */
     series center, path;
     double *x;         /* room for a point in the user's units */
     double *quadratic; /* (n + 1) x n: A^T A / m, then A^T b / m; NULL if it is not kept */
@@ -22,11 +22,11 @@ typedef struct record {
 /* Claims the outputs, and refuses to overwrite any unasked. Call it before reading any data. */
 easgd_status record_open(const settings *options, record *out, error *err);
 
-/* Collective, and agrees on err. Gets ready for the task's solver, whose clock began at `began`. */
-easgd_status record_start(record *log, const solve_task *task, double began, error *err);
+/* Collective, and agrees on err. Gets ready for the task's solver. */
+easgd_status record_start(record *log, const solve_task *task, error *err);
 
 /* A solver's `observe`: adds to the trace, tells the progress, and now and then publishes the run file. */
-void record_observe(void *self, const solver *state, const double *point, double residual_norm);
+void record_observe(void *self, const solver *state, const double *point, double residual_norm, double when);
 
 /* Writes the run file and the exports. */
 easgd_status record_finish(record *log, const solver *state, json_t *summary, error *err);

@@ -3,6 +3,7 @@
  * when a verdict is needed. It never becomes the result. */
 #include "solve/rounds.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "kernel/exchange.h"
 #include "solve/methods.h"
@@ -111,12 +112,13 @@ static void look(course *c, error *err)
 {
     solver *s = c->s;
     const comm *world = s->system->world;
+    double reached = clock_seconds();
     c->latest = system_gradient(s->system, c->point, false, NULL, c->gradient);
     if (agreed(world, c->method->averages || c->latest.whole <= c->best.whole)) {
         solver_forget(s);
         keep_point(c);
     }
-    solver_observe(s, c->point, c->latest.data);
+    solver_observe_at(s, c->point, c->latest.data, reached);
     /* Within the tolerance, the gradient A^T A (x - solution) is at most this. */
     double within = s->tolerance * c->frobenius * c->frobenius * vector_norm(s->system->n, c->point);
     bool close =

@@ -146,7 +146,8 @@ static void explain_shortfall(const solver *s, const solve_method *method, error
     if (isfinite(s->found.error + s->found.floor))
         (void)snprintf(estimate, sizeof estimate, " at an estimated error of %.2g",
                        s->found.error + s->found.floor);
-    const char *advice = s->end == ENDING_SETTLED ? "" : "; go on from it with --start";
+    const char *advice =
+        s->end == ENDING_SETTLED ? "" : "; --start with that file and --force goes on from it";
     if (s->end == ENDING_STALLED)
         advice = method->by_rows ? "; the default method also solves noisy and ill-conditioned systems" : "";
     fail(err, s->end == ENDING_SIGNALLED ? EASGD_STOPPED : EASGD_ERR_DIVERGED,
@@ -163,7 +164,7 @@ static void conclude(solver *s, const solve_method *method, record *log, json_t 
     if (!method->by_rows || agreed(s->system->world, isnan(s->found.residual_norm)))
         observe_solution(s, log->x);
     bool converged = has_converged(s, log->x);
-    double seconds = clock_seconds() - log->began;
+    double seconds = clock_seconds() - s->began;
     if (s->system->world->rank != 0)
         return;
     task_to_user_units(log->task, s->x, log->x);
@@ -172,11 +173,14 @@ static void conclude(solver *s, const solve_method *method, record *log, json_t 
         fail(err, EASGD_ERR_INPUT, "the solution lies outside the range of float64; rescale A or b");
         return;
     }
-    *result = summarise(s, log, converged, seconds);
-    if (record_finish(log, s, *result, err) != EASGD_OK)
-        json_object_set_new(*result, "status", json_string("failed"));
+    json_t *summary = summarise(s, log, converged, seconds);
+    if (record_finish(log, s, summary, err) != EASGD_OK) {
+        json_decref(summary);
+        return;
+    }
+    *result = summary;
     if (n <= MOST_LISTED_UNKNOWNS)
-        list_solution(log, n, *result);
+        list_solution(log, n, summary);
     if (!converged)
         explain_shortfall(s, method, err);
 }
@@ -195,10 +199,11 @@ static void solve_task_by(const comm *world, const solve_method *method, solve_t
     }
     solver s;
     solver_create(&task->system, options, &s, err);
+    s.began = began;
     s.audience = audience;
     s.observe = world->rank == 0 ? record_observe : NULL;
     s.observer = log;
-    if (record_start(log, task, began, err) == EASGD_OK) {
+    if (record_start(log, task, err) == EASGD_OK) {
         observe_start(&s, task, log->x);
         solver_forget(&s);
         method->run(&s, err);

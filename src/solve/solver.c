@@ -38,10 +38,15 @@ void solver_use(solver *s, const char *method)
         (void)snprintf(s->methods + length, sizeof s->methods - length, "%s%s", length ? ", " : "", method);
 }
 
-void solver_observe(const solver *s, const double *point, double residual_norm)
+void solver_observe_at(const solver *s, const double *point, double residual_norm, double when)
 {
     if (s->observe)
-        s->observe(s->observer, s, point, residual_norm);
+        s->observe(s->observer, s, point, residual_norm, when);
+}
+
+void solver_observe(const solver *s, const double *point, double residual_norm)
+{
+    solver_observe_at(s, point, residual_norm, clock_seconds());
 }
 
 void solver_count_pass(solver *s)

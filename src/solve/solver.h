@@ -28,8 +28,7 @@ typedef struct verdict {
     double residual_norm; /* |A x - b|, without the ridge */
     double condition, rank;
     double error; /* |x - solution| / |x|, for the numbers exactly as stored */
-    double
-        floor; /* the same ratio for the change that rounding A and b to float64 can make in the solution */
+    double floor; /* the same for what rounding A and b to float64 can do to the solution */
 } verdict;
 
 typedef struct solver solver;
@@ -40,7 +39,7 @@ struct solver {
     const settings *options;
     const listener *audience;
     double tolerance;
-    double deadline; /* on this rank's clock */
+    double began, deadline; /* on this rank's clock; the traces count from `began` */
     int64_t step_limit;
 
     double *x;
@@ -51,10 +50,10 @@ struct solver {
     series workers;         /* of a method that runs on the engine, on rank 0 */
     json_t *engine_summary; /* of its last round, or NULL */
 
-    /* Optional: gets each point whose residual is known. It makes no collective calls. */
-    void (*observe)(void *self, const solver *state, const double *point, double residual_norm);
+    /* Optional: gets each point whose residual is known, and the clock time at which it was reached. It makes
+     * no collective calls. */
+    void (*observe)(void *self, const solver *state, const double *point, double residual_norm, double when);
     void *observer;
-    double seconds_ago; /* of a point that is observed late */
 };
 
 static inline bool solver_running(const solver *s, const error *err)
@@ -69,7 +68,9 @@ void solver_free(solver *s);
 /* Adds a method to those used, unless it is the last of them. */
 void solver_use(solver *s, const char *method);
 
+/* For a point that was reached just now, or at the clock time `when`. */
 void solver_observe(const solver *s, const double *point, double residual_norm);
+void solver_observe_at(const solver *s, const double *point, double residual_norm, double when);
 
 /* Counts a step that read every row. */
 void solver_count_pass(solver *s);

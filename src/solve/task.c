@@ -17,13 +17,23 @@ static void read_start(const comm *world, const settings *options, solve_task *t
         comm_broadcast(world, 0, task->start, n * sizeof(double));
 }
 
+/* `solve A b` is an easy slip, and reads b as more rows of A. */
+static easgd_status suggest_rhs(const char *path, error *err)
+{
+    error cause = *err;
+    *err = (error){0};
+    return fail(err, cause.status, "%s; if %s is b, put --rhs before it", cause.message, path);
+}
+
 easgd_status task_read(const comm *world, const text_list *paths, const settings *options,
                        const listener *audience, solve_task *out, error *err)
 {
     *out = (solve_task){0};
     if (system_share_read(world, paths, options->has.rhs ? options->rhs : NULL, options, audience,
-                          &out->share, err) != EASGD_OK)
-        return err->status;
+                          &out->share, err) != EASGD_OK) {
+        bool may_be_b = err->status == EASGD_ERR_INPUT && paths->count == 2 && !options->has.rhs;
+        return may_be_b ? suggest_rhs(paths->items[1], err) : err->status;
+    }
     size_t n = out->share.block.width + options->intercept;
     if (n == 0 || out->share.rows == 0)
         return fail(err, EASGD_ERR_INPUT, "%s has no %s", paths->items[0], n == 0 ? "columns" : "rows");

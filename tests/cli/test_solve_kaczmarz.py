@@ -137,3 +137,16 @@ def test_the_elastic_center_hovers_closer_than_one_walker(easgd):
 
     center = hovering("--method", "elastic", "--alpha", 0.05, "--tau", 4, ranks=3)
     assert center < hovering("--method", "kaczmarz", ranks=0) / 2
+
+
+def test_the_elastic_center_and_workers_keep_one_clock(easgd):
+    """A worker's report falls between the center's rows for the start and the end of its round."""
+    random = np.random.default_rng(7)
+    a = random.standard_normal((100000, 20))
+    attempt(easgd, write_system(a, random.standard_normal(100000)), "--method", "elastic", "--steps", 20000,
+            "--deterministic")
+    reached = dict(zip(stored("center/steps"), stored("center/seconds")))
+    ends = sorted(reached)
+    for steps, seconds in zip(stored("workers/steps"), stored("workers/seconds")):
+        after = np.searchsorted(ends, steps)
+        assert reached[ends[after - 1]] <= seconds <= reached[ends[after]]
