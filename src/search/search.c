@@ -191,7 +191,9 @@ static json_t *conclude(search *run, const text_list *data, bool complete, error
     error saving = {0};
     if (logbook_publish(&run->book, summary, s->out, &saving) != EASGD_OK)
         fail(err, saving.status, "%s", saving.message);
-    if (!complete && !run->out_of_time)
+    if (!complete && run->out_of_time)
+        tell(run->audience, "the time ran out before there was a winner; --resume goes on from %s", s->out);
+    else if (!complete)
         fail(err, EASGD_STOPPED, "stopped after %zu trials; --resume goes on from %s", run->book.trials.count,
              s->out);
     json_object_set_new(summary, "file", printable("%s", s->out));
@@ -218,6 +220,9 @@ static easgd_status prepare(const comm *world, search *run, const text_list *dat
     run->counted_until = clock_seconds();
     if (!failed(err) && world->rank == 0)
         save(run, err);
+    /* The winner of a search that has just been overwritten must not pass for this one's. */
+    if (!failed(err) && world->rank == 0 && run->book.trials.count == 0)
+        file_remove(s->winner);
     return comm_agree(world, err);
 }
 

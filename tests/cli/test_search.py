@@ -94,8 +94,8 @@ def saved_trials():
 
 @pytest.mark.parametrize("ranks, sent, status", [(0, signal.SIGKILL, -9), (2, signal.SIGUSR1, 75)])
 def test_an_interrupted_search_resumes_to_the_same_result(easgd, ranks, sent, status):
-    """The trials are made longer until the signal finds the search at work, on however fast a machine."""
-    for epochs in [400, 1600, 6400, 25600]:
+    """The trials are made longer until the signal finds some still to run, on however fast a machine."""
+    for epochs in (400 * 4**attempt for attempt in range(8)):
         arguments = ["search", *CLASSES, "--epochs", epochs, "--quiet"]
         for path in Path().glob("search.*"):
             path.unlink()
@@ -103,18 +103,25 @@ def test_an_interrupted_search_resumes_to_the_same_result(easgd, ranks, sent, st
             while job.poll() is None and saved_trials() == 0:
                 time.sleep(0.01)
             job.send_signal(sent)
-        if easgd.json("show", "search.h5")["status"] != "finished":
+        before = easgd.json("show", "search.h5")["trials"]
+        resumed = easgd.json("search", "classes.h5", "--resume", ranks=3)
+        if len(before) < len(resumed["trials"]):
             break
     assert job.returncode == status
-    before = easgd.json("show", "search.h5")["trials"]
-    resumed = easgd.json("search", "classes.h5", "--resume", ranks=3)
     assert outcomes(resumed) == outcomes(easgd.json(*arguments, "--out", "whole.h5"))
-    assert {trial["seconds"] for trial in before} < {trial["seconds"] for trial in resumed["trials"]}
+    kept = itemgetter("trial", "seconds")
+    assert before and set(map(kept, before)) < set(map(kept, resumed["trials"]))
 
 
 def test_max_time_stops_a_long_trial_on_every_rank(easgd):
     found = easgd.json("search", *CLASSES, "--epochs", 1e9, "--max-time", 0.5, ranks=3)
     assert (found["status"], found["best_lr"], found["trials"]) == ("stopped", None, [])
+
+
+def test_an_overwritten_search_takes_its_winner_with_it(easgd):
+    easgd.run("search", *CLASSES)
+    assert "--resume" in easgd.run("search", *CLASSES, "--epochs", 1e9, "--max-time", 0.01, "--force").stderr
+    assert not Path("search.best.yaml").exists()
 
 
 def test_nothing_is_overwritten_and_a_resume_must_be_the_same_search(easgd):
