@@ -32,6 +32,3 @@ typedef struct command {
 
 extern const command train_command, solve_command, search_command, predict_command, import_command,
     generate_command, show_command, plot_command;
-
-/* Columns of the terminal on standard output, or 0 when it goes to a file or a pipe, under mpirun too. */
-int terminal_width(void);

@@ -2,9 +2,10 @@
 #include "cli/console.h"
 
 #include "base/clock.h"
-#include "cli/command.h"
+#include "report/wording.h"
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -27,13 +28,10 @@ void console_clear(console *screen)
 /* Names from a user's files must not steer the terminal. */
 static void show_note(void *self, const char *line)
 {
-    char plain[4096];
-    size_t length = 0;
-    for (; line[length] && length + 1 < sizeof plain; length++)
-        plain[length] =
-            (char)((unsigned char)line[length] < ' ' && line[length] != '\n' ? '?' : line[length]);
+    json_t *plain = printable("%s", line);
     console_clear(self);
-    fprintf(stderr, "%.*s\n", (int)length, plain);
+    fprintf(stderr, "%s\n", json_string_value(plain));
+    json_decref(plain);
 }
 
 static void describe_time_left(const console *screen, double fraction, double now, char *out, size_t size)

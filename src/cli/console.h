@@ -15,3 +15,6 @@ listener console_listener(console *screen);
 
 /* Clears the progress line, so that something else can be printed. */
 void console_clear(console *screen);
+
+/* Columns of the terminal on standard output, or 0 when it goes to a file or a pipe, under mpirun too. */
+int terminal_width(void);

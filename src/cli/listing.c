@@ -2,16 +2,15 @@
 #include "cli/listing.h"
 
 #include "base/memory.h"
-#include "cli/command.h"
+#include "cli/console.h"
 #include "report/wording.h"
-#include <stdio.h>
 #include <string.h>
 
-/* Prints a string that the caller hands over, padded on the right, or with a negative width on the left. */
-static void print_padded(json_t *text, int width)
+void print_padded(FILE *stream, json_t *text, int width)
 {
     int blanks = MAX(abs(width) - (int)text_characters(json_string_value(text)), 0);
-    printf("%*s%s%*s", width < 0 ? blanks : 0, "", json_string_value(text), width > 0 ? blanks : 0, "");
+    fprintf(stream, "%*s%s%*s", width < 0 ? blanks : 0, "", json_string_value(text), width > 0 ? blanks : 0,
+            "");
     json_decref(text);
 }
 
@@ -46,7 +45,8 @@ static void print_table(json_t *rows, size_t most_rows)
     for (size_t line = 0; line <= count; line++) {
         json_object_foreach (widths, key, width) {
             fputs("  ", stdout);
-            print_padded(line ? value_wording(json_object_get(json_array_get(rows, line - 1), key))
+            print_padded(stdout,
+                         line ? value_wording(json_object_get(json_array_get(rows, line - 1), key))
                               : key_wording(key),
                          -(int)json_integer_value(width));
         }
@@ -84,14 +84,14 @@ void listing_print(json_t *object, size_t most_rows)
     json_object_foreach (object, key, value) {
         if (json_is_array(value) || json_is_null(value))
             continue;
-        print_padded(key_wording(key), (int)width + 2);
-        print_padded(value_wording(value), 0);
+        print_padded(stdout, key_wording(key), (int)width + 2);
+        print_padded(stdout, value_wording(value), 0);
         putchar('\n');
     }
     json_object_foreach (object, key, value) {
         if (json_array_size(value) == 0)
             continue;
-        print_padded(key_wording(key), 0);
+        print_padded(stdout, key_wording(key), 0);
         puts(":");
         if (json_is_object(json_array_get(value, 0)))
             print_table(value, most_rows);

@@ -2,6 +2,10 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdio.h>
+
+/* Prints a string that the caller hands over, padded on the right, or with a negative width on the left. */
+void print_padded(FILE *stream, json_t *text, int width);
 
 /* A plain member is a line after its key. An array of strings is a paragraph each, and an array of objects is
  * a table, of which at most `most_rows` rows are shown. */

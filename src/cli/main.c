@@ -8,6 +8,7 @@
 #include "io/hdf5_library.h"
 #include "kernel/blas.h"
 #include "kernel/variant.h"
+#include "report/wording.h"
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -71,7 +72,7 @@ static void print_result(const command *which, const invocation *call, const err
     }
     json_t *result = call->result ? json_incref(call->result) : json_object();
     if (failed(err)) {
-        json_object_set_new(result, "message", json_string(err->message));
+        json_object_set_new(result, "message", printable("%s", err->message));
         if (!json_object_get(result, "status"))
             json_object_set_new(result, "status", json_string("failed"));
     }

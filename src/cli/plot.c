@@ -1,6 +1,7 @@
 /* easgd plot. */
 #include "report/plot.h"
 #include "cli/command.h"
+#include "cli/console.h"
 #include "report/wording.h"
 #include <stdio.h>
 

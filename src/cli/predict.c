@@ -2,7 +2,9 @@
 #include "train/predict.h"
 #include "base/memory.h"
 #include "cli/command.h"
-#include <string.h>
+#include "cli/console.h"
+#include "cli/listing.h"
+#include "report/wording.h"
 
 enum { MOST_SHOWN_CLASSES = 12, WIDEST_NAME = 12 };
 
@@ -43,18 +45,16 @@ static void print_figures(FILE *stream, json_t *result)
     }
 }
 
-static bool continues_character(char byte) { return ((unsigned char)byte & 0xC0) == 0x80; }
-
-/* Right-aligned, cut between characters, and with nothing that would steer the terminal. */
-static void print_name(FILE *stream, const char *name, int width)
+/* Right-aligned, and cut between characters. */
+static void print_name(FILE *stream, json_t *name, int width)
 {
-    int characters = 0;
-    const char *end = name;
-    for (; *end && (characters < width - 1 || continues_character(*end)); end++)
-        characters += !continues_character(*end);
-    fprintf(stream, "%*s", width - characters, "");
-    for (; name < end; name++)
-        fputc((unsigned char)*name < ' ' ? '?' : *name, stream);
+    json_t *whole = value_wording(name);
+    const char *text = json_string_value(whole);
+    int bytes = 0;
+    for (int left = width - 1; text[bytes] && left > 0; left -= (text[bytes] & 0xc0) != 0x80)
+        bytes++;
+    print_padded(stream, printable("%.*s", bytes, text), -width);
+    json_decref(whole);
 }
 
 static void print_confusion(FILE *stream, json_t *result)
@@ -68,10 +68,10 @@ static void print_confusion(FILE *stream, json_t *result)
         width = MAX(width, (int)MIN(json_string_length(json_array_get(names, k)), WIDEST_NAME) + 2);
     fprintf(stream, "\nlabels down, predictions across\n%*s", width, "");
     for (size_t k = 0; k < classes; k++)
-        print_name(stream, json_string_value(json_array_get(names, k)), width);
+        print_name(stream, json_array_get(names, k), width);
     for (size_t label = 0; label < classes; label++) {
         fputc('\n', stream);
-        print_name(stream, json_string_value(json_array_get(names, label)), width);
+        print_name(stream, json_array_get(names, label), width);
         for (size_t k = 0; k < classes; k++)
             fprintf(stream, "%*lld", width,
                     json_integer_value(json_array_get(json_array_get(matrix, label), k)));

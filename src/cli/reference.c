@@ -7,7 +7,7 @@
 
 static const char EXIT_STATUSES[] =
     "0: done, or --max-time spent on training. 2: bad options or input. 3: diverged or not converged. "
-    "75: stopped by a signal; go on with --resume. 1: anything else.";
+    "75: stopped by a signal; go on with --resume, or for solve with --start. 1: anything else.";
 
 static const char CONFIGS[] =
     "A config is a YAML file of 'option: value' lines, at most 16 MiB, with no nesting but for a plain list. "

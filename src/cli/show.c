@@ -37,9 +37,14 @@ static easgd_status follow(const invocation *call, const char *path, record *run
     for (;;) {
         struct stat seen = {0}, now = {0};
         stat(path, &seen);
-        if (record_read(path, run, err) != EASGD_OK || strcmp(run->status, "running") != 0)
+        /* A job that has yet to replace the file of an earlier run is live too. */
+        bool claimed = claim_is_held(path);
+        if (record_read(path, run, err) != EASGD_OK)
             return err->status;
-        json_t *line = overview_moment(run);
+        bool running = strcmp(run->status, "running") == 0;
+        if (!running && !claimed)
+            return EASGD_OK;
+        json_t *line = running ? overview_moment(run) : NULL;
         if (line && (call->options->json || call->options->has.csv))
             tell(call->audience, "%s", json_string_value(line));
         else if (line && (puts(json_string_value(line)) < 0 || fflush(stdout) != 0))

@@ -1,7 +1,8 @@
 /* easgd solve: least squares. */
 #include "solve/solve.h"
 #include "cli/command.h"
-#include <stdio.h>
+#include "cli/listing.h"
+#include "report/wording.h"
 
 static easgd_status run_solve(invocation *call, error *err)
 {
@@ -17,31 +18,22 @@ static void print_figure(const invocation *call, const char *label, const char *
         printf("  %-18s unknown\n", label);
 }
 
-/* A name from a user's file must not steer the terminal. */
-static void print_name(const char *name)
-{
-    int length = 0;
-    for (fputs("  ", stdout); name && name[length]; length++)
-        putchar((unsigned char)name[length] < ' ' ? '?' : name[length]);
-    printf("%*s", length < 24 ? 24 - length : 0, "");
-}
-
 static void print_solve(const invocation *call)
 {
     json_t *result = call->result, *solution = json_object_get(result, "solution");
     bool converged = json_is_true(json_object_get(result, "converged"));
-    printf("%s: %lld x %lld by %s in %.3g s\n", converged ? "solved" : "not converged",
-           json_integer_value(json_object_get(result, "rows")),
-           json_integer_value(json_object_get(result, "columns")),
-           json_string_value(json_object_get(result, "methods_used")),
-           json_real_value(json_object_get(result, "solve_seconds")));
+    const char *methods = member_text(result, "methods_used");
+    printf("%s: %.0f x %.0f%s%s in %.3g s\n", converged ? "solved" : "not converged",
+           member_number(result, "rows"), member_number(result, "columns"), *methods ? " by " : "", methods,
+           member_number(result, "solve_seconds"));
     print_figure(call, "residual norm", "residual_norm", 10);
     print_figure(call, "rank", "rank", 12);
     print_figure(call, "condition estimate", "condition_estimate", 3);
     print_figure(call, "estimated error", "estimated_error", 2);
     printf("x is in %s%s\n", call->options->out, solution ? ":" : "");
     for (size_t j = 0; j < json_array_size(solution); j++) {
-        print_name(json_string_value(json_array_get(json_object_get(result, "names"), j)));
+        fputs("  ", stdout);
+        print_padded(stdout, value_wording(json_array_get(json_object_get(result, "names"), j)), 24);
         printf(" % .12g\n", json_real_value(json_array_get(solution, j)));
     }
 }

@@ -13,13 +13,16 @@ static bool timing_counts(const record *run)
            !json_is_true(json_object_get(run->settings, "deterministic"));
 }
 
+static bool is_solve(const record *run) { return strcmp(member_text(run->root, "command"), "solve") == 0; }
+
 static json_t *check_abandoned(const record *run)
 {
     if (strcmp(run->status, "abandoned") != 0)
         return NULL;
     return printable(
         "The file says 'running', but no process is writing it: the job died, or this is a copy. "
-        "Repeat its command with --resume to go on.");
+        "Repeat its command with %s to go on.",
+        is_solve(run) ? "--force, and this file as --start," : "--resume");
 }
 
 static json_t *check_diverged(const record *run)
@@ -160,17 +163,23 @@ static json_t *check_overfitting(const record *run)
 static const struct {
     const char *kind;
     json_t *(*check)(const record *run);
+    bool for_solve; /* the others give advice that only training can take */
 } checks[] = {
-    {"abandoned", check_abandoned},     {"diverged", check_diverged}, {"slow_worker", check_slow_worker},
-    {"exchanges", check_exchanges},     {"reads", check_reads},       {"drift", check_drift},
-    {"overfitting", check_overfitting}, {"no_gain", check_no_gain},
+    {"abandoned", check_abandoned, true},
+    {"diverged", check_diverged, false},
+    {"slow_worker", check_slow_worker, true},
+    {"exchanges", check_exchanges, false},
+    {"reads", check_reads, false},
+    {"drift", check_drift, false},
+    {"overfitting", check_overfitting, false},
+    {"no_gain", check_no_gain, false},
 };
 
 json_t *diagnose(const record *run)
 {
     json_t *findings = json_array();
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
-        json_t *text = checks[i].check(run);
+        json_t *text = checks[i].for_solve || !is_solve(run) ? checks[i].check(run) : NULL;
         if (text)
             json_array_append_new(findings, json_pack("{s:s, s:o}", "kind", checks[i].kind, "text", text));
     }

@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { MOST_COLUMNS = CENTER_WIDTH + WORKER_WIDTH + TRIAL_WIDTH + CURVE_WIDTH };
+
 /* The first `keys` columns of a table say where a row belongs, so they go along with any single column. */
 typedef struct named_table {
     const char *name;
@@ -25,9 +27,8 @@ static void write_number(FILE *out, bool first, double value)
 static void write_table(FILE *out, const named_table *table, size_t first, size_t end, const record *run)
 {
     const series *rows = table->rows;
-    size_t columns[MAX((size_t)TRIAL_WIDTH, (size_t)WORKER_WIDTH)], count = 0,
-                                                                    extra = run ? run->parameter_count : 0;
-    for (size_t j = 0; j < rows->width && count < COUNT_OF(columns); j++)
+    size_t columns[MOST_COLUMNS], count = 0, extra = run ? run->parameter_count : 0;
+    for (size_t j = 0; j < rows->width; j++)
         if ((j < table->keys || (j >= first && j < end)) && column_present(rows, j))
             columns[count++] = j;
     for (size_t k = 0; k < count + extra; k++) {
@@ -67,9 +68,13 @@ static bool export_from(FILE *out, const named_table *table, const char *name)
 static easgd_status export_dataset(const record *run, const char *path, FILE *out, error *err)
 {
     shape extent = {0};
-    double *values = archive_get_array(run->file, path, ELEMENT_F64, &extent, err);
+    error cause = {0};
+    double *values = archive_get_array(run->file, path, ELEMENT_F64, &extent, &cause);
+    if (cause.status == EASGD_ERR_MEMORY)
+        return fail(err, cause.status, "%s", cause.message);
     if (!values)
-        return err->status;
+        return fail(err, EASGD_ERR_INPUT, "%s: '%s' is not an array of numbers; h5dump shows what it holds",
+                    run->path, path);
     size_t rows = extent.rank > 0 ? extent.sizes[0] : 1, width = 1;
     for (int d = 1; d < extent.rank; d++)
         width *= extent.sizes[d];

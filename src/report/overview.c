@@ -70,6 +70,10 @@ typedef struct phrase {
 static const phrase phrases[] = {
     {"status", "", "status", "", false},
     {"status", "", "reason", "", false},
+    {"system", "rows ", "rows", "", false},
+    {"system", "columns ", "columns", "", false},
+    {"system", "rank ", "rank", "", false},
+    {"system", "condition about ", "condition_estimate", "", false},
     {"model", "", "model", "", true},
     {"model", "hidden ", "hidden", "", true},
     {"model", "l2 ", "l2", "", true},
@@ -79,11 +83,12 @@ static const phrase phrases[] = {
     {"optimizer", "", "schedule", " schedule", true},
     {"optimizer", "batch ", "batch", "", true},
     {"method", "", "method", "", true},
+    {"method", "by ", "methods_used", "", false},
     {"method", "workers ", "workers", "", false},
     {"method", "center ", "center", "", true},
     {"method", "alpha ", "alpha", "", true},
     {"method", "tau ", "tau", "", true},
-    {"method", "", "transport", "", true},
+    {"method", "transport ", "transport", "", true},
     {"work", "trials ", "trial_count", "", false},
     {"work", "epochs ", "epochs", "", false},
     {"work", "steps ", "steps", "", false},
@@ -91,6 +96,11 @@ static const phrase phrases[] = {
     {"time", "", "train_seconds", " s", false},
     {"time", "", "samples_per_second", " samples/s", false},
     {"time", "", "search_seconds", " s", false},
+    {"time", "", "solve_seconds", " s", false},
+    {"residual", "norm ", "residual_norm", "", false},
+    {"solution", "norm ", "solution_norm", "", false},
+    {"solution", "estimated error ", "estimated_error", "", false},
+    {"solution", "tolerance ", "tolerance", "", false},
     {"best", "lr ", "best_lr", "", false},
     {"best", "loss ", "best_loss", "", false},
     {"best", "accuracy ", "best_accuracy", "", false},
@@ -101,6 +111,12 @@ static const phrase phrases[] = {
     {"accuracy", "validation ", "validation_accuracy", "", false},
 };
 
+static bool is_off(const json_t *setting)
+{
+    return json_is_string(setting) ? strcmp(json_string_value(setting), "none") == 0
+                                   : json_is_number(setting) && json_number_value(setting) == 0;
+}
+
 /* Words the phrases, and takes the figures that they use out of `rest`. */
 static void add_phrases(json_t *rest, json_t *lines)
 {
@@ -109,8 +125,7 @@ static void add_phrases(json_t *rest, json_t *lines)
         json_t *value = json_object_get(p->setting ? settings : rest, p->key);
         if (!value)
             value = p->setting ? json_object_get(rest, p->key) : NULL;
-        bool unused_setting = p->setting && json_is_number(value) && json_number_value(value) == 0;
-        if (value && !json_is_null(value) && !unused_setting) {
+        if (value && !json_is_null(value) && !(p->setting && is_off(value))) {
             json_t *text = value_wording(value);
             wording_append(lines, p->line, ", ",
                            printable("%s%s%s", p->before, json_string_value(text), p->after));
@@ -234,7 +249,7 @@ json_t *overview_wording(json_t *figures, size_t most_rows)
 
 json_t *overview_moment(const record *run)
 {
-    static const char *const shown[] = {"time", "work", "best", "loss", "accuracy", "residual_norm"};
+    static const char *const shown[] = {"time", "work", "best", "loss", "accuracy", "residual"};
     json_t *figures = overview(run), *lines = overview_wording(figures, 0), *holder = json_object();
     for (size_t i = 0; i < COUNT_OF(shown); i++)
         if (json_object_get(lines, shown[i]))

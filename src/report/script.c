@@ -325,6 +325,11 @@ void script_write(FILE *out, const canvas *on, chart *const *charts, size_t coun
           out);
     if (on->kind != MEDIUM_TEXT)
         write_grid(out, on, charts, count);
+    if (on->kind == MEDIUM_TEXT && on->title) {
+        fputs("set print '-'\nprint ", out);
+        write_text(out, on, on->title, characters_across(on));
+        fputc('\n', out);
+    }
     for (size_t i = 0; on->kind == MEDIUM_TEXT && i < count; i++) {
         write_terminal(out, on, on->width, chart_height(on, charts[i]));
         write_chart(out, on, charts[i]);

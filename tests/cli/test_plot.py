@@ -155,7 +155,8 @@ def test_file_names_labels_and_column_names_stay_text(easgd, text):
     assert {name, text, text + "!"} <= set(found)
     found = texts(draw(easgd, name, "other.h5", "--kind", "time,loss", "--label", text, "--label", "b"))
     assert found.count(text) == 3
-    assert name in easgd.run("plot", name, "--kind", "accuracy").stdout
+    drawn = easgd.run("plot", name, "--kind", "accuracy", "--title", text).stdout
+    assert name in drawn and drawn.startswith(text + "\n")
 
     easgd.run("plot", name, "--out", text + ".html")
     page = Page(text + ".html")

@@ -48,6 +48,8 @@ def test_a_failure_under_json_is_one_object(easgd):
     result = easgd.json("train", "absent.csv", status=2)
     assert result["status"] == "failed" and "absent.csv" in result["message"]
     assert easgd.json("train", "x", "--nonsense", status=2)["status"] == "failed"
+    not_utf8 = os.fsdecode(b"caf\xe9.csv")
+    assert "caf?.csv" in easgd.json("train", not_utf8, status=2, errors="replace")["message"]
 
 
 def test_flags_override_a_config_in_another_folder(easgd, data):
@@ -64,18 +66,32 @@ def test_separate_one_rank_jobs_are_refused(easgd, data):
     assert "srun --mpi=pmix" in easgd.refusal("train", data, env=slurm)
 
 
-LONG = ["--steps", "1e12", "--max-time", "1.3", "--holdout", "0.2"]
 PROGRESS = r"epoch \S+  loss \S+  accuracy \S+  \d+ samples/s"
 
 
+def log_until(pattern, easgd, data, ours, theirs):
+    """What a long run has written to the descriptor `theirs` by the time that it matches."""
+    command = easgd.command("train", data, "--steps", 1e12, "--max-time", 100, "--holdout", 0.2)
+    log = b""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=theirs) as job:
+        os.close(theirs)
+        try:
+            while not re.search(pattern.encode(), log):
+                more = os.read(ours, 4096)
+                assert more, log
+                log += more
+        finally:
+            job.kill()
+            os.close(ours)
+    return log
+
+
 def test_progress_is_plain_lines_in_a_log(easgd, data):
-    log = easgd.run("train", data, *LONG).stderr
-    assert re.search(PROGRESS, log) and "\033" not in log
+    assert b"\033" not in log_until(rf"\n +\d+%  {PROGRESS}.*\n", easgd, data, *os.pipe())
 
 
 def test_progress_redraws_one_line_on_a_terminal(easgd, data):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 100))
-    subprocess.run(easgd.command("train", data, *LONG), stdout=subprocess.DEVNULL, stderr=theirs, check=True)
-    screen = os.read(ours, 1 << 16).decode()
-    assert re.search(rf"\r +\d+%  {PROGRESS}.*? left\033\[K", screen)
+    log = log_until(rf"\r +\d+%  {PROGRESS}.*? left\033\[K\r", easgd, data, ours, theirs)
+    assert not re.search(rb"samples/s.*\n", log)

@@ -1,6 +1,7 @@
 """easgd show: summaries, diagnoses, CSV, and runs that are still going or have died."""
 
 import csv
+import fcntl
 import io
 import subprocess
 import time
@@ -66,6 +67,14 @@ def test_what_only_looks_like_a_fault_is_not_one(easgd, trace):
     assert findings(easgd) == {}
 
 
+def test_a_solve_gets_only_advice_that_it_can_take(easgd):
+    write_run("run.h5", status="running", worker=lambda number, t: {"read_seconds": 50 * t})
+    with h5py.File("run.h5", "r+") as file:
+        file.attrs["command"] = "solve"
+    found = findings(easgd)
+    assert list(found) == ["abandoned"] and "--start" in found["abandoned"]
+
+
 @pytest.mark.parametrize("group", ["center", "workers"])
 def test_csv_holds_every_column_to_the_last_digit(easgd, group):
     write_run("run.h5")
@@ -84,6 +93,7 @@ def test_csv_of_one_column_of_the_parameters_and_of_any_dataset(easgd):
     assert header[4:] == ["'=cmd()", 'a,"b"'] and np.array_equal(values[:, 4:], path)
     assert np.array_equal(table(easgd, "quadratic/gram")[1], np.eye(2) / 3)
     assert "center, workers, parameters" in easgd.refusal("show", "run.h5", "--csv", "trials")
+    assert "not an array of numbers" in easgd.refusal("show", "run.h5", "--csv", "settings")
 
 
 def test_a_damaged_run_is_refused(easgd):
@@ -101,6 +111,17 @@ def test_data_is_described(easgd):
     assert ["cat", "20"] in [line.split() for line in easgd.run("show", "pets.csv").stdout.splitlines()]
 
 
+def follow(easgd):
+    return subprocess.Popen(easgd.command("show", "run.h5", "--follow"), stdout=subprocess.PIPE, text=True)
+
+
+def final_status(follower):
+    with follower:
+        statuses = [line.split()[1].rstrip(",") for line in follower.stdout if line.startswith("status")]
+    assert follower.returncode == 0 and len(statuses) == 1
+    return statuses[0]
+
+
 @pytest.mark.parametrize("ending, status", [("terminate", "stopped"), ("kill", "abandoned")])
 def test_follow_reports_on_a_live_run_and_ends_with_it(easgd, ending, status):
     write_data()
@@ -110,11 +131,21 @@ def test_follow_reports_on_a_live_run_and_ends_with_it(easgd, ending, status):
                 assert job.poll() is None
                 time.sleep(0.05)
             assert easgd.json("show", "run.h5")["status"] == "running"
-            with subprocess.Popen(easgd.command("show", "run.h5", "--follow"), stdout=subprocess.PIPE,
-                                  text=True) as follower:
-                assert any("loss" in line for line in follower.stdout)
-                getattr(job, ending)()
-                assert ["status", status] in [line.replace(",", "").split()[:2] for line in follower.stdout]
-            assert follower.returncode == 0
+            follower = follow(easgd)
+            assert any("loss" in line for line in follower.stdout)
+            getattr(job, ending)()
+            assert final_status(follower) == status
         finally:
             job.kill()
+
+
+def test_follow_waits_for_a_job_that_has_yet_to_replace_an_earlier_run(easgd):
+    write_run("run.h5", status="diverged")
+    write_run("next.h5")
+    with open("run.h5.lock", "w") as claim:
+        fcntl.flock(claim, fcntl.LOCK_EX)
+        follower = follow(easgd)
+        with pytest.raises(subprocess.TimeoutExpired):
+            follower.wait(timeout=0.5)
+        Path("next.h5").rename("run.h5")
+    assert final_status(follower) == "finished"

@@ -1,6 +1,7 @@
 """The inputs, outputs, refusals and interruptions of solve."""
 
 import os
+import resource
 import signal
 import subprocess
 import time
@@ -40,7 +41,8 @@ def test_the_run_file(easgd):
         np.testing.assert_allclose(run["center/train_loss"], residuals**2 / 60)
         np.testing.assert_allclose(run["quadratic/gram"], a.T @ a / 30 + 0.5 * np.eye(2))
         np.testing.assert_allclose(run["quadratic/moment"], a.T @ b / 30)
-    assert "kaczmarz" in easgd.run("show", "run.h5").stdout
+    shown = easgd.run("show", "run.h5").stdout
+    assert "rows 30, columns 2, rank 2" in shown and "by kaczmarz" in shown
 
 
 def test_exports_keep_every_digit_and_serve_as_a_start(easgd):
@@ -70,6 +72,25 @@ def test_refusals(easgd, table, options, words):
     np.save("short.npy", np.ones(3))
     assert words in easgd.refusal("solve", table, *options)
     assert not Path("run.h5").exists()
+
+
+def test_b_without_its_flag_is_pointed_out(easgd):
+    np.savetxt("a.csv", np.eye(3), delimiter=",")
+    np.savetxt("b.csv", np.ones(3))
+    assert "if b.csv is b, put --rhs before it" in easgd.refusal("solve", "a.csv", "b.csv", ranks=2)
+
+
+def test_an_x_that_cannot_be_written_is_not_announced(easgd, table):
+    done = easgd.run("solve", table, status=1,
+                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
+    assert done.stdout == "" and "cannot write" in done.stderr
+
+
+def test_names_line_up_and_cannot_steer_the_terminal(easgd):
+    Path("t.csv").write_text("größe,a\u009b2J,y\n1,0,1\n0,1,2\n", encoding="utf-8")
+    lines = easgd.run("solve", "t.csv").stdout.splitlines()[-2:]
+    assert [line.split() for line in lines] == [["größe", "1"], ["a??2J", "2"]]
+    assert len(lines[0]) == len(lines[1])
 
 
 @pytest.mark.parametrize("ranks", [0, 3])
@@ -114,8 +135,8 @@ def test_a_long_solve_publishes_as_it_goes_and_a_signal_stops_it(easgd):
     command = easgd.command(*endless())
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         try:
-            deadline = time.monotonic() + 60
-            while not Path("run.h5").exists() and time.monotonic() < deadline:
+            while not Path("run.h5").exists() or stored("center/steps")[-1] < 1000:
+                assert process.poll() is None
                 time.sleep(0.02)
             with h5py.File("run.h5") as run:
                 assert run.attrs["status"] == "running"
