@@ -19,7 +19,7 @@ static void fail_for_memory(size_t count, size_t size, error *err)
          (double)count * (double)size / (1 << 20));
 }
 
-void *allocate(size_t count, size_t size, error *err)
+void *allocate_unzeroed(size_t count, size_t size, error *err)
 {
     size_t bytes = MAX(count * size, 1);
     bool large = bytes >= HUGE_PAGE;
@@ -31,7 +31,13 @@ void *allocate(size_t count, size_t size, error *err)
     }
     if (large) /* fewer faults now, and fewer TLB misses on random rows later */
         madvise(block, bytes, MADV_HUGEPAGE);
-    return memset(block, 0, bytes);
+    return block;
+}
+
+void *allocate(size_t count, size_t size, error *err)
+{
+    void *block = allocate_unzeroed(count, size, err);
+    return block ? memset(block, 0, count * size) : NULL;
 }
 
 bool reserve(void *array_address, size_t *capacity, size_t needed, size_t size, error *err)

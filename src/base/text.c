@@ -2,6 +2,7 @@
 #include "base/text.h"
 
 #include "base/memory.h"
+#include <jansson.h>
 #include <locale.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -25,6 +26,14 @@ bool text_ends_with(const char *text, const char *ending)
 {
     size_t length = strlen(text), tail = strlen(ending);
     return length >= tail && strcasecmp(text + length - tail, ending) == 0;
+}
+
+bool is_utf8(const char *text, size_t length)
+{
+    json_t *checked = memchr(text, 0, length) ? NULL : json_stringn(text, length);
+    bool valid = checked;
+    json_decref(checked);
+    return valid;
 }
 
 size_t text_distance(const char *a, const char *b)

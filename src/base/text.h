@@ -9,6 +9,9 @@ char *text_format(error *err, const char *format, ...) __attribute__((format(pri
 /* In either case, as for a file name's extension. */
 bool text_ends_with(const char *text, const char *ending);
 
+/* Whether the bytes are UTF-8 without a zero, as every string in JSON must be. */
+bool is_utf8(const char *text, size_t length);
+
 /* Edits that turn one word into the other, a swap of neighbours counting as one; for "did you mean". */
 size_t text_distance(const char *a, const char *b);
 

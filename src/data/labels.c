@@ -9,14 +9,6 @@
 
 enum { FEW_CLASSES = 20, SHOWN_LENGTH = 60 };
 
-bool is_utf8(const char *text, size_t length)
-{
-    json_t *checked = memchr(text, 0, length) ? NULL : json_stringn(text, length);
-    bool valid = checked;
-    json_decref(checked);
-    return valid;
-}
-
 raw_label label_from_text(const char *text, size_t length)
 {
     raw_label label = {.text = text, .length = length};

@@ -37,6 +37,3 @@ double label_map_find(const label_map *map, const raw_label *label);
 easgd_status label_refuse(const label_map *map, const raw_label *label, const char *place, error *err);
 
 void label_map_free(label_map *map);
-
-/* Whether the bytes are UTF-8 without a zero, as every name in a schema must be. */
-bool is_utf8(const char *text, size_t length);

@@ -15,8 +15,8 @@ typedef struct feature_sums {
 } feature_sums;
 
 struct measurement {
-    statistics
-        facts; /* until the end, its means and variances are sums and sums of squares around the origin */
+    /* Until the end, its means and variances are sums and sums of squares around the origin. */
+    statistics facts;
     double *origin, *row; /* width, if dense */
     feature_sums *sparse; /* width, if sparse */
     double label_origin;
@@ -175,9 +175,8 @@ easgd_status measure_rows(void *self, const batch *rows, int64_t first, error *e
     if (block->type == ELEMENT_U8)
         add_bytes(facts, rows);
     for (size_t i = 0; i < rows->count; i++) {
-        size_t row = (size_t)rows->rows[i],
-               start = block->starts ? (size_t)block->starts[row] : row * block->width;
-        size_t entries = block->starts ? (size_t)block->starts[row + 1] - start : block->width;
+        size_t row = (size_t)rows->rows[i], start = row_block_start(block, row);
+        size_t entries = row_block_start(block, row + 1) - start;
         const char *values = (const char *)block->values + start * size;
         uint64_t hash = hash_bytes((uint64_t)first + i, values, entries * size);
         if (block->starts) {

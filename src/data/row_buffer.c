@@ -3,31 +3,15 @@
 #include "base/memory.h"
 #include <math.h>
 #include <string.h>
-#include <sys/mman.h>
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, ROWS_AHEAD = 12 };
+enum { CACHE_LINE = 64, ROWS_AHEAD = 12 };
 
-/* An array that is reserved once, as a large one is, is aligned for vector loads and gets huge pages. It is
- * not zeroed, so only the part that is used takes memory. */
-static void *first_array(size_t count, size_t size)
-{
-    void *array = NULL;
-    size_t bytes;
-    if (__builtin_mul_overflow(count, size, &bytes) ||
-        posix_memalign(&array, bytes < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, bytes))
-        return NULL;
-    if (bytes >= HUGE_PAGE)
-        madvise(array, bytes, MADV_HUGEPAGE);
-    return array;
-}
-
-/* Makes room for exactly `count` items. */
+/* Makes room for exactly `count` items. An array that is reserved once, as a large one is, stays aligned. */
 static bool resize(void *array_address, size_t count, size_t size, error *err)
 {
     void *array;
     memcpy(&array, array_address, sizeof array);
-    array =
-        array ? reallocarray(array, MAX(count, 1), MAX(size, 1)) : first_array(MAX(count, 1), MAX(size, 1));
+    array = array ? reallocarray(array, MAX(count, 1), MAX(size, 1)) : allocate_unzeroed(count, size, err);
     if (!array)
         return !fail(err, EASGD_ERR_MEMORY, "out of memory: cannot hold %.0f MiB of rows",
                      (double)count * (double)size / (1 << 20));
@@ -60,16 +44,11 @@ easgd_status row_buffer_reserve(row_buffer *buffer, size_t rows, size_t entries,
     return err->status;
 }
 
-static size_t row_start(const row_block *block, size_t row)
-{
-    return block->starts ? (size_t)block->starts[row] : row * block->width;
-}
-
 /* Shuffled rows are each a cache miss. Once a row's first lines are asked for, the processor fetches the
  * rest. */
 static inline __attribute__((always_inline)) void prefetch_row(const row_block *block, size_t row)
 {
-    size_t start = row_start(block, row);
+    size_t start = row_block_start(block, row);
     const char *values = (const char *)block->values + start * element_size(block->type);
     __builtin_prefetch(values);
     __builtin_prefetch(values + CACHE_LINE);
@@ -82,7 +61,7 @@ static inline __attribute__((always_inline)) void prefetch_row(const row_block *
 /* Appends one row, for which there is room. */
 static void append_row(row_buffer *buffer, const row_block *from, size_t row)
 {
-    size_t start = row_start(from, row), entries = row_start(from, row + 1) - start;
+    size_t start = row_block_start(from, row), entries = row_block_start(from, row + 1) - start;
     size_t from_size = element_size(from->type), size = element_size(buffer->type);
     const char *values = (const char *)from->values + start * from_size;
     size_t at = buffer->sparse ? (size_t)buffer->starts[buffer->count] : buffer->count * buffer->width;
@@ -112,7 +91,7 @@ easgd_status row_buffer_append(row_buffer *buffer, const batch *rows, error *err
     size_t entries = 0;
     for (size_t i = 0; buffer->sparse && i < rows->count; i++) {
         size_t row = rows->rows ? (size_t)rows->rows[i] : i;
-        entries += row_start(rows->block, row + 1) - row_start(rows->block, row);
+        entries += row_block_start(rows->block, row + 1) - row_block_start(rows->block, row);
     }
     if (row_buffer_reserve(buffer, rows->count, entries, err))
         return err->status;

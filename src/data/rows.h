@@ -14,6 +14,12 @@ typedef struct row_block {
     const double *labels;   /* count class numbers (0, 1, ...) or targets; NULL without labels */
 } row_block;
 
+/* The place of a row's first value. The row may be `count`, for the end of the last. */
+static inline size_t row_block_start(const row_block *block, size_t row)
+{
+    return block->starts ? (size_t)block->starts[row] : row * block->width;
+}
+
 /* Some rows of a block. */
 typedef struct batch {
     const row_block *block;

@@ -14,13 +14,8 @@ static void fail_at(const archive *file, const char *path, const char *problem, 
 /* The stored format version, or 0 if the file is not an archive. */
 static int64_t format_of(hid_t file)
 {
-    int64_t version = 0;
     hdf5_enter();
-    hid_t attribute = H5Aopen(file, "format_version", H5P_DEFAULT), space = H5Aget_space(attribute);
-    if (H5Aexists(file, "status") > 0 && H5Sget_simple_extent_npoints(space) == 1)
-        H5Aread(attribute, H5T_NATIVE_INT64, &version);
-    H5Sclose(space);
-    H5Aclose(attribute);
+    int64_t version = H5Aexists(file, "status") > 0 ? hdf5_integer_attribute(file, "format_version") : 0;
     hdf5_leave();
     return version;
 }
@@ -99,8 +94,7 @@ char *archive_get_text(archive *file, const char *path, error *err)
         return NULL;
     char *stored = NULL, *text = NULL;
     hdf5_enter();
-    hid_t set = H5Dopen2(file->file, path, H5P_DEFAULT), space = H5Dget_space(set),
-          type = archive_text_type();
+    hid_t set = H5Dopen2(file->file, path, H5P_DEFAULT), space = H5Dget_space(set), type = hdf5_text_type();
     if (H5Sget_simple_extent_npoints(space) == 1 &&
         H5Dread(set, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, &stored) >= 0)
         text = text_format(err, "%s", stored ? stored : "");

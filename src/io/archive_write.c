@@ -12,14 +12,6 @@ static void check(bool worked, const char *path, error *err)
         fail(err, EASGD_ERR_MEMORY, "HDF5 cannot store %s in the output; memory may be short", path);
 }
 
-hid_t archive_text_type(void)
-{
-    hid_t type = H5Tcopy(H5T_C_S1);
-    H5Tset_size(type, H5T_VARIABLE);
-    H5Tset_cset(type, H5T_CSET_UTF8);
-    return type;
-}
-
 /* The enumeration that h5py reads as bool. */
 static hid_t boolean_type(void)
 {
@@ -51,11 +43,11 @@ static void put_member(hid_t owner, const char *name, json_t *value, error *err)
     } else if (json_is_real(value)) {
         put_attribute(owner, name, H5Tcopy(H5T_NATIVE_DOUBLE), &(double){json_real_value(value)}, err);
     } else if (json_is_string(value)) {
-        put_attribute(owner, name, archive_text_type(), &(const char *){json_string_value(value)}, err);
+        put_attribute(owner, name, hdf5_text_type(), &(const char *){json_string_value(value)}, err);
     } else if (!json_is_null(value)) {
         /* ASCII marks JSON, so that a user's text that looks like JSON comes back as text. */
         char *text = json_dumps(value, JSON_ENSURE_ASCII);
-        hid_t type = archive_text_type();
+        hid_t type = hdf5_text_type();
         H5Tset_cset(type, H5T_CSET_ASCII);
         check(text != NULL, name, err);
         put_attribute(owner, name, type, &text, err);
@@ -98,7 +90,7 @@ static void put_dataset(archive *file, const char *path, hid_t type, shape exten
                        H5Dwrite(set, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0),
           path, err);
     if (units)
-        put_attribute(set, "units", archive_text_type(), &units, err);
+        put_attribute(set, "units", hdf5_text_type(), &units, err);
     H5Dclose(set);
     H5Pclose(links);
     H5Sclose(space);
@@ -119,7 +111,7 @@ void archive_put_text(archive *file, const char *path, const char *text, error *
     if (failed(err))
         return;
     hdf5_enter();
-    hid_t type = archive_text_type();
+    hid_t type = hdf5_text_type();
     put_dataset(file, path, type, (shape){.rank = 0}, &text, NULL, err);
     H5Tclose(type);
     hdf5_leave();

@@ -38,10 +38,7 @@ static bool has_word(const char *name, const char *word)
     return at && (at == name || !isalpha((unsigned char)at[-1]));
 }
 
-static bool is_hdf5_name(const char *name)
-{
-    return text_ends_with(name, ".h5") || text_ends_with(name, ".hdf5");
-}
+bool is_hdf5_name(const char *name) { return text_ends_with(name, ".h5") || text_ends_with(name, ".hdf5"); }
 
 static void add_folder(const char *folder, text_list *files, error *err)
 {

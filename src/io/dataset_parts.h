@@ -9,7 +9,6 @@
 typedef struct row_store {
     catalog files;
     resident_rows resident; /* zeroed if the rows are streamed */
-
 } row_store;
 
 typedef struct drawn_sample {

@@ -16,9 +16,8 @@ static easgd_status widen(void *self, const batch *rows, int64_t first, error *e
     extremes *seen = self;
     const row_block *block = rows->block;
     for (size_t i = 0; i < rows->count; i++) {
-        size_t row = (size_t)rows->rows[i],
-               start = block->starts ? (size_t)block->starts[row] : row * block->width;
-        size_t end = block->starts ? (size_t)block->starts[row + 1] : start + block->width;
+        size_t row = (size_t)rows->rows[i];
+        size_t start = row_block_start(block, row), end = row_block_start(block, row + 1);
         double values[256];
         for (size_t count; (count = MIN(end - start, COUNT_OF(values))); start += count) {
             elements_convert(count, block->type,

@@ -69,3 +69,22 @@ hid_t hdf5_native_type(element_type type)
                      [ELEMENT_I64] = H5T_NATIVE_INT64};
     return types[type];
 }
+
+hid_t hdf5_text_type(void)
+{
+    hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, H5T_VARIABLE);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    return type;
+}
+
+int64_t hdf5_integer_attribute(hid_t object, const char *name)
+{
+    int64_t value = 0;
+    hid_t attribute = H5Aopen(object, name, H5P_DEFAULT), space = H5Aget_space(attribute);
+    if (H5Sget_simple_extent_npoints(space) == 1)
+        H5Aread(attribute, H5T_NATIVE_INT64, &value);
+    H5Sclose(space);
+    H5Aclose(attribute);
+    return value;
+}

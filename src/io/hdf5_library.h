@@ -18,3 +18,9 @@ void hdf5_skip_cleanup(void);
 hid_t hdf5_open_file(const char *path, error *err);
 
 hid_t hdf5_native_type(element_type type);
+
+/* UTF-8 text of any length, which h5py gives as str. The caller closes it. */
+hid_t hdf5_text_type(void);
+
+/* Zero if the attribute is absent, or is not one number. */
+int64_t hdf5_integer_attribute(hid_t object, const char *name);

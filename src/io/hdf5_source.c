@@ -216,12 +216,7 @@ static void read_stored_schema(opening *state, error *err)
 
 static void check_version(opening *state, error *err)
 {
-    int64_t version = 0;
-    hid_t attribute = H5Aopen(state->file, "shard_version", H5P_DEFAULT), space = H5Aget_space(attribute);
-    if (H5Sget_simple_extent_npoints(space) == 1)
-        H5Aread(attribute, H5T_NATIVE_INT64, &version);
-    H5Sclose(space);
-    H5Aclose(attribute);
+    int64_t version = hdf5_integer_attribute(state->file, "shard_version");
     if (version > SHARD_VERSION)
         fail(err, EASGD_ERR_INPUT,
              "%s is a shard of format %lld, and this easgd reads up to %d; use a newer easgd",

@@ -11,6 +11,3 @@ typedef struct resident_rows {
 
 /* Collective over the ranks of a host, each of which reads a share. Agrees on err among them. */
 easgd_status resident_load(const comm *host, catalog *files, resident_rows *out, error *err);
-
-/* The bytes that this process could still use on its host, within any limit of its control group. */
-size_t available_memory(void);

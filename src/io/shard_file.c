@@ -82,9 +82,7 @@ static void put_attribute(shard *out, const char *object, const char *name, hid_
 static void put_description(shard *out)
 {
     const shard_plan *plan = out->plan;
-    hid_t string = H5Tcopy(H5T_C_S1), scalar = H5Screate(H5S_SCALAR);
-    H5Tset_size(string, H5T_VARIABLE);
-    H5Tset_cset(string, H5T_CSET_UTF8);
+    hid_t string = hdf5_text_type(), scalar = H5Screate(H5S_SCALAR);
     put_attribute(out, "/", "shard_version", H5T_NATIVE_INT, 0, &(int){SHARD_VERSION});
     if (plan->sparse)
         put_attribute(out, "x", "encoding-type", string, 0, (const void *)&(const char *){"csr_matrix"});

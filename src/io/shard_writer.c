@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "data/holdout.h"
+#include "io/data_paths.h"
 #include "io/shard_file.h"
 #include <dirent.h>
 #include <errno.h>
@@ -17,10 +18,6 @@
 
 enum { SHARD_BYTES = 128 << 20, SMALLEST_SPLIT_BYTES = 16 << 20, MOST_SHARDS = 100000 };
 
-static bool names_one_file(const char *path)
-{
-    return text_ends_with(path, ".h5") || text_ends_with(path, ".hdf5");
-}
 static int is_shard(const struct dirent *entry) { return !fnmatch("shard-[0-9]*.h5", entry->d_name, 0); }
 static int is_entry(const struct dirent *entry)
 {
@@ -66,7 +63,7 @@ easgd_status shards_check_output(const char *path, bool force, error *err)
 {
     char folder[PATH_MAX];
     resolve(path, folder);
-    if (names_one_file(path) || !file_exists(folder))
+    if (is_hdf5_name(path) || !file_exists(folder))
         return file_check_output(folder, force, err);
     int entries = visit_folder(folder, is_entry, false);
     if (entries < 0)
@@ -125,7 +122,7 @@ static void publish(const char *draft_folder, const char *path, bool one_file, e
 
 static void check_plan(shard_plan *plan, error *err)
 {
-    bool one_file = names_one_file(plan->path);
+    bool one_file = is_hdf5_name(plan->path);
     if (one_file && plan->shards > 1)
         fail(err, EASGD_ERR_INPUT, "%s names one file, but --shards asks for %lld; name a folder", plan->path,
              (long long)plan->shards);
@@ -154,7 +151,7 @@ easgd_status shards_write(const comm *world, shard_plan *plan, error *err)
     if (!comm_agree(world, err))
         write_my_shards(world, plan, draft_folder, err);
     if (!comm_agree(world, err) && owner && !shards_check_output(plan->path, plan->force, err))
-        publish(draft_folder, path, names_one_file(plan->path), err);
+        publish(draft_folder, path, is_hdf5_name(plan->path), err);
     if (owner)
         remove_shards(draft_folder);
     claim_release(&held);

@@ -2,9 +2,7 @@
 #include "io/system_share.h"
 #include "base/memory.h"
 #include "data/holdout.h"
-#include "io/resident.h"
-#include <math.h>
-#include <string.h>
+#include "io/catalog.h"
 
 /* Appends a piece, or as much of it as lies between the rows `first` and `end`. */
 static void append_piece(catalog *files, size_t index, int64_t first, int64_t end, row_buffer *out,
