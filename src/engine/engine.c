@@ -140,14 +140,13 @@ static void tear_down(run *r, chair *c)
     counters_free(r->counts);
     center_free(r->window);
     comm_free(&r->team);
-    json_decref(r->chosen);
     free(c->reports);
 }
 
-easgd_status engine_run(const comm *world, settings *s, const engine_job *job, void *x, outcome *out,
+easgd_status engine_run(const comm *world, const settings *s, const engine_job *job, void *x, outcome *out,
                         error *err)
 {
-    run r = {.world = world, .s = *s, .chosen = json_array(), .job = job, .goal = job->goal, .center = x};
+    run r = {.world = world, .s = *s, .job = job, .goal = job->goal, .center = x};
     chair c = {.run = &r};
     *out = (outcome){.center = center_series(), .workers = worker_series()};
     ending end = find_start(&r, err);

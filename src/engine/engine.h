@@ -19,6 +19,9 @@ easgd_status run_files_open(const comm *world, settings *s, run_files **out, err
 /* Whether there is a saved run to continue. The same on every rank. */
 bool run_files_resuming(const run_files *files);
 
+/* Whether the user gave the option, now or to the run that is resumed. The name has underscores. */
+bool run_files_given(const run_files *files, const char *name);
+
 /* NULL is allowed. */
 void run_files_close(run_files *files);
 
@@ -42,10 +45,10 @@ typedef struct outcome {
 } outcome;
 
 /* Collective. The settings must have optimizer, lr, and epochs or steps (with both, the shorter holds), and
- * batch if rows are dealt; the engine chooses and records method, alpha, tau and transport. x is the start
- * on rank 0 and, on return, the center on every rank: the last good one after EASGD_ERR_DIVERGED. It may be
- * called again with the same files, which starts the run over. */
-easgd_status engine_run(const comm *world, settings *s, const engine_job *job, void *x, outcome *out,
+ * batch if rows are dealt; the engine chooses method, alpha, tau and transport, and puts them in the run file
+ * and the summary. x is the start on rank 0 and, on return, the center on every rank: the last good one after
+ * EASGD_ERR_DIVERGED. It may be called again with the same files, which starts the run over. */
+easgd_status engine_run(const comm *world, const settings *s, const engine_job *job, void *x, outcome *out,
                         error *err);
 
 void outcome_free(outcome *result);

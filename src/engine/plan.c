@@ -16,12 +16,6 @@ enum { FEWEST_EXCHANGES = 100 };
 enum { MOST_TRACED_PARAMETERS = 1000 };
 static const double MOST_POSITIONS = 4e18;
 
-static void note_choice(run *r, bool has, const char *name)
-{
-    if (!has)
-        json_array_append_new(r->chosen, json_string(name));
-}
-
 /* A config for many workers runs on one too, so alpha is checked even where it then goes unused. */
 static void choose_alpha(run *r, error *err)
 {
@@ -32,7 +26,6 @@ static void choose_alpha(run *r, error *err)
     if (s->given.alpha && s->given.rho)
         fail(err, EASGD_ERR_INPUT,
              "alpha and rho both set the moving rate (alpha = lr x rho); give one of them");
-    note_choice(r, s->has.alpha && !from_rho, "alpha");
     s->has.rho = from_rho;
     s->has.alpha &= !from_rho;
     if (from_rho || how->default_alpha > 0)
@@ -49,8 +42,6 @@ static void choose_method(run *r, error *err)
     int workers = r->plan.workers;
     /* Whoever sets alpha or rho, or brings an objective of their own, expects the published exchange. */
     bool averages = workers > MOST_PULLING_WORKERS && !s->has.alpha && !s->has.rho && s->command == FOR_TRAIN;
-    note_choice(r, s->has.method, "method");
-    note_choice(r, s->has.center, "center");
     CHOOSE_TEXT(s, method, workers > 1 ? "easgd" : "sgd");
     if (strcmp(s->method, "easgd") == 0)
         CHOOSE_TEXT(s, center, averages ? "mean" : "pull");
@@ -82,7 +73,6 @@ static int64_t estimate_tau(const run *r)
 static void choose_tau(run *r)
 {
     settings *s = &r->s;
-    note_choice(r, s->has.tau, "tau");
     if (r->plan.lockstep && r->plan.method->exchange)
         CHOOSE(s, tau, estimate_tau(r));
     r->plan.tau = !r->plan.method->exchange ? estimate_tau(r) : s->has.tau ? s->tau : 0;
@@ -93,7 +83,6 @@ static void choose_transport(run *r, error *err)
     comm host = comm_split_host(r->world);
     r->plan.one_host = host.size == r->world->size;
     comm_free(&host);
-    note_choice(r, r->s.has.transport, "transport");
     CHOOSE_TEXT(&r->s, transport, r->plan.one_host ? "shared" : "rma");
     r->plan.shared = strcmp(r->s.transport, "shared") == 0;
     if (r->plan.shared && !r->plan.one_host)
@@ -106,8 +95,6 @@ static void check_stopping(run *r, error *err)
     if (s->trace_parameters && stored_size(r->goal) > MOST_TRACED_PARAMETERS)
         fail(err, EASGD_ERR_INPUT, "trace-parameters records up to %d parameters, but there are %zu",
              MOST_TRACED_PARAMETERS, stored_size(r->goal));
-    if (s->has.min_change || s->has.patience)
-        note_choice(r, s->has.eval_every, "eval_every");
     if (s->has.min_change)
         CHOOSE(s, eval_every, s->window);
     if (s->has.patience)

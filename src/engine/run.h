@@ -63,9 +63,8 @@ typedef struct report {
 
 typedef struct run {
     const comm *world;
-    comm team;      /* the workers */
-    settings s;     /* a view of the caller's, with the engine's choices added */
-    json_t *chosen; /* the names of those choices that a resumed run makes anew */
+    comm team;  /* the workers */
+    settings s; /* a view of the caller's, with the engine's choices added */
     const engine_job *job;
     const objective *goal;
     plan plan;

@@ -38,17 +38,38 @@ static saved_kind open_saved(run_files *files, const settings *s, error *err)
     return kind;
 }
 
-/* The saved settings, less those that the engine chose for the ranks and hosts that it had then. */
-static json_t *inheritance(archive *saved, error *err)
+bool run_files_given(const run_files *files, const char *name)
 {
-    json_t *stored = archive_get_attributes(saved, "/settings", err);
-    json_t *resume = archive_get_attributes(saved, "/resume", err), *name;
-    size_t i;
-    json_array_foreach (json_object_get(resume, "chosen"), i, name)
-        if (json_is_string(name))
-            json_object_del(stored, json_string_value(name));
+    for (size_t i = 0; i < json_array_size(files->given); i++) {
+        const char *text = json_string_value(json_array_get(files->given, i));
+        if (text && strcmp(text, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The saved settings, less those that the engine chose for the ranks and hosts that it had then. */
+static json_t *inheritance(run_files *files, error *err)
+{
+    const char *choices[] = {"method", "center", "alpha", "tau", "transport", "eval_every"};
+    json_t *stored = archive_get_attributes(files->saved, "/settings", err);
+    json_t *resume = archive_get_attributes(files->saved, "/resume", err);
+    json_array_extend(files->given, json_object_get(resume, "given"));
     json_decref(resume);
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        if (!run_files_given(files, choices[i]))
+            json_object_del(stored, choices[i]);
     return stored;
+}
+
+static void note_given(run_files *files, const settings *s)
+{
+    const char *name;
+    json_t *given = settings_to_json(s, true), *value;
+    json_object_foreach (given, name, value)
+        if (!run_files_given(files, name))
+            json_array_append_new(files->given, json_string(name));
+    json_decref(given);
 }
 
 static json_t *claim_and_find(run_files *files, const settings *s, error *err)
@@ -66,7 +87,7 @@ static json_t *claim_and_find(run_files *files, const settings *s, error *err)
         run_files_forget(files);
         return NULL;
     }
-    return inheritance(files->saved, err);
+    return inheritance(files, err);
 }
 
 easgd_status run_files_open(const comm *world, settings *s, run_files **out, error *err)
@@ -76,10 +97,13 @@ easgd_status run_files_open(const comm *world, settings *s, run_files **out, err
     if (files) {
         files->path = text_format(err, "%s", s->out);
         files->checkpoint_path = text_format(err, "%s.checkpoint", s->out);
+        files->given = json_array();
     }
     if (!failed(err) && world->rank == 0)
         stored = claim_and_find(files, s, err);
-    if (comm_agree(world, err) == EASGD_OK && comm_broadcast_json(world, 0, &stored, err) == EASGD_OK) {
+    if (comm_agree(world, err) == EASGD_OK && comm_broadcast_json(world, 0, &stored, err) == EASGD_OK &&
+        comm_broadcast_json(world, 0, &files->given, err) == EASGD_OK) {
+        note_given(files, s);
         comm_broadcast(world, 0, &files->kind, sizeof files->kind);
         if (stored)
             settings_inherit(s, stored, err);
@@ -107,6 +131,7 @@ void run_files_close(run_files *files)
         return;
     run_files_forget(files);
     claim_release(&files->held);
+    json_decref(files->given);
     free(files->path);
     free(files->checkpoint_path);
     free(files);

@@ -14,6 +14,7 @@ typedef enum saved_kind {
 
 struct run_files {
     char *path, *checkpoint_path;
+    json_t *given; /* on every rank: the names of the options that the user gave, over all resumes */
     claim held;
     saved_kind kind;
     archive *saved;

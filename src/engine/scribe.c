@@ -59,10 +59,10 @@ archive *scribe_compose(run *r, const char *status, json_t *summary, error *err)
                           err);
     stored_put_attributes(page, "/settings", settings_to_json(&r->s, false), err);
     stored_put_attributes(page, "/resume",
-                          json_pack("{s:O, s:O?, s:I, s:I, s:I, s:f}", "chosen", r->chosen, "identity",
-                                    r->goal->identity, "parameters", (json_int_t)stored_size(r->goal),
-                                    "samples", (json_int_t)r->at.samples, "steps", (json_int_t)r->at.steps,
-                                    "seconds", r->at.seconds),
+                          json_pack("{s:O, s:O?, s:I, s:I, s:I, s:f}", "given", r->job->files->given,
+                                    "identity", r->goal->identity, "parameters",
+                                    (json_int_t)stored_size(r->goal), "samples", (json_int_t)r->at.samples,
+                                    "steps", (json_int_t)r->at.steps, "seconds", r->at.seconds),
                           err);
     if (summary)
         archive_put_attributes(page, "/summary", summary, err);

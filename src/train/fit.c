@@ -21,8 +21,8 @@ static easgd_status conclude(void *self, const void *x, json_t *summary, error *
     return err->status;
 }
 
-easgd_status problem_fit(problem *task, const comm *group, settings *s, const engine_job *job, outcome *out,
-                         error *err)
+easgd_status problem_fit(problem *task, const comm *group, const settings *s, const engine_job *job,
+                         outcome *out, error *err)
 {
     fitting fit = {0};
     objective goal = {0};

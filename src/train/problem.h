@@ -16,8 +16,8 @@ easgd_status problem_prepare(const comm *world, settings *s, const text_list *pa
  * an audience and a monitor; its goal and conclude are ignored. The summary's train_loss and validation_loss
  * are those of all rows, in the user's units and without the L2 term; `objective` has it. After
  * EASGD_ERR_DIVERGED the outcome is filled too. */
-easgd_status problem_fit(problem *task, const comm *group, settings *s, const engine_job *job, outcome *out,
-                         error *err);
+easgd_status problem_fit(problem *task, const comm *group, const settings *s, const engine_job *job,
+                         outcome *out, error *err);
 
 /* Training rows in an epoch. */
 int64_t problem_rows(const problem *task);

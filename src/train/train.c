@@ -41,9 +41,7 @@ static bool went_astray(const problem *task, const settings *s, int workers, jso
 static void fit_until_stable(problem *task, const comm *world, settings *s, const engine_job *job,
                              outcome *out, error *err)
 {
-    /* A resumed run has inherited its rate; if that was the user's, nothing is preconditioned. */
-    bool rate_is_ours = !s->given.lr && strcmp(s->precondition, "none") != 0;
-    rate_is_ours |= !s->given.lr && !run_files_resuming(job->files);
+    bool rate_is_ours = !run_files_given(job->files, "lr");
     for (int restarts = 0;; restarts++) {
         problem_fit(task, world, s, job, out, err);
         bool diverged = err->status == EASGD_ERR_DIVERGED;

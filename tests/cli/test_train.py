@@ -170,6 +170,14 @@ def test_a_given_rate_that_diverges_keeps_the_trace_and_a_good_center(easgd, ran
     assert easgd.json("predict", "run.h5", "a.h5")["r2"] > -0.01
 
 
+def test_a_resumed_run_remembers_that_the_rate_was_given(easgd):
+    x, _ = clouds()
+    rising = ["--precondition", "diagonal", "--lr", 5, "--warmup", 0.9, "--steps", 10**6]
+    assert easgd.json("train", save("a.h5", x, x[:, 0]), *rising, "--max-time", 1e-6)["status"] == "stopped"
+    assert easgd.json("train", "a.h5", "--resume", "--max-time", 1e-6)["status"] == "stopped"
+    assert "diverged" in easgd.refusal("train", "a.h5", "--resume", status=3)
+
+
 def test_a_run_is_not_overwritten_unasked(easgd):
     easgd.run("train", save("a.h5", *clouds()))
     before = Path("run.h5").read_bytes()
