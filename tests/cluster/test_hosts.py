@@ -51,10 +51,9 @@ def test_training_needs_no_flags_and_resumes_on_one_host(easgd, rows):
 
 
 def test_a_full_disk_ends_the_run_and_loses_nothing(easgd, start, rows):
-    epochs = 10 if os.environ.get("EASGD_SANITIZED") else 200
-    arguments = training(rows, epochs, "--out", "disk/run.h5", "--resume")
+    output = ["--out", "disk/run.h5", "--resume"]
     with small_disk("disk", "8m"):
-        job = start(easgd.command(*arguments, ranks=3))
+        job = start(easgd.command(*training(rows, 10 ** 6, *output), ranks=3))
         wait_until(lambda: Path("disk/run.h5").exists() and Path("disk/run.h5.checkpoint").exists())
         with open("disk/ballast", "wb", buffering=0) as ballast:
             # Each save frees the file that it replaces, so keep filling.
@@ -66,7 +65,9 @@ def test_a_full_disk_ends_the_run_and_loses_nothing(easgd, start, rows):
         assert check_opens("disk/run.h5") in ("running", "failed")
 
         Path("disk/ballast").unlink()
-        assert "Resuming at step" in easgd.run(*arguments, ranks=3).stderr
+        with h5py.File("disk/run.h5.checkpoint") as saved:
+            epochs = 2 * saved["state"].attrs["dealt"] // ROWS + 10
+        assert "Resuming at step" in easgd.run(*training(rows, epochs, *output), ranks=3).stderr
         check_finished("disk/run.h5", epochs * ROWS)
 
 
