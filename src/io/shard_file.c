@@ -1,6 +1,7 @@
 /* One HDF5 shard: /x, dense or a CSR group, with /y, /schema and any extras. */
 #include "io/shard_file.h"
 #include "base/memory.h"
+#include "base/stop.h"
 #include "data/row_buffer.h"
 #include "io/hdf5_library.h"
 #include "io/source.h"
@@ -175,7 +176,10 @@ easgd_status shard_file_write(const char *path, const shard_plan *plan, int64_t 
     int descriptor = (int)checked(&out, open(path, O_RDONLY | O_CLOEXEC));
     for (int64_t next = first; next < end && !out.broken;) {
         batch some;
-        if (plan->produce(plan->self, next, MIN(step, (size_t)(end - next)), run_end, &some, err) ||
+        if (stop_requested())
+            fail(err, EASGD_ERR_IO, "stopped by a signal; nothing was written to %s", plan->path);
+        if (failed(err) ||
+            plan->produce(plan->self, next, MIN(step, (size_t)(end - next)), run_end, &some, err) ||
             row_buffer_append(&rows, &some, err))
             break;
         next += (int64_t)some.count;

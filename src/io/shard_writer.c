@@ -3,6 +3,7 @@
 #include "io/shard_writer.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/stop.h"
 #include "base/text.h"
 #include "data/holdout.h"
 #include "io/data_paths.h"
@@ -143,6 +144,7 @@ easgd_status shards_write(const comm *world, shard_plan *plan, error *err)
     check_plan(plan, err);
     bool owner = !world->rank && !failed(err) && !shards_check_output(plan->path, plan->force, err) &&
                  !claim_take(&held, path, err);
+    stop_hold_signals();
     if (owner) {
         remove_shards(draft_folder); /* of a job that was killed */
         if (mkdir(draft_folder, 0777))
@@ -156,5 +158,7 @@ easgd_status shards_write(const comm *world, shard_plan *plan, error *err)
         remove_shards(draft_folder);
     claim_release(&held);
     free(draft_folder);
-    return comm_agree(world, err);
+    comm_agree(world, err);
+    stop_release_signals();
+    return err->status;
 }

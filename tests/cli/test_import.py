@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import h5py
@@ -71,6 +72,21 @@ def test_a_failed_write_leaves_nothing(easgd):
 
     write_sorted_table()
     assert "cannot write never" in refused(easgd, "a.csv", status=1, preexec_fn=limit_file_size)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_nothing(easgd, number):
+    """generate writes its shards as import does, and can be given more rows than it will ever finish."""
+    command = easgd.command("generate", "linear", "--rows", 10**9, "--features", 20, "--out", "never")
+    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as job:
+        try:
+            while job.poll() is None and not Path(".never.draft").exists():
+                time.sleep(0.002)
+            job.send_signal(number)
+            assert job.wait(60) == -number
+        finally:
+            job.kill()
+    assert not os.listdir()
 
 
 def test_one_file_from_a_pipe(easgd):
