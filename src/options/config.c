@@ -21,6 +21,12 @@ typedef struct reader {
     settings from_file; /* checks the values that flags override, and finds keys given twice */
 } reader;
 
+static void refuse_form(error *err)
+{
+    fail(err, EASGD_ERR_INPUT,
+         "expected lines of the form 'option: value', with an ordinary space after the colon");
+}
+
 static yaml_event_type_t advance(reader *in, error *err)
 {
     yaml_event_delete(&in->event);
@@ -30,7 +36,11 @@ static yaml_event_type_t advance(reader *in, error *err)
         in->line = in->event.start_mark.line + 1;
         return in->event.type;
     }
-    in->line = in->parser.problem_mark.line + 1;
+    /* A line that is no entry is noticed only on the next. */
+    bool keyless = in->parser.context && strstr(in->parser.context, "simple key");
+    in->line = (keyless ? in->parser.context_mark : in->parser.problem_mark).line + 1;
+    if (keyless)
+        refuse_form(err);
     fail(err, EASGD_ERR_INPUT, "%s: %s",
          in->parser.error == YAML_READER_ERROR ? "not UTF-8 text" : "not valid YAML",
          in->parser.problem ? in->parser.problem : "it cannot be read");
@@ -105,8 +115,7 @@ static void read_document(reader *in, error *err)
         while ((type = advance(in, err)) == YAML_SCALAR_EVENT)
             read_entry(in, err);
     if (type != YAML_MAPPING_END_EVENT && !(type == YAML_SCALAR_EVENT && is_null(in)))
-        fail(err, EASGD_ERR_INPUT,
-             "expected lines of the form 'option: value', with an ordinary space after the colon");
+        refuse_form(err);
 }
 
 easgd_status config_read(settings *s, const char *path, error *err)

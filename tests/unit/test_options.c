@@ -87,6 +87,7 @@ static const char *const bad_configs[][2] = {
     {"hidden: [[[[[[[[", "no nesting"},
     {"target:\nlr: 1\n", ":1: target has no value"},
     {"lr = 0.1\n", "option: value"},
+    {"l2: 0\nlr:0.1\nbatch: 3\n", ":2: expected lines of the form"},
     {"lr: 0.1\n\tbatch: 3\n", ":2: not valid YAML"},
     {"target: caf\xe9\n", "not UTF-8"},
 };
