@@ -87,7 +87,11 @@ static source *find_partner(catalog *files, const source *labels, error *err)
         char *twin = data_paths_label_twin(from->file.path, err);
         bool named = twin && !strcmp(twin, labels->file.path);
         free(twin);
-        if (named)
+        /* Given second, these are one-hot labels or a row of labels: they could not be more rows. */
+        bool shaped = files->source_count == 2 && from < labels && !is_vector(from) &&
+                      from->width != labels->width &&
+                      from->rows == (labels->rows == 1 ? (int64_t)labels->width : labels->rows);
+        if (named || shaped)
             return from;
         any = any || is_vector(from) ? any : from;
         fitting = fitting || is_vector(from) || from->rows != labels->rows ? fitting : from;
@@ -105,6 +109,8 @@ static void pair_arrays(catalog *files, error *err)
             is_bare_array(labels) && (two || is_vector(labels)) ? find_partner(files, labels, err) : NULL;
         if (partner) {
             take_array(labels, &partner->labels, err);
+            if (partner->rows != 1)
+                array_stand_upright(&partner->labels);
             source_close(labels);
         }
     }

@@ -1,6 +1,8 @@
 /* Describing and reading HDF5 datasets. One that is a plain run of bytes is read without the library. */
 #include "io/hdf5_array.h"
+#include "base/file.h"
 #include "base/memory.h"
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
@@ -226,6 +228,28 @@ static void describe_storage(hid_t dataset, hid_t type, array *out)
     H5Pclose(creation);
 }
 
+/* HDF5 reads zeros in place of a virtual dataset's missing file. It looks in the working folder, beside the
+ * file, and under HDF5_VDS_PREFIX; a name with % stands for a series. */
+static void check_virtual_sources(hid_t dataset, const array *items, error *err)
+{
+    hid_t creation = H5Dget_create_plist(dataset);
+    const char *path = items->file.path, *slash = strrchr(path, '/');
+    size_t count = 0;
+    if (H5Pget_layout(creation) == H5D_VIRTUAL && !getenv("HDF5_VDS_PREFIX"))
+        H5Pget_virtual_count(creation, &count);
+    for (size_t i = 0; i < count && !failed(err); i++) {
+        char name[PATH_MAX] = "";
+        H5Pget_virtual_filename(creation, i, name, sizeof name);
+        char *beside = text_format(err, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path,
+                                   *name == '/' ? strrchr(name, '/') + 1 : name);
+        if (beside && !strchr(name, '%') && !file_exists(name) && !file_exists(beside))
+            fail(err, EASGD_ERR_INPUT, "%s: %s takes its values from %s, which is missing", path, items->name,
+                 name);
+        free(beside);
+    }
+    H5Pclose(creation);
+}
+
 static void describe_dataset(hid_t dataset, array *out, error *err)
 {
     hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
@@ -250,9 +274,19 @@ static void describe_dataset(hid_t dataset, array *out, error *err)
              out->file.path, out->name, filter);
     else if (!array_measure(out, err))
         describe_storage(dataset, type, out);
+    check_virtual_sources(dataset, out, err);
     free(matlab_class);
     H5Sclose(space);
     H5Tclose(type);
+}
+
+easgd_status hdf5_fail_unreadable(const char *path, const char *name, error *err)
+{
+    return fail(
+        err, EASGD_ERR_INPUT,
+        "%s: %s is damaged, a link to nothing, or too new for HDF5 %d.%d; if h5py wrote it, leave out "
+        "libver='latest'",
+        path, name, H5_VERS_MAJOR, H5_VERS_MINOR);
 }
 
 easgd_status hdf5_array_open(hid_t file, const input_file *input, const char *name, size_t cache_bytes,
@@ -263,7 +297,9 @@ easgd_status hdf5_array_open(hid_t file, const input_file *input, const char *na
                    .name = text_format(err, "%s%s", *name == '/' ? "" : "/", name)};
     hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT);
     if (dataset < 0)
-        return fail(err, EASGD_ERR_INPUT, "%s: %s is not a dataset that can be read", input->path, name);
+        return hdf5_object_type(file, name) == H5I_BADID && H5Lexists(file, name, H5P_DEFAULT) > 0
+                   ? hdf5_fail_unreadable(input->path, name, err)
+                   : fail(err, EASGD_ERR_INPUT, "%s: %s is not a dataset", input->path, name);
     if (!failed(err))
         describe_dataset(dataset, out, err);
     H5Dclose(dataset);

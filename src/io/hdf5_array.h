@@ -10,6 +10,9 @@
 easgd_status hdf5_array_open(hid_t file, const input_file *input, const char *name, size_t cache_bytes,
                              array *out, error *err);
 
+/* Refuses an object that the file names and this HDF5 cannot open. */
+easgd_status hdf5_fail_unreadable(const char *path, const char *name, error *err);
+
 /* Reads a dataset of strings into a coded array. */
 easgd_status hdf5_array_code_strings(array *items, error *err);
 

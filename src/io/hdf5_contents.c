@@ -32,10 +32,15 @@ static void describe_dataset(hid_t dataset, hdf5_item *item, error *err)
 /* False for a group that only holds other things. */
 static bool describe_group(hid_t group, hdf5_item *item, error *err)
 {
-    int64_t shape[2] = {1, 1};
-    bool matlab = H5Aexists(group, "MATLAB_sparse") > 0;
-    if (matlab || (hdf5_object_type(group, "indptr") == H5I_DATASET && hdf5_sparse_shape(group, shape))) {
-        *item = (hdf5_item){.rows = shape[0], .width = shape[1], .numeric = !matlab, .sparse = true};
+    int64_t shape[2];
+    /* Among the arrays of pandas, the row numbers would pass for labels. */
+    item->obstacle = H5Aexists(group, "MATLAB_sparse") > 0 ? "MATLAB sparse: save full(A)"
+                     : H5Aexists(group, "pandas_type") > 0 ? "a pandas table: write it with to_csv"
+                                                           : NULL;
+    if (item->obstacle)
+        return true;
+    if (hdf5_object_type(group, "indptr") == H5I_DATASET && hdf5_sparse_shape(group, shape)) {
+        *item = (hdf5_item){.rows = shape[0], .width = shape[1], .numeric = true, .sparse = true};
         return true;
     }
     if (hdf5_object_type(group, "categories") != H5I_DATASET ||
@@ -71,10 +76,10 @@ static herr_t visit_link(hid_t root, const char *name, const H5L_info_t *link, v
     return failed(state->err) || found->count == MOST_LISTED;
 }
 
-easgd_status hdf5_list(hid_t file, hdf5_contents *out, error *err)
+easgd_status hdf5_list(hid_t file, const char *path, hdf5_contents *out, error *err)
 {
-    if (!out->count)
-        H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, visit_link, &(walk){out, err});
+    if (!out->count && H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, visit_link, &(walk){out, err}) < 0)
+        hdf5_fail_unreadable(path, "one of its datasets", err);
     return err->status;
 }
 
@@ -100,9 +105,8 @@ char *hdf5_contents_text(const hdf5_contents *contents, error *err)
         bool full = strlen(before) + strlen(item->name) > LIST_TEXT_SIZE;
         if (full)
             text = text_format(err, "%s and %zu more", before, contents->count - i);
-        else if (item->sparse && !item->numeric)
-            text =
-                text_format(err, "%s%s%s (MATLAB sparse: save full(A))", before, i ? ", " : "", item->name);
+        else if (item->obstacle)
+            text = text_format(err, "%s%s%s (%s)", before, i ? ", " : "", item->name, item->obstacle);
         else
             text = text_format(err, "%s%s%s (%lld%s%s%s%s)", before, i ? ", " : "", item->name,
                                (long long)item->rows, width,

@@ -9,6 +9,7 @@ typedef struct hdf5_item {
     char *name;
     int64_t rows, width;
     bool numeric, text, sparse;
+    const char *obstacle;          /* why it cannot be read, or NULL */
     char filter[NUMBER_TEXT_SIZE]; /* one that it needs and this HDF5 lacks, or "" */
 } hdf5_item;
 
@@ -18,7 +19,7 @@ typedef struct hdf5_contents {
     size_t count, capacity;
 } hdf5_contents;
 
-easgd_status hdf5_list(hid_t file, hdf5_contents *out, error *err);
+easgd_status hdf5_list(hid_t file, const char *path, hdf5_contents *out, error *err);
 
 bool hdf5_could_be_features(const hdf5_item *item);
 bool hdf5_could_be_labels(const hdf5_item *item, int64_t rows);

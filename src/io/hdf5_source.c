@@ -28,11 +28,14 @@ static bool hdf5_recognise(const char *head, size_t size)
     return false;
 }
 
+/* Also if it cannot be opened, so that no other dataset is taken in its place. */
+static bool is_present(hid_t file, const char *path) { return H5Lexists(file, path, H5P_DEFAULT) > 0; }
+
 static const char *first_present(hid_t file, const char *preferred, const char *const *names)
 {
-    if (preferred && hdf5_object_type(file, preferred) != H5I_BADID)
+    if (preferred && is_present(file, preferred))
         return preferred;
-    while (*names && hdf5_object_type(file, *names) == H5I_BADID)
+    while (*names && !is_present(file, *names))
         names++;
     return *names;
 }
@@ -47,7 +50,7 @@ static bool is_among(const char *name, const char *const *names)
 /* The problem, and what the file holds, as a new string. */
 static char *advice(opening *state, const char *problem, const char *name, error *err)
 {
-    hdf5_list(state->file, &state->contents, err);
+    hdf5_list(state->file, state->from->file.path, &state->contents, err);
     char *list = hdf5_contents_text(&state->contents, err);
     char *text = list ? text_format(err, "%s%s; it holds %s", problem, name, list) : NULL;
     free(list);
@@ -107,13 +110,13 @@ static const char *choose_features(opening *state, error *err)
 {
     const reading *rules = state->rules;
     if (rules->options->has.x && !rules->vector) {
-        if (hdf5_object_type(state->file, rules->options->x) == H5I_BADID)
+        if (!is_present(state->file, rules->options->x))
             refuse(state, "nothing is at --x ", rules->options->x, err);
         return rules->options->x;
     }
     const char *name =
         first_present(state->file, rules->layout.feature_path, rules->vector ? vector_names : feature_names);
-    if (!name && !hdf5_list(state->file, &state->contents, err))
+    if (!name && !hdf5_list(state->file, state->from->file.path, &state->contents, err))
         name = find_features(&state->contents, rules->vector);
     if (!name)
         refuse(state,
@@ -129,13 +132,15 @@ static const char *choose_labels(opening *state, const char *features, error *er
     const reading *rules = state->rules;
     bool predicting = rules->known && rules->need == NEED_ALL_ROWS;
     if (rules->options->has.y) {
-        if (hdf5_object_type(state->file, rules->options->y) == H5I_BADID)
+        if (!is_present(state->file, rules->options->y))
             refuse(state, "nothing is at --y ", rules->options->y, err);
         return rules->options->y;
     }
     const char *stored = rules->layout.label_name,
                *name = first_present(state->file, stored && *stored == '/' ? stored : NULL, label_names);
-    if (!name && !hdf5_list(state->file, &state->contents, err))
+    if (name && !strcmp(name + (*name == '/'), features + 1))
+        name = NULL;
+    if (!name && !hdf5_list(state->file, state->from->file.path, &state->contents, err))
         name = find_labels(&state->contents, state->from->rows, features, predicting);
     if (!name && !failed(err))
         state->from->label_advice = advice(state, "there is no /y, so name them with --y", "", err);
@@ -278,7 +283,7 @@ json_t *hdf5_describe_choices(const char *path)
     hdf5_register_lzf();
     hid_t file = hdf5_open_file(path, &err);
     bool undecided = file >= 0 && !first_present(file, NULL, feature_names) &&
-                     !hdf5_list(file, &contents, &err) && !find_features(&contents, false);
+                     !hdf5_list(file, path, &contents, &err) && !find_features(&contents, false);
     H5Fclose(file);
     hdf5_leave();
     json_t *choices = json_array();

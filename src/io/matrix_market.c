@@ -25,9 +25,9 @@ typedef struct market_file {
 } market_file;
 
 /* The header's words after the banner, each of which may be one of these. */
-static const char *const header_words[][5] = {{"matrix"},
+static const char *const header_words[][6] = {{"matrix"},
                                               {"array", "coordinate"},
-                                              {"real", "double", "integer", "pattern"},
+                                              {"real", "double", "integer", "pattern", "unsigned-integer"},
                                               {"skew-symmetric", "general", "symmetric"}};
 
 static bool market_recognise(const char *head, size_t size)

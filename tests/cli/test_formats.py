@@ -115,6 +115,38 @@ def test_an_external_link_is_followed(easgd):
     assert_same_rows(imported(easgd, "near.h5"), x, y)
 
 
+def test_no_other_values_stand_in_for_those_that_cannot_be_read(easgd):
+    x, y = sample()
+    with h5py.File(write_hdf5("link.h5", y=y), "a") as file:
+        file["x"] = h5py.ExternalLink("far.h5", "values")
+    assert "/x is damaged, a link to nothing, or too new" in refused(easgd, "link.h5")
+    Path("set").mkdir()
+    with h5py.File(write_hdf5("set/virtual.h5", y=y), "a") as file:
+        layout = h5py.VirtualLayout(x.shape, x.dtype)
+        layout[:] = h5py.VirtualSource("far.h5", "values", x.shape)
+        file.create_virtual_dataset("x", layout)
+    assert "from far.h5, which is missing" in refused(easgd, "set/virtual.h5")
+    write_hdf5("set/far.h5", values=x)
+    assert_same_rows(imported(easgd, "set/virtual.h5"), x, y)
+    assert "no labels" in easgd.refusal("train", write_hdf5("alone.h5", y=y))
+    with h5py.File(write_hdf5("frame.h5", **{"df/block0_values": x, "df/axis1": np.arange(23)}), "a") as file:
+        file["df"].attrs["pandas_type"] = "frame"
+    assert "/df (a pandas table" in refused(easgd, "frame.h5")
+
+
+def test_a_second_array_of_another_shape_is_the_labels(easgd):
+    x, y = sample()
+    np.save("rows.npy", x)
+    for form in (np.eye(3)[y], y[None, :]):
+        np.save("kinds.npy", form)
+        assert_same_rows(imported(easgd, "rows.npy", "kinds.npy"), x, y)
+
+
+def test_unsigned_matrix_market(easgd):
+    Path("a.mtx").write_text("%%MatrixMarket matrix coordinate unsigned-integer general\n1 2 1\n1 2 7\n")
+    assert_same_rows(imported(easgd, "a.mtx"), [[0, 7]])
+
+
 def test_csr_rows_are_sorted_and_summed(easgd):
     write_csr("a.h5", [1.0, 2, 3, 4], [2, 0, 2, 1], [0, 3, 3, 4], (3, 4))
     assert_same_rows(imported(easgd, "a.h5"), [[2, 0, 4, 0], [0, 0, 0, 0], [0, 4, 0, 0]])
@@ -123,6 +155,7 @@ def test_csr_rows_are_sorted_and_summed(easgd):
 def test_bad_hdf5_is_refused_by_its_cause(easgd):
     x, y = sample(shape=(23, 6))
     assert "23 rows, but /y has 22" in refused(easgd, write_hdf5("a.h5", x=x, y=y[1:]))
+    assert "transposing" in refused(easgd, write_hdf5("a.h5", x=x.T, y=y))
     assert "not one-hot" in refused(easgd, write_hdf5("a.h5", x=x, y=x[:, :2]))
     assert "/y[0]: the label is NaN" in refused(easgd, write_hdf5("a.h5", x=x, y=y * np.nan))
     assert "complex" in refused(easgd, write_hdf5("a.h5", x=x * 1j))
@@ -196,6 +229,9 @@ BAD_FILES = [
     (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n", "Git LFS pointer"),
     ("a,b\n1,2\n".encode("utf-16"), "UTF-16"),
     (b"PK\3\4" + bytes(30), "zip archive"),
+    (b"[[1,2],[3,4]]", "is JSON"),
+    (b'[\n  {\n    "a": 1\n  }\n]', "is JSON; write"),
+    (b"\x80\x05\x95" + bytes(30), "pickle"),
     (bytes(range(9)) * 9, "neither UTF-8 text nor"),
     (gzip.compress(b"1 1:1\n" * 999)[:-9], "truncated gzip"),
     (gzip.compress(b"1,2\n" * (1 << 17))[:-8], "a truncated gzip"),
