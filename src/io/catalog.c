@@ -18,6 +18,7 @@ static void start_rules(const catalog_request *request, reading *rules, error *e
     rules->piece_bytes = MIN(MAX(request->span_bytes / USUALLY_MIXED, SMALLEST_PIECE), LARGEST_PIECE);
     if (request->known)
         schema_copy(request->known, &rules->layout, err);
+    rules->numeric_labels = rules->layout.labels == LABELS_TARGETS || rules->layout.numeric_classes;
     for (size_t i = 0; i < missing->count; i++)
         text_list_add(&rules->layout.missing, missing->items[i], err);
 }
@@ -136,7 +137,6 @@ static void settle_features(catalog *files, error *err)
         fail(err, EASGD_ERR_INPUT, "%s has %zu features in a row, but another file has %zu", from->file.path,
              from->width, layout->width);
     }
-
     if (layout->width > MAX_FEATURES)
         fail(err, EASGD_ERR_INPUT, "%s gives %zu features; the limit is %d", first->file.path, layout->width,
              MAX_FEATURES);
@@ -157,10 +157,11 @@ static void settle_labels(catalog *files, const tally *seen, label_kind wanted, 
         files->labelled |= labelled;
         bare = bare || labelled ? bare : from;
         if (from->labels.present && from->labels.rows != from->rows)
-            fail(err, EASGD_ERR_INPUT, "%s has %lld rows, but %s has %lld %s", from->file.path,
+            fail(err, EASGD_ERR_INPUT, "%s has %lld rows, but %s has %lld %s%s", from->file.path,
                  (long long)from->rows,
                  from->labels.name && !from->labels.owned_path ? from->labels.name : from->labels.file.path,
-                 (long long)from->labels.rows, rules->exact ? "values" : "labels");
+                 (long long)from->labels.rows, rules->exact ? "values" : "labels",
+                 from->labels.rows == (int64_t)from->width ? "; it may need transposing" : "");
         if (from->labels.present && from->labels.width != 1 && (rules->exact || wanted == LABELS_TARGETS))
             fail(err, EASGD_ERR_INPUT, "%s has %zu values to predict in a row; there can be only one",
                  from->labels.file.path, from->labels.width);

@@ -62,6 +62,7 @@ static void merge(survey *found, size_t columns, parcel *box, error *err)
     found->counts.index_end = MAX(found->counts.index_end, more.index_end);
     found->counts.zero_indices += more.zero_indices;
     found->counts.unlabelled += more.unlabelled;
+    found->counts.placeholder_labels += more.placeholder_labels;
     found->counts.total_rows += more.total_rows;
     found->counts.decimal_commas += more.decimal_commas;
     parcel_take(box, &pieces, sizeof pieces);

@@ -10,9 +10,16 @@ static bool ends_word(char c) { return is_blank(c) || is_line_end(c) || c == '#'
 static bool ends_row(char c) { return is_line_end(c) || c == '#'; }
 static bool is_skipped_line(const char *text) { return ends_row(*text) || !strncmp(text, "```", 3); }
 
+/* Whether a pair is a time such as 12:30, with more words after it on its line but no more pairs. */
+static bool is_time(const char *pair, const char *end)
+{
+    const char *rest = skip_blanks(end);
+    return end - pair <= 5 && end[-3] == ':' && *rest && !ends_row(*rest) &&
+           rest[strcspn(rest, ":\r\n")] != ':';
+}
+
 /* Whether the first line with a colon has a pair as its first or second word, and all before it are bare
- * labels. A table that starts with a time such as 12:30 is told apart by its header or by what follows the
- * time. */
+ * labels. */
 static bool libsvm_recognise(const char *head, size_t size)
 {
     const char *at = strncmp(head, "\xef\xbb\xbf", 3) ? head : head + 3;
@@ -26,7 +33,7 @@ static bool libsvm_recognise(const char *head, size_t size)
         double value;
         const char *end = pair[digits] == ':' && digits ? decimal_scan(pair + digits + 1, '.', &value) : NULL;
         if (!strncmp(pair, "qid:", 4) || (end && (!*end || ends_word(*end))))
-            return true;
+            return !end || !is_time(pair, end);
         if (!ends_row(*pair) || strcspn(at, ",;") < (size_t)(word_end - at))
             return false;
     }

@@ -27,11 +27,12 @@ typedef struct survey {
     tally labels;
     tally *columns; /* one for each column of the schema */
     struct survey_counts {
-        int64_t index_end;      /* one more than the largest LIBSVM index */
-        int64_t zero_indices;   /* uses of the index 0 */
-        int64_t unlabelled;     /* rows that were left out for want of a label */
-        int64_t total_rows;     /* spreadsheet totals that were left out */
-        int64_t decimal_commas; /* files that use them */
+        int64_t index_end;          /* one more than the largest LIBSVM index */
+        int64_t zero_indices;       /* uses of the index 0 */
+        int64_t unlabelled;         /* rows that were left out for want of a label */
+        int64_t placeholder_labels; /* labels such as "-", while those are not known to be missing */
+        int64_t total_rows;         /* spreadsheet totals that were left out */
+        int64_t decimal_commas;     /* files that use them */
     } counts;
 } survey;
 
@@ -52,9 +53,10 @@ typedef struct reading {
     bool known;  /* the schema was given, and is not being decided */
     schema layout;
     label_map classes;
-    bool *as_text;      /* for each column of the schema: the survey keeps its numbers as words too */
-    size_t piece_bytes; /* to aim for */
-    size_t memory;      /* this rank's cap, in bytes */
+    bool *as_text;       /* for each column of the schema: the survey keeps its numbers as words too */
+    bool numeric_labels; /* so that a label such as "-" is a missing one */
+    size_t piece_bytes;  /* to aim for */
+    size_t memory;       /* this rank's cap, in bytes */
     spool scratch;
 } reading;
 

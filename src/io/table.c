@@ -77,7 +77,7 @@ static bool at_last_record(text_cursor *at, error *err)
 typedef enum record_kind { RECORD_ROW, RECORD_EMPTY, RECORD_TOTAL, RECORD_UNLABELLED } record_kind;
 
 /* The label's column, unless the schema has since given that another role. */
-static const cell *label_cell(const table_file *table, const reading *rules)
+static cell *label_cell(const table_file *table, const reading *rules)
 {
     bool labelled =
         table->label != NO_COLUMN && rules->layout.columns[table->places[table->label]].role == COLUMN_LABEL;
@@ -110,7 +110,9 @@ static record_kind next_record(table_file *table, const reading *rules, error *e
                   count < columns && at_last_record(at, err) ? "; the file may be truncated" : "");
         return RECORD_EMPTY;
     }
-    const cell *label = label_cell(table, rules);
+    cell *label = label_cell(table, rules);
+    if (label && label->kind == CELL_PLACEHOLDER && rules->numeric_labels)
+        label->kind = CELL_MISSING;
     bool needed = rules->need <= NEED_ANY_LABELS && !rules->exact;
     return label && label->kind == CELL_MISSING && needed ? RECORD_UNLABELLED : RECORD_ROW;
 }
@@ -199,6 +201,7 @@ static void survey_record(void *self, text_cursor *at, piece *part, error *err)
         } else if (role == COLUMN_LABEL) {
             raw_label label = label_in(item);
             labels_count(&found->labels, &label, err);
+            found->counts.placeholder_labels += item->kind == CELL_PLACEHOLDER;
         } else if (role != COLUMN_DROPPED) {
             count_known_cell(&rules->layout.columns[place], item, &found->columns[place], err);
         }
@@ -235,6 +238,9 @@ static void refuse_cell(const table_file *table, const reading *rules, const sch
     if (item->kind != CELL_TEXT)
         text_fail(&table->at, table->line, err,
                   "column '%s' has a missing value, and nothing may stand in for it", column->name);
+    else if (strlen(column->name) == item->length && !memcmp(column->name, item->text, item->length))
+        text_fail(&table->at, table->line, err,
+                  "the header comes again; remove this line, or give the files that were joined one by one");
     else if (table_parse_number(item->text, item->length, '.', &value) ||
              table_parse_number(item->text, item->length, ',', &value))
         text_fail(&table->at, table->line, err,

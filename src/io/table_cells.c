@@ -11,7 +11,8 @@ static const char *const missing_words[] = {"NA", "N/A",  "n/a",  "NaN",  "nan",
 static const char *const placeholder_words[] = {"-",    "--",  ".",      "None",   "none", "na",
                                                 "Null", "\\N", "\u2013", "\u2014", NULL};
 static const char *const total_words[] = {"total", "totals", "total:", "grand total", "sum", NULL};
-static const char *const currencies[] = {"$", "\u20ac", "\xc2\xa3", "\xc2\xa5", NULL};
+static const char *const currencies[] = {"$",      "\u20ac", "\xc2\xa3", "\xc2\xa5",
+                                         "\u20b9", "\u20a9", "\u20bd",   NULL};
 static const char *const minus_signs[] = {"-", "\u2212", NULL};
 static const char *const spaces[] = {" ", "\t", "\xc2\xa0", "\u202f", "\u2009", NULL};
 
@@ -78,7 +79,8 @@ static double strip_decoration(slice *text)
     return (negative ? -1 : 1) * (percent ? 100 : 1);
 }
 
-/* Copies the digits before the decimal mark, without the separators between thousands. */
+/* Copies the digits before the decimal mark, without the separators between thousands, which in India
+ * come as in 12,34,567. */
 static bool copy_whole_part(slice *text, char mark, char *plain, size_t *length)
 {
     const char *const separators[] = {mark == '.' ? "," : ".", "'", NULL};
@@ -86,7 +88,8 @@ static bool copy_whole_part(slice *text, char mark, char *plain, size_t *length)
         size_t run = 0;
         for (; text->start < text->end && is_digit(*text->start); run++)
             plain[(*length)++] = *text->start++;
-        if (!first && run != 3)
+        bool lakhs = run == 2 && mark == '.' && text->start < text->end && *text->start == ',';
+        if (!first && run != 3 && !lakhs)
             return false;
         if (!strip_front(text, separators) && !strip_front(text, spaces))
             return true;
@@ -109,7 +112,9 @@ bool table_parse_number(const char *text, size_t length, char mark, double *out)
     for (; rest.start < rest.end; rest.start++) {
         if (*rest.start == (mark == '.' ? ',' : '.'))
             return false;
-        plain[plain_length++] = (char)(*rest.start == mark ? '.' : *rest.start);
+        bool fortran = *rest.start == 'D' && rest.end - rest.start == 4 && memchr(plain, '.', plain_length) &&
+                       !is_digit(rest.start[1]);
+        plain[plain_length++] = (char)(*rest.start == mark ? '.' : fortran ? 'e' : *rest.start);
     }
     if (!plain_length || *plain == '-' || *plain == '+' || !decimal_parse(plain, plain_length, out))
         return false;

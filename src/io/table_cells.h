@@ -46,5 +46,5 @@ size_t table_filled_count(const cell *cells, size_t count);
 /* Whether the cell says "Total" or the like, as the last row of a spreadsheet may. */
 bool table_cell_is_total(const cell *first);
 
-/* Reads a number as people write it, with this decimal mark: 1,234.5 or (12) or $3 or 40%. */
+/* Reads a number as people write it, with this decimal mark: 1,234.5 or (12) or $3 or 40% or 1.5D+03. */
 bool table_parse_number(const char *text, size_t length, char mark, double *out);

@@ -10,13 +10,20 @@ static size_t number_in(const char *word)
     return *word && !word[strspn(word, "0123456789")] ? strtoul(word, NULL, 10) : 0;
 }
 
+/* The first name of a header may have lost what looked like the mark of a comment, or kept it. */
+static bool same_name(const char *name, const char *word)
+{
+    return !strcasecmp(name, word) || !strcasecmp(name + (*name == '#'), word) ||
+           (strspn(word, "#%") && !strcasecmp(name, word + strspn(word, "#% ")));
+}
+
 size_t table_find_column(const schema *layout, const char *word)
 {
     size_t alike = NO_COLUMN, number = number_in(word);
     for (size_t j = layout->column_count; j--;) {
         if (!strcmp(layout->columns[j].name, word))
             return j;
-        alike = strcasecmp(layout->columns[j].name, word) ? alike : j;
+        alike = same_name(layout->columns[j].name, word) ? j : alike;
     }
     return alike == NO_COLUMN && number && number <= layout->column_count ? number - 1 : alike;
 }
@@ -24,7 +31,7 @@ size_t table_find_column(const schema *layout, const char *word)
 bool table_column_is_listed(const schema *layout, size_t column, const text_list *words)
 {
     for (size_t i = 0; i < words->count; i++)
-        if ((!strcasecmp(layout->columns[column].name, words->items[i]) ||
+        if ((same_name(layout->columns[column].name, words->items[i]) ||
              number_in(words->items[i]) == column + 1) &&
             table_find_column(layout, words->items[i]) == column)
             return true;
@@ -33,8 +40,8 @@ bool table_column_is_listed(const schema *layout, size_t column, const text_list
 
 bool table_column_is_key(const schema *layout, size_t column)
 {
-    static const char *const names[] = {"id",       "index",     "row",       "rowid",
-                                        "rownames", "rownumber", "row.names", "Unnamed: 0"};
+    static const char *const names[] = {"id",        "index",     "row",        "rowid", "rownames",
+                                        "rownumber", "row.names", "Unnamed: 0", "#"};
     const char *name = layout->columns[column].name;
     size_t length = strlen(name);
     for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -63,12 +70,12 @@ static size_t require_column(const char *path, const schema *layout, const char 
     return NO_COLUMN;
 }
 
-static size_t choose_label(const char *path, const reading *rules, error *err)
+static size_t choose_label(const char *path, const table_shape *shape, const reading *rules, error *err)
 {
     const schema *layout = &rules->layout;
     const settings *options = rules->options;
-    if (rules->vector && layout->column_count == 1)
-        return 0;
+    if (rules->vector && shape->columns == shape->index_columns + 1)
+        return shape->index_columns;
     if (rules->vector)
         return options->has.target ? table_find_column(layout, options->target) : NO_COLUMN;
     if (rules->need == NEED_NO_LABELS || (options->has.target && !strcmp(options->target, "none") &&
@@ -79,7 +86,7 @@ static size_t choose_label(const char *path, const reading *rules, error *err)
     size_t last = layout->column_count - 1;
     while (last && layout->columns[last].role == COLUMN_DROPPED)
         last--;
-    return last || rules->need == NEED_LABELS ? last : NO_COLUMN;
+    return last > shape->index_columns || rules->need == NEED_LABELS ? last : NO_COLUMN;
 }
 
 /* Every column starts as a number, which the survey may revise. */
@@ -88,8 +95,11 @@ static void create_columns(const char *path, const table_shape *shape, reading *
     schema *layout = &rules->layout;
     const settings *options = rules->options;
     layout->named_columns = shape->has_header;
-    for (size_t j = 0; j < shape->columns && schema_add_column(layout, shape->names.items[j], err); j++)
+    for (size_t j = 0; j < shape->columns && schema_add_column(layout, shape->names.items[j], err); j++) {
         layout->columns[j].fill = NAN;
+        bool unwanted = j < shape->index_columns && !table_column_is_listed(layout, j, &options->categorical);
+        layout->columns[j].role = unwanted ? COLUMN_DROPPED : COLUMN_NUMBER;
+    }
     rules->as_text = allocate(shape->columns, sizeof *rules->as_text, err);
     for (size_t i = 0, j; !rules->vector && i < options->ignore.count && !failed(err); i++)
         if ((j = require_column(path, layout, "ignore", options->ignore.items[i], err)) != NO_COLUMN)
@@ -98,7 +108,7 @@ static void create_columns(const char *path, const table_shape *shape, reading *
         if ((j = require_column(path, layout, "categorical", options->categorical.items[i], err)) !=
             NO_COLUMN)
             rules->as_text[j] = true;
-    size_t label = failed(err) ? NO_COLUMN : choose_label(path, rules, err);
+    size_t label = failed(err) ? NO_COLUMN : choose_label(path, shape, rules, err);
     for (size_t j = 0; j < layout->column_count && !failed(err); j++) {
         rules->as_text[j] |= !rules->exact && table_column_is_key(layout, j);
         if (label != NO_COLUMN && (j == label || rules->vector))
@@ -110,14 +120,14 @@ static void create_columns(const char *path, const table_shape *shape, reading *
 static void improvise_columns(const char *path, const table_shape *shape, reading *rules, error *err)
 {
     schema *layout = &rules->layout;
-    size_t width = layout->width;
-    if (shape->columns != width && shape->columns != width + 1) {
-        fail(err, EASGD_ERR_INPUT, "%s has %zu columns, but the model takes %zu features", path,
-             shape->columns, width);
+    size_t width = layout->width, columns = shape->columns - shape->index_columns;
+    if (columns != width && columns != width + 1) {
+        fail(err, EASGD_ERR_INPUT, "%s has %zu columns, but the model takes %zu features", path, columns,
+             width);
         return;
     }
     label_need need = rules->need;
-    rules->need = shape->columns == width ? NEED_NO_LABELS : NEED_LABELS;
+    rules->need = columns == width ? NEED_NO_LABELS : NEED_LABELS;
     create_columns(path, shape, rules, err);
     rules->need = need;
     schema_number_features(layout);
@@ -126,12 +136,15 @@ static void improvise_columns(const char *path, const table_shape *shape, readin
              layout->width, width);
 }
 
-static void match_by_position(const char *path, const table_shape *shape, const schema *layout,
-                              size_t *places, error *err)
+/* The file's first `skipped` columns are not the schema's. */
+static void match_by_position(const char *path, const table_shape *shape, size_t skipped,
+                              const schema *layout, size_t *places, error *err)
 {
     size_t count = 0;
+    while (count < skipped)
+        places[count++] = NO_COLUMN;
     for (size_t j = 0; j < layout->column_count; j++)
-        if (shape->columns == layout->column_count || layout->columns[j].role != COLUMN_LABEL) {
+        if (shape->columns - skipped == layout->column_count || layout->columns[j].role != COLUMN_LABEL) {
             if (count < shape->columns)
                 places[count] = j;
             count++;
@@ -140,7 +153,7 @@ static void match_by_position(const char *path, const table_shape *shape, const 
         fail(err, EASGD_ERR_INPUT,
              "%s has %zu columns, but the training data had %zu, and without a header in both they are "
              "matched by position",
-             path, shape->columns, layout->column_count);
+             path, shape->columns - skipped, layout->column_count);
 }
 
 /* The name in lower case, with blanks, dots and dashes as underscores. */
@@ -210,6 +223,6 @@ easgd_status table_match_columns(const char *path, const table_shape *shape, rea
     if (!first && shape->has_header && rules->layout.named_columns)
         match_by_name(path, shape, rules, places, err);
     else
-        match_by_position(path, shape, &rules->layout, places, err);
+        match_by_position(path, shape, first ? 0 : shape->index_columns, &rules->layout, places, err);
     return err->status;
 }

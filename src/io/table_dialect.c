@@ -145,6 +145,35 @@ static mark_votes count_marks(const table_sample *sample)
     return votes;
 }
 
+static void refuse_mark(const table_sample *sample, const cell *item, int64_t line, error *err)
+{
+    text_fail(
+        &sample->at, line, err,
+        "in '%.*s' the %s may be a decimal mark or part thousands; give --decimal comma or --decimal point",
+        (int)item->length, item->text, memchr(item->text, ',', item->length) ? "comma" : "point");
+}
+
+/* Where every number could have either mark, 950 in a column with 1.250 suggests that this parts thousands.
+ */
+static void refuse_likely_thousands(const table_sample *sample, error *err)
+{
+    for (size_t j = 0; sample->count && j < sample->records[sample->count - 1].count && !failed(err); j++) {
+        size_t marked = sample->count;
+        bool hundreds = false;
+        for (size_t i = sample->count; i--;) {
+            const cell *item = j < sample->records[i].count ? &sample_cells(sample, i)[j] : NULL;
+            double as_point, as_comma;
+            if (!item || !table_parse_number(item->text, item->length, '.', &as_point) ||
+                !table_parse_number(item->text, item->length, ',', &as_comma))
+                continue;
+            marked = as_point == as_comma ? marked : i;
+            hundreds |= as_point == as_comma && as_point >= 100 && as_point < 1000;
+        }
+        if (hundreds && marked < sample->count)
+            refuse_mark(sample, &sample_cells(sample, marked)[j], sample->records[marked].line, err);
+    }
+}
+
 static decimal_mark choose_mark(const table_sample *sample, const reading *rules, char delimiter, error *err)
 {
     mark_votes votes = count_marks(sample);
@@ -154,14 +183,13 @@ static decimal_mark choose_mark(const table_sample *sample, const reading *rules
         return MARK_POINT;
     if (rules->layout.decimal_comma && (votes.either_comma || (votes.either_point && delimiter != ',')))
         return MARK_COMMA;
+    if (delimiter != ',' && (votes.either_comma || votes.either_point))
+        refuse_likely_thousands(sample, err);
     if (votes.either_comma && (delimiter == ';' || delimiter == ',') &&
         !(delimiter == ';' && votes.either_point))
         return delimiter == ';' ? MARK_COMMA : MARK_POINT;
     if (votes.either_comma)
-        text_fail(&sample->at, votes.line, err,
-                  "in '%.*s' the comma may be a decimal mark or part thousands; give --decimal comma or "
-                  "--decimal point",
-                  (int)votes.either_comma->length, votes.either_comma->text);
+        refuse_mark(sample, votes.either_comma, votes.line, err);
     return delimiter == ',' ? MARK_POINT : MARK_UNDECIDED;
 }
 

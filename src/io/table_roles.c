@@ -14,22 +14,38 @@ static bool is_number(const char *text, size_t length)
     return table_parse_number(text, length, '.', &value) || table_parse_number(text, length, ',', &value);
 }
 
-/* Whether most of the words are numbers that were not read as such: with one unit after them, or with the
- * other decimal mark. */
+static bool starts_with_currency(const char *word)
+{
+    static const char *const starts[] = {"USD", "EUR", "GBP", "CHF", "JPY", "INR",
+                                         "US$", "R$",  "A$",  "C$",  "Rs"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (!strncmp(word, starts[i], strlen(starts[i])))
+            return true;
+    return false;
+}
+
+/* Whether most of the words are numbers that were not read as such: with the same text around each, or with
+ * the other decimal mark. Text before a whole number is that of a code, such as C12, unless it is a currency.
+ */
 static bool holds_dressed_numbers(const tally *seen)
 {
-    const char *first_unit = NULL;
+    const char *first = NULL, *first_unit = NULL;
     size_t dressed = 0;
     for (size_t i = 0; i < seen->words.count; i++) {
-        const char *word = dictionary_text(&seen->words, i), *unit = word + strspn(word, "0123456789+-., ");
-        size_t length = (size_t)(unit - word);
-        if (!is_number(word, length) || (!*unit && !strpbrk(word, ".,")))
+        const char *word = dictionary_text(&seen->words, i);
+        size_t lead = strcspn(word, "0123456789+-");
+        size_t length = strspn(word + lead, "0123456789+-., ");
+        const char *unit = word + lead + length;
+        bool marked = strcspn(word + lead, ".,") + 1 < length;
+        if (!is_number(word + lead, length) || !(marked || (lead ? starts_with_currency(word) : *unit)))
             continue;
+        first = first ? first : word;
         first_unit = first_unit ? first_unit : unit;
-        dressed += !strcmp(unit, first_unit);
+        dressed += !strncmp(word, first, lead) && !strcmp(unit, first_unit);
     }
-    return first_unit && 10 * dressed >= 9 * seen->words.count &&
-           (!*first_unit || seen->words.count > 12 || tally_is_identifier(seen, seen->words.count));
+    bool bare = first && !*first_unit && strspn(first, "0123456789+-.,");
+    return first && 10 * dressed >= 9 * seen->words.count &&
+           (bare || seen->words.count > 12 || tally_is_identifier(seen, seen->words.count));
 }
 
 /* A column of flawed numbers stays one of numbers, so that reading it names the line of the first flaw. */
@@ -65,7 +81,6 @@ static void take_levels(schema_column *column, const tally *seen, const listener
         if (!is_utf8(word, seen->words.words[i].length))
             fail(err, EASGD_ERR_INPUT, "column '%s' holds text that is not UTF-8; save the file as UTF-8",
                  column->name);
-
         missing -= seen->words.words[i].uses;
     }
     spellings_merge(&seen->words, column->name, audience, &column->levels, err);
@@ -109,7 +124,12 @@ static bool tell_column(const listener *audience, const reading *rules, const sc
              column->name, seen->counts.overflows || seen->words.count > MAX_AUTOMATIC_LEVELS ? "over " : "",
              MIN(seen->words.count, MAX_AUTOMATIC_LEVELS));
     else if (!rules->known && column->role == COLUMN_DROPPED)
-        tell(audience, "column '%s': dropped, %s", column->name, missing ? "as it is empty" : "as asked");
+        tell(audience, "column '%s': dropped, %s", column->name,
+             missing ? "as it is empty"
+             : table_column_is_listed(&rules->layout, (size_t)(column - rules->layout.columns),
+                                      &rules->options->ignore)
+                 ? "as asked"
+                 : "as it numbers the rows");
     else
         return false;
     return true;
@@ -166,6 +186,9 @@ easgd_status table_decide(reading *rules, const survey *found, bool *again, erro
     schema *layout = &rules->layout;
     bool choosing = !rules->known && !rules->exact;
     *again = choosing && withdraw_label(rules, found, err);
+    const struct tally_counts *labels = &found->labels.counts;
+    if (choosing && labels->numbers && labels->texts && labels->texts == found->counts.placeholder_labels)
+        *again = rules->numeric_labels = true;
     /* The survey keeps only a column's texts, unless it is told that the numbers may be categories too. */
     for (size_t j = 0; choosing && j < layout->column_count; j++)
         if (found->columns[j].counts.texts && found->columns[j].counts.numbers && !rules->as_text[j])

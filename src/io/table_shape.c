@@ -74,42 +74,77 @@ static bool recurs(const finder *table, size_t record)
     return false;
 }
 
-/* Whether the record's numbers count up by one, as years do and as pandas numbers unnamed columns. */
-static bool counts_up(const finder *table, size_t record, double *start)
+static bool is_whole(const cell *item)
 {
-    size_t seen = 0;
+    return item->kind == CELL_NUMBER && strspn(item->text, "-0123456789") >= item->length;
+}
+
+/* Whole numbers in even steps, as years and wavelengths are, and as pandas numbers unnamed columns. */
+typedef struct sequence {
+    size_t length; /* zero if the record's numbers are no such thing */
+    double start, step;
+} sequence;
+
+/* Where pandas has joined tables, the numbers start again from 0. */
+static sequence sequence_in(const finder *table, size_t record)
+{
+    sequence found = {0};
+    size_t run = 0;
     for (size_t j = 0; j < table->columns; j++) {
         const cell *item = &sample_cells(table->sample, record)[j];
-        if (item->kind == CELL_NUMBER && !seen)
-            *start = item->value;
-        if (item->kind == CELL_NUMBER &&
-            (item->value != *start + (double)seen++ || strspn(item->text, "0123456789") < item->length))
-            return false;
+        if (item->kind != CELL_NUMBER)
+            continue;
+        run = run >= 3 && found.start == 0 && item->value == 0 ? 0 : run;
+        found.start = found.length ? found.start : item->value;
+        found.step = found.length == 1 ? item->value - found.start : found.step;
+        if (!is_whole(item) || item->value != found.start + found.step * (double)run++)
+            return (sequence){0};
+        found.length = MAX(found.length, run);
     }
-    return seen >= 2;
+    return found.step == 1 || (found.step != 0 && found.length >= 3) ? found : (sequence){0};
+}
+
+/* Whether a number in the record is above all others in its column, or below them. */
+static bool has_outlier(const finder *table, size_t record)
+{
+    for (size_t j = 0; j < table->columns; j++) {
+        const cell *item = &sample_cells(table->sample, record)[j];
+        bool highest = true, lowest = true;
+        for (size_t i = record + 1; i < table->sample->count; i++) {
+            const cell *other = fits(table, i) ? &sample_cells(table->sample, i)[j] : NULL;
+            highest &= !other || other->kind != CELL_NUMBER || other->value < item->value;
+            lowest &= !other || other->kind != CELL_NUMBER || other->value > item->value;
+        }
+        if (item->kind == CELL_NUMBER && (highest || lowest))
+            return true;
+    }
+    return false;
 }
 
 static bool is_numbered_header(const finder *table, size_t record)
 {
     const table_sample *sample = table->sample;
-    double start, below;
-    if (record + 1 >= sample->count || !fits(table, record + 1) || !counts_up(table, record, &start) ||
-        counts_up(table, record + 1, &below))
+    sequence names = sequence_in(table, record);
+    if (!names.length || record + 1 >= sample->count || !fits(table, record + 1) ||
+        sequence_in(table, record + 1).step == names.step)
         return false;
     profile cells = profile_of(table, record);
     size_t fractions = 0;
     for (size_t j = 0; j < table->columns; j++) {
         const cell *item = &sample_cells(sample, record + 1)[j];
-        fractions += item->kind == CELL_NUMBER && strspn(item->text, "-0123456789") < item->length;
+        fractions += item->kind == CELL_NUMBER && !is_whole(item);
     }
-    bool unnamed_index = !sample_cells(sample, record)->length;
-    if (cells.words || (start == 0 && unnamed_index))
+    bool from_zero = names.start == 0 && names.step == 1, named = cells.texts && !recurs(table, record);
+    bool over_fractions = 2 * fractions >= cells.numbers;
+    if (cells.words || (from_zero && !sample_cells(sample, record)->length))
         return true;
-    if (start >= 1900 && start <= 2100)
-        return (cells.texts && !recurs(table, record)) || 2 * fractions >= cells.numbers;
+    if (names.start >= 1900 && names.start <= 2100)
+        return named || over_fractions;
+    if (!from_zero)
+        return named && over_fractions && names.length >= 3;
     /* A system of equations may well start with the row 0, 1, 2. */
-    return start == 0 && !cells.texts && cells.numbers >= 3 && fractions + 1 >= cells.numbers &&
-           !table->rules->exact;
+    return !table->rules->exact && (named || !cells.texts) && names.length + fractions + named >= 4 &&
+           (fractions || has_outlier(table, record));
 }
 
 static size_t count_names(const finder *table, size_t record, const dictionary *names)
@@ -165,9 +200,20 @@ static size_t find_header(const finder *table)
     return header;
 }
 
+/* Whether the first column goes up by one in each row from this one on. */
+static bool numbers_the_rows(const finder *table, size_t first)
+{
+    const table_sample *sample = table->sample;
+    for (size_t i = first; i < sample->count; i++)
+        if (!is_whole(sample_cells(sample, i)) ||
+            sample_cells(sample, i)->value != sample_cells(sample, first)->value + (double)(i - first))
+            return false;
+    return first + 1 < sample->count;
+}
+
 /* A header that has other than the usual cells, just above the first record: a comment as numpy.savetxt
  * writes it, one without the separator that ends each row, or one without a name for the row names, as R
- * writes it. */
+ * and pandas write it. */
 static size_t find_header_above(const finder *table, size_t *unnamed, error *err)
 {
     const table_sample *sample = table->sample;
@@ -180,7 +226,8 @@ static size_t find_header_above(const finder *table, size_t *unnamed, error *err
         return fits(table, above) && cells.texts == table->columns ? above : NO_RECORD;
     bool quoted = sample_cells(sample, above)->text > sample->at.buffer &&
                   sample_cells(sample, table->first)->text[-1] == '"';
-    if (cells.texts == record->count && record->count + 1 == table->columns && quoted && record->count > 1) {
+    if (cells.texts == record->count && record->count + 1 == table->columns && record->count > 1 &&
+        (quoted || numbers_the_rows(table, table->first))) {
         *unnamed = 1;
         return above;
     }
@@ -197,8 +244,12 @@ static bool is_units_row(const finder *table, size_t record)
     if (record + 1 >= table->sample->count || !fits(table, record))
         return false;
     profile cells = profile_of(table, record);
-    return cells.words && !cells.numbers && (cells.words >= 2 || cells.filled < table->columns) &&
-           !recurs(table, record);
+    bool dashes = table->columns > 1;
+    for (size_t j = 0; j < table->columns; j++)
+        dashes &= sample_cells(table->sample, record)[j].kind == CELL_PLACEHOLDER;
+    return (dashes && table->numeric_count) ||
+           (cells.words && !cells.numbers && (cells.words >= 2 || cells.filled < table->columns) &&
+            !recurs(table, record));
 }
 
 static void add_name(table_shape *out, dictionary *taken, const cell *given, size_t column, error *err)
@@ -242,6 +293,22 @@ static size_t filled_columns(const table_sample *sample, size_t usual)
     return columns;
 }
 
+/* A table that pandas has read back and written again has "Unnamed: 0" for the index that it had. */
+static size_t count_index_columns(const finder *table, size_t header, size_t unnamed, size_t data)
+{
+    const table_sample *sample = table->sample;
+    size_t j = 0;
+    for (; j + 1 < table->columns && table->numeric[j]; j++) {
+        const cell *name = j < unnamed ? NULL : &sample_cells(sample, header)[j - unnamed];
+        if (name && name->length && strncmp(name->text, "Unnamed: 0", strlen("Unnamed: 0")) != 0)
+            break;
+        for (size_t i = data; i + 1 < sample->count; i++) /* the last may hold totals */
+            if (fits(table, i) && !is_whole(&sample_cells(sample, i)[j]))
+                return j;
+    }
+    return j;
+}
+
 static void lay_out(finder *table, table_shape *out, error *err)
 {
     const table_sample *sample = table->sample;
@@ -266,6 +333,7 @@ static void lay_out(finder *table, table_shape *out, error *err)
     out->lines_above = (int64_t)data - out->has_header;
     out->data_offset = data < sample->count ? sample->records[data].offset : sample->end_offset;
     out->data_line = data < sample->count ? sample->records[data].line : sample->end_line;
+    out->index_columns = out->has_header ? count_index_columns(table, header, unnamed, data) : 0;
     out->may_end_in_total = true;
     for (size_t i = data; i + 1 < sample->count; i++)
         out->may_end_in_total &= !table_cell_is_total(sample_cells(sample, i));

@@ -8,7 +8,8 @@ typedef struct table_shape {
     dialect style;
     size_t columns;
     bool has_header;
-    text_list names; /* one for each column, all different: "column 3" where the file gives none */
+    text_list names;      /* one for each column, all different: "column 3" where the file gives none */
+    size_t index_columns; /* at the left, unnamed and of whole numbers: the row numbers of pandas and R */
     int64_t data_offset, data_line;
     int64_t lines_above;   /* that are neither empty nor the header: titles, comments, units */
     bool may_end_in_total; /* "Total" is not an ordinary value of its first column */

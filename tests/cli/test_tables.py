@@ -28,6 +28,11 @@ def quoted(text):
     return f'"{text}"'
 
 
+def with_index(heading, cells):
+    starts = [heading] + [cell + "," for cell in cells]
+    return "".join(start + line + "\n" for start, line in zip(starts, table().splitlines()))
+
+
 FORMS = {
     "semicolons": table(";"),
     "tabs": table("\t"),
@@ -58,6 +63,13 @@ FORMS = {
     "row numbers": "".join(f"{i or ''},{line}\n" for i, line in enumerate(table().splitlines())),
     "row names of R": "".join(f'"{i}" ' * (i > 0) + line + "\n"
                               for i, line in enumerate(table(" ", quoted).splitlines())),
+    "row numbers that repeat": with_index(",", ["0", "1", "0", "1", "2"]),
+    "two levels of row numbers": with_index(",,", ["0,0", "0,1", "1,0", "1,1", "2,0"]),
+    "row numbers saved twice": with_index(",Unnamed: 0,", [f"{i},{i}" for i in range(5)]),
+    "row numbers without a heading": with_index("", list("01234")),
+    "dashes under the header": table().replace("label\n", "label\n-,-,-,-\n"),
+    "rupees": table().replace("99.5", "\u20b999.5"),
+    "Fortran exponents": table().replace("1234.5", "1.2345D+03"),
     "other spellings": table().replace("Oslo,7", "\uff2fSLO.,7").replace("18,no", "18,No"),
     "gzip members": b"".join(gzip.compress(part.encode()) for part in table().partition("0.1")) + bytes(9),
     "gzip": gzip.compress(table().encode()),
@@ -91,6 +103,61 @@ def test_round_trip_of_awkward_cells(easgd, seed):
 def test_a_header_of_numbers_is_told_from_data(easgd, first, is_header):
     x, _, _ = imported(easgd, save(first + "\n" + "0.5,1.5,2.5\n" * 4))
     assert len(x) == 5 - is_header
+
+
+@pytest.mark.parametrize("first, rows, is_header", [
+    ("0,1,2,3", "7,0,5,1\n3,9,2,0\n", True),
+    ("0,1,2,3", "0,1,3,3\n2,0,2,1\n", False),
+    ("0,1,2,3", "4,5,6,7\n8,9,10,11\n", False),
+    ("0,1", "0.5,1.5\n", True),
+    ("0,1,2", "0.5,7,cat\n1.5,8,dog\n", True),
+    ("0,1,2,0", "0.5,1.5,2.5,1\n", True),
+    ("0,1,2,target", "7,0,5,cat\n3,9,2,dog\n", True),
+    ("400,450,500,kind", "0.5,1.5,2.5,cat\n0.1,0.2,0.3,dog\n", True),
+    ("400,450,500,cat", "0.5,1.5,2.5,cat\n0.1,0.2,0.3,dog\n", False),
+    ("2019,2020,2021,kind", "10,20,30,cat\n4,1,7,dog\n", True),
+])
+def test_numbered_columns_are_told_from_data(easgd, first, rows, is_header):
+    x, _, _ = imported(easgd, save(first + "\n" + rows * 4))
+    assert len(x) == 4 * rows.count("\n") + (not is_header)
+
+
+def test_row_numbers_are_no_feature_of_any_file(easgd):
+    np.save("x.npy", [[1.5, 2], [3, 4], [5, 6]])
+    labels = save(",y\n0,0.5\n1,1.5\n2,2.5\n", "labels.csv")
+    easgd.run("import", "x.npy", "--labels", labels, "--out", "arrays")
+    assert_same_rows(read_shards("arrays"), np.load("x.npy"), [0.5, 1.5, 2.5])
+    easgd.run("import", save("1.5,2,0.5\n3,4,1.5\n"), "--out", "bare")
+    for earlier in ("arrays", "bare"):
+        found = imported(easgd, save(",a,b\n0,7.5,8\n1,9,3\n"), "--like", earlier)
+        assert_same_rows(found, [[7.5, 8], [9, 3]])
+    assert imported(easgd, save(FORMS["row numbers"]), "--categorical", 1)[0].shape == (5, 5 + 4)
+
+
+def test_a_dash_among_numbers_is_a_missing_label(easgd):
+    save("x,y\n1,0\n2,-\n3,1\n4,1\n")
+    easgd.run("import", "a.csv", "--out", "first")
+    for found in (read_shards("first"), imported(easgd, "a.csv", "--like", "first")):
+        assert_same_rows(found, [1, 3, 4], [0, 1, 1])
+    assert imported(easgd, save("x,y\n1,+\n2,-\n3,+\n"))[2]["classes"] == ["+", "-"]
+
+
+def test_lakhs_and_times_and_marked_names(easgd):
+    assert_same_rows(imported(easgd, save('a,y\n"12,34,567",0\n"1,23,456",1\n')), [1234567, 123456], [0, 1])
+    times = "".join(f"9:{10 + i}\t{i}.5\t{i % 2}\n" for i in range(30))
+    assert_same_rows(imported(easgd, save(times)), np.arange(30) + 0.5, np.arange(30) % 2)
+    found = imported(easgd, save("# of rooms,area\n1.5,20\n2,35\n"), "--target", "# of rooms")
+    assert_same_rows(found, [20, 35], [1.5, 2])
+
+
+@pytest.mark.parametrize("cell, is_number", [("USD {}", True), ("R${}", True), ("[{}.5]", True),
+                                             ("C{}", False), ("img_{}.png", False)])
+def test_numbers_in_text_are_not_dropped_as_names(easgd, cell, is_number):
+    save("a,b,y\n" + "".join(f"{cell.format(i + 1)},{i}.5,{i % 2}\n" for i in range(30)))
+    if is_number:
+        assert f"a.csv:2: '{cell.format(1)}' in column 'a'" in refused(easgd, "a.csv")
+    else:
+        assert imported(easgd, "a.csv")[0].shape == (30, 1)
 
 
 def test_a_table_of_words_has_a_header_if_its_first_row_does_not_recur(easgd):
@@ -144,6 +211,9 @@ BAD_TABLES = [
     (table().replace("5,", "5 kg,"), "a.csv:2: '1234.5 kg'"),
     (table().replace("Oslo", "Troms\u00f8").encode("latin-1"), "not UTF-8"),
     ("a\tb\n1,234\t1\n5,678\t2\n", "--decimal"),
+    ("a;b\n950;1\n1.250;2\n", "a.csv:3: in '1.250' the point may be"),
+    ("a;b\n950;1\n1,250;2\n", "a.csv:3: in '1,250' the comma may be"),
+    (table() + table(), "a.csv:7: the header comes again"),
     ("a,b\n", "no rows"),
     ("1," * 1000001 + "1\n", "limit"),
 ]
