@@ -33,11 +33,11 @@ static extent horizontal_extent(const chart *plot)
 }
 
 /* Single noisy values come arbitrarily close to zero, which would stretch a log axis for nothing. This is a
- * tenth of the lowest mean over a stretch of a long line. */
+ * tenth of the lowest mean over a stretch of the line; or 0 for a short one. */
 static double noise_floor(const curve *line)
 {
-    size_t stretch = line->count / 200;
-    double lowest = stretch > 1 && line->style <= MARK_FAINT ? INFINITY : 0;
+    size_t stretch = MAX(line->count / 200, 4);
+    double lowest = line->count >= 10 * stretch && line->style <= MARK_FAINT ? INFINITY : 0;
     for (size_t end = line->count; lowest > 0 && end >= stretch; end -= stretch) {
         double sum = 0;
         for (size_t i = end - stretch; i < end; i++)

@@ -228,6 +228,8 @@ json_t *overview_wording(json_t *figures, size_t most_rows)
         wording_append(lines, "file", "", value_wording(json_object_get(figures, "file")));
     json_object_del(rest, "file");
     json_object_del(rest, "command");
+    if (json_equal(json_object_get(rest, "methods_used"), json_object_get(rest, "method")))
+        json_object_del(rest, "methods_used");
     add_phrases(rest, lines);
     json_object_foreach (rest, key, value) {
         json_t *first = json_array_get(value, 0);

@@ -128,6 +128,12 @@ def test_a_diverging_run_does_not_flatten_the_others(easgd):
     assert "1e+100" in texts(draw(easgd, "bad.h5", "--kind", "loss", "--y-range", "1:1e100"))
 
 
+def test_one_chance_value_near_zero_does_not_stretch_a_log_axis(easgd):
+    write_run("run.h5", workers=1, worker=lambda number, t: {"loss": np.where(t == 0.5, 1e-30, 0.01 / t)})
+    bottom = re.search(r"set yrange \[(.*):", script_of(easgd, "run.h5", "--kind", "workers"))
+    assert 1e-4 < float(bottom[1]) < 0.01
+
+
 @pytest.mark.parametrize("rows, loss", [(1, 1.0), (5, 0.0), (5, -3.0), (5, 1e-310), (5, 1e200)])
 def test_flat_and_tiny_traces_draw(easgd, rows, loss):
     write_run("run.h5", rows=rows, workers=1, reports=1,

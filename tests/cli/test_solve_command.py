@@ -42,7 +42,7 @@ def test_the_run_file(easgd):
         np.testing.assert_allclose(run["quadratic/gram"], a.T @ a / 30 + 0.5 * np.eye(2))
         np.testing.assert_allclose(run["quadratic/moment"], a.T @ b / 30)
     shown = easgd.run("show", "run.h5").stdout
-    assert "rows 30, columns 2, rank 2" in shown and "by kaczmarz" in shown
+    assert "rows 30, columns 2, rank 2" in shown and shown.count("kaczmarz") == 1
 
 
 def test_exports_keep_every_digit_and_serve_as_a_start(easgd):
