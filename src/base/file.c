@@ -104,6 +104,9 @@ easgd_status draft_close(draft *file, error *err)
         struct stat old;
         if (stat(file->path, &old) == 0)
             fchmod(fileno(file->stream), old.st_mode & 0777);
+        /* HDF5's readers take a shared lock as soon as the file has its name. This still keeps writers out.
+         */
+        flock(fileno(file->stream), LOCK_SH | LOCK_NB);
         if (!failed(err) && (fflush(file->stream) != 0 || ferror(file->stream) ||
                              fsync(fileno(file->stream)) != 0 || rename(file->draft_path, file->path) != 0))
             fail_to_write(file->path, err);
