@@ -97,23 +97,29 @@ static void adopt_stored_schema(catalog *files, label_kind *wanted, error *err)
 }
 
 /* Options that pick columns mean nothing to other formats, and must not seem to have been obeyed. Shards may
- * be given the --target that they were imported with. */
-static void refuse_column_options(const catalog *files, error *err)
+ * be given the --target that they were imported with. Where labels have a file, --target is for that file. */
+static void refuse_column_options(const catalog_request *request, const catalog *files, error *err)
 {
     const reading *rules = &files->rules;
     const settings *options = rules->options;
+    size_t target = options->has.target ? table_find_column(&rules->layout, options->target) : NO_COLUMN;
+    if (rules->vector && options->has.target && target == NO_COLUMN && strcmp(options->target, "none") != 0)
+        fail(err, EASGD_ERR_INPUT, "the %s in %s, which has no column '%s' for --target",
+             request->labels == LABELS_TARGETS ? "right-hand side is" : "labels are",
+             files->sources->file.path, options->target);
     if (rules->known || rules->vector || files->sources->format == &table_format)
         return;
-    size_t target = options->has.target ? table_find_column(&rules->layout, options->target) : NO_COLUMN;
-    bool same_target = target != NO_COLUMN && rules->layout.columns[target].role == COLUMN_LABEL;
+    bool target_used =
+        request->label_paths || (target != NO_COLUMN && rules->layout.columns[target].role == COLUMN_LABEL);
     const char *option = options->ignore.count                 ? "ignore"
                          : options->categorical.count          ? "categorical"
-                         : options->has.target && !same_target ? "target"
+                         : options->has.target && !target_used ? "target"
                                                                : NULL;
     if (option)
         fail(err, EASGD_ERR_INPUT, "--%s picks a column of a table, and the format of %s is %s; %s", option,
              files->sources->file.path, files->sources->format->name,
              rules->layout.column_count ? "import the table again with that option"
+             : rules->exact             ? "its right-hand side can be named with --y or --rhs"
                                         : "its labels can be named with --y or --labels");
 }
 
@@ -267,7 +273,7 @@ easgd_status catalog_open(const comm *world, const comm *host, const catalog_req
     if (!failed(err))
         adopt_stored_schema(files, &wanted, err);
     if (!failed(err))
-        refuse_column_options(files, err);
+        refuse_column_options(request, files, err);
     if (!failed(err))
         settle_features(files, err);
     if (!failed(err))

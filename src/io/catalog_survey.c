@@ -63,6 +63,7 @@ static void merge(survey *found, size_t columns, parcel *box, error *err)
     found->counts.zero_indices += more.zero_indices;
     found->counts.unlabelled += more.unlabelled;
     found->counts.placeholder_labels += more.placeholder_labels;
+    found->counts.empty_rows += more.empty_rows;
     found->counts.total_rows += more.total_rows;
     found->counts.decimal_commas += more.decimal_commas;
     parcel_take(box, &pieces, sizeof pieces);

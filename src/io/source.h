@@ -31,6 +31,7 @@ typedef struct survey {
         int64_t zero_indices;       /* uses of the index 0 */
         int64_t unlabelled;         /* rows that were left out for want of a label */
         int64_t placeholder_labels; /* labels such as "-", while those are not known to be missing */
+        int64_t empty_rows;         /* of separators alone, which were left out */
         int64_t total_rows;         /* spreadsheet totals that were left out */
         int64_t decimal_commas;     /* files that use them */
     } counts;

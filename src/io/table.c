@@ -74,7 +74,13 @@ static bool at_last_record(text_cursor *at, error *err)
     return !rest[strspn(rest, " \t\r\n,;|\"`")];
 }
 
-typedef enum record_kind { RECORD_ROW, RECORD_EMPTY, RECORD_TOTAL, RECORD_UNLABELLED } record_kind;
+typedef enum record_kind {
+    RECORD_ROW,
+    RECORD_EMPTY,
+    RECORD_SEPARATORS,
+    RECORD_TOTAL,
+    RECORD_UNLABELLED
+} record_kind;
 
 /* The label's column, unless the schema has since given that another role. */
 static cell *label_cell(const table_file *table, const reading *rules)
@@ -89,7 +95,7 @@ static record_kind next_record(table_file *table, const reading *rules, error *e
     text_cursor *at = &table->at;
     table->line = at->line;
     bool comment = (at->next[0] == '#' && is_blank(at->next[1])) || !memcmp(at->next, "```", 3),
-         marked = *at->next == '#';
+         marked = *at->next == '#', quoted = *at->next == '"';
     if (comment && (table->shape.style.delimiter == ' ' || table->shape.columns == 1 || !marked))
         return text_finish_line(at, at->next), RECORD_EMPTY;
     if (table_next_record(&table->shape.style, at, &table->cells, err))
@@ -98,7 +104,11 @@ static record_kind next_record(table_file *table, const reading *rules, error *e
     size_t count = table->cells.count, filled = table_filled_count(cells, count),
            columns = table->shape.columns;
     bool misfit = count < columns || filled > columns;
-    if (!filled || (misfit && marked) || (count == 1 && *cells->text == '\x1a'))
+    if (!filled && count > 1)
+        return RECORD_SEPARATORS;
+    /* In a table of one column, "" is a missing cell and not an empty line. */
+    if ((!filled && !(quoted && columns == 1)) || (misfit && marked) ||
+        (count == 1 && *cells->text == '\x1a'))
         return RECORD_EMPTY;
     bool near_end = at->file->size - text_offset(at) < TAIL_BYTES;
     if (near_end && table->shape.may_end_in_total && columns > 1 && table_cell_is_total(cells) &&
@@ -187,6 +197,7 @@ static void survey_record(void *self, text_cursor *at, piece *part, error *err)
     table_file *table = state->table;
     survey *found = state->found;
     record_kind kind = next_record(table, rules, err);
+    found->counts.empty_rows += kind == RECORD_SEPARATORS;
     found->counts.total_rows += kind == RECORD_TOTAL;
     found->counts.unlabelled += kind == RECORD_UNLABELLED;
     if (kind != RECORD_ROW)

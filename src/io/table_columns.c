@@ -38,6 +38,11 @@ bool table_column_is_listed(const schema *layout, size_t column, const text_list
     return false;
 }
 
+static bool has_unnamed_start(const schema *layout)
+{
+    return layout->named_columns && !strcmp(layout->columns->name, "column 1");
+}
+
 bool table_column_is_key(const schema *layout, size_t column)
 {
     static const char *const names[] = {"id",        "index",     "row",        "rowid", "rownames",
@@ -49,7 +54,7 @@ bool table_column_is_key(const schema *layout, size_t column)
             return true;
     if (length > 2 && !strcasecmp(name + length - 2, "id"))
         return strchr("_ .-", name[length - 3]) || (name[length - 2] == 'I' && name[length - 3] >= 'a');
-    return layout->named_columns && !column && !strcmp(name, "column 1");
+    return !column && has_unnamed_start(layout);
 }
 
 static size_t require_column(const char *path, const schema *layout, const char *option, const char *word,
@@ -138,9 +143,14 @@ static void improvise_columns(const char *path, const table_shape *shape, readin
 
 /* The file's first `skipped` columns are not the schema's. */
 static void match_by_position(const char *path, const table_shape *shape, size_t skipped,
-                              const schema *layout, size_t *places, error *err)
+                              const reading *rules, size_t *places, error *err)
 {
+    const schema *layout = &rules->layout;
     size_t count = 0;
+    if (has_unnamed_start(layout) && layout->columns->role == COLUMN_DROPPED &&
+        shape->columns + 1 == layout->column_count)
+        fail(err, EASGD_ERR_INPUT,
+             "%s may lack either the row numbers or the label of the earlier table; give it a header", path);
     while (count < skipped)
         places[count++] = NO_COLUMN;
     for (size_t j = 0; j < layout->column_count; j++)
@@ -151,9 +161,10 @@ static void match_by_position(const char *path, const table_shape *shape, size_t
         }
     if (count != shape->columns)
         fail(err, EASGD_ERR_INPUT,
-             "%s has %zu columns, but the training data had %zu, and without a header in both they are "
+             "%s has %zu columns, but %s %zu, and without a header in both they are "
              "matched by position",
-             path, shape->columns - skipped, layout->column_count);
+             path, shape->columns - skipped, rules->known ? "the training data had" : "the first file has",
+             layout->column_count);
 }
 
 /* The name in lower case, with blanks, dots and dashes as underscores. */
@@ -223,6 +234,6 @@ easgd_status table_match_columns(const char *path, const table_shape *shape, rea
     if (!first && shape->has_header && rules->layout.named_columns)
         match_by_name(path, shape, rules, places, err);
     else
-        match_by_position(path, shape, first ? 0 : shape->index_columns, &rules->layout, places, err);
+        match_by_position(path, shape, first ? 0 : shape->index_columns, rules, places, err);
     return err->status;
 }

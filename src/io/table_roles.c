@@ -151,8 +151,24 @@ static void tell_columns(const reading *rules, const survey *found)
              roles[COLUMN_NUMBER], roles[COLUMN_CATEGORY], roles[COLUMN_DROPPED]);
     if (found->counts.unlabelled)
         tell(rules->audience, "%lld rows without a label are left out", (long long)found->counts.unlabelled);
+    if (found->counts.empty_rows)
+        tell(rules->audience, "%lld rows with every cell empty are left out",
+             (long long)found->counts.empty_rows);
     if (found->counts.total_rows)
         tell(rules->audience, "the row of totals at the end is left out");
+}
+
+static void tell_likelier_label(const reading *rules)
+{
+    static const char *const names[] = {"label", "target", "class", "y"};
+    const schema *layout = &rules->layout;
+    size_t column = NO_COLUMN;
+    for (size_t i = 0; i < COUNT_OF(names) && column == NO_COLUMN; i++)
+        column = table_find_column(layout, names[i]);
+    if (column != NO_COLUMN && layout->columns[column].role <= COLUMN_CATEGORY &&
+        rules->need <= NEED_ANY_LABELS)
+        tell(rules->audience, "column '%s' is a feature; if it is the label, name it with --target",
+             layout->columns[column].name);
 }
 
 /* A last column of names, or a mostly empty one, is not taken for the label unless --target says so. Where
@@ -203,5 +219,7 @@ easgd_status table_decide(reading *rules, const survey *found, bool *again, erro
     schema_number_features(layout);
     if (!failed(err))
         tell_columns(rules, found);
+    if (!failed(err) && !rules->known && !rules->vector && !rules->options->has.target)
+        tell_likelier_label(rules);
     return err->status;
 }

@@ -131,7 +131,26 @@ def test_row_numbers_are_no_feature_of_any_file(easgd):
     for earlier in ("arrays", "bare"):
         found = imported(easgd, save(",a,b\n0,7.5,8\n1,9,3\n"), "--like", earlier)
         assert_same_rows(found, [[7.5, 8], [9, 3]])
+    easgd.run("import", save(FORMS["row numbers"]), "--out", "numbered")
+    assert "give it a header" in refused(easgd, save(table(header=False)), "--like", "numbered")
     assert imported(easgd, save(FORMS["row numbers"]), "--categorical", 1)[0].shape == (5, 5 + 4)
+
+
+def test_missing_cells_are_rows_and_empty_rows_are_counted(easgd):
+    easgd.run("import", save("a,y\n1,0\n3,1\n"), "--out", "first")
+    assert_same_rows(imported(easgd, save('a\n5\n""\n\n7\n'), "--like", "first"), [5, 2, 7])
+    notes = easgd.run("import", save("a,y\n1,0\n,\n,\n3,1\n"), "--out", "second").stderr
+    assert "2 rows with every cell empty" in notes
+
+
+def test_the_target_is_never_passed_over_silently(easgd):
+    save("label,a\n0,1.5\n1,2.5\n")
+    assert "column 'label' is a feature" in easgd.run("import", "a.csv", "--out", "first").stderr
+    message = refused(easgd, "a.csv", "--labels", save("3\n4\n", "b.csv"), "--target", "label")
+    assert "b.csv, which has no column 'label'" in message
+    np.save("x.npy", [[1, 2], [3, 4]])
+    found = imported(easgd, "x.npy", "--labels", "a.csv", "--target", "a")
+    assert_same_rows(found, [[1, 2], [3, 4]], [1.5, 2.5])
 
 
 def test_a_dash_among_numbers_is_a_missing_label(easgd):
