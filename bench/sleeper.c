@@ -1,10 +1,11 @@
-/* Times the library on a gradient that sleeps, so that many workers fit on few cores.
+/* Times the library on a cheap gradient that can sleep, so that many workers fit on few cores.
  *
  *   sleeper PARAMETERS STEP_SECONDS SLOWDOWN [KEY VALUE]...
  *
  * Worker 0 takes SLOWDOWN times as long as the others. The pairs go to easgd_set. It prints the
- * seconds of the whole call and of its steps, as JSON. */
+ * seconds of the whole call and of its steps, and the error left in x, as JSON. */
 #include <easgd.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -13,18 +14,18 @@ typedef struct pace {
     double step_seconds, slowdown;
 } pace;
 
-/* f(x) = |x - 1|^2 / 2 in its first entry alone, so that a step needs next to no CPU. */
+/* f(x) = |x - 1|^2 / 2 from x = 0, where all entries move alike. */
 static int sleepy_gradient(void *user, const easgd_batch *batch, const float *x, double *loss,
                            float *gradient)
 {
     const pace *of = user;
     double seconds = of->step_seconds * (batch->worker == 0 ? of->slowdown : 1);
     struct timespec pause = {(time_t)seconds, (long)(seconds * 1e9) % 1000000000};
-    nanosleep(&pause, NULL);
-    for (size_t i = 1; i < batch->n; i++)
-        gradient[i] = 0;
-    gradient[0] = x[0] - 1;
-    *loss = gradient[0] * gradient[0] / 2;
+    if (seconds > 0)
+        nanosleep(&pause, NULL);
+    for (size_t i = 0; i < batch->n; i++)
+        gradient[i] = x[i] - 1;
+    *loss = (double)batch->n * gradient[0] * gradient[0] / 2;
     return 0;
 }
 
@@ -61,7 +62,8 @@ int main(int argc, char **argv)
     }
 
     if (rank == 0 && status == EASGD_OK)
-        printf("{\"call\": %.6f, \"steps\": %.6f}\n", MPI_Wtime() - start, stepping);
+        printf("{\"call\": %.6f, \"steps\": %.6f, \"error\": %g}\n", MPI_Wtime() - start, stepping,
+               fabsf(x[n - 1] - 1));
     else if (rank == 0)
         fprintf(stderr, "sleeper: %s\n", easgd_message(handle));
     easgd_destroy(handle);

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from mlp_task import load, read_options
+from rules_jax import update
 
 options = read_options()
 jax.config.update("jax_enable_x64", options.precision == "float64")
@@ -28,26 +29,11 @@ def loss(layers: Any, x: Any, y: Any) -> Any:
     return -jnp.mean(jnp.sum(jax.nn.log_softmax(scores) * jax.nn.one_hot(y, scores.shape[1]), axis=1))
 
 
-def update(x: Any, m: Any, v: Any, g: Any, rate: Any, count: Any) -> tuple[Any, Any, Any]:
-    """State that a rule leaves alone costs nothing once compiled."""
-    if options.optimizer in ("momentum", "nesterov"):
-        m = 0.9 * m + g
-        g = m if options.optimizer == "momentum" else g + 0.9 * m
-    elif options.optimizer in ("adam", "adamw"):
-        m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g
-        g = m * (1 / (1 - 0.9**count)) / (jnp.sqrt(v * (1 / (1 - 0.999**count))) + 1e-8)
-        g = g + 0.01 * x if options.optimizer == "adamw" else g
-    elif options.optimizer in ("rmsprop", "adagrad"):
-        v = v + g * g if options.optimizer == "adagrad" else 0.99 * v + 0.01 * g * g
-        g = g / (jnp.sqrt(v) + 1e-8)
-    return x - rate * g, m, v
-
-
 def train(layers: Any, x: Any, y: Any, plan: Any) -> Any:
     def step(state: Any, turn: Any) -> tuple[Any, None]:
         rows, rate, count = turn
         gradient = jax.grad(loss)(state[0], x[rows], y[rows])
-        updated = jax.tree.map(lambda x, m, v, g: update(x, m, v, g, rate, count), *state, gradient)
+        updated = jax.tree.map(lambda *parts: update(options.optimizer, rate, count, *parts), *state, gradient)
         return jax.tree.transpose(jax.tree.structure(gradient), None, updated), None
 
     def period(state: Any, turns: Any) -> tuple[Any, None]:

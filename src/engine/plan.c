@@ -7,7 +7,8 @@
 #include <math.h>
 #include <string.h>
 
-/* A pulled center follows the last few workers to exchange, which wastes the work of any more. */
+/* A pulled center follows the last few workers to exchange, which wastes the work of any more. It also lags
+ * behind them, which only a rate of our own allows for. */
 enum { MOST_PULLING_WORKERS = 2 };
 
 /* A worker exchanges at least this often in a run, whatever it costs: fewer would cost accuracy. */
@@ -41,7 +42,8 @@ static void choose_method(run *r, error *err)
     settings *s = &r->s;
     int workers = r->plan.workers;
     /* Whoever sets alpha or rho, or brings an objective of their own, expects the published exchange. */
-    bool averages = workers > MOST_PULLING_WORKERS && !s->has.alpha && !s->has.rho && s->command == FOR_TRAIN;
+    bool published = s->has.alpha || s->has.rho || s->command != FOR_TRAIN;
+    bool averages = !published && (workers > MOST_PULLING_WORKERS || run_files_given(r->job->files, "lr"));
     CHOOSE_TEXT(s, method, workers > 1 ? "easgd" : "sgd");
     if (strcmp(s->method, "easgd") == 0)
         CHOOSE_TEXT(s, center, averages ? "mean" : "pull");

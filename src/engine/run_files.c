@@ -40,7 +40,7 @@ static saved_kind open_saved(run_files *files, const settings *s, error *err)
 
 bool run_files_given(const run_files *files, const char *name)
 {
-    for (size_t i = 0; i < json_array_size(files->given); i++) {
+    for (size_t i = 0; files && i < json_array_size(files->given); i++) {
         const char *text = json_string_value(json_array_get(files->given, i));
         if (text && strcmp(text, name) == 0)
             return true;
