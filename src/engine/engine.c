@@ -78,9 +78,12 @@ static orders meet(run *r, chair *c, error *err)
         given.end = ending_of_failure(err);
         return given;
     }
+    double look_began = clock_seconds();
     if (given.look || given.save)
         gather_center(r);
     ending found = given.look ? look_together(r, false, false, err) : END_NONE;
+    if (given.look && r->ledger)
+        r->ledger->look_seconds += clock_seconds() - look_began;
     if (found != END_NONE)
         given.end = found;
     if (given.save && given.end == END_NONE)

@@ -41,16 +41,13 @@ static evaluation evaluate_together(run *r, bool whole, error *err)
 
 ending look_together(run *r, bool whole, bool final, error *err)
 {
-    double began = clock_seconds();
     evaluation sums = evaluate_together(r, whole, err);
     struct {
         ending end;
         bool failed;
     } verdict = {END_NONE, false};
-    if (r->ledger && !failed(err)) {
-        r->ledger->look_seconds += r->at.steps > 0 ? clock_seconds() - began : 0;
+    if (r->ledger && !failed(err))
         verdict.end = ledger_look(r->ledger, &r->at, r->center, &sums, final, err);
-    }
     verdict.failed = failed(err);
     comm_broadcast(r->world, 0, &verdict, sizeof verdict);
     if (verdict.failed)

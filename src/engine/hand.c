@@ -31,7 +31,8 @@ int64_t hand_claim_size(const run *r, int64_t steps, int64_t left)
 static int64_t round_length(const run *r, int64_t left)
 {
     int64_t steps = streams(r) ? steps_in_streamed_span(r) : 1;
-    return MIN(steps, divide_up(left, r->plan.workers * r->plan.batch)) * r->plan.batch;
+    int64_t stride = r->plan.workers * r->plan.batch;
+    return (left >= steps * stride ? steps : divide_up(left, stride)) * r->plan.batch;
 }
 
 static int64_t share_of(int64_t left, int64_t length, int number)

@@ -21,11 +21,12 @@ static void evaluate_in_background(void *self)
 static void record_look(chair *c, double cost, error *err)
 {
     ledger *book = c->run->ledger;
-    book->look_seconds += cost;
+    double began = clock_seconds();
     if (failed(&c->look.failure))
         fail(err, c->look.failure.status, "%s", c->look.failure.message);
     else if (!failed(err))
         c->end = ledger_look(book, &c->look.at, c->look.center, &c->look.sums, false, err);
+    book->look_seconds += cost + clock_seconds() - began;
 }
 
 static void start_look(chair *c, int64_t done, double now, error *err)
@@ -39,10 +40,11 @@ static void start_look(chair *c, int64_t done, double now, error *err)
     c->look.center = r->center;
     c->look.sums = (evaluation){0};
     center_read(r->window, r->center);
+    r->ledger->look_seconds += clock_seconds() - now;
     if (r->goal->evaluate)
         task_start(&c->look.work, evaluate_in_background, &c->look);
     else
-        record_look(c, clock_seconds() - now, err);
+        record_look(c, 0, err);
 }
 
 /* Looks at the center when that is due, and calls a halt when a meeting is needed. Returns the positions
