@@ -9,7 +9,6 @@
 #include "train/standardise.h"
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 /* Collective. */
@@ -119,14 +118,19 @@ static void settle_pace(const comm *world, settings *s, problem *task, curvature
     comm_agree(world, err);
 }
 
+static json_t *fingerprint_of(const dataset *data)
+{
+    return data ? json_sprintf("%016" PRIx64, dataset_statistics(data)->fingerprint) : NULL;
+}
+
 static json_t *identify(const problem *task)
 {
     const statistics *facts = dataset_statistics(task->data);
-    char fingerprint[NUMBER_TEXT_SIZE];
-    snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, facts->fingerprint);
-    return json_pack("{sI sI sI ss ss}", "training rows", (json_int_t)facts->rows, "features",
+    return json_pack("{sI sI sI ss so so*}", "training rows", (json_int_t)facts->rows, "features",
                      (json_int_t)facts->width, "classes", (json_int_t)facts->classes, "model",
-                     blueprint_name(&task->plan), "fingerprint of the training data", fingerprint);
+                     blueprint_name(&task->plan), "fingerprint of the training data",
+                     fingerprint_of(task->data), "fingerprint of the validation data",
+                     fingerprint_of(task->validation_files));
 }
 
 easgd_status problem_prepare(const comm *world, settings *s, const text_list *paths, int workers,

@@ -95,10 +95,13 @@ def test_a_warm_start_begins_as_the_earlier_model(easgd, shape, regression):
 
 def test_resuming_refuses_other_data(easgd):
     x, y = clouds()
-    found = easgd.json("train", save("a.h5", x, y), "--epochs", 1e7, "--max-time", 0.05)
+    found = easgd.json("train", save("a.h5", x, y), "--validate", save("b.h5", x, y), "--epochs", 1e7,
+                       "--max-time", 0.05)
     assert found["status"] == "stopped"
     assert easgd.json("train", "a.h5", "--resume", "--max-time", 0.05)["samples"] > found["samples"]
     x[1234, 5] += 1
+    save("b.h5", x, y)
+    assert "validation data" in easgd.refusal("train", "a.h5", "--resume")
     assert "training data" in easgd.refusal("train", save("a.h5", x, y), "--resume")
 
 
