@@ -75,17 +75,25 @@ static void require_same(const char *path, json_t *saved, json_t *now, error *er
     }
 }
 
-/* Trials compare only if all that shapes them is the same. Training data may move, since its identity is
- * checked. */
+/* Data may move, since its identity is checked. */
+static bool shapes_trials(const char *key, error *err)
+{
+    static const char *const exempt[] = {"data", "labels", "validate", "memory", "deterministic"};
+    for (size_t i = 0; i < COUNT_OF(exempt); i++)
+        if (strcmp(key, exempt[i]) == 0)
+            return false;
+    const option_row *row = option_find(FOR_SEARCH, key, err);
+    return row && !row->momentary;
+}
+
+/* Trials compare only if all that shapes them is the same. */
 static void record_problem(search *run, const problem *task, error *err)
 {
     json_t *all = settings_to_json(run->options, false), *shaping = json_object(), *value = NULL;
     const char *key = NULL;
-    json_object_foreach (all, key, value) {
-        const option_row *row = option_find(FOR_SEARCH, key, err);
-        if (row && !row->momentary && strcmp(key, "data") != 0 && strcmp(key, "memory") != 0)
+    json_object_foreach (all, key, value)
+        if (shapes_trials(key, err))
             json_object_set(shaping, key, value);
-    }
     if (run->book.settings) {
         require_same(run->options->out, run->book.identity, problem_identity(task), err);
         require_same(run->options->out, run->book.settings, shaping, err);

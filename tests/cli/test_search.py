@@ -134,11 +134,22 @@ def test_nothing_is_overwritten_and_a_resume_must_be_the_same_search(easgd):
         file["x"][:20] += 1
     assert "training data" in easgd.refusal("search", "changed.h5", "--resume")
     easgd.run("search", "classes.h5", "--out", "plain.h5")
-    assert "validate" in easgd.refusal("search", "classes.h5", "--out", "plain.h5", "--resume", "--validate",
-                                       "changed.h5")
+    assert "validation data" in easgd.refusal("search", "classes.h5", "--out", "plain.h5", "--resume",
+                                              "--validate", "changed.h5")
     easgd.run("train", *CLASSES)
     assert "not the file of a search" in easgd.refusal("search", *CLASSES, "--out", "run.h5", "--resume")
     assert easgd.json("search", *CLASSES, "--resume")["trials"] == first["trials"]
+
+
+def test_validation_data_may_move_before_a_resume_but_not_change(easgd):
+    shutil.copy("classes.h5", "test.h5")
+    first = easgd.json("search", "classes.h5", "--validate", "test.h5")
+    Path("test.h5").rename("moved.h5")
+    again = easgd.json("search", "classes.h5", "--validate", "moved.h5", "--resume", ranks=2)
+    assert again["trials"] == first["trials"]
+    with h5py.File("moved.h5", "r+") as file:
+        file["x"][-1] += 1
+    assert "validation data" in easgd.refusal("search", "classes.h5", "--resume", ranks=2)
 
 
 @pytest.mark.skipif(not shutil.which("gnuplot"), reason="gnuplot is not installed")
