@@ -12,7 +12,9 @@ enum { FEW_CLASSES = 20, SHOWN_LENGTH = 60 };
 raw_label label_from_text(const char *text, size_t length)
 {
     raw_label label = {.text = text, .length = length};
-    if (!decimal_parse(text, length, &label.value))
+    if ((length == 4 && !strncasecmp(text, "true", 4)) || (length == 5 && !strncasecmp(text, "false", 5)))
+        label.value = length == 4;
+    else if (!decimal_parse(text, length, &label.value))
         label.value = NAN;
     return label;
 }
@@ -44,11 +46,14 @@ void labels_count(tally *seen, const raw_label *label, error *err)
 }
 
 /* The number that a class name stands for, or NaN. */
-static double name_value(const char *name)
+static double name_value(const char *name) { return label_from_text(name, strlen(name)).value + 0.0; }
+
+bool labels_are_numbers(const schema *layout)
 {
-    if (!strcasecmp(name, "true") || !strcasecmp(name, "false"))
-        return (*name | 0x20) == 't';
-    return label_from_text(name, strlen(name)).value + 0.0;
+    for (size_t i = 0; i < layout->classes.count; i++)
+        if (isnan(name_value(dictionary_text(&layout->classes, i))))
+            return false;
+    return layout->labels == LABELS_TARGETS || layout->labels == LABELS_CLASSES;
 }
 
 static int compare_values(const void *a, const void *b)

@@ -12,7 +12,7 @@ typedef struct raw_label {
     size_t length;
 } raw_label;
 
-/* Gives the label a value if the text is a number. */
+/* Gives the label a value if the text is a number, true or false. */
 raw_label label_from_text(const char *text, size_t length);
 
 void labels_count(tally *seen, const raw_label *label, error *err);
@@ -20,6 +20,9 @@ void labels_count(tally *seen, const raw_label *label, error *err);
 /* Sets the kind of the schema's labels, and its classes. `origin` names the labels in messages. */
 easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, const listener *audience,
                            schema *layout, error *err);
+
+/* Whether they are targets, or classes that each have a value, as 3, 007 and true do. */
+bool labels_are_numbers(const schema *layout);
 
 /* Finds classes by value, so that 1, +1 and 1.0 are one. Starts zeroed. */
 typedef struct label_map {

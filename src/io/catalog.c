@@ -18,7 +18,7 @@ static void start_rules(const catalog_request *request, reading *rules, error *e
     rules->piece_bytes = MIN(MAX(request->span_bytes / USUALLY_MIXED, SMALLEST_PIECE), LARGEST_PIECE);
     if (request->known)
         schema_copy(request->known, &rules->layout, err);
-    rules->numeric_labels = rules->layout.labels == LABELS_TARGETS || rules->layout.numeric_classes;
+    rules->numeric_labels = labels_are_numbers(&rules->layout);
     for (size_t i = 0; i < missing->count; i++)
         text_list_add(&rules->layout.missing, missing->items[i], err);
 }

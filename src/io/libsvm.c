@@ -46,11 +46,11 @@ static const char *read_label(const text_cursor *at, const char *text, raw_label
     *label = (raw_label){.text = text};
     const char *end = decimal_scan(text, '.', &label->value);
     if (!end || !ends_word(*end) || !isfinite(label->value)) {
-        label->value = NAN;
         for (end = text; !ends_word(*end) && *end != ':';)
             end++;
         if (*end == ':')
             end = text;
+        *label = label_from_text(text, (size_t)(end - text));
         if (memchr(text, ',', (size_t)(end - text)))
             text_fail(at, at->line, err, "'%.*s' is a list of labels; a row can have only one",
                       text_word_length(text), text);

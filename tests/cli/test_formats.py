@@ -74,6 +74,17 @@ def test_labels_of_every_form_give_the_same_classes(easgd):
         assert found[2]["classes"] == names.tolist()
 
 
+def test_true_and_false_are_classes_in_every_format(easgd):
+    Path("a.csv").write_text("x,y\n1,True\n2,False\n3,True\n")
+    Path("a.svm").write_text("True 1:1\nFalse 1:2\nTrue 1:3\n")
+    write_hdf5("a.h5", x=[[1], [2], [3]], y=[b"True", b"False", b"True"])
+    easgd.run("import", "a.csv", "--out", "first")
+    for data in ("a.csv", "a.svm", "a.h5", "first"):
+        found = imported(easgd, data)
+        assert_same_rows(found, [1, 2, 3], [1, 0, 1])
+        assert found[2]["classes"] == ["False", "True"]
+
+
 def test_shards_may_differ_in_type_and_layout(easgd):
     x, y = sample("u1", (30, 4))
     Path("parts").mkdir()

@@ -153,8 +153,9 @@ def test_the_target_is_never_passed_over_silently(easgd):
     assert_same_rows(found, [[1, 2], [3, 4]], [1.5, 2.5])
 
 
-def test_a_dash_among_numbers_is_a_missing_label(easgd):
-    save("x,y\n1,0\n2,-\n3,1\n4,1\n")
+@pytest.mark.parametrize("no, yes", [("0", "1"), ("false", "true")])
+def test_a_dash_among_numbers_is_a_missing_label(easgd, no, yes):
+    save(f"x,y\n1,{no}\n2,-\n3,{yes}\n4,{yes}\n")
     easgd.run("import", "a.csv", "--out", "first")
     for found in (read_shards("first"), imported(easgd, "a.csv", "--like", "first")):
         assert_same_rows(found, [1, 3, 4], [0, 1, 1])
