@@ -47,7 +47,6 @@ struct model {
     model_spec spec;
     size_t size;        /* parameters in memory, in a layout that is the same on every CPU */
     size_t stored_size; /* in files: for each layer its weights (outputs x inputs), then its biases */
-    double row_cost;    /* rough nanoseconds of one row in a step, from sizes alone; a third for a score */
 };
 
 /* Any model on dense rows, and a model with hidden layers on CSR rows. */

@@ -193,23 +193,17 @@ static void prepare_inputs(network *net, error *err)
     }
 }
 
-/* Sets the stored size, the cost of a row and the rows in a chunk, and returns the most columns of any sheet.
- */
+/* Sets the stored size and the rows in a chunk, and returns the most columns of any sheet. */
 static size_t take_sizes(network *net)
 {
     const model_spec *spec = &net->base.spec;
     size_t values = spec->sparse ? 0 : net->layers[0].padded_inputs, widest = values;
-    double products = 0;
     for (const layer *shape = net->layers; shape < net->layers + net->layer_count; shape++) {
-        bool first = shape == net->layers;
         net->base.stored_size += (shape->inputs + 1) * shape->outputs;
-        products +=
-            (first ? 2 : 3) * (double)(first && spec->sparse ? 256 * shape->outputs : shape->weight_count);
         values += 2 * shape->padded_outputs;
         widest = MAX(widest, shape->padded_outputs);
     }
     size_t size = element_size(spec->type), rows = CHUNK_ROWS;
-    net->base.row_cost = 10 + (products / 400 + (double)values / 20) * (double)size;
     if (spec->sparse)
         rows = MAX(rows, MIN(spec->largest_batch, SPARSE_CHUNK_ROWS));
     else if (net->layer_count == 1 && !net->layers[0].panels)
