@@ -55,7 +55,7 @@ static int64_t automatic_tau(const worker *w, const leg *l)
     double affordable =
         w->pace.exchange.seconds / w->pace.step.seconds * (1 / exchange_share(p->workers) - 1);
     double steps_left = (double)(p->total - l->done) / (double)p->batch / p->workers;
-    double tau = fmin(affordable, (double)longest_automatic_tau(p));
+    double tau = fmin(affordable, (double)longest_automatic_tau(w->run));
     tau = fmin(tau, fmax(steps_left / LAST_EXCHANGES, tau / MOST_TAU_CUT));
     return (int64_t)fmax(1, fmin(ceil(tau), 2 * (double)w->tau));
 }

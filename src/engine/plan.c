@@ -11,8 +11,9 @@
  * behind them, which only a rate of our own allows for. */
 enum { MOST_PULLING_WORKERS = 2 };
 
-/* A worker exchanges at least this often in a run, whatever it costs: fewer would cost accuracy. */
-enum { FEWEST_EXCHANGES = 100 };
+/* A worker exchanges at least this often in a run, whatever it costs: fewer would cost accuracy. On a convex
+ * objective, the workers can drift further before their mean is worse than they are. */
+enum { FEWEST_EXCHANGES = 100, FEWEST_CONVEX_EXCHANGES = 32 };
 
 enum { MOST_TRACED_PARAMETERS = 1000 };
 static const double MOST_POSITIONS = 4e18;
@@ -55,9 +56,11 @@ static void choose_method(run *r, error *err)
     choose_alpha(r, err);
 }
 
-int64_t longest_automatic_tau(const plan *p)
+int64_t longest_automatic_tau(const run *r)
 {
-    return MAX(1, p->total / p->batch / p->workers / FEWEST_EXCHANGES);
+    const plan *p = &r->plan;
+    return MAX(1, p->total / p->batch / p->workers /
+                      (r->goal->convex ? FEWEST_CONVEX_EXCHANGES : FEWEST_EXCHANGES));
 }
 
 /* Where the clock cannot be asked: the tau that keeps exchanges to their share, by rough costs in ns. */
@@ -69,7 +72,7 @@ static int64_t estimate_tau(const run *r)
     double share = r->plan.method->exchange ? lockstep_exchange_share(r->plan.workers) : exchange_share(1);
     double step = 50 + r->goal->row_cost * (double)r->plan.batch;
     int64_t affordable = (int64_t)ceil(exchange / step * (1 / share - 1));
-    return MAX(r->plan.method->least_tau, MIN(affordable, longest_automatic_tau(&r->plan)));
+    return MAX(r->plan.method->least_tau, MIN(affordable, longest_automatic_tau(r)));
 }
 
 static void choose_tau(run *r)

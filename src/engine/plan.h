@@ -10,7 +10,7 @@ easgd_status plan_make(run *r, error *err);
 /* Sets those two, once r->at says where the run starts. */
 easgd_status plan_length(run *r, error *err);
 
-int64_t longest_automatic_tau(const plan *p);
+int64_t longest_automatic_tau(const run *r);
 
 /* The name of the way that exchanges travel. */
 const char *plan_transport(const plan *p);

@@ -16,6 +16,7 @@
 
 /* Writes are at least so many seconds apart, and this many times their cost. */
 static const double PUBLICATION_GAP = 1, CHECKPOINT_GAP = 30, GAP_PER_COST = 50;
+static const double COST_PER_BYTE = 2e-9; /* of the center, until a write has been timed */
 
 /* A checkpoint is an HDF5 file followed by its CRC-32, low byte first; HDF5 ignores what follows a file. */
 enum { SEAL_BYTES = 4 };
@@ -33,6 +34,8 @@ easgd_status scribe_create(run *r, error *err)
     r->scribe = allocate(1, sizeof *r->scribe, err);
     if (r->scribe) {
         r->scribe->run = r;
+        r->scribe->next_publication =
+            clock_seconds() + fmin(PUBLICATION_GAP, GAP_PER_COST * COST_PER_BYTE * (double)vector_bytes(r));
         r->scribe->next_checkpoint = clock_seconds() + checkpoint_gap(&r->s, 0);
     }
     return err->status;

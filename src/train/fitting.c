@@ -178,6 +178,7 @@ easgd_status fitting_start(problem *task, const settings *s, fitting *out, objec
                         .rows = rows,
                         .row_cost = row_cost,
                         .evaluation_cost = row_cost / 2 * (double)(MIN(rows, QUICK_ROWS) + validated),
+                        .convex = plan->hidden.count == 0,
                         .baseline_loss = problem_baseline(task),
                         .identity = task->identity,
                         .measure = measure,
