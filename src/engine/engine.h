@@ -31,7 +31,7 @@ typedef struct engine_job {
     const listener *audience;  /* gets the progress line; may be NULL */
     easgd_monitor_fn *monitor; /* may be NULL */
     void *monitor_user;
-    /* Optional and collective: adds figures for the final center to the summary, before it is stored. */
+    /* Optional on each rank: adds figures for the final center to the summary, before it is stored. */
     easgd_status (*conclude)(void *self, const void *x, json_t *summary, error *err);
 } engine_job;
 

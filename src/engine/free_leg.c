@@ -9,7 +9,7 @@
 #include <math.h>
 
 /* Steps between check-ins last this many check-ins, within these bounds. */
-static const double STEPS_PER_CHECK_COST = 40, SHORTEST_STRETCH = 20e-6, LONGEST_STRETCH = 0.1;
+static const double STEPS_PER_CHECK_COST = 40, SHORTEST_STRETCH = 250e-6, LONGEST_STRETCH = 0.1;
 
 /* The workers exchange at least this often in what is left of the run, so that the center ends where they do.
  */

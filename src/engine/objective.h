@@ -10,6 +10,7 @@ typedef struct step_request {
     int64_t step;     /* this worker's steps so far */
     const span *work; /* the step takes `count` positions of it, after the `used` ones */
     size_t count;
+    span next; /* what the worker's next step will probably start on; empty if that is unknown */
 } step_request;
 
 typedef struct step_result {

@@ -108,6 +108,9 @@ static int64_t measure(worker *w, const span *work, double *loss, error *err)
                             .step = (int64_t)w->tally[TALLY_STEPS],
                             .work = work,
                             .count = (size_t)MIN(r->plan.batch, work->count - work->used)};
+    request.next = (span){work->first, work->count, work->used + (int64_t)request.count};
+    if (request.next.used == work->count && r->plan.lockstep)
+        request.next = (span){work->first + r->plan.workers * work->count, work->count, 0};
     step_result result = {0};
     if (r->goal->measure(r->goal->self, &request, w->side.x, &result, err) == EASGD_OK)
         check_loss(w, result.loss, err);

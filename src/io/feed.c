@@ -24,10 +24,17 @@ typedef struct window {
     error failure;
 } window;
 
+/* The resident rows at some positions. */
+typedef struct dealing {
+    int64_t first, *rows;
+    size_t count;
+} dealing;
+
 struct feed {
     dataset *data;
     uint64_t seed;
-    int64_t *rows; /* of a resident batch */
+    dealing taken, peeked;
+    bool in_strings;
     int64_t span_rows;
 
     window windows[2], *current;
@@ -65,17 +72,21 @@ easgd_status feed_create(dataset *data, uint64_t seed, size_t most, feed **out, 
                    .lock = PTHREAD_MUTEX_INITIALIZER,
                    .changed = PTHREAD_COND_INITIALIZER};
     rows->windows[0].buffer = rows->windows[1].buffer = catalog_buffer(&store->files);
-    if (resident)
-        rows->rows = allocate(most, sizeof *rows->rows, err);
-    else
+    if (resident) {
+        rows->taken.rows = allocate(most, sizeof(int64_t), err);
+        rows->peeked.rows = allocate(most, sizeof(int64_t), err);
+    } else {
         rows->span_rows = (int64_t)MAX(most, MIN((size_t)(kept * (double)store->files.span_bytes / row_bytes),
                                                  (size_t)dataset_rows(data)));
+    }
     if (failed(err))
         feed_free(rows);
     else
         *out = rows;
     return err->status;
 }
+
+void feed_in_strings(feed *rows) { rows->in_strings = true; }
 
 int64_t feed_span_rows(const feed *rows) { return rows->span_rows; }
 
@@ -225,15 +236,36 @@ static easgd_status await_window(feed *rows, const span *work, double *read_seco
     return EASGD_OK;
 }
 
+static batch deal(const feed *rows, const span *work, size_t count, dealing *into)
+{
+    const dataset *data = rows->data;
+    if (into->first != work->first + work->used || into->count != count) {
+        *into = (dealing){work->first + work->used, into->rows, count};
+        (rows->in_strings ? deal_strings : deal_rows)(rows->seed, dataset_rows(data), into->first, count,
+                                                      into->rows);
+        for (size_t i = 0; data->subset.strata && i < count; i++)
+            into->rows[i] = subset_row(&data->subset, into->rows[i]);
+    }
+    return (batch){&data->store->resident.block, into->rows, count};
+}
+
+batch feed_peek(feed *rows, const span *work, size_t count)
+{
+    count = MIN(count, (size_t)(work->count - work->used));
+    if (!rows->span_rows)
+        return deal(rows, work, count, &rows->peeked);
+    window *held = rows->current;
+    return holds(held, work) ? (batch){&held->block, held->rows + work->used, count} : (batch){0};
+}
+
 easgd_status feed_take(feed *rows, const span *work, size_t count, batch *out, double *read_seconds,
                        error *err)
 {
-    const dataset *data = rows->data;
     if (!rows->span_rows) {
-        deal_rows(rows->seed, dataset_rows(data), work->first + work->used, count, rows->rows);
-        for (size_t i = 0; data->subset.strata && i < count; i++)
-            rows->rows[i] = subset_row(&data->subset, rows->rows[i]);
-        *out = (batch){&data->store->resident.block, rows->rows, count};
+        dealing spare = rows->taken;
+        rows->taken = rows->peeked;
+        rows->peeked = spare;
+        *out = deal(rows, work, count, &rows->taken);
         return EASGD_OK;
     }
     if (!holds(rows->current, work) && await_window(rows, work, read_seconds, err))
@@ -256,6 +288,7 @@ void feed_free(feed *rows)
         row_buffer_free(&rows->windows[i].buffer);
         free(rows->windows[i].rows);
     }
-    free(rows->rows);
+    free(rows->taken.rows);
+    free(rows->peeked.rows);
     free(rows);
 }

@@ -47,6 +47,7 @@ struct model {
     model_spec spec;
     size_t size;        /* parameters in memory, in a layout that is the same on every CPU */
     size_t stored_size; /* in files: for each layer its weights (outputs x inputs), then its biases */
+    batch upcoming; /* the caller may put the next step's rows here, for this step to fetch into the cache */
 };
 
 /* Any model on dense rows, and a model with hidden layers on CSR rows. */

@@ -5,7 +5,7 @@
 #include "model/sparse_kernels.h"
 #include <string.h>
 
-enum { SCORED_TOGETHER = 256 };
+enum { SCORED_TOGETHER = 256, MOST_UPCOMING = 64 };
 
 typedef struct sparse_model {
     model base;
@@ -15,6 +15,7 @@ typedef struct sparse_model {
     bool charged;
     double *labels; /* of the rows in work.scores */
     batch measured;
+    int64_t awaited; /* the first of the upcoming rows */
 } sparse_model;
 
 static void initialise(const model *self, uint64_t seed, void *x)
@@ -52,7 +53,12 @@ static model_score apply_loss(sparse_model *self, const batch *rows, const void 
 static double measure(model *base, const batch *rows, const void *x)
 {
     sparse_model *self = (sparse_model *)base;
+    sparse_work *work = &self->work;
     self->measured = *rows;
+    work->fetched = rows->rows && rows->rows[0] == self->awaited ? work->upcoming.count : 0;
+    work->upcoming = base->upcoming;
+    work->upcoming.count = MIN(work->upcoming.count, MOST_UPCOMING);
+    self->awaited = work->upcoming.count ? work->upcoming.rows[0] : -1;
     return apply_loss(self, rows, x, NULL).loss / (double)rows->count;
 }
 
@@ -67,6 +73,8 @@ static void hand_over(model *base, update *step)
 static void score(model *base, const batch *rows, const void *x, model_score *sums, double *outputs)
 {
     int64_t numbers[SCORED_TOGETHER];
+    sparse_work *work = &((sparse_model *)base)->work;
+    work->fetched = work->upcoming.count = 0;
     for (size_t first = 0; first < rows->count; first += SCORED_TOGETHER) {
         batch part = {rows->block, numbers, MIN(rows->count - first, SCORED_TOGETHER)};
         for (size_t i = 0; i < part.count; i++)
@@ -152,7 +160,7 @@ easgd_status sparse_create(const model_spec *spec, const double *charges, model 
     if (spec->largest_batch > 0) {
         self->work.sums = allocate(count, size, err);
         self->work.met = allocate(spec->inputs, sizeof *self->work.met, err);
-        self->work.touched = allocate(spec->inputs + 1, sizeof *self->work.touched, err);
+        self->work.touched = allocate_unzeroed(spec->inputs + 1, sizeof *self->work.touched, err);
     }
     if (failed(err))
         release(&self->base);

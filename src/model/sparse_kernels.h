@@ -11,6 +11,10 @@ typedef struct sparse_work {
     const void *traits; /* width x 2: each feature's factor and charge; NULL for 1 and 0 */
     void *scores;       /* rows x outputs; after the loss, its derivatives */
 
+    /* A step fetches the rows of the next as it scores, and their features as it hands over. */
+    batch upcoming;
+    size_t fetched; /* of the rows being scored, the first so many were upcoming */
+
     /* For adding up a batch's gradient. `sums` and `met` are all zero between steps. */
     void *sums;       /* laid out like the parameters */
     bool *met;        /* width */

@@ -38,7 +38,7 @@ easgd_status problem_fit(problem *task, const comm *group, const settings *s, co
     if (comm_agree(group, err) == EASGD_OK) {
         engine_job whole = *job;
         whole.goal = &goal;
-        whole.conclude = conclude;
+        whole.conclude = group->rank == 0 ? conclude : NULL;
         engine_run(group, s, &whole, x, out, err);
     }
     free(x);

@@ -10,13 +10,19 @@
 
 enum { QUICK_ROWS = 2048, DECISIVE_ROWS = 100000, SCANNED_TOGETHER = 4096 };
 
+/* A sparse model with one output waits on memory more than it computes. From so many rows on, its steps even
+ * out a coarser shuffle, even of sorted rows; a network's do not. */
+enum { FEWEST_ROWS_IN_STRINGS = 100000 };
+
 static easgd_status measure(void *self, const step_request *request, const void *x, step_result *out,
                             error *err)
 {
     fitting *fit = self;
     batch rows = {0};
-    if (feed_take(fit->rows, request->work, request->count, &rows, &out->read_seconds, err) == EASGD_OK)
-        out->loss = model_measure(fit->shape, &rows, x) * blueprint_loss_unit(&fit->task->plan);
+    if (feed_take(fit->rows, request->work, request->count, &rows, &out->read_seconds, err) != EASGD_OK)
+        return err->status;
+    fit->shape->upcoming = feed_peek(fit->rows, &request->next, request->count);
+    out->loss = model_measure(fit->shape, &rows, x) * blueprint_loss_unit(&fit->task->plan);
     return err->status;
 }
 
@@ -167,8 +173,10 @@ easgd_status fitting_start(problem *task, const settings *s, fitting *out, objec
     if (build_model(task, most, &out->shape, err) != EASGD_OK ||
         feed_create(task->data, (uint64_t)s->seed, most, &out->rows, err) != EASGD_OK)
         return err->status;
-    out->stored = allocate(out->shape->stored_size, element_size(plan->type), err);
-    out->plain = allocate(out->shape->stored_size, sizeof *out->plain, err);
+    if (blueprint_is_sparse_linear(plan) && blueprint_outputs(plan) == 1 && rows >= FEWEST_ROWS_IN_STRINGS)
+        feed_in_strings(out->rows);
+    out->stored = allocate_unzeroed(out->shape->stored_size, element_size(plan->type), err);
+    out->plain = allocate_unzeroed(out->shape->stored_size, sizeof *out->plain, err);
     double row_cost = pace_row_cost(plan, dataset_statistics(task->data));
     int64_t validated =
         task->validation ? MIN(dataset_rows(task->validation), (int64_t)out->validation_sample) : 0;

@@ -14,7 +14,7 @@ easgd_status problem_prepare(const comm *world, settings *s, const text_list *pa
 /* Collective over `group`: the world of problem_prepare, or comm_solo() on any of its ranks. Fits from the
  * seeded start, under the prepared settings or a copy with another lr, epochs or steps. `job` may give files,
  * an audience and a monitor; its goal and conclude are ignored. The summary's train_loss and validation_loss
- * are those of all rows, in the user's units and without the L2 term; `objective` has it. After
+ * are those of all rows, in the user's units and without the L2 term; `objective`, on rank 0, has it. After
  * EASGD_ERR_DIVERGED the outcome is filled too. */
 easgd_status problem_fit(problem *task, const comm *group, const settings *s, const engine_job *job,
                          outcome *out, error *err);

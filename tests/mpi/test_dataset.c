@@ -85,9 +85,14 @@ static void take_epochs(dataset *data, int uses[3][ROWS])
         next = (span){work.first + work.count, MIN(length, total - work.first - work.count), 0};
         feed_expect(rows, &work);
         feed_expect(rows, &next);
+        int64_t foreseen = -1;
         for (batch some; work.used < work.count; work.used += (int64_t)some.count) {
             if (feed_take(rows, &work, (size_t)MIN(BATCH, work.count - work.used), &some, &(double){0}, &err))
                 ck_abort_msg("%s", err.message);
+            ck_assert(work.used == 0 || some.rows[some.count - 1] == foreseen);
+            batch upcoming =
+                feed_peek(rows, &(span){work.first, work.count, work.used + (int64_t)some.count}, BATCH);
+            foreseen = upcoming.count ? upcoming.rows[upcoming.count - 1] : -1;
             for (size_t i = 0; i < some.count; i++)
                 uses[(work.first + work.used + (int64_t)i) / dataset_rows(data)]
                     [row_number(some.block, some.rows[i])]++;

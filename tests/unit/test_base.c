@@ -9,23 +9,37 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* From case 12 on, in strings. */
 START_TEST(every_epoch_deals_each_row_once_in_its_own_order)
 {
     random_stream sizes = random_start((uint64_t)_i, "sizes", 0);
-    size_t rows = _i < 5 ? (size_t)_i + 1 : 100 + random_below(&sizes, 5000), same_place = 0;
+    size_t rows = _i % 12 < 5 ? (size_t)_i + 1 : 100 + random_below(&sizes, 5000), same_place = 0;
     error err = {0};
     int64_t *dealt = allocate(2 * rows, sizeof *dealt, &err), *uses = allocate(rows, sizeof *uses, &err);
     for (size_t done = 0, count; done < 2 * rows; done += count) { /* in pieces that cross the epoch's end */
         count = 1 + random_below(&sizes, 2 * rows - done);
-        deal_rows((uint64_t)_i, (int64_t)rows, (int64_t)done, count, dealt + done);
+        (_i < 12 ? deal_rows : deal_strings)((uint64_t)_i, (int64_t)rows, (int64_t)done, count, dealt + done);
     }
     for (size_t i = 0; i < 2 * rows; i++)
         ck_assert_int_eq(uses[dealt[i]]++, (int64_t)(i / rows));
     for (size_t i = 0; i < rows; i++)
         same_place += dealt[i] == dealt[rows + i];
-    ck_assert_uint_le(same_place, 8);
+    ck_assert_uint_le(same_place, _i < 12 ? 8 : 64);
     free(dealt);
     free(uses);
+}
+END_TEST
+
+START_TEST(neighbouring_rows_of_a_string_fall_in_different_batches)
+{
+    enum { ROWS = 100 * 256, BATCH = 32 };
+    static int64_t dealt[ROWS];
+    deal_strings((uint64_t)_i, ROWS, 0, ROWS, dealt);
+    int together = 0;
+    for (size_t i = 0; i < ROWS; i++)
+        for (size_t j = i + 1; j < MIN(i + BATCH, ROWS); j++)
+            together += dealt[i] / 8 == dealt[j] / 8;
+    ck_assert_int_eq(together, 0);
 }
 END_TEST
 
@@ -136,7 +150,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, every_epoch_deals_each_row_once_in_its_own_order, 0, 12);
+    tcase_add_loop_test(tests, every_epoch_deals_each_row_once_in_its_own_order, 0, 24);
+    tcase_add_loop_test(tests, neighbouring_rows_of_a_string_fall_in_different_batches, 0, 2);
     tcase_add_loop_test(tests, a_shuffle_mixes_sorted_rows, 0, 3);
     tcase_add_test(tests, normal_draws_have_the_normal_moments);
     tcase_add_test(tests, numbers_survive_being_text);

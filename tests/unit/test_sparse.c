@@ -70,9 +70,10 @@ static double two_steps(model *shape, const char *rule_name, double l2, double *
     elements_convert(shape->stored_size, ELEMENT_F64, start, shape->spec.type, stored);
     model_from_stored(shape, stored, x);
     double loss = 0;
+    batch rows = {shape->spec.sparse ? &sparse_rows : &dense_rows, picked, ROWS};
     for (int step = 0; step < 2; step++) {
-        loss =
-            model_measure(shape, &(batch){shape->spec.sparse ? &sparse_rows : &dense_rows, picked, ROWS}, x);
+        shape->upcoming = (batch){rows.block, picked + step, ROWS - 2}; /* a right guess, then a wrong one */
+        loss = model_measure(shape, &rows, x);
         model_hand_over(shape, optimizer_begin(rule, x, 0.01, step));
         ck_assert(optimizer_finish(rule));
     }

@@ -11,53 +11,84 @@ typedef struct trait {
     real factor, charge;
 } trait;
 
+/* Some entries of a block. */
+typedef struct extent {
+    int64_t first, end;
+} extent;
+
 /* Up to STAGE entries of one row, in the parameters' type. */
 typedef struct run {
     size_t count;
     const int32_t *columns;
     const real *values;
+    /* As many entries of an upcoming row. Fetching one beside each of these lets the misses overlap the work.
+     */
+    const int32_t *next_columns;
+    const char *next_values;
 } run;
 
-INLINE const int64_t *row_bounds(const batch *rows, size_t i)
+INLINE const int64_t *row_start(const batch *rows, size_t i)
 {
     return rows->block->starts + (rows->rows ? (size_t)rows->rows[i] : i);
 }
 
-/* Dealt rows lie all over memory, and fetching one takes longer than using it. */
-INLINE void fetch_row(const batch *rows, size_t i)
+INLINE extent row_extent(const batch *rows, size_t i)
 {
-    const row_block *block = rows->block;
-    const int64_t *bounds = row_bounds(rows, i);
-    size_t count = MIN((size_t)(bounds[1] - bounds[0]), MOST_FETCHED);
-    size_t size = block->type == ELEMENT_F32 ? sizeof(float) : sizeof(double);
-    const char *columns = (const char *)(block->columns + bounds[0]);
-    const char *values = (const char *)block->values + (size_t)bounds[0] * size;
-    for (size_t byte = 0; byte < count * sizeof(int32_t) + LINE_BYTES; byte += LINE_BYTES)
-        __builtin_prefetch(columns + byte);
-    for (size_t byte = 0; byte < count * size + LINE_BYTES; byte += LINE_BYTES)
-        __builtin_prefetch(values + byte);
+    return (extent){row_start(rows, i)[0], row_start(rows, i)[1]};
+}
+
+INLINE size_t value_size(const row_block *block)
+{
+    return block->type == ELEMENT_F32 ? sizeof(float) : sizeof(double);
+}
+
+/* Dealt rows lie all over memory, and fetching one takes longer than using it. */
+INLINE void fetch_entries(const row_block *block, extent some)
+{
+    size_t size = value_size(block);
+    for (int64_t k = some.first; k < MIN(some.end, some.first + MOST_FETCHED);
+         k += LINE_BYTES / (int64_t)size) {
+        __builtin_prefetch(block->columns + k);
+        __builtin_prefetch((const char *)block->values + (size_t)k * size);
+    }
+    __builtin_prefetch(block->columns + some.end);
+    __builtin_prefetch((const char *)block->values + (size_t)some.end * size);
 }
 
 /* A load that misses the cache holds up those behind it; these let a whole row's misses overlap. */
-INLINE void fetch_features(const sparse_work *work, const batch *rows, size_t i, const real *weights)
+INLINE void fetch_features(const sparse_work *work, const row_block *block, extent some, const real *weights)
 {
-    const int64_t *bounds = row_bounds(rows, i);
-    const int32_t *columns = rows->block->columns + bounds[0];
     const trait *traits = work->traits;
-    for (size_t k = 0; k < MIN((size_t)(bounds[1] - bounds[0]), MOST_FETCHED); k++) {
-        __builtin_prefetch(traits + columns[k]);
-        __builtin_prefetch(weights + (size_t)columns[k] * work->outputs);
+    if (!traits || work->width * work->outputs <= CACHED_WEIGHTS)
+        return;
+    for (int64_t k = some.first; k < MIN(some.end, some.first + MOST_FETCHED); k++) {
+        __builtin_prefetch(traits + block->columns[k]);
+        __builtin_prefetch(weights + (size_t)block->columns[k] * work->outputs);
     }
 }
 
-INLINE run next_run(const row_block *block, int64_t first, int64_t end, real *stage)
+/* What is to be fetched beside a row. Without an upcoming row, that is nothing but the row itself. */
+INLINE extent upcoming_extent(const sparse_work *work, size_t i, extent row)
 {
-    run part = {MIN((size_t)(end - first), STAGE), block->columns + first, stage};
+    return i < work->upcoming.count ? row_extent(&work->upcoming, i) : (extent){row.first, row.first};
+}
+
+/* Takes a run from the front of `row`. The loops of a single output fetch as much from the front of `next`.
+ */
+INLINE run take_run(const sparse_work *work, const row_block *block, extent *row, extent *next, real *stage)
+{
+    int64_t first = row->first, count = MIN(row->end - first, STAGE);
+    int64_t beside = MIN(next->first, block->starts[block->count] - count);
+    run part = {(size_t)count, block->columns + first, stage, block->columns + beside,
+                (const char *)block->values + (size_t)beside * value_size(block)};
     if (block->type == REAL_TYPE)
         part.values = (const real *)block->values + first;
     else
         for (size_t k = 0; k < part.count; k++)
             stage[k] = (real)((const BY_PRECISION(double, float) *)block->values + first)[k];
+    row->first += count;
+    if (work->outputs == 1)
+        next->first = MIN(next->first + count, next->end);
     return part;
 }
 
@@ -71,12 +102,17 @@ INLINE real dot_run(const trait *traits, run part, const real *weights)
 {
     real even = 0, odd = 0;
     size_t k = 0;
-    for (; k + 1 < part.count; k += 2) {
-        even += scaled_value(traits, part, k) * weights[part.columns[k]];
-        odd += scaled_value(traits, part, k + 1) * weights[part.columns[k + 1]];
+    for (; k + 4 <= part.count; k += 4) {
+        __builtin_prefetch(part.next_columns + k);
+        __builtin_prefetch(part.next_values + k * sizeof(real));
+        UNROLL
+        for (size_t j = k; j < k + 4; j += 2) {
+            even += scaled_value(traits, part, j) * weights[part.columns[j]];
+            odd += scaled_value(traits, part, j + 1) * weights[part.columns[j + 1]];
+        }
         __asm__("");
     }
-    if (k < part.count)
+    for (; k < part.count; k++)
         even += scaled_value(traits, part, k) * weights[part.columns[k]];
     return even + odd;
 }
@@ -96,27 +132,32 @@ INLINE void add_run_scores(const trait *traits, run part, size_t outputs, const 
 static void score(const sparse_work *work, const batch *rows, const void *x)
 {
     const real *weights = x, *biases = weights + work->width * work->outputs;
+    const row_block *block = rows->block;
     real stage[STAGE];
-    bool beyond_cache = work->traits && work->width * work->outputs > CACHED_WEIGHTS;
-    for (size_t i = 0; i < MIN(rows->count, ROWS_AHEAD); i++)
-        fetch_row(rows, i);
+    for (size_t i = 0; i < work->upcoming.count; i++) {
+        __builtin_prefetch(row_start(&work->upcoming, i));
+        __builtin_prefetch(block->labels + work->upcoming.rows[i]);
+    }
+    for (size_t i = work->fetched; i < MIN(rows->count, ROWS_AHEAD); i++)
+        fetch_entries(block, row_extent(rows, i));
     for (size_t i = 0; i < rows->count; i++) {
-        if (i + ROWS_AHEAD < rows->count)
-            fetch_row(rows, i + ROWS_AHEAD);
-        if (beyond_cache && i + 1 < rows->count)
-            fetch_features(work, rows, i + 1, weights);
-        const int64_t *bounds = row_bounds(rows, i);
+        if (i + ROWS_AHEAD >= work->fetched && i + ROWS_AHEAD < rows->count)
+            fetch_entries(block, row_extent(rows, i + ROWS_AHEAD));
+        if (i + 1 >= work->fetched && i + 1 < rows->count)
+            fetch_features(work, block, row_extent(rows, i + 1), weights);
         real *scores = (real *)work->scores + i * work->outputs;
         for (size_t k = 0; k < work->outputs; k++)
             scores[k] = biases[k];
-        for (int64_t first = bounds[0]; first < bounds[1]; first += STAGE) {
-            run part = next_run(rows->block, first, bounds[1], stage);
+        extent row = row_extent(rows, i), next = upcoming_extent(work, i, row);
+        while (row.first < row.end) {
+            run part = take_run(work, block, &row, &next, stage);
             if (work->outputs == 1)
                 scores[0] +=
                     work->traits ? dot_run(work->traits, part, weights) : dot_run(NULL, part, weights);
             else
                 add_run_scores(work->traits, part, work->outputs, weights, scores);
         }
+        fetch_entries(block, next);
     }
 }
 
@@ -135,8 +176,11 @@ INLINE bool add_run_single(destination d, const trait *traits, run part, real de
     for (size_t k = 0; k < part.count; k++) {
         size_t j = (size_t)part.columns[k];
         real moved = d.to[j] + delta * scaled_value(traits, part, k);
-        if (traits)
+        __builtin_prefetch(d.x + part.next_columns[k]);
+        if (traits) {
+            __builtin_prefetch(traits + part.next_columns[k]);
             moved += shrink * traits[j].charge * d.x[j];
+        }
         d.to[j] = moved;
         check += moved;
     }
@@ -204,12 +248,12 @@ static void hand_over(const sparse_work *work, const batch *rows, update *step)
                      .share = 1 / (real)rows->count};
     real stage[STAGE], *bias_sums = (real *)work->sums + weights;
     for (size_t i = 0; i < rows->count; i++) {
-        const int64_t *bounds = row_bounds(rows, i);
         const real *deltas = (const real *)work->scores + i * outputs;
         for (size_t k = 0; k < outputs; k++)
             bias_sums[k] += deltas[k];
-        for (int64_t first = bounds[0]; first < bounds[1]; first += STAGE) {
-            run part = next_run(rows->block, first, bounds[1], stage);
+        extent row = row_extent(rows, i), next = upcoming_extent(work, i, row);
+        while (row.first < row.end) {
+            run part = take_run(work, rows->block, &row, &next, stage);
             step->wrote_bad |= !add_run(work, d, part, deltas);
             if (direct)
                 step->owed.updated += part.count * outputs;
@@ -219,6 +263,7 @@ static void hand_over(const sparse_work *work, const batch *rows, update *step)
                 work->met[part.columns[k]] = true;
             }
         }
+        fetch_features(work, rows->block, next, step->x);
     }
     hand_over_sums(work, touched, step);
     update_range(step, weights, outputs, bias_sums, false);
