@@ -65,19 +65,20 @@ def check_shards(folder: Path, expected: float, _: Report) -> tuple[None, float]
 
 
 def cases(bench: Bench) -> Iterator[Case]:
-    inputs: list[tuple[str, str, Callable[[], Block], str]] = [
-        ("CSV, 6 decimals", "w6-short.csv", partial(numbers, "%.6f"), "pandas"),
-        ("CSV, 17 digits", "w6-long.csv", partial(numbers, "%.17g"), "pandas"),
-        ("CSV with text", "w6-records.csv", records, "pandas"),
-        ("LIBSVM", "w6.libsvm", pairs, "scikit-learn"),
+    pandas = {"pandas": ["c"], "pandas with PyArrow": ["pyarrow"]}
+    inputs: list[tuple[str, str, Callable[[], Block], dict[str, list[str]]]] = [
+        ("CSV, 6 decimals", "w6-short.csv", partial(numbers, "%.6f"), pandas),
+        ("CSV, 17 digits", "w6-long.csv", partial(numbers, "%.17g"), pandas),
+        ("CSV with text", "w6-records.csv", records, pandas),
+        ("LIBSVM", "w6.libsvm", pairs, {"scikit-learn": []}),
     ]
     shards = bench.folder / "w6-shards"
-    for name, file_name, maker, peer in inputs:
+    for name, file_name, maker, peers in inputs:
         answer = bench.folder / f"{file_name}.json"
         path = bench.made(file_name, partial(write, maker, answer))
         expected = json.loads(answer.read_text())
         work, check = ("import", path, "--out", shards, "--force"), partial(check_shards, shards, expected)
         sides = [Side("easgd", bench.easgd(*work, ranks=bench.cores), check, ours=True),
                  Side("easgd, one process", bench.easgd(*work), check, ours=True),
-                 Side(peer, bench.peer("read_text.py", path, expected))]
+                 *(Side(peer, bench.peer("read_text.py", path, expected, *peers[peer])) for peer in peers)]
         yield Case(f"W6 {name}", sides, "relative error of the sum of squares", at_most=1e-10)
