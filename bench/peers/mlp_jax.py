@@ -33,7 +33,7 @@ def train(layers: Any, x: Any, y: Any, plan: Any) -> Any:
     def step(state: Any, turn: Any) -> tuple[Any, None]:
         rows, rate, count = turn
         gradient = jax.grad(loss)(state[0], x[rows], y[rows])
-        updated = jax.tree.map(lambda *parts: update(options.optimizer, rate, count, *parts), *state, gradient)
+        updated = jax.tree.map(lambda *own: update(options.optimizer, rate, count, *own), *state, gradient)
         return jax.tree.transpose(jax.tree.structure(gradient), None, updated), None
 
     def period(state: Any, turns: Any) -> tuple[Any, None]:

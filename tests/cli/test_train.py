@@ -122,7 +122,8 @@ def test_many_sparse_rows_sorted_by_label_reach_the_optimum(easgd):
     random = np.random.default_rng(3)
     rows, width = 100_003, 20_000
     columns = (random.random((rows, 5)) ** 3 * width / 5).astype(int) + np.arange(5) * width // 5
-    x = scipy.sparse.csr_matrix((np.ones(columns.size), columns.ravel(), 5 * np.arange(rows + 1)), (rows, width))
+    starts = 5 * np.arange(rows + 1)
+    x = scipy.sparse.csr_matrix((np.ones(columns.size), columns.ravel(), starts), (rows, width))
     y = (x @ random.normal(size=width) + random.logistic(size=rows) > 0).astype(int)
     easgd.run("train", save("a.h5", x[np.argsort(y)], np.sort(y)), "--scale", "none", "--l2", 1e-4)
     assert objective(x, y, 1e-4, *model()) < 1.002 * optimum(x, y, 1e-4)
