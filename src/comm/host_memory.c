@@ -8,38 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE = 2 << 20, ADVISE_COLLAPSE = 25 };
-
 typedef struct address {
     long process;
     int descriptor;
     ino_t inode;
 } address;
-
-/* Maps a file at a multiple of HUGE_PAGE, by setting aside more addresses than it needs. */
-static void *map_aligned(int descriptor, size_t size)
-{
-    size_t room = (size / HUGE_PAGE + 2) * HUGE_PAGE, page = (size_t)sysconf(_SC_PAGESIZE);
-    char *reserved = mmap(NULL, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (reserved == MAP_FAILED)
-        return MAP_FAILED;
-    size_t lead = -(uintptr_t)reserved % HUGE_PAGE, end = lead + (size + page - 1) / page * page;
-    void *bytes = mmap(reserved + lead, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, 0);
-    munmap(reserved, bytes == MAP_FAILED ? room : lead);
-    munmap(reserved + end, room - end);
-    return bytes;
-}
-
-/* Shuffled rows miss the TLB, but most systems give shared memory no huge pages unasked. From Linux 6.1, one
- * page in a range is enough to collapse it; before, the first call fails. The ranks take turns. */
-static void take_huge_pages(const comm *host, char *bytes, size_t size)
-{
-    for (size_t page = (size_t)host->rank; page < size / HUGE_PAGE; page += (size_t)host->size) {
-        (void)*(volatile char *)(bytes + page * HUGE_PAGE);
-        if (madvise(bytes + page * HUGE_PAGE, HUGE_PAGE, ADVISE_COLLAPSE) != 0)
-            break;
-    }
-}
 
 /* Ranks in separate containers have separate process numbers, so the inode is checked before any write. */
 static void *map_shared(address where, size_t size)
@@ -52,7 +25,7 @@ static void *map_shared(address where, size_t size)
     int descriptor = open(path, O_RDWR | O_CLOEXEC);
     if (descriptor < 0)
         return MAP_FAILED;
-    void *bytes = map_aligned(descriptor, size);
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     close(descriptor);
     return bytes;
 }
@@ -67,8 +40,6 @@ static void *share(const comm *host, size_t size)
         where.inode = made.st_ino;
     comm_broadcast(host, 0, &where, sizeof where);
     void *bytes = map_shared(where, size);
-    if (bytes != MAP_FAILED)
-        take_huge_pages(host, bytes, size);
     int32_t all_mapped = bytes != MAP_FAILED;
     comm_reduce(host, REDUCE_MIN, ELEMENT_I32, &all_mapped, 1);
     if (host->rank == 0 && where.descriptor >= 0)
