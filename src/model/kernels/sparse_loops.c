@@ -173,6 +173,7 @@ INLINE bool add_run_single(destination d, const trait *traits, run part, real de
 {
     real check = 0, shrink = d.gain * d.share;
     delta *= d.gain;
+#pragma GCC unroll 2
     for (size_t k = 0; k < part.count; k++) {
         size_t j = (size_t)part.columns[k];
         real moved = d.to[j] + delta * scaled_value(traits, part, k);
@@ -209,6 +210,8 @@ static bool add_run(const sparse_work *work, destination d, run part, const real
 {
     if (work->outputs > 1)
         return add_run_many(d, work->traits, part, work->outputs, deltas);
+    if (work->traits && d.to == d.x) /* in this usual case a weight is loaded once */
+        return add_run_single((destination){d.to, d.to, d.gain, d.share}, work->traits, part, *deltas);
     return work->traits ? add_run_single(d, work->traits, part, *deltas)
                         : add_run_single(d, NULL, part, *deltas);
 }
