@@ -117,7 +117,10 @@ easgd_status plan_make(run *r, error *err)
     choose_method(r, err);
     s->has.transport &= s->given.transport || method_has_window(r->plan.method);
     check_stopping(r, err);
-    r->plan.lockstep = s->deterministic || r->plan.method->synchronous || r->plan.workers == 1;
+    /* Free workers that run one after another would each fill a window of min-change with the same descent.
+     */
+    r->plan.lockstep =
+        s->deterministic || s->has.min_change || r->plan.method->synchronous || r->plan.workers == 1;
     return err->status;
 }
 

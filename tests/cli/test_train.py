@@ -185,9 +185,10 @@ def test_a_given_rate_that_diverges_keeps_the_trace_and_a_good_center(easgd, ran
 
 
 def test_a_resumed_run_remembers_that_the_rate_was_given(easgd):
-    x, _ = clouds()
+    x, y = clouds()
     rising = ["--precondition", "diagonal", "--lr", 5, "--warmup", 0.9, "--steps", 10**6]
-    assert easgd.json("train", save("a.h5", x, x[:, 0]), *rising, "--max-time", 1e-6)["status"] == "stopped"
+    save("a.h5", x, x[:, 0] + y)
+    assert easgd.json("train", "a.h5", *rising, "--max-time", 1e-6)["status"] == "stopped"
     assert easgd.json("train", "a.h5", "--resume", "--max-time", 1e-6)["status"] == "stopped"
     assert "diverged" in easgd.refusal("train", "a.h5", "--resume", status=3)
 

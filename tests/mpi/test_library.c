@@ -154,6 +154,27 @@ START_TEST(rules_end_a_run_early)
 }
 END_TEST
 
+static int count_steps(void *steps, const easgd_batch *dealt, const double *x, double *loss, double *gradient)
+{
+    ++*(int *)steps;
+    if (dealt->worker == 0)
+        clock_sleep(2e-4);
+    return noisy_bowl(&(double){0.1}, dealt, x, loss, gradient);
+}
+
+/* It takes two windows to settle, and each holds every worker's share. */
+START_TEST(a_run_does_not_settle_without_its_slow_worker)
+{
+    double x = 5;
+    int steps = 0;
+    error err = minimise(handle_with("lr=0.05 schedule=constant steps=1e15 min-change=0.5 window=300"), 1, &x,
+                         count_steps, &steps);
+    assert_ok(err);
+    if (test_world()->rank > 0)
+        ck_assert_int_ge(steps, 600 / test_workers());
+}
+END_TEST
+
 static int wrong_bowl(void *user, const easgd_batch *dealt, const double *x, double *loss, double *gradient)
 {
     noisy_bowl(user, dealt, x, loss, gradient);
@@ -199,6 +220,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_runaway_rate_keeps_a_good_center);
     tcase_add_loop_test(tests, a_stalled_worker_does_not_drag_the_center_back, 0, 6);
     tcase_add_loop_test(tests, rules_end_a_run_early, 0, 3);
+    tcase_add_test(tests, a_run_does_not_settle_without_its_slow_worker);
     tcase_add_test(tests, the_checker_tells_a_right_gradient_from_a_wrong_one);
     tcase_add_test(tests, bad_calls_are_refused_on_every_rank);
 }
