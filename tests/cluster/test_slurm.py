@@ -1,6 +1,5 @@
 """Submits the files of slurm/ as they are, changing only their sizes."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -48,11 +47,21 @@ def test_one_node(easgd, rows):
 
 @pytest.mark.parametrize("script, whom", [("train-nodes.sbatch", []), ("train.sbatch", ["--batch"])])
 def test_a_job_warned_of_its_time_limit_requeues_and_finishes(easgd, rows, script, whom):
-    epochs = 15 if os.environ.get("EASGD_SANITIZED") else 300
-    write_config(rows, epochs)
+    """The job cannot end before the warning. It gets a length while it waits in the queue again."""
+    write_config(rows, 10 ** 6)
     job = Job(script, TWO_NODES, "train.yaml", "--checkpoint-every", 0.1)
     wait_until(Path("run.h5.checkpoint").exists)
-    slurm("scancel", "--signal=USR1", *whom, job.id)
+    partition = f"PartitionName={job.field('Partition')}"
+    slurm("scontrol", "update", partition, "State=DOWN")
+    try:
+        slurm("scancel", "--signal=USR1", *whom, job.id)
+        wait_until(lambda: job.field("State") == "PENDING")
+        assert check_opens("run.h5") == "stopped"
+        with h5py.File("run.h5.checkpoint") as saved:
+            epochs = 2 * saved["state"].attrs["dealt"] // ROWS + 100
+        write_config(rows, epochs)
+    finally:
+        slurm("scontrol", "update", partition, "State=UP")
     assert job.end_state() == "COMPLETED"
     assert job.field("RestartCnt") == "1"
     assert "Resuming at step" in job.log()
