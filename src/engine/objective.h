@@ -40,7 +40,8 @@ typedef struct objective {
     /* Rough nanoseconds of one row in a step, and of one quick evaluation. They stand in for the clock in
      * a deterministic run, so they must come from sizes alone. 0 if unknown. */
     double row_cost, evaluation_cost;
-    bool convex; /* known to be */
+
+    bool convex; /* false if unknown */
 
     /* The loss of a constant prediction. A center that ends far above both this and its starting loss has
      * diverged. 0 if unknown: then only values that are not finite count. */

@@ -44,11 +44,6 @@ static void conclude_sizes(const row_sizes *sizes, double rows, double unseen, c
     }
 }
 
-static size_t entry_start(const row_block *block, size_t i)
-{
-    return block->starts ? (size_t)block->starts[i] : i * block->width;
-}
-
 static size_t entry_column(const row_block *block, size_t i, size_t entry)
 {
     return block->starts ? (size_t)block->columns[entry] : entry - i * block->width;
@@ -62,17 +57,17 @@ static double power_step(const row_block *z, double *u, double *across)
     double bias = 0, square = 0;
     for (size_t i = 0; i < z->count; i++) {
         bias += u[i];
-        for (size_t e = entry_start(z, i), end = entry_start(z, i + 1); e < end; e++)
+        for (size_t e = row_block_start(z, i), end = row_block_start(z, i + 1); e < end; e++)
             across[entry_column(z, i, e)] += u[i] * values[e];
     }
     for (size_t i = 0; i < z->count; i++) {
         double sum = bias;
-        for (size_t e = entry_start(z, i), end = entry_start(z, i + 1); e < end; e++)
+        for (size_t e = row_block_start(z, i), end = row_block_start(z, i + 1); e < end; e++)
             sum += across[entry_column(z, i, e)] * values[e];
         u[i] = sum / (double)z->count;
         square += u[i] * u[i];
     }
-    for (size_t e = 0; e < (z->starts ? entry_start(z, z->count) : z->width); e++)
+    for (size_t e = 0; e < (z->starts ? row_block_start(z, z->count) : z->width); e++)
         across[entry_column(z, 0, e)] = 0;
     for (size_t i = 0; i < z->count; i++)
         u[i] /= sqrt(square);
@@ -93,7 +88,7 @@ easgd_status curvature_measure(dataset *data, const blueprint *plan, curvature *
         row_sizes sizes = {0};
         for (size_t i = 0; i < z.count; i++) {
             double size = 1, *values = copy.values;
-            for (size_t e = entry_start(&z, i); e < entry_start(&z, i + 1); e++) {
+            for (size_t e = row_block_start(&z, i); e < row_block_start(&z, i + 1); e++) {
                 size_t j = entry_column(&z, i, e);
                 values[e] = (values[e] - shift_of(plan, j)) * factor_of(plan, j);
                 size += values[e] * values[e];
