@@ -3,6 +3,8 @@
 
 #include "base/memory.h"
 #include "comm/wait.h"
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -89,14 +91,24 @@ easgd_status launch_check_joined(error *err)
     return joined == 1 && started > 1 ? refuse_separate_jobs(by, started, err) : err->status;
 }
 
+/* PMIx takes its leave of the launcher in several small writes, which TCP holds back for 40 ms. Its socket is
+ * among the first descriptors, and on any other kind the call fails harmlessly. */
+static void send_without_delay(void)
+{
+    for (int descriptor = 3; descriptor < 64; descriptor++)
+        setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+}
+
 void launch_leave(comm *world)
 {
     int started;
     comm_barrier(world);
     comm_free(world);
     MPI_Initialized(&started);
-    if (started)
+    if (started) {
+        send_without_delay();
         MPI_Finalize();
+    }
 }
 
 const char *launch_mpi_version(char out[MPI_VERSION_TEXT_SIZE])
