@@ -3,25 +3,38 @@
 #include "base/memory.h"
 #include "data/hash.h"
 
-/* Most words are short, and their first and last bytes tell them apart without a loop. */
-static uint64_t hash_word(const unsigned char *word, size_t length)
+enum { SHORT_WORD = 16 };
+
+static uint64_t four_bytes(const unsigned char *at)
 {
-    if (length > 8 || !length)
-        return hash_bytes(0, word, length);
-    uint32_t ends[2] = {word[0] | (uint32_t)word[length / 2] << 8, word[length - 1]};
-    if (length >= 4) {
-        memcpy(&ends[0], word, 4);
-        memcpy(&ends[1], word + length - 4, 4);
-    }
-    return random_mix(((uint64_t)ends[0] << 32 | ends[1]) + length);
+    uint32_t bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    return bytes;
 }
 
-static size_t find_slot(const dictionary *words, const void *word, size_t length)
+/* Most words are short. Overlapping loads cover such a word without a loop, so with its length its key is the
+ * word. A longer one has a hash for its key. */
+static inline dictionary_key key_of(const unsigned char *word, size_t length)
 {
-    size_t mask = words->slot_count - 1, slot = hash_word(word, length) & mask;
+    if (length > SHORT_WORD || !length)
+        return (dictionary_key){hash_bytes(0, word, length), 0};
+    if (length < 4)
+        return (dictionary_key){word[0] | (uint64_t)word[length / 2] << 8, word[length - 1]};
+    size_t inner = length / 8 * 4, last = length - 4;
+    return (dictionary_key){four_bytes(word) << 32 | four_bytes(word + inner),
+                            four_bytes(word + last) << 32 | four_bytes(word + last - inner)};
+}
+
+static inline size_t find_slot(const dictionary *words, const void *word, size_t length)
+{
+    dictionary_key key = key_of(word, length);
+    size_t mask = words->slot_count - 1,
+           slot = random_mix(key.front * 0x9e3779b97f4a7c15U + key.back + length) & mask;
     for (; words->slots[slot]; slot = (slot + 1) & mask) {
         size_t number = words->slots[slot] - 1;
-        if (words->words[number].length == length && !memcmp(dictionary_text(words, number), word, length))
+        const dictionary_word *held = &words->words[number];
+        if (held->key.front == key.front && held->key.back == key.back && held->length == length &&
+            (length <= SHORT_WORD || !memcmp(dictionary_text(words, number), word, length)))
             break;
     }
     return slot;
@@ -56,7 +69,8 @@ int64_t dictionary_add(dictionary *words, const void *word, size_t length, int64
             return -1;
         memcpy(words->bytes + words->bytes_used, word, length);
         words->bytes[words->bytes_used + length] = '\0';
-        words->words[words->count++] = (dictionary_word){.offset = words->bytes_used, .length = length};
+        words->words[words->count++] =
+            (dictionary_word){.offset = words->bytes_used, .length = length, .key = key_of(word, length)};
         words->bytes_used += length + 1;
         *slot = (uint32_t)words->count;
     }

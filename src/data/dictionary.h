@@ -4,9 +4,14 @@
 #include "base/error.h"
 #include <stdint.h>
 
+typedef struct dictionary_key {
+    uint64_t front, back;
+} dictionary_key;
+
 typedef struct dictionary_word {
     size_t offset, length;
     int64_t uses;
+    dictionary_key key;
 } dictionary_word;
 
 /* Starts zeroed. */

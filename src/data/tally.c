@@ -69,7 +69,7 @@ void tally_merge(tally *column, parcel *box, size_t most, error *err)
     column->counts.numbers += more.numbers;
     column->counts.texts += more.texts;
     column->counts.missing += more.missing;
-    column->counts.fractions += more.fractions;
+    column->counts.fractions |= more.fractions;
     column->counts.overflows += more.overflows;
     column->counts.sum_error += more.sum_error;
     tally_add_to_sum(column, more.sum);

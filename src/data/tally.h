@@ -7,8 +7,8 @@
 typedef struct tally {
     struct tally_counts {
         int64_t numbers, texts, missing;
-        int64_t fractions;     /* numbers that are not whole */
         int64_t overflows;     /* values that found a dictionary full */
+        bool fractions;        /* whether any number is not whole */
         double sum, sum_error; /* together good to about 30 digits, so the order of additions does not show */
     } counts;
     dictionary words;  /* distinct texts, with their uses */
@@ -28,7 +28,8 @@ static inline void tally_number(tally *column, double value)
     column->counts.numbers++;
     tally_add_to_sum(column, value);
     /* Every double from 2^52 up is whole. */
-    column->counts.fractions += value > -0x1p52 && value < 0x1p52 && value != (double)(int64_t)value;
+    if (!column->counts.fractions)
+        column->counts.fractions = value > -0x1p52 && value < 0x1p52 && value != (double)(int64_t)value;
 }
 
 /* Adds a use to one of the tally's dictionaries, which stops growing when it has `most` words. */

@@ -156,6 +156,7 @@ typedef struct surveyor {
     table_file *table;
     const reading *rules;
     survey *found;
+    tally **plain; /* for each of the file's columns: its tally, if a number needs only to be added to that */
 } surveyor;
 
 static void count_new_cell(const reading *rules, size_t column, const cell *item, tally *seen, error *err)
@@ -203,9 +204,15 @@ static void survey_record(void *self, text_cursor *at, piece *part, error *err)
     if (kind != RECORD_ROW)
         return;
     part->rows++;
-    for (size_t j = 0; j < table->shape.columns; j++) {
+    tally *const *plain = state->plain;
+    const cell *cells = table->cells.items;
+    for (size_t j = 0, columns = table->shape.columns; j < columns; j++) {
+        const cell *item = &cells[j];
+        if (item->kind == CELL_NUMBER && plain[j]) {
+            tally_number(plain[j], item->value);
+            continue;
+        }
         size_t place = table->places[j];
-        const cell *item = &table->cells.items[j];
         column_role role = place == NO_COLUMN ? COLUMN_DROPPED : rules->layout.columns[place].role;
         if (role == COLUMN_NUMBER && !rules->known) {
             count_new_cell(rules, place, item, &found->columns[place], err);
@@ -233,7 +240,16 @@ static easgd_status table_survey(source *from, const reading *rules, int64_t sta
     if (!start)
         survey_add_piece(
             found, &(piece){.bytes = table->shape.data_offset, .line = table->shape.data_line - 1}, err);
-    return survey_text(&table->at, end, rules, survey_record, &(surveyor){table, rules, found}, found, err);
+    tally **plain = (tally **)allocate(table->shape.columns, sizeof *plain, err);
+    for (size_t j = 0; plain && !rules->known && j < table->shape.columns; j++) {
+        size_t place = table->places[j];
+        if (place != NO_COLUMN && rules->layout.columns[place].role == COLUMN_NUMBER &&
+            !rules->as_text[place])
+            plain[j] = &found->columns[place];
+    }
+    survey_text(&table->at, end, rules, survey_record, &(surveyor){table, rules, found, plain}, found, err);
+    free((void *)plain);
+    return err->status;
 }
 
 static void refuse_cell(const table_file *table, const reading *rules, const schema_column *column,
@@ -265,14 +281,18 @@ static void refuse_cell(const table_file *table, const reading *rules, const sch
 
 static void encode_row(const table_file *table, const reading *rules, double *row, error *err)
 {
-    for (size_t j = 0; j < table->shape.columns; j++) {
-        if (table->places[j] == NO_COLUMN)
+    const schema_column *columns = rules->layout.columns;
+    const size_t *places = table->places;
+    const cell *item = table->cells.items;
+    for (const size_t *place = places; place < places + table->shape.columns; place++, item++) {
+        if (*place == NO_COLUMN)
             continue;
-        const schema_column *column = &rules->layout.columns[table->places[j]];
-        const cell *item = &table->cells.items[j];
-        if (column->role == COLUMN_NUMBER) {
-            row[column->feature] = item->kind == CELL_NUMBER ? item->value : column->fill;
-            if (item->kind != CELL_NUMBER && (item->kind == CELL_TEXT || isnan(column->fill)))
+        const schema_column *column = &columns[*place];
+        if (column->role == COLUMN_NUMBER && item->kind == CELL_NUMBER) {
+            row[column->feature] = item->value;
+        } else if (column->role == COLUMN_NUMBER) {
+            row[column->feature] = column->fill;
+            if (item->kind == CELL_TEXT || isnan(column->fill))
                 refuse_cell(table, rules, column, item, err);
         } else if (column->role == COLUMN_CATEGORY) {
             cell level = level_in(item);
@@ -306,8 +326,7 @@ static void table_rest(source *from)
 {
     table_file *table = from->state;
     text_cursor_free(&table->at);
-    free(table->cells.items);
-    table->cells = (cell_list){0};
+    cell_list_free(&table->cells);
 }
 
 static void table_close(source *from)

@@ -1,9 +1,6 @@
-/* The field splitter. A plain number is read as it is split; all else takes the slow path. */
+/* What a cell holds: a number as people write it, a word for a missing value, or text. */
 #include "io/table_cells.h"
-#include "base/memory.h"
 #include "data/decimal.h"
-#include "data/input_limits.h"
-#include <math.h>
 #include <strings.h>
 
 static const char *const missing_words[] = {"NA", "N/A",  "n/a",  "NaN",  "nan",  "NAN", "-nan",
@@ -15,10 +12,6 @@ static const char *const currencies[] = {"$",      "\u20ac", "\xc2\xa3", "\xc2\x
                                          "\u20b9", "\u20a9", "\u20bd",   NULL};
 static const char *const minus_signs[] = {"-", "\u2212", NULL};
 static const char *const spaces[] = {" ", "\t", "\xc2\xa0", "\u202f", "\u2009", NULL};
-
-typedef struct slice {
-    const char *start, *end;
-} slice;
 
 static bool is_among(slice text, const char *const *words, int (*compare)(const char *, const char *, size_t))
 {
@@ -51,8 +44,6 @@ static bool strip_back(slice *text, const char *const *words)
         }
     return false;
 }
-
-static bool is_visible(char c) { return c > ' ' && c < 0x7f; }
 
 /* Fixed-width exports pad with zeros. */
 static void trim(slice *text)
@@ -137,21 +128,7 @@ static bool parse_in_dialect(const dialect *style, slice text, double *out)
     return by_point;
 }
 
-static bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
-
-/* Whether the text needs no trimming and is none of the words with a meaning, which are short and start
- * alike. */
-static bool is_plain_word(slice text)
-{
-    char first = (char)(*text.start | 0x20), second = (char)(text.start[1] | 0x20);
-    ptrdiff_t length = text.end - text.start;
-    /* No branches here: which word comes next cannot be predicted. */
-    int suspect = (length <= 5) & ((first == 'n') | (first == 't') | (first == 'f')) &
-                  ((length > 3) | (second == 'a') | (second == '/'));
-    return length > 0 && is_letter(first) && is_visible(text.end[-1]) && !suspect;
-}
-
-static __attribute__((noinline)) cell classify(const dialect *style, slice text)
+cell table_classify(const dialect *style, slice text)
 {
     trim(&text);
     cell out = {.text = text.start, .length = (uint32_t)(text.end - text.start), .kind = CELL_TEXT};
@@ -165,126 +142,18 @@ static __attribute__((noinline)) cell classify(const dialect *style, slice text)
     else if (is_among(text, (const char *const[]){"true", "false", NULL}, strncasecmp))
         out = (cell){
             .text = out.text, .length = out.length, .kind = CELL_NUMBER, .value = (first | 0x20) == 't'};
-    for (size_t i = 0; i < style->missing->count; i++) {
-        const char *word = style->missing->items[i];
-        double value;
-        if (is_among(text, (const char *const[]){word, NULL}, strncmp) ||
-            (out.kind == CELL_NUMBER && decimal_parse(word, strlen(word), &value) && value == out.value))
-            out.kind = CELL_MISSING;
-    }
     return out;
 }
 
-static bool ends_cell(const dialect *style, char c)
+void table_mark_missing(const char *word, cell *cells, size_t count)
 {
-    return c == style->delimiter || is_line_end(c) || (style->delimiter == ' ' && c == '\t');
-}
-
-/* Looks at eight bytes at a time for the delimiter or a control character, which is mostly the line's end. */
-static const char *find_cell_end(const dialect *style, const char *text)
-{
-    const uint64_t ones = 0x0101010101010101U;
-    for (;;) {
-        uint64_t word = decimal_load(text), differences = word ^ (ones * (unsigned char)style->delimiter);
-        uint64_t found =
-            (((differences - ones) & ~differences) | ((word - ones * ('\r' + 1)) & ~word)) & ones << 7;
-        text += found ? __builtin_ctzll(found) / 8 : 7;
-        if (ends_cell(style, *text))
-            return text;
-        text++;
-    }
-}
-
-/* Reads the quoted text that starts after `quote`, undoubling its quotes in place. Returns the byte after the
- * closing quote, or NULL if that is not in memory. */
-static const char *unquote(text_cursor *at, const char *quote, slice *out, int64_t *lines)
-{
-    char *to = at->buffer + (quote + 1 - at->buffer);
-    out->start = to;
-    for (const char *from = to; from < at->end; from++) {
-        if (*from == '"' && *++from != '"') {
-            out->end = to;
-            return from;
-        }
-        if (*from == '\r' && from[1] == '\n')
-            continue;
-        *lines += is_line_end(*from);
-        *to++ = (char)(*from == '\r' ? '\n' : *from);
-    }
-    return NULL;
-}
-
-/* Returns the byte that ends the cell, or NULL as table_split returns false. */
-static const char *split_any_cell(const dialect *style, text_cursor *at, const char *text, cell *out,
-                                  int64_t *lines, error *err)
-{
-    while (is_blank(*text) && *text != style->delimiter)
-        text++;
-    slice content = {text, text};
-    if (*text != '"') {
-        text = find_cell_end(style, text);
-        content.end = text;
-    } else if (!(text = unquote(at, text, &content, lines))) {
-        return NULL;
-    }
-    while (is_blank(*text) && !ends_cell(style, *text))
-        text++;
-    if (!ends_cell(style, *text)) {
-        text_fail(at, at->line, err,
-                  "'%.*s' follows a closing quote; a quote is missing, or one inside a cell is not doubled",
-                  text_word_length(text), text);
-        return NULL;
-    }
-    if (is_plain_word(content) && !style->missing->count)
-        *out = (cell){
-            .text = content.start, .length = (uint32_t)(content.end - content.start), .kind = CELL_TEXT};
-    else
-        *out = classify(style, content);
-    return text;
-}
-
-bool table_split(const dialect *style, text_cursor *at, cell_list *out, error *err)
-{
-    const char delimiter = style->delimiter, mark = style->mark == MARK_COMMA ? ',' : '.';
-    const bool quick = mark != delimiter && !style->missing->count;
-    const char *text = delimiter == ' ' ? skip_blanks(at->next) : at->next;
-    int64_t lines = 0;
-    for (size_t count = out->count;; text++) {
-        if (count == out->capacity) {
-            if (count - out->count > MAX_COLUMNS)
-                return !text_fail(at, at->line, err, "there are more than %d columns, which is the limit",
-                                  MAX_COLUMNS);
-            if (!reserve(&out->items, &out->capacity, count + 1, sizeof *out->items, err))
-                return false;
-        }
-        cell *next = &out->items[count++];
-        text += *text == ' ';
-        double value;
-        const char *end = quick && *text <= '9' ? decimal_scan(text, mark, &value) : NULL;
-        if (end && (*end == delimiter || is_line_end(*end)) && isfinite(value))
-            *next =
-                (cell){.text = text, .value = value, .length = (uint32_t)(end - text), .kind = CELL_NUMBER};
-        else if (!(end = split_any_cell(style, at, text, next, &lines, err)))
-            return false;
-        text = end;
-        if (delimiter == ' ' && is_blank(*text))
-            text = skip_blanks(text) - !is_line_end(*skip_blanks(text));
-        if (is_line_end(*text)) {
-            out->count = count;
-            at->line += lines;
-            text_finish_line(at, text);
-            return true;
-        }
-    }
-}
-
-easgd_status table_next_record(const dialect *style, text_cursor *at, cell_list *out, error *err)
-{
-    out->count = 0;
-    while (!table_split(style, at, out, err) && !failed(err))
-        if (!text_extend(at, err))
-            text_fail(at, at->line, err, "a quote is never closed; the file may be truncated");
-    return err->status;
+    size_t length = strlen(word);
+    double value;
+    bool numeric = decimal_parse(word, length, &value);
+    for (cell *item = cells; item < cells + count; item++)
+        if ((numeric && item->kind == CELL_NUMBER && item->value == value) ||
+            (item->length == length && *item->text == *word && !memcmp(item->text, word, length)))
+            item->kind = CELL_MISSING;
 }
 
 size_t table_filled_count(const cell *cells, size_t count)

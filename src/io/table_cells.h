@@ -1,8 +1,8 @@
-/* Splitting the records of a table into cells, and telling what each cell holds. */
+/* The cells of a table, and telling what each holds. */
 #pragma once
 
 #include "base/text.h"
-#include "io/text_cursor.h"
+#include <stdint.h>
 
 typedef enum decimal_mark { MARK_UNDECIDED, MARK_POINT, MARK_COMMA } decimal_mark;
 
@@ -27,18 +27,30 @@ typedef struct cell {
     cell_kind kind;
 } cell;
 
-/* Starts zeroed. */
-typedef struct cell_list {
-    cell *items;
-    size_t count, capacity;
-} cell_list;
+typedef struct slice {
+    const char *start, *end;
+} slice;
 
-/* Appends the cells of the record at the cursor, and moves past it. False, with nothing changed but the
- * buffer, if a quote is still open where the lines in memory end; or false with err set. */
-bool table_split(const dialect *style, text_cursor *at, cell_list *out, error *err);
+/* The cell with this text, which is without its quotes. */
+cell table_classify(const dialect *style, slice text);
 
-/* Replaces the list with the record at the cursor, which has a line, reading more of the file if need be. */
-easgd_status table_next_record(const dialect *style, text_cursor *at, cell_list *out, error *err);
+/* Makes the cells that hold one of the user's words, or its value, missing ones. */
+void table_mark_missing(const char *word, cell *cells, size_t count);
+
+static inline bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
+static inline bool is_visible(char c) { return c > ' ' && c < 0x7f; }
+
+/* Whether the text needs no trimming and is none of the words with a meaning, which are short and start
+ * alike. */
+static inline bool table_is_plain_word(slice text)
+{
+    char first = (char)(*text.start | 0x20), second = (char)(text.start[1] | 0x20);
+    ptrdiff_t length = text.end - text.start;
+    /* No branches here: which word comes next cannot be predicted. */
+    int suspect = (length <= 5) & ((first == 'n') | (first == 't') | (first == 'f')) &
+                  ((length > 3) | (second == 'a') | (second == '/'));
+    return length > 0 && is_letter(first) && is_visible(text.end[-1]) && !suspect;
+}
 
 /* The cells up to the last that is not empty. */
 size_t table_filled_count(const cell *cells, size_t count);

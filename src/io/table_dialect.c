@@ -214,6 +214,6 @@ easgd_status table_find_dialect(input_file *file, const reading *rules, table_sa
 void table_sample_free(table_sample *sample)
 {
     text_cursor_free(&sample->at);
-    free(sample->cells.items);
+    cell_list_free(&sample->cells);
     free(sample->records);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/source.h"
-#include "io/table_cells.h"
+#include "io/table_split.h"
 
 typedef struct table_shape {
     dialect style;

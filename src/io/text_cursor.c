@@ -3,7 +3,10 @@
 #include "base/memory.h"
 #include "data/decimal.h"
 #include "data/input_limits.h"
+#include "io/fields.h"
 #include <stdarg.h>
+
+_Static_assert(+TEXT_PADDING >= DECIMAL_PADDING && +TEXT_PADDING >= FIELD_PADDING, "parsers look further");
 
 void text_seek(text_cursor *at, input_file *file, int64_t offset, int64_t line, size_t step)
 {
@@ -39,10 +42,10 @@ bool text_extend(text_cursor *at, error *err)
         return false;
     for (size_t size = MAX(at->step, 2 * held); whole <= held; size *= 4) {
         size = MIN(MIN(size, (size_t)MAX_LINE_BYTES + 2), (size_t)left);
-        if (!reserve(&at->buffer, &at->capacity, size + 1 + DECIMAL_PADDING, 1, err) ||
+        if (!reserve(&at->buffer, &at->capacity, size + 1 + TEXT_PADDING, 1, err) ||
             input_file_read(at->file, offset, at->buffer, size, err))
             break;
-        memset(at->buffer + size, 0, 1 + DECIMAL_PADDING);
+        memset(at->buffer + size, 0, 1 + TEXT_PADDING);
         if (size == (size_t)left && !is_line_end(at->buffer[size - 1]))
             at->buffer[size++] = '\n';
         whole = size >= (size_t)left ? size : whole_lines(at->buffer, size);
@@ -54,6 +57,7 @@ bool text_extend(text_cursor *at, error *err)
             break;
         }
     }
+    at->fills++;
     at->buffer_offset = offset;
     at->next = at->end = at->buffer;
     if (failed(err))

@@ -3,9 +3,11 @@
 
 #include "io/input_file.h"
 
+enum { TEXT_PADDING = 64 };
+
 typedef struct text_cursor {
     /* Whole lines, each with its end, even the last of a file that lacks one. A parser therefore needs no
-     * bounds inside a line, and may look DECIMAL_PADDING bytes past it. */
+     * bounds inside a line, and may look TEXT_PADDING bytes past it. */
     const char *next, *end;
     int64_t line; /* the number of the line at `next` */
 
@@ -13,6 +15,7 @@ typedef struct text_cursor {
     char *buffer;
     size_t capacity, step;
     int64_t buffer_offset;
+    uint64_t fills; /* of the buffer, each of which outdates pointers into it */
 } text_cursor;
 
 /* Moves a zeroed or used cursor to the start of a line, past a byte-order mark. It will read `step` bytes at

@@ -47,6 +47,7 @@ typedef int64_t real_bits;
 typedef real vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef real_bits lane_bits __attribute__((vector_size(VECTOR_BYTES))); /* what a comparison gives */
 typedef real loose_vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real)), may_alias));
+typedef uint8_t byte_vector __attribute__((vector_size(VECTOR_BYTES)));
 
 #if VECTOR_BYTES == 64
 #define INTRINSIC(name) JOIN(_mm512_##name, BY_PRECISION(_ps, _pd))
@@ -150,6 +151,39 @@ INLINE vector square_root(vector value)
     for (int lane = 0; lane < LANES; lane++)
         value[lane] = BY_PRECISION(sqrtf, sqrt)(value[lane]);
     return value;
+#endif
+}
+
+/* a x b + c, rounded once. Without HAS_FUSED the C library works it out, slowly. */
+#if defined(__FMA__) || defined(FP_FAST_FMA)
+#define HAS_FUSED 1
+#else
+#define HAS_FUSED 0
+#endif
+INLINE vector multiply_add(vector a, vector b, vector c)
+{
+#if VECTOR_BYTES > 16
+    return INTRINSIC(fmadd)(a, b, c);
+#else
+    for (int lane = 0; lane < LANES; lane++)
+        c[lane] = BY_PRECISION(fmaf, fma)(a[lane], b[lane], c[lane]);
+    return c;
+#endif
+}
+
+/* Bit k is set if byte k of a comparison holds. */
+INLINE uint64_t set_bytes(byte_vector holds)
+{
+#if VECTOR_BYTES == 64
+    return _mm512_movepi8_mask((__m512i)holds);
+#elif VECTOR_BYTES == 32
+    return (uint32_t)_mm256_movemask_epi8((__m256i)holds);
+#else
+    uint64_t halves[2];
+    holds &= (byte_vector){1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    memcpy(halves, &holds, sizeof halves);
+    /* The top byte of such a product is the sum of all eight. */
+    return halves[0] * 0x0101010101010101U >> 56 | halves[1] * 0x0101010101010101U >> 56 << 8;
 #endif
 }
 

@@ -98,6 +98,22 @@ def test_round_trip_of_awkward_cells(easgd, seed):
     assert found[2]["table"]["columns"][0]["levels"] == levels
 
 
+@pytest.mark.parametrize("isa", ["baseline", "avx2", "avx512"])
+@pytest.mark.parametrize("delimiter, padding", [(",", [""]), (",", ["", " "]), (" ", ["", " " * 70, "\t"])])
+def test_long_rows_of_mixed_cells(easgd, monkeypatch, isa, delimiter, padding):
+    """A row is longer than one scan of fields, so scans end in every kind of cell, quoted ones too."""
+    monkeypatch.setenv("EASGD_ISA", isa)
+    random = np.random.default_rng(1)
+    styles = random.choice(["%.0f", "%.3f", "%.3f", "%.17g", "%.6e", '"%.2f"'], (60, 601))
+    numbers = np.vectorize(lambda style, value: style % value)(styles, 100 * random.normal(size=styles.shape))
+    codes = random.integers(0, 2, len(numbers))
+    rows = [[['"1, 2, 3"', '"4, ""5"", 6"'][k], *row] for k, row in zip(codes, numbers)]
+    lines = [delimiter.join(random.choice(padding) + cell for cell in row) + "\r\n" for row in rows]
+    values = np.char.strip(numbers, '"').astype(float)
+    found = imported(easgd, save("".join(lines)), "--header", "no", "--label-kind", "targets")
+    assert_same_rows(found, np.column_stack([np.eye(2)[codes], values[:, :-1]]), values[:, -1])
+
+
 @pytest.mark.parametrize("first, is_header", [("0,1,2", True), ("2019,2020,2021", True), (",0,1", True),
                                               ("a,a,a", True), ("1,2,3", False), ("0.5,NA,3", False)])
 def test_a_header_of_numbers_is_told_from_data(easgd, first, is_header):

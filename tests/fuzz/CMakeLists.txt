@@ -4,13 +4,17 @@ project(easgd_fuzz LANGUAGES C)
 
 add_compile_options(-g -O1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 set(BUILD_TESTING OFF CACHE BOOL "")
+set(EASGD_X86_KERNELS OFF CACHE BOOL "" FORCE)
 set(CMAKE_BUILD_TYPE None)
 add_subdirectory(../.. easgd EXCLUDE_FROM_ALL)
 
 # Only the layers that read: the numeric kernels take very long to compile with this instrumentation.
 file(GLOB reading_sources CONFIGURE_DEPENDS ../../src/base/*.c ../../src/options/*.c ../../src/comm/*.c
                                             ../../src/data/*.c ../../src/io/*.c)
-add_library(readers STATIC ${reading_sources})
+set(scanner ../../src/io/kernels/fields_f64.c)
+set_source_files_properties(${scanner} PROPERTIES COMPILE_OPTIONS -march=native COMPILE_DEFINITIONS
+                                                  "REAL_BITS=64;VECTOR_BYTES=16;VARIANT_SUFFIX=f64_baseline")
+add_library(readers STATIC ${reading_sources} ${scanner})
 target_link_libraries(readers PUBLIC easgd_dependencies)
 
 # A target is a source file, and for a data format the name that the format gives itself.

@@ -2,6 +2,8 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "data/decimal.h"
+#include "data/dictionary.h"
+#include "io/fields.h"
 #include "io/text_writers.h"
 #include "support/harness.h"
 #include <math.h>
@@ -55,6 +57,95 @@ START_TEST(halfway_cases_round_as_strtod)
 }
 END_TEST
 
+typedef void field_writer(random_stream *stream, char *out);
+
+static void write_noise(random_stream *stream, char *out)
+{
+    static const char bytes[] = "0123456789012345678901234567890000009999..--+e /:\xb0";
+    uint64_t length = random_below(stream, 28), kinds = random_below(stream, 2) ? 42 : sizeof bytes - 1;
+    for (uint64_t k = 0; k < length; k++)
+        *out++ = bytes[random_below(stream, kinds)];
+    *out = '\0';
+}
+
+static void write_measurement(random_stream *stream, char *out)
+{
+    sprintf(out, "%.*f", (int)random_below(stream, 18), 100 * random_normal(stream));
+}
+
+/* Exactly between two doubles, or as near as 21 digits come. */
+static void write_halfway(random_stream *stream, char *out)
+{
+    double low = ldexp(1 + random_uniform(stream), (int)random_below(stream, 64));
+    sprintf(out, "%.21Lg", ((long double)low + nextafter(low, INFINITY)) / 2);
+}
+
+/* Checks each field's place, and that what is read is all a number and has strtod's bits. Returns the share
+ * of the fields that were read. */
+static double share_scanned(field_writer *write)
+{
+    enum { COUNT = 100000, LONGEST = 40 };
+    static char text[COUNT * LONGEST + FIELD_PADDING];
+    static field_list fields;
+    static size_t starts[COUNT + 1];
+    random_stream stream = random_start(3, "test", 0);
+    for (size_t i = 0; i < COUNT; i++) {
+        write(&stream, text + starts[i]);
+        starts[i + 1] = starts[i] + strlen(text + starts[i]) + 1;
+        text[starts[i + 1] - 1] = ";;;\r\n"[i + 1 < COUNT ? random_below(&stream, 5) : 4];
+    }
+    memset(text + starts[COUNT], ';', FIELD_PADDING);
+    size_t read = 0;
+    for (size_t first = 0; first < COUNT; first += fields.count) {
+        const char *at = text + starts[first];
+        fields.idle_scans = 0;
+        CHOOSE_VARIANT_F64(fields)->scan(at, starts[COUNT] - starts[first], ';', '.', &fields);
+        ck_assert(fields.count && first + fields.count <= COUNT);
+        for (size_t k = 0; k < fields.count; k++) {
+            const char *field = at + fields.starts[k], *end = at + fields.starts[k + 1] - 1;
+            char *expected_end;
+            double expected = strtod(field, &expected_end), value = fields.values[k];
+            read += !isnan(value);
+            if (end + 1 != text + starts[first + k + 1] ||
+                (!isnan(value) &&
+                 (field == end || expected_end != end || memcmp(&value, &expected, sizeof value) != 0)))
+                ck_abort_msg("'%.*s' gave %a, not %a", (int)(end - field), field, value, expected);
+        }
+    }
+    return (double)read / COUNT;
+}
+
+START_TEST(scanned_fields_round_as_strtod)
+{
+    instruction_set usual = isa_in_use();
+    if (!isa_use((instruction_set)_i))
+        return;
+    double noise = share_scanned(write_noise), measurements = share_scanned(write_measurement),
+           halfway = share_scanned(write_halfway);
+    isa_use(usual);
+    /* The baseline may lack fused multiply-adds, and then reads none. */
+    if (_i != ISA_BASELINE)
+        ck_assert_msg(noise > 0.2 && measurements > 0.999 && halfway > 0.2, "read %g, %g and %g", noise,
+                      measurements, halfway);
+}
+END_TEST
+
+START_TEST(words_that_differ_in_one_byte_or_in_length_are_distinct)
+{
+    dictionary words = {0};
+    for (int round = 0; round < 2; round++) {
+        int64_t number = 0;
+        for (size_t length = 0; length < 40; length++)
+            for (size_t changed = 0; changed <= length; changed++) {
+                char word[40] = {0};
+                word[changed] = 1;
+                ck_assert_int_eq(dictionary_add(&words, word, length, 1, &(error){0}), number++);
+            }
+    }
+    dictionary_free(&words);
+}
+END_TEST
+
 static const char *const cells[][2] = {
     {"plain", "plain"},
     {"-1", "-1"},
@@ -83,5 +174,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, random_digits_round_as_strtod);
     tcase_add_test(tests, halfway_cases_round_as_strtod);
+    tcase_add_loop_test(tests, scanned_fields_round_as_strtod, 0, ISA_COUNT);
+    tcase_add_test(tests, words_that_differ_in_one_byte_or_in_length_are_distinct);
     tcase_add_loop_test(tests, formulas_stay_text, 0, COUNT_OF(cells));
 }
