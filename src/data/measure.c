@@ -31,13 +31,13 @@ static void *new_sums(size_t count, size_t size, error *err)
 
 static double *new_vector(size_t count, error *err) { return new_sums(count, sizeof(double), err); }
 
-measurement *measure_start(const schema *layout, const batch *origin, error *err)
+measurement *measure_start(const schema *layout, const batch *origin, bool by_feature, error *err)
 {
     measurement *sums = allocate(1, sizeof *sums, err);
     if (!sums)
         return NULL;
     const row_block *block = origin->block;
-    size_t width = layout->width, row = (size_t)origin->rows[0];
+    size_t width = by_feature || !block->starts ? layout->width : 0, row = (size_t)origin->rows[0];
     sums->facts = (statistics){.width = width,
                                .classes = layout->classes.count,
                                .mean = new_vector(width, err),
@@ -142,15 +142,17 @@ static void add_sparse_row(measurement *sums, const row_block *block, size_t sta
     size_t last = (size_t)block->starts[block->count] - 1;
     double square_norm = 0;
     for (size_t k = start; k < end; k++) {
-        __builtin_prefetch(&sums->sparse[block->columns[MIN(k + AHEAD, last)]], 1);
         double x = block->type == ELEMENT_F32 ? ((const float *)block->values)[k]
                                               : ((const double *)block->values)[k];
+        square_norm += x * x;
+        if (!sums->facts.width)
+            continue;
+        __builtin_prefetch(&sums->sparse[block->columns[MIN(k + AHEAD, last)]], 1);
         feature_sums *feature = &sums->sparse[block->columns[k]];
         feature->sum += x;
         feature->squares += x * x;
         feature->largest = MAX(feature->largest, fabs(x));
         feature->nonzeros += x != 0;
-        square_norm += x * x;
     }
     add_norm(&sums->facts, square_norm);
 }

@@ -118,13 +118,14 @@ typedef struct measuring {
     measurement *sums;
     const listener *audience;
     double rows; /* in the first rank's share */
+    bool by_feature;
 } measuring;
 
 static easgd_status start_measuring(void *self, const batch *rows, int64_t first, error *err)
 {
     (void)first;
     measuring *job = self;
-    job->sums = measure_start(job->layout, rows, err);
+    job->sums = measure_start(job->layout, rows, job->by_feature, err);
     return err->status;
 }
 
@@ -135,9 +136,10 @@ static easgd_status keep_measuring(void *self, const batch *rows, int64_t first,
     return measure_rows(job->sums, rows, first, err);
 }
 
-easgd_status dataset_measure(const comm *world, dataset *data, error *err)
+easgd_status dataset_measure(const comm *world, dataset *data, bool by_feature, error *err)
 {
-    measuring job = {.layout = dataset_schema(data),
+    measuring job = {.by_feature = by_feature,
+                     .layout = dataset_schema(data),
                      .audience = data->store->files.rules.audience,
                      .rows = (double)dataset_rows(data) / world->size};
     size_t most = MAX(256, MEASURED_BYTES / catalog_row_bytes(&data->store->files));
@@ -165,7 +167,7 @@ static void prepare(const comm *world, const comm *host, const data_request *req
         catalog_release(&store->files);
     }
     if (!comm_agree(world, err) && request->use <= USE_VALIDATION)
-        dataset_measure(world, data, err);
+        dataset_measure(world, data, request->use == USE_TRAINING, err);
 }
 
 easgd_status dataset_open_needing(const comm *world, const data_request *request, label_need need,

@@ -57,5 +57,5 @@ void rows_shuffle(int64_t *rows, size_t count, uint64_t seed, uint64_t index);
 easgd_status dataset_open_needing(const comm *world, const data_request *request, label_need need,
                                   dataset **out, error *err);
 
-/* Collective, and agrees on err. Fills in the statistics. */
-easgd_status dataset_measure(const comm *world, dataset *data, error *err);
+/* Collective, and agrees on err. Fills in the statistics; see measure_start. */
+easgd_status dataset_measure(const comm *world, dataset *data, bool by_feature, error *err);

@@ -110,7 +110,7 @@ json_t *data_describe(const text_list *paths, const settings *options, error *er
     dataset *data = NULL;
     extremes seen = {.least = INFINITY, .most = -INFINITY};
     if (!dataset_open_needing(&solo, &request, NEED_ALL_ROWS, &data, err) &&
-        !dataset_measure(&solo, data, err) && !dataset_scan(data, 0, 1, SIZE_MAX, widen, &seen, err) &&
+        !dataset_measure(&solo, data, true, err) && !dataset_scan(data, 0, 1, SIZE_MAX, widen, &seen, err) &&
         !(out = summarise(data, seen, notes)))
         fail(err, EASGD_ERR_MEMORY, "out of memory while describing the data");
     dataset_close(data);

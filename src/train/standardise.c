@@ -35,8 +35,8 @@ static double deviation(const statistics *facts, bool sparse, size_t j)
 {
     double mean = facts->mean[j], square = facts->variance[j];
     if (sparse)
-        square = (square + mean * mean) * (double)facts->rows / fmax(facts->nonzeros[j], 1);
-    return square > 0 ? sqrt(square) : fmax(fabs(mean), 1);
+        square = (square + mean * mean) * (double)facts->rows / MAX(facts->nonzeros[j], 1);
+    return square > 0 ? sqrt(square) : MAX(fabs(mean), 1);
 }
 
 /* Where most features reach the same largest value, as pixels do, they share a unit, and this is their root
@@ -69,23 +69,21 @@ static bool may_rescale(const settings *s, const blueprint *plan)
 }
 
 /* Of the unscaled weights of a model without hidden layers. */
-static double raw_penalty(const settings *s, const statistics *facts, bool sparse, size_t j)
+static double raw_penalty(double l2, bool standard, const statistics *facts, bool sparse, size_t j)
 {
-    double unit = scaled(s) ? deviation(facts, sparse, j) : 1;
-    return s->l2 * unit * unit;
+    double unit = standard ? deviation(facts, sparse, j) : 1;
+    return l2 * unit * unit;
 }
 
 /* The square of the size by which a rescaled feature is divided. The penalty curves the objective too. */
-static double stiffness(const settings *s, const statistics *facts, const blueprint *plan, double size,
-                        size_t j)
+static double stiffness(const statistics *facts, bool by_rarity, double size, double penalty, size_t j)
 {
-    double penalty = raw_penalty(s, facts, plan->layout.sparse, j) / usual_curvature(plan->loss);
-    if (!blueprint_is_sparse_linear(plan) || strcmp(s->precondition, "diagonal") != 0)
+    if (!by_rarity)
         return size * size + penalty;
     /* A common feature moves in many rows of a batch at once. A rare one pays all its penalty in a few rows,
      * and there competes with a whole row's entries. */
-    double share = fmax(facts->nonzeros[j], 1) / (double)facts->rows;
-    double entries = fmax((double)facts->entries / (double)facts->rows, 1);
+    double share = MAX(facts->nonzeros[j], 1) / (double)facts->rows;
+    double entries = MAX((double)facts->entries / (double)facts->rows, 1);
     return size * size * (1 + ROWS_AT_ONCE * share) + penalty / (share * entries);
 }
 
@@ -94,11 +92,14 @@ static void choose_factors(const settings *s, const statistics *facts, blueprint
     bool sparse = plan->layout.sparse, diagonal = strcmp(s->precondition, "diagonal") == 0;
     bool rescaled = may_rescale(s, plan),
          tempered = !sparse && (plan->hidden.count || (diagonal && rescaled));
+    bool standard = scaled(s), by_rarity = diagonal && blueprint_is_sparse_linear(plan);
     double shared = tempered ? shared_deviation(facts) : 0;
     for (size_t j = 0; j < facts->width; j++) {
         double size = tempered ? tempered_deviation(facts, shared, j) : deviation(facts, sparse, j);
         if (rescaled)
-            size = sqrt(stiffness(s, facts, plan, size, j));
+            size = sqrt(
+                stiffness(facts, by_rarity, size,
+                          raw_penalty(s->l2, standard, facts, sparse, j) / usual_curvature(plan->loss), j));
         plan->factor[j] = 1 / coarse(size, size);
     }
 }
@@ -128,8 +129,10 @@ double *standardise_penalties(const settings *s, const statistics *facts, const 
     if (s->l2 == 0 || !may_rescale(s, plan))
         return NULL;
     double *penalties = allocate(facts->width, sizeof *penalties, err);
+    bool standard = scaled(s);
     for (size_t j = 0; penalties && j < facts->width; j++)
-        penalties[j] = raw_penalty(s, facts, plan->layout.sparse, j) * plan->factor[j] * plan->factor[j];
+        penalties[j] =
+            raw_penalty(s->l2, standard, facts, plan->layout.sparse, j) * plan->factor[j] * plan->factor[j];
     return penalties;
 }
 
