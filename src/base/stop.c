@@ -40,3 +40,9 @@ void stop_release_signals(void)
     if (atomic_load(&held_signal))
         raise(atomic_load(&held_signal));
 }
+
+easgd_status stop_check_writing(const char *path, error *err)
+{
+    return stop_requested() ? fail(err, EASGD_ERR_IO, "stopped by a signal; nothing was written to %s", path)
+                            : err->status;
+}

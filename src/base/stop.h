@@ -1,7 +1,7 @@
 /* This process's request to save and stop, which a signal handler may raise. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/error.h"
 
 void stop_request(void);
 bool stop_requested(void);
@@ -11,3 +11,6 @@ void stop_clear(void);
  * second call then lets it end the process. */
 void stop_hold_signals(void);
 void stop_release_signals(void);
+
+/* For the loops between the two: fails if a stop was requested. */
+easgd_status stop_check_writing(const char *path, error *err);

@@ -176,9 +176,7 @@ easgd_status shard_file_write(const char *path, const shard_plan *plan, int64_t 
     int descriptor = (int)checked(&out, open(path, O_RDONLY | O_CLOEXEC));
     for (int64_t next = first; next < end && !out.broken;) {
         batch some;
-        if (stop_requested())
-            fail(err, EASGD_ERR_IO, "stopped by a signal; nothing was written to %s", plan->path);
-        if (failed(err) ||
+        if (stop_check_writing(plan->path, err) ||
             plan->produce(plan->self, next, MIN(step, (size_t)(end - next)), run_end, &some, err) ||
             row_buffer_append(&rows, &some, err))
             break;

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/stop.h"
 #include "io/shard_writer.h"
 #include "train/synthetic.h"
 
@@ -60,6 +61,21 @@ static void write_table_rows(FILE *stream, const row_block *block)
     }
 }
 
+static void fill_table(producer *maker, const settings *s, const listener *audience, FILE *stream, error *err)
+{
+    for (size_t j = 0; j < maker->source.width; j++)
+        fprintf(stream, "x%zu,", j + 1);
+    fputs("y\n", stream);
+    batch rows = {0};
+    for (int64_t first = 0; first < s->generate_rows && !ferror(stream); first += (int64_t)rows.count) {
+        if (stop_check_writing(s->out, err) != EASGD_OK ||
+            produce(maker, first, SIZE_MAX, s->generate_rows, &rows, err) != EASGD_OK)
+            break;
+        write_table_rows(stream, rows.block);
+        tell_progress(audience, (double)first / (double)s->generate_rows, "writing %s", s->out);
+    }
+}
+
 static easgd_status write_table(producer *maker, const settings *s, const listener *audience, error *err)
 {
     const synthetic *source = &maker->source;
@@ -68,19 +84,12 @@ static easgd_status write_table(producer *maker, const settings *s, const listen
                     "%s: a table takes up to %d dense features; write a .h5 file or a folder", s->out,
                     WIDEST_TABLE);
     draft file = {0};
-    if (file_check_output(s->out, s->force, err) != EASGD_OK || draft_open(&file, s->out, err) != EASGD_OK)
-        return err->status;
-    for (size_t j = 0; j < source->width; j++)
-        fprintf(file.stream, "x%zu,", j + 1);
-    fputs("y\n", file.stream);
-    batch rows = {0};
-    for (int64_t first = 0; first < s->generate_rows && !ferror(file.stream); first += (int64_t)rows.count) {
-        if (produce(maker, first, SIZE_MAX, s->generate_rows, &rows, err) != EASGD_OK)
-            break;
-        write_table_rows(file.stream, rows.block);
-        tell_progress(audience, (double)first / (double)s->generate_rows, "writing %s", s->out);
-    }
-    return draft_close(&file, err);
+    stop_hold_signals();
+    if (file_check_output(s->out, s->force, err) == EASGD_OK && draft_open(&file, s->out, err) == EASGD_OK)
+        fill_table(maker, s, audience, file.stream, err);
+    draft_close(&file, err);
+    stop_release_signals();
+    return err->status;
 }
 
 /* Collective. Returns the number of files. */

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/stop.h"
 #include "io/dataset.h"
 #include "train/blueprint.h"
 #include "train/metrics.h"
@@ -22,7 +23,8 @@ typedef struct predictor {
     double *outputs;   /* most x outputs */
     int64_t *labelled; /* most */
     metrics sums;
-    FILE *table; /* NULL if none is wanted; on other ranks than 0, a temporary file */
+    FILE *table;      /* NULL if none is wanted; on other ranks than 0, a temporary file */
+    const char *path; /* of the table, if it is a file */
     const listener *audience;
     double share; /* of the rows that are this rank's */
 } predictor;
@@ -104,6 +106,8 @@ static easgd_status predict_batch(void *context, const batch *rows, int64_t firs
 {
     predictor *self = context;
     size_t count = blueprint_outputs(&self->plan);
+    if (self->path && stop_check_writing(self->path, err) != EASGD_OK)
+        return err->status;
     run_model(self, rows);
     for (size_t i = 0; i < rows->count * count; i++)
         if (!isfinite(self->outputs[i]))
@@ -181,7 +185,8 @@ static json_t *start_summary(const predictor *self, const settings *s, bool writ
 easgd_status predict_run(const comm *world, const settings *s, const prediction_job *job, json_t **summary,
                          error *err)
 {
-    predictor self = {.audience = job->audience, .share = 1.0 / world->size};
+    predictor self = {
+        .path = s->has.out ? s->out : NULL, .audience = job->audience, .share = 1.0 / world->size};
     draft file = {0};
     FILE *table = NULL;
     if (world->rank == 0 && s->has.out)
@@ -190,7 +195,9 @@ easgd_status predict_run(const comm *world, const settings *s, const prediction_
         load_model(&self, job->run_path, err);
     data_request request = {job->paths, s, USE_PREDICTION, &self.plan.layout, .audience = job->audience};
     if (comm_agree(world, err) == EASGD_OK && dataset_open(world, &request, &self.data, err) == EASGD_OK &&
-        world->rank == 0) {
+        self.path)
+        stop_hold_signals();
+    if (!failed(err) && world->rank == 0) {
         table = dataset_has_labels(self.data) ? job->labelled_table : job->unlabelled_table;
         if (s->has.out && draft_open(&file, s->out, err) == EASGD_OK)
             table = file.stream;
@@ -204,6 +211,7 @@ easgd_status predict_run(const comm *world, const settings *s, const prediction_
         json_decref(*summary);
         *summary = NULL;
     }
+    stop_release_signals();
     dataset_close(self.data);
     metrics_free(&self.sums);
     model_free(self.shape);

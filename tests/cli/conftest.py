@@ -2,7 +2,9 @@
 
 import json
 import os
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -21,6 +23,18 @@ class Program:
                               stdin=subprocess.DEVNULL, timeout=timeout, **options)
         assert done.returncode == status, done.stdout + done.stderr
         return done
+
+    def interrupt(self, *arguments, number, once):
+        """Sends the signal once that path exists, and expects it to end the program."""
+        command = self.command(*arguments)
+        with subprocess.Popen(command, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as job:
+            try:
+                while job.poll() is None and not Path(once).exists():
+                    time.sleep(0.002)
+                job.send_signal(number)
+                assert job.wait(60) == -number
+            finally:
+                job.kill()
 
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options).stdout)

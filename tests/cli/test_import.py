@@ -4,7 +4,6 @@ import os
 import resource
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import h5py
@@ -75,17 +74,11 @@ def test_a_failed_write_leaves_nothing(easgd):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_nothing(easgd, number):
+@pytest.mark.parametrize("out, draft", [("never", ".never.draft"), ("never.csv", "never.csv.partial")])
+def test_a_signal_leaves_nothing(easgd, number, out, draft):
     """generate writes its shards as import does, and can be given more rows than it will ever finish."""
-    command = easgd.command("generate", "linear", "--rows", 10**9, "--features", 20, "--out", "never")
-    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as job:
-        try:
-            while job.poll() is None and not Path(".never.draft").exists():
-                time.sleep(0.002)
-            job.send_signal(number)
-            assert job.wait(60) == -number
-        finally:
-            job.kill()
+    easgd.interrupt("generate", "linear", "--rows", 10**9, "--features", 20, "--out", out,
+                    number=number, once=draft)
     assert not os.listdir()
 
 

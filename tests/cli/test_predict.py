@@ -2,6 +2,7 @@
 
 import csv
 import io
+import signal
 from pathlib import Path
 
 import h5py
@@ -139,3 +140,14 @@ def test_only_a_whole_run_is_a_model(easgd):
         del file["model/parameters"]
         file["model/parameters"] = shorter
     assert "damaged" in easgd.refusal("predict", "run.h5", "a.h5")
+
+
+def test_a_signal_leaves_no_draft(easgd):
+    """The rows are never written, so they take no room; predicting them all would take minutes."""
+    x, y = clouds(classes=2)
+    easgd.run("train", save("train.h5", x, y), "--hidden", "256,256", "--steps", 1, "--lr", 0.001)
+    with h5py.File("many.h5", "w") as file:
+        file.create_dataset("x", (10**8, x.shape[1]), "f4", chunks=(10**4, x.shape[1]))
+    easgd.interrupt("predict", "run.h5", "many.h5", "--out", "p.csv",
+                    number=signal.SIGINT, once="p.csv.partial")
+    assert not list(Path().glob("p.csv*"))
