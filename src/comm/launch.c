@@ -56,6 +56,7 @@ static void skip_networks_on_one_host(void)
         return;
     setenv("OMPI_MCA_pml", "ob1", 0);
     setenv("OMPI_MCA_btl", "^ofi,openib,uct,usnic", 0);
+    setenv("HWLOC_COMPONENTS", "-linuxio,-pci", 0); /* ranks that are not bound would each walk the PCI bus */
 }
 
 static easgd_status refuse_separate_jobs(const struct launcher *by, int size, error *err)
