@@ -48,14 +48,26 @@ static bool holds_dressed_numbers(const tally *seen)
            (bare || seen->words.count > 12 || tally_is_identifier(seen, seen->words.count));
 }
 
-/* A column of flawed numbers stays one of numbers, so that reading it names the line of the first flaw. */
-static column_role choose_role(const reading *rules, size_t column, const tally *seen)
+/* Databases fold PassengerId to one case, and then only its mean tells it from "paid" or "acid": that of the
+ * row numbers from 0 or 1, of which a few may have been left out. */
+static bool counts_rows(const char *name, const struct tally_counts *counts, int64_t left_out)
 {
+    double rows = (double)counts->numbers, excess = (counts->sum + counts->sum_error) / rows - (rows - 1) / 2;
+    return text_ends_with(name, "id") && rows > 20 && !counts->fractions && !counts->missing && excess >= 0 &&
+           excess <= 1 + MIN((double)left_out, rows / 50);
+}
+
+/* A column of flawed numbers stays one of numbers, so that reading it names the line of the first flaw. */
+static column_role choose_role(const reading *rules, size_t column, const survey *found)
+{
+    const tally *seen = &found->columns[column];
     size_t distinct = seen->words.count, distinct_texts = 0;
     if (table_column_is_listed(&rules->layout, column, &rules->options->categorical))
         return COLUMN_CATEGORY;
     if (!seen->counts.texts && seen->counts.numbers)
-        return rules->as_text[column] && !seen->counts.fractions && tally_is_identifier(seen, distinct)
+        return (rules->as_text[column] ? !seen->counts.fractions && tally_is_identifier(seen, distinct)
+                                       : counts_rows(rules->layout.columns[column].name, &seen->counts,
+                                                     found->counts.unlabelled))
                    ? COLUMN_DROPPED
                    : COLUMN_NUMBER;
     for (size_t i = 0; seen->counts.numbers && i < distinct; i++)
@@ -90,10 +102,11 @@ static void take_levels(schema_column *column, const tally *seen, const listener
     spellings_index(&column->levels, &column->spellings, err);
 }
 
-static void decide_column(reading *rules, size_t index, const tally *seen, error *err)
+static void decide_column(reading *rules, size_t index, const survey *found, error *err)
 {
+    const tally *seen = &found->columns[index];
     schema_column *column = &rules->layout.columns[index];
-    column->role = choose_role(rules, index, seen);
+    column->role = choose_role(rules, index, found);
     if (column->role == COLUMN_CATEGORY)
         take_levels(column, seen, rules->audience, err);
     double mean = (seen->counts.sum + seen->counts.sum_error) / (double)seen->counts.numbers;
@@ -104,8 +117,7 @@ static void decide_column(reading *rules, size_t index, const tally *seen, error
 static bool tell_column(const listener *audience, const reading *rules, const schema_column *column,
                         const tally *seen)
 {
-    long long missing = seen->counts.missing, texts = seen->counts.texts,
-              cells = seen->counts.numbers + texts;
+    long long missing = seen->counts.missing, texts = seen->counts.texts;
     if (column->role == COLUMN_NUMBER && missing && !isnan(column->fill))
         tell(audience, "column '%s': %lld missing, filled with the mean %.6g", column->name, missing,
              column->fill);
@@ -117,7 +129,7 @@ static bool tell_column(const listener *audience, const reading *rules, const sc
     else if (!rules->known && column->role == COLUMN_CATEGORY)
         tell(audience, "column '%s': %zu categories, one-hot%s", column->name, column->levels.count,
              dictionary_find(&column->levels, "", 0) < 0 ? "" : ", one of them for missing cells");
-    else if (!rules->known && column->role == COLUMN_DROPPED && cells)
+    else if (!rules->known && column->role == COLUMN_DROPPED && seen->words.count)
         tell(audience,
              "column '%s': dropped as an identifier or free text, with %s%zu different values (--categorical "
              "keeps it)",
@@ -213,7 +225,7 @@ easgd_status table_decide(reading *rules, const survey *found, bool *again, erro
         return err->status;
     for (size_t j = 0; choosing && j < layout->column_count && !failed(err); j++)
         if (layout->columns[j].role == COLUMN_NUMBER)
-            decide_column(rules, j, &found->columns[j], err);
+            decide_column(rules, j, found, err);
     if (!rules->known)
         layout->decimal_comma = found->counts.decimal_commas;
     schema_number_features(layout);

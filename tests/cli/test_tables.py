@@ -138,6 +138,14 @@ def test_numbered_columns_are_told_from_data(easgd, first, rows, is_header):
     assert len(x) == 4 * rows.count("\n") + (not is_header)
 
 
+@pytest.mark.parametrize("name, first", [("PassengerId", 900), ("PASSENGERID", 1), ("passengerid", 0)])
+def test_a_key_is_told_from_an_amount_in_any_letter_case(easgd, name, first):
+    paid, y = np.arange(100) ** 2, np.arange(100) / 4
+    lines = "".join(f"{first + i},{paid[i]},{y[i]}\n" for i in range(1, 100))
+    found = imported(easgd, save(f"{name},paid,y\n{first},0,\n{lines}"))
+    assert_same_rows(found, paid[1:, None], y[1:])
+
+
 def test_row_numbers_are_no_feature_of_any_file(easgd):
     np.save("x.npy", [[1.5, 2], [3, 4], [5, 6]])
     labels = save(",y\n0,0.5\n1,1.5\n2,2.5\n", "labels.csv")
