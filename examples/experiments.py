@@ -20,7 +20,8 @@ from pathlib import Path
 from typing import Any
 
 CONFIGS = Path(__file__).resolve().parents[1] / "configs"
-EASGD = os.environ.get("EASGD", "easgd")
+PROGRAM = os.environ.get("EASGD", "easgd")
+EASGD = os.path.abspath(PROGRAM) if os.sep in PROGRAM else PROGRAM  # the work is done in another folder
 MPIEXEC = shlex.split(os.environ.get("MPIEXEC", "mpirun"))
 NOT_CONVERGED = 3
 

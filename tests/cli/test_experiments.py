@@ -47,6 +47,14 @@ def test_a_center_or_an_average_calms_kaczmarz_on_a_noisy_system(easgd):
     assert Path("kaczmarz-square.png").exists() and Path("kaczmarz-noisy.png").exists()
 
 
+@needs_gnuplot
+def test_the_program_may_be_named_by_a_relative_path(easgd, monkeypatch):
+    Path("build").symlink_to(Path(os.environ["EASGD"]).parent)
+    monkeypatch.setenv("EASGD", "build/easgd")
+    example("experiments.py", "a", "--out", "experiments")
+    assert Path("experiments/plane.png").exists()
+
+
 def test_h5py_and_matplotlib_read_a_run(easgd):
     easgd.run("generate", "classes", "--rows", 500, "--out", "data.h5")
     trained = easgd.json("train", "data.h5", "--holdout", 0.2, "--epochs", 5, "--lr", 0.05, ranks=3)
