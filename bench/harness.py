@@ -16,6 +16,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+BUILD = Path(__file__).resolve().parent.parent / "build"
+
 # In a command, stands for the number of the run, from 1: a seed that every side shares.
 RUN = "{run}"
 
@@ -32,6 +34,13 @@ class Unavailable(Exception):
 
 class CommandFailed(Exception):
     """A command ended with a status other than 0."""
+
+
+def launcher(ranks: int) -> list[str]:
+    """The words that start a command on that many ranks: none for 0."""
+    os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
+    mpirun = shlex.split(os.environ.get("MPIEXEC", "mpirun"))
+    return [*mpirun, "--oversubscribe", "-np", str(ranks)] if ranks else []
 
 
 @dataclass
@@ -63,7 +72,6 @@ class Bench:
     """What a workload builds its commands from."""
 
     program: Path
-    mpirun: list[str]
     pythons: dict[str, Path]  # "torch" has PyTorch, and "peers" all the others
     folder: Path  # for inputs, which are kept between runs, and outputs
     fashion: Path
@@ -71,8 +79,7 @@ class Bench:
 
     def easgd(self, *arguments: Word, ranks: int = 0) -> list[Word]:
         """With ranks=0, without mpirun. Training on every core takes cores + 1 ranks."""
-        launcher = [*self.mpirun, "-np", str(ranks)] if ranks else []
-        return [*launcher, self.program, *arguments, "--json"]
+        return [*launcher(ranks), self.program, *arguments, "--json"]
 
     def peer(self, script: str, *arguments: Word, python: str = "peers") -> list[Word]:
         if not self.pythons[python].exists():

@@ -6,16 +6,14 @@ import importlib
 import json
 import os
 import platform
-import shlex
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from harness import Bench, CommandFailed, Report, Unavailable, run_case
+from harness import BUILD, Bench, CommandFailed, Report, Unavailable, run_case
 
 HERE = Path(__file__).resolve().parent
-BUILD = HERE.parent / "build"
 WORKLOADS = sorted(path.stem for path in (HERE / "workloads").glob("[!_]*.py"))
 
 
@@ -81,9 +79,7 @@ def save(result: Report, path: Path) -> None:
 def main() -> int:
     options = read_options()
     options.folder.mkdir(parents=True, exist_ok=True)
-    os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
     bench = Bench(program=options.easgd.absolute(),
-                  mpirun=[*shlex.split(os.environ.get("MPIEXEC", "mpirun")), "--oversubscribe"],
                   pythons={"peers": options.peers.absolute(), "torch": options.torch.absolute()},
                   folder=options.folder.absolute(), fashion=options.fashion,
                   cores=len(os.sched_getaffinity(0)))
