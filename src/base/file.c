@@ -7,14 +7,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* The ranks of a killed job outlive their launcher by about a second. */
 static const double CLAIM_PATIENCE_SECONDS = 2.5;
+
+static const double WRITE_PATIENCE_SECONDS = 10, WRITE_RETRY_GAP = 0.25;
+
+enum { MOST_LINKS = 40 }; /* as in Linux */
 
 bool file_exists(const char *path) { return access(path, F_OK) == 0; }
 
@@ -24,6 +28,31 @@ static const char *folder_of(const char *path, char buffer[PATH_MAX])
     return dirname(buffer);
 }
 
+const char *file_resolve(const char *path, char out[PATH_MAX])
+{
+    char link[PATH_MAX];
+    snprintf(out, PATH_MAX, "%s", path);
+    ssize_t length;
+    for (int hops = 0; hops < MOST_LINKS && (length = readlink(out, link, sizeof link - 1)) > 0; hops++) {
+        link[length] = '\0';
+        const char *slash = strrchr(out, '/');
+        size_t folder = link[0] == '/' || !slash ? 0 : (size_t)(slash + 1 - out);
+        if (folder + (size_t)length >= PATH_MAX)
+            break;
+        memcpy(out + folder, link, (size_t)length + 1);
+    }
+    return out;
+}
+
+void file_keep_as(const char *path, const char *other)
+{
+    if (!file_exists(path))
+        return;
+    unlink(other);
+    if (link(path, other) != 0) /* not every file system has hard links */
+        rename(path, other);
+}
+
 static easgd_status fail_to_write(const char *path, error *err)
 {
     return fail(err, EASGD_ERR_IO, "cannot write %s: %s", path, strerror(errno));
@@ -31,7 +60,7 @@ static easgd_status fail_to_write(const char *path, error *err)
 
 easgd_status file_check_output(const char *path, bool force, error *err)
 {
-    char buffer[PATH_MAX];
+    char buffer[PATH_MAX], target[PATH_MAX];
     struct stat found;
     bool exists = stat(path, &found) == 0;
     if (exists ? !S_ISREG(found.st_mode) : text_ends_with(path, "/"))
@@ -40,7 +69,8 @@ easgd_status file_check_output(const char *path, bool force, error *err)
     if (exists && !force)
         return fail(err, EASGD_ERR_INPUT, "%s exists; name another --out, or overwrite it with --force",
                     path);
-    if ((!exists && errno != ENOENT) || access(folder_of(path, buffer), W_OK | X_OK) != 0)
+    if ((!exists && errno != ENOENT) ||
+        access(folder_of(file_resolve(path, target), buffer), W_OK | X_OK) != 0)
         return fail(err, EASGD_ERR_INPUT, "cannot write %s: %s", path, strerror(errno));
     return EASGD_OK;
 }
@@ -72,7 +102,7 @@ easgd_status draft_open(draft *out, const char *path, error *err)
     if (file_check_output(path, true, err) != EASGD_OK)
         return err->status;
     char target[PATH_MAX]; /* a link is followed, not replaced */
-    out->path = text_format(err, "%s", realpath(path, target) ? target : path);
+    out->path = text_format(err, "%s", file_resolve(path, target));
     out->draft_path = out->path ? text_format(err, "%s.partial", out->path) : NULL;
     int descriptor = out->draft_path ? open_locked(out->draft_path) : -1;
     if (descriptor >= 0 && ftruncate(descriptor, 0) == 0)
@@ -122,12 +152,26 @@ easgd_status draft_close(draft *file, error *err)
     return err->status;
 }
 
-easgd_status file_replace(const char *path, const void *bytes, size_t size, error *err)
+easgd_status file_replace_once(const char *path, const void *bytes, size_t size, error *err)
 {
     draft file;
     if (draft_open(&file, path, err) == EASGD_OK && fwrite(bytes, 1, size, file.stream) != size)
         fail_to_write(path, err);
     return draft_close(&file, err);
+}
+
+easgd_status file_replace(const char *path, const void *bytes, size_t size, error *err)
+{
+    if (failed(err))
+        return err->status;
+    struct rlimit limit;
+    bool can_fit = getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
+    for (double began = clock_seconds(); can_fit && clock_seconds() - began < WRITE_PATIENCE_SECONDS;) {
+        if (file_replace_once(path, bytes, size, &(error){0}) == EASGD_OK)
+            return EASGD_OK;
+        clock_sleep(WRITE_RETRY_GAP);
+    }
+    return file_replace_once(path, bytes, size, err);
 }
 
 void file_remove(const char *path)
@@ -152,7 +196,7 @@ static void fail_for_holder(const char *path, const char *lock_path, error *err)
 easgd_status claim_take(claim *out, const char *path, error *err)
 {
     *out = (claim){0};
-    char *lock_path = text_format(err, "%s.lock", path);
+    char target[PATH_MAX], *lock_path = text_format(err, "%s.lock", file_resolve(path, target));
     if (!lock_path)
         return err->status;
     double began = clock_seconds();
@@ -177,8 +221,8 @@ easgd_status claim_take(claim *out, const char *path, error *err)
 
 bool claim_is_held(const char *path)
 {
-    char lock_path[PATH_MAX];
-    snprintf(lock_path, sizeof lock_path, "%s.lock", path);
+    char target[PATH_MAX], lock_path[PATH_MAX + sizeof ".lock"];
+    snprintf(lock_path, sizeof lock_path, "%s.lock", file_resolve(path, target));
     int descriptor = open(lock_path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return false;

@@ -2,9 +2,16 @@
 #pragma once
 
 #include "base/error.h"
+#include <limits.h>
 #include <stdio.h>
 
 bool file_exists(const char *path);
+
+/* Where a write to the path lands: at the end of its symbolic links, which need not exist. Returns out. */
+const char *file_resolve(const char *path, char out[PATH_MAX]);
+
+/* Lets the file, which is about to be replaced, live on under another name. */
+void file_keep_as(const char *path, const char *other);
 
 /* Refuses a path that exists (unless `force`), a folder, and a path whose folder cannot be written. */
 easgd_status file_check_output(const char *path, bool force, error *err);
@@ -22,6 +29,9 @@ easgd_status draft_open(draft *out, const char *path, error *err);
 easgd_status draft_close(draft *file, error *err);
 
 /* draft_open, one write, draft_close. */
+easgd_status file_replace_once(const char *path, const void *bytes, size_t size, error *err);
+
+/* The same, tried again for some seconds: a folder can be away, or a disk full, for a moment. */
 easgd_status file_replace(const char *path, const void *bytes, size_t size, error *err);
 
 /* Removes the file, and any draft of it that a killed process left. */

@@ -5,7 +5,11 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-static atomic_bool requested;
+static atomic_bool requested, working;
+
+void stop_begin_work(void) { atomic_store(&working, true); }
+
+bool stop_work_has_begun(void) { return atomic_load(&working); }
 
 void stop_request(void) { atomic_store(&requested, true); }
 

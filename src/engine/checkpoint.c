@@ -178,6 +178,32 @@ static void restore_traces(run *r, archive *saved, error *err)
         fail(err, EASGD_ERR_INPUT, "cannot resume: /center/parameters does not match the trace");
 }
 
+/* A file that was published in mid-run has no summary, and its model is that of the last look. */
+static void stand_at_last_look(run *r)
+{
+    const series *trace = &r->ledger->center;
+    const double *last = series_row(trace, trace->count - 1), *kept = last;
+    for (size_t i = 0; r->s.has.patience && i < trace->count; i++)
+        if (series_row(trace, i)[CENTER_VALIDATION_LOSS] < kept[CENTER_VALIDATION_LOSS])
+            kept = series_row(trace, i);
+    r->at.dealt = r->at.samples = r->at.origin = (int64_t)last[CENTER_SAMPLES];
+    r->at.steps = (int64_t)last[CENTER_STEPS];
+    r->at.seconds = last[CENTER_SECONDS];
+    r->ledger->memo[MEMO_KEPT_TRAIN_LOSS] = kept[CENTER_TRAIN_LOSS];
+    r->ledger->memo[MEMO_KEPT_VALIDATION_LOSS] = kept[CENTER_VALIDATION_LOSS];
+    r->ledger->memo[MEMO_KEPT_VALIDATION_ACCURACY] = kept[CENTER_VALIDATION_ACCURACY];
+}
+
+/* A run file has no memory of the stopping rules, but its model is the one for patience to beat. */
+static void recall_from_run_file(run *r, json_t *summary)
+{
+    double *memo = r->ledger->memo;
+    if (json_object_size(summary) == 0 && r->ledger->center.count > 0)
+        stand_at_last_look(r);
+    memo[MEMO_BEST_LOSS] = memo[MEMO_KEPT_VALIDATION_LOSS];
+    memo[MEMO_BEST_SAMPLES] = (double)r->at.samples;
+}
+
 static ending restore_on_rank_0(run *r, error *err)
 {
     const run_files *files = r->job->files;
@@ -197,6 +223,8 @@ static ending restore_on_rank_0(run *r, error *err)
         memcpy(r->center, r->ledger->kept, vector_bytes(r));
         ledger_recall(r->ledger, summary);
     }
+    if (files->kind == SAVED_CENTER && !failed(err))
+        recall_from_run_file(r, summary);
     if (files->kind == SAVED_STATE) {
         r->at.dealt = whole(state, "dealt");
         if (json_equal(now, json_object_get(state, "line_up"))) {
@@ -211,7 +239,27 @@ static ending restore_on_rank_0(run *r, error *err)
     json_decref(state);
     json_decref(now);
     json_decref(summary);
-    return endings[end].early ? end : END_NONE;
+    if (!files->finished || files->extended)
+        return END_NONE;
+    return end == END_NONE ? END_DONE : end;
+}
+
+json_t *checkpoint_saved_summary(const run *r, error *err)
+{
+    const run_files *files = r->job->files;
+    json_t *summary = NULL;
+    if (r->world->rank == 0 && failed(&files->change)) {
+        fail(err, files->change.status, "%s", files->change.message);
+    } else if (r->world->rank == 0) {
+        summary = archive_get_attributes(files->saved, "/summary", err);
+        /* A file leaves out what is null. */
+        json_object_update_missing_new(summary, json_pack("{sn sn sn sn sn sn sn}", "epochs",
+                                                          "samples_per_second", "alpha", "tau", "train_loss",
+                                                          "validation_loss", "validation_accuracy"));
+        tell(r->job->audience, "%s is already finished, and is left as it is", files->path);
+    }
+    comm_broadcast_json(r->world, 0, &summary, err);
+    return summary;
 }
 
 ending checkpoint_restore_run(run *r, error *err)

@@ -12,3 +12,7 @@ ending checkpoint_restore_run(run *r, error *err);
 
 /* Collective. Gives the workers their saved state and the spans that were unfinished. */
 void checkpoint_restore_workers(run *r, error *err);
+
+/* Collective. The summary of the finished run that was restored; NULL, with err set, if the user now gives
+ * other settings than it had. */
+json_t *checkpoint_saved_summary(const run *r, error *err);

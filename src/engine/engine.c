@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/stop.h"
 #include "engine/chair.h"
 #include "engine/checkpoint.h"
 #include "engine/ending.h"
@@ -122,13 +123,7 @@ static ending run_legs(run *r, chair *c, error *err)
 static void take_over_files(run *r, bool has_work, error *err)
 {
     run_files *files = r->job->files;
-    if (!run_files_resuming(files) && r->scribe)
-        scribe_remove_checkpoint(r);
-    else if (run_files_resuming(files) && has_work)
-        tell(r->job->audience, "Resuming at step %lld, %.0f%% of the run", (long long)r->at.steps,
-             floor(100 * (double)r->at.samples / (double)r->plan.total));
-    else if (run_files_resuming(files))
-        tell(r->job->audience, "%s is already finished", files->path);
+    run_files_take_over(files, r->job->audience, r->at.steps, (double)r->at.samples / (double)r->plan.total);
     if (files->kind == SAVED_CENTER && has_work) /* the run file is the only copy, and will be replaced */
         checkpoint_save(r, err);
     run_files_forget(files);
@@ -153,12 +148,18 @@ easgd_status engine_run(const comm *world, const settings *s, const engine_job *
     chair c = {.run = &r};
     *out = (outcome){.center = center_series(), .workers = worker_series()};
     ending end = find_start(&r, err);
+    if (!failed(err) && run_files_finished(job->files) && (end != END_NONE || r.at.samples == r.plan.total)) {
+        finish_as_saved(&r, out, err);
+        ledger_free(r.ledger);
+        return err->status;
+    }
     if (!failed(err) && set_up(&r, &c, err) == EASGD_OK && !run_files_resuming(job->files) &&
         r.goal->evaluate)
         end = look_together(&r, false, false, err);
     if (!failed(err)) {
         if (end == END_NONE && r.at.samples == r.plan.total)
             end = END_DONE;
+        stop_begin_work();
         if (job->files)
             take_over_files(&r, end == END_NONE, err);
         finish_run(&r, end == END_NONE ? run_legs(&r, &c, err) : end, out, err);

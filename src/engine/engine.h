@@ -19,10 +19,14 @@ easgd_status run_files_open(const comm *world, settings *s, run_files **out, err
 /* Whether there is a saved run to continue. The same on every rank. */
 bool run_files_resuming(const run_files *files);
 
+/* Whether that run is a finished one. If this still holds after engine_run, the run had nothing to do: its
+ * file is untouched, and the outcome is the stored one. The same on every rank. */
+bool run_files_finished(const run_files *files);
+
 /* Whether the user gave the option, now or to the run that is resumed. The name has underscores. */
 bool run_files_given(const run_files *files, const char *name);
 
-/* NULL is allowed. */
+/* Puts an earlier output back if the last run left nothing of worth. NULL is allowed. */
 void run_files_close(run_files *files);
 
 typedef struct engine_job {

@@ -131,17 +131,20 @@ static void mark_failed(json_t *summary, const error *err)
     json_object_set_new(summary, "message", json_string(err->message));
 }
 
-static void publish(run *r, json_t *summary, bool finished, error *err)
+static void hand_over_traces(run *r, outcome *out)
 {
-    error trouble = {0};
-    scribe_is_idle(r->scribe, true, &(error){0}); /* the next write will meet any lasting trouble */
-    const char *status = json_string_value(json_object_get(summary, "status"));
-    scribe_write(r->scribe, scribe_compose(r, status, summary, &trouble), false, clock_seconds(), &trouble);
-    scribe_is_idle(r->scribe, true, &trouble);
-    if (failed(&trouble))
-        fail(err, trouble.status, "%s", trouble.message);
-    else if (finished)
-        scribe_remove_checkpoint(r);
+    if (!r->ledger)
+        return;
+    out->center = r->ledger->center;
+    out->workers = r->ledger->workers;
+    out->path = r->ledger->path.values;
+    r->ledger->center.values = r->ledger->workers.values = r->ledger->path.values = NULL;
+}
+
+void finish_as_saved(run *r, outcome *out, error *err)
+{
+    out->summary = checkpoint_saved_summary(r, err);
+    hand_over_traces(r, out);
 }
 
 void finish_run(run *r, ending end, outcome *out, error *err)
@@ -162,18 +165,12 @@ void finish_run(run *r, ending end, outcome *out, error *err)
     if (failed(err))
         mark_failed(out->summary, err);
     if (r->scribe)
-        publish(r, out->summary, finished && !failed(err), err);
+        scribe_finish(r, out->summary, err);
     if (comm_agree(r->world, err) != EASGD_OK)
         mark_failed(out->summary, err);
     else if (end == END_SIGNAL && r->job->files)
         fail(err, EASGD_STOPPED, "stopped by a signal and saved; go on with --resume");
     else if (end == END_SIGNAL)
         fail(err, EASGD_STOPPED, "stopped by a signal");
-
-    if (r->ledger) {
-        out->center = r->ledger->center;
-        out->workers = r->ledger->workers;
-        out->path = r->ledger->path.values;
-        r->ledger->center.values = r->ledger->workers.values = r->ledger->path.values = NULL;
-    }
+    hand_over_traces(r, out);
 }

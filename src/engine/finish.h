@@ -11,3 +11,6 @@ ending look_together(run *r, bool whole, bool final, error *err);
 
 /* Saves, evaluates and publishes as the ending asks. Leaves the result in r->center on every rank. */
 void finish_run(run *r, ending end, outcome *out, error *err);
+
+/* For a resumed run that was finished and has nothing to do: the stored outcome, with nothing written. */
+void finish_as_saved(run *r, outcome *out, error *err);

@@ -2,41 +2,10 @@
 #include "engine/run_files.h"
 
 #include "base/memory.h"
-#include "engine/scribe.h"
+#include "engine/saved_run.h"
+#include "options/compare.h"
+#include <math.h>
 #include <string.h>
-
-static bool says(json_t *attributes, const char *name, const char *text)
-{
-    const char *value = json_string_value(json_object_get(attributes, name));
-    return value && strcmp(value, text) == 0;
-}
-
-static saved_kind open_saved(run_files *files, const settings *s, error *err)
-{
-    bool checkpointed = file_exists(files->checkpoint_path);
-    const char *path = checkpointed ? files->checkpoint_path : files->path;
-    if (!file_exists(path) || (s->force && !checkpointed && !archive_recognise(path)))
-        return SAVED_NOTHING;
-    error damage = {0};
-    if (checkpointed)
-        checkpoint_verify(path, &damage);
-    /* A newer format is the better explanation, since it may seal its files in another way. */
-    if (!failed(&damage) || archive_recognise(path))
-        archive_open(path, &files->saved, err);
-    if (failed(&damage))
-        fail(err, damage.status, "%s", damage.message);
-    if (failed(err))
-        return SAVED_NOTHING;
-    json_t *root = archive_get_attributes(files->saved, "/", err);
-    if (!says(root, "command", command_name(s)))
-        fail(err, EASGD_ERR_INPUT, "cannot resume: %s was not written by %s", path, command_name(s));
-    saved_kind kind = checkpointed                                                          ? SAVED_STATE
-                      : says(root, "status", "diverged")                                    ? SAVED_NOTHING
-                      : says(root, "status", "finished") || says(root, "status", "stopped") ? SAVED_CENTER
-                                                                                            : SAVED_SETTINGS;
-    json_decref(root);
-    return kind;
-}
 
 bool run_files_given(const run_files *files, const char *name)
 {
@@ -48,14 +17,32 @@ bool run_files_given(const run_files *files, const char *name)
     return false;
 }
 
+/* Whether a finished run is given a greater length. One that is given in the other unit takes the place of
+ * the saved one, which would otherwise still hold as the shorter. */
+static bool extend(const settings *s, json_t *stored)
+{
+    json_t *epochs = json_object_get(stored, "epochs"), *steps = json_object_get(stored, "steps");
+    bool longer = (s->given.epochs && s->epochs > json_number_value(epochs)) ||
+                  (s->given.steps && s->steps > json_integer_value(steps));
+    if (s->given.epochs && !epochs)
+        json_object_del(stored, "steps");
+    else if (s->given.steps && !steps)
+        json_object_del(stored, "epochs");
+    return longer;
+}
+
 /* The saved settings, less those that the engine chose for the ranks and hosts that it had then. */
-static json_t *inheritance(run_files *files, error *err)
+static json_t *inheritance(run_files *files, const settings *s, error *err)
 {
     const char *choices[] = {"method", "center", "alpha", "tau", "transport", "eval_every"};
     json_t *stored = archive_get_attributes(files->saved, "/settings", err);
     json_t *resume = archive_get_attributes(files->saved, "/resume", err);
     json_array_extend(files->given, json_object_get(resume, "given"));
     json_decref(resume);
+    if (files->finished) {
+        settings_check_unchanged(s, stored, files->path, &files->change);
+        files->extended = extend(s, stored);
+    }
     for (size_t i = 0; i < COUNT_OF(choices); i++)
         if (!run_files_given(files, choices[i]))
             json_object_del(stored, choices[i]);
@@ -72,6 +59,35 @@ static void note_given(run_files *files, const settings *s)
     json_decref(given);
 }
 
+/* Whatever is at the output is kept until the new run is worth more, unless the run carries it on. */
+static void guard_old_output(run_files *files, error *err)
+{
+    const char *endings[] = {"", ".checkpoint", ".checkpoint.previous"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        replacement_add(&files->swap, files->path, endings[i], err);
+    bool carried_on = run_files_resuming(files) ? !files->finished : files->kind == SAVED_SETTINGS;
+    bool has_value = file_exists(files->checkpoint_path) ||
+                     (file_exists(files->path) && !saved_run_has_status(files->path, "diverged"));
+    if (!failed(err) && has_value && !carried_on) {
+        files->swap.old = OLD_IN_PLACE;
+        files->swap.complete = saved_run_has_status(files->path, "finished");
+        files->checkpoint_is_sound = false;
+    }
+}
+
+/* Checkpoints lie beside the file that a link names, unless one is beside the link already. */
+static void name_files(run_files *files, const char *out, error *err)
+{
+    char target[PATH_MAX];
+    files->path = text_format(err, "%s", out);
+    files->checkpoint_path = text_format(err, "%s.checkpoint", out);
+    if (!failed(err) && !file_exists(files->checkpoint_path)) {
+        free(files->checkpoint_path);
+        files->checkpoint_path = text_format(err, "%s.checkpoint", file_resolve(out, target));
+    }
+    files->previous_path = failed(err) ? NULL : text_format(err, "%s.previous", files->checkpoint_path);
+}
+
 static json_t *claim_and_find(run_files *files, const settings *s, error *err)
 {
     bool may_exist = s->force || s->resume;
@@ -82,12 +98,13 @@ static json_t *claim_and_find(run_files *files, const settings *s, error *err)
         fail(err, EASGD_ERR_INPUT,
              "%s exists, with a checkpoint; go on with --resume, or start over with --force", files->path);
     if (file_check_output(files->path, may_exist, err) == EASGD_OK && s->resume)
-        files->kind = open_saved(files, s, err);
+        saved_run_find(files, s, err);
+    guard_old_output(files, err);
     if (failed(err) || files->kind == SAVED_NOTHING) {
         run_files_forget(files);
         return NULL;
     }
-    return inheritance(files, err);
+    return inheritance(files, s, err);
 }
 
 easgd_status run_files_open(const comm *world, settings *s, run_files **out, error *err)
@@ -95,8 +112,7 @@ easgd_status run_files_open(const comm *world, settings *s, run_files **out, err
     json_t *stored = NULL;
     run_files *files = allocate(1, sizeof *files, err);
     if (files) {
-        files->path = text_format(err, "%s", s->out);
-        files->checkpoint_path = text_format(err, "%s.checkpoint", s->out);
+        name_files(files, s->out, err);
         files->given = json_array();
     }
     if (!failed(err) && world->rank == 0)
@@ -105,6 +121,7 @@ easgd_status run_files_open(const comm *world, settings *s, run_files **out, err
         comm_broadcast_json(world, 0, &files->given, err) == EASGD_OK) {
         note_given(files, s);
         comm_broadcast(world, 0, &files->kind, sizeof files->kind);
+        comm_broadcast(world, 0, &files->finished, sizeof files->finished);
         if (stored)
             settings_inherit(s, stored, err);
         comm_agree(world, err);
@@ -118,11 +135,36 @@ easgd_status run_files_open(const comm *world, settings *s, run_files **out, err
 
 bool run_files_resuming(const run_files *files) { return files && files->kind >= SAVED_CENTER; }
 
+bool run_files_finished(const run_files *files) { return files && files->finished; }
+
+void run_files_remove_checkpoints(run_files *files)
+{
+    file_remove(files->previous_path);
+    file_remove(files->checkpoint_path);
+    files->checkpoint_is_sound = false;
+}
+
+void run_files_take_over(run_files *files, const listener *audience, int64_t steps, double fraction)
+{
+    bool writes = files->held.lock_path != NULL;
+    files->audience = audience;
+    if (files->origin && run_files_resuming(files))
+        tell(audience, "Resuming at step %lld, %.0f%% of the run, from %s", (long long)steps,
+             floor(100 * fraction), files->origin);
+    else if (files->origin)
+        tell(audience, "Starting from step 0: %s", files->origin);
+    if (writes && !run_files_resuming(files) && files->swap.old != OLD_IN_PLACE)
+        run_files_remove_checkpoints(files);
+    free(files->origin);
+    files->origin = NULL;
+}
+
 void run_files_forget(run_files *files)
 {
     archive_close(files->saved);
     files->saved = NULL;
     files->kind = SAVED_NOTHING;
+    files->finished = false;
 }
 
 void run_files_close(run_files *files)
@@ -130,9 +172,12 @@ void run_files_close(run_files *files)
     if (!files)
         return;
     run_files_forget(files);
+    replacement_finish(&files->swap, files->result, files->audience);
     claim_release(&files->held);
     json_decref(files->given);
     free(files->path);
     free(files->checkpoint_path);
+    free(files->previous_path);
+    free(files->origin);
     free(files);
 }

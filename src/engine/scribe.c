@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "comm/launch.h"
+#include "engine/ending.h"
 #include "engine/ledger.h"
 #include "engine/plan.h"
 #include "engine/run_files.h"
@@ -34,8 +35,10 @@ easgd_status scribe_create(run *r, error *err)
     r->scribe = allocate(1, sizeof *r->scribe, err);
     if (r->scribe) {
         r->scribe->run = r;
+        r->scribe->checkpointed = run_files_resuming(r->job->files);
+        double gap = fmin(PUBLICATION_GAP, GAP_PER_COST * COST_PER_BYTE * (double)vector_bytes(r));
         r->scribe->next_publication =
-            clock_seconds() + fmin(PUBLICATION_GAP, GAP_PER_COST * COST_PER_BYTE * (double)vector_bytes(r));
+            clock_seconds() + (r->job->files->swap.old == OLD_IN_PLACE ? PUBLICATION_GAP : gap);
         r->scribe->next_checkpoint = clock_seconds() + checkpoint_gap(&r->s, 0);
     }
     return err->status;
@@ -62,10 +65,11 @@ archive *scribe_compose(run *r, const char *status, json_t *summary, error *err)
                           err);
     stored_put_attributes(page, "/settings", settings_to_json(&r->s, false), err);
     stored_put_attributes(page, "/resume",
-                          json_pack("{s:O, s:O?, s:I, s:I, s:I, s:f}", "given", r->job->files->given,
+                          json_pack("{s:O, s:O?, s:I, s:I, s:I, s:f, s:b}", "given", r->job->files->given,
                                     "identity", r->goal->identity, "parameters",
                                     (json_int_t)stored_size(r->goal), "samples", (json_int_t)r->at.samples,
-                                    "steps", (json_int_t)r->at.steps, "seconds", r->at.seconds),
+                                    "steps", (json_int_t)r->at.steps, "seconds", r->at.seconds,
+                                    "checkpointed", r->scribe->checkpointed),
                           err);
     if (summary)
         archive_put_attributes(page, "/summary", summary, err);
@@ -80,26 +84,45 @@ archive *scribe_compose(run *r, const char *status, json_t *summary, error *err)
     return page;
 }
 
+static void take_image(scribe *pen)
+{
+    archive_image(pen->page, &pen->image, &pen->image_size, &pen->failure);
+    archive_close(pen->page);
+    pen->page = NULL;
+}
+
+static void seal_image(scribe *pen)
+{
+    unsigned char *bytes = realloc(pen->image, pen->image_size + SEAL_BYTES);
+    if (!bytes) {
+        fail(&pen->failure, EASGD_ERR_MEMORY, "out of memory for the checkpoint");
+        return;
+    }
+    pen->image = bytes;
+    unsigned long crc = crc32_z(0, bytes, pen->image_size);
+    for (int i = 0; i < SEAL_BYTES; i++)
+        bytes[pen->image_size++] = (unsigned char)(crc >> (8 * i));
+}
+
 static void write_page(void *self)
 {
     scribe *pen = self;
-    const run_files *files = pen->run->job->files;
-    unsigned char *bytes = NULL;
-    size_t size = 0;
-    archive_image(pen->page, (void **)&bytes, &size, &pen->failure);
-    archive_close(pen->page);
-    unsigned char *longer = pen->sealed && bytes ? realloc(bytes, size + SEAL_BYTES) : bytes;
-    if (!longer)
-        fail(&pen->failure, EASGD_ERR_MEMORY, "out of memory for the checkpoint");
-    if (longer && pen->sealed) {
-        bytes = longer;
-        unsigned long crc = crc32_z(0, bytes, size);
-        for (int i = 0; i < SEAL_BYTES; i++)
-            bytes[size++] = (unsigned char)(crc >> (8 * i));
+    run_files *files = pen->run->job->files;
+    if (pen->page)
+        take_image(pen);
+    if (pen->sealed && !failed(&pen->failure))
+        seal_image(pen);
+    if (!failed(&pen->failure)) {
+        replacement_set_aside(&files->swap);
+        if (pen->sealed && files->checkpoint_is_sound)
+            file_keep_as(files->checkpoint_path, files->previous_path);
+        (pen->failing ? file_replace_once : file_replace)(pen->sealed ? files->checkpoint_path : files->path,
+                                                          pen->image, pen->image_size, &pen->failure);
+        pen->failing = failed(&pen->failure);
+        files->checkpoint_is_sound |= pen->sealed && !pen->failing;
     }
-    if (!failed(&pen->failure))
-        file_replace(pen->sealed ? files->checkpoint_path : files->path, bytes, size, &pen->failure);
-    free(bytes);
+    free(pen->image);
+    pen->image = NULL;
 }
 
 void scribe_write(scribe *pen, archive *page, bool checkpoint, double began, error *err)
@@ -113,6 +136,9 @@ void scribe_write(scribe *pen, archive *page, bool checkpoint, double began, err
     pen->page = page;
     pen->sealed = checkpoint;
     pen->building_seconds = building_seconds;
+    pen->checkpointed |= checkpoint;
+    if (pen->run->s.command == FOR_LIBRARY) /* the caller may use HDF5 too, and knows nothing of our lock */
+        take_image(pen);
     task_start(&pen->writing, write_page, pen);
 }
 
@@ -138,7 +164,32 @@ void scribe_publish_if_due(scribe *pen, error *err)
         scribe_write(pen, scribe_compose(pen->run, "running", NULL, err), false, now, err);
 }
 
-void scribe_remove_checkpoint(const run *r) { file_remove(r->job->files->checkpoint_path); }
+static job_result worth_of(const run *r, const char *status, ending end)
+{
+    if (strcmp(status, "finished") == 0)
+        return RESULT_COMPLETE;
+    return endings[end].resumable && r->at.steps > 0 ? RESULT_PARTIAL : RESULT_WORTHLESS;
+}
+
+void scribe_finish(run *r, json_t *summary, error *err)
+{
+    run_files *files = r->job->files;
+    const char *status = json_string_value(json_object_get(summary, "status"));
+    ending end = ending_named(json_string_value(json_object_get(summary, "reason")));
+    error trouble = {0};
+    scribe_is_idle(r->scribe, true, &(error){0}); /* the next write will meet any lasting trouble */
+    files->result = worth_of(r, status, end);
+    if (files->result == RESULT_WORTHLESS && files->swap.old != OLD_NONE)
+        return;
+    scribe_write(r->scribe, scribe_compose(r, status, summary, &trouble), false, clock_seconds(), &trouble);
+    scribe_is_idle(r->scribe, true, &trouble);
+    if (failed(&trouble)) {
+        fail(err, trouble.status, "%s", trouble.message);
+        files->result = files->checkpoint_is_sound ? RESULT_PARTIAL : RESULT_WORTHLESS;
+    } else if (strcmp(status, "finished") == 0) {
+        run_files_remove_checkpoints(files);
+    }
+}
 
 easgd_status checkpoint_verify(const char *path, error *err)
 {
@@ -152,6 +203,8 @@ easgd_status checkpoint_verify(const char *path, error *err)
     fclose(stream);
     if (crc != SEALED_CRC)
         fail(err, EASGD_ERR_INPUT,
-             "cannot resume: the checkpoint %s is damaged (wrong checksum); restore it, or remove it", path);
+             "cannot resume: the checkpoint %s is damaged (wrong checksum), and nothing else is left of the "
+             "run; restore it, or remove it",
+             path);
     return err->status;
 }

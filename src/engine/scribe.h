@@ -7,8 +7,12 @@
 typedef struct scribe {
     run *run;
     task writing;
-    archive *page; /* what is being written, and whether it is a checkpoint */
-    bool sealed;
+    archive *page; /* what is being written, until it has become the image */
+    void *image;
+    size_t image_size;
+    bool sealed;       /* it is a checkpoint */
+    bool checkpointed; /* the run has had one */
+    bool failing;      /* the last write failed for all its tries, so the next gets one */
     double building_seconds;
     error failure;
     double next_publication, next_checkpoint; /* readings of the clock */
@@ -32,7 +36,8 @@ bool scribe_is_idle(scribe *pen, bool wait, error *err);
 /* Publishes the running run, if that is due and the scribe is idle. */
 void scribe_publish_if_due(scribe *pen, error *err);
 
-void scribe_remove_checkpoint(const run *r);
+/* Writes the run's last file and waits for it, unless an earlier output is worth more. */
+void scribe_finish(run *r, json_t *summary, error *err);
 
 /* Checks the checksum that ends a checkpoint. */
 easgd_status checkpoint_verify(const char *path, error *err);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "comm/progress.h"
 #include "engine/ending.h"
 #include "engine/ledger.h"
 #include "engine/scribe.h"
@@ -22,10 +23,14 @@ static void record_look(chair *c, double cost, error *err)
 {
     ledger *book = c->run->ledger;
     double began = clock_seconds();
+    progress_thread helper = {0};
+    if (c->run->job->monitor && !c->run->plan.one_host) /* remote workers must not wait for the monitor */
+        progress_thread_start(&helper, c->run->world);
     if (failed(&c->look.failure))
         fail(err, c->look.failure.status, "%s", c->look.failure.message);
     else if (!failed(err))
         c->end = ledger_look(book, &c->look.at, c->look.center, &c->look.sums, false, err);
+    progress_thread_stop(&helper);
     book->look_seconds += cost + clock_seconds() - began;
 }
 

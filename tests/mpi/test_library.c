@@ -90,11 +90,13 @@ START_TEST(a_failure_on_one_rank_ends_all_with_its_cause)
 {
     const char *ways[] = {"", "transport=rma", "deterministic=1 method=easgd", "method=local",
                           "method=downpour tau=1"};
-    const char *run = test_path("failing.h5");
+    char name[32];
+    snprintf(name, sizeof name, "failing-%d.h5", _i);
+    const char *run = test_path(name);
     int how = _i % 3;
     double x = 1;
-    error err = minimise(handle_with("lr=0.01 steps=1e9 force=1 out=%s %s", run, ways[_i / 3]), 1, &x,
-                         misbehave, &how);
+    error err =
+        minimise(handle_with("lr=0.01 steps=1e9 out=%s %s", run, ways[_i / 3]), 1, &x, misbehave, &how);
     assert_failed(err, how ? EASGD_ERR_DIVERGED : EASGD_ERR_CALLBACK,
                   how ? "not finite at step 3" : "returned 7 at step 3");
     ck_assert(x > 0 && x <= 1);

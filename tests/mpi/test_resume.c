@@ -154,6 +154,8 @@ START_TEST(a_changed_or_damaged_run_is_refused)
     assert_failed(err, EASGD_ERR_INPUT, "parameters is 4, but the saved run has 5");
     if (test_world()->rank == 0)
         flip_a_bit(test_path("refused.h5.checkpoint"));
+    if (test_world()->rank == 0)
+        file_remove(run);
     err = attempt(run, "resume=1", &seen, 0, x);
     assert_failed(err, EASGD_ERR_INPUT, "damaged");
 }

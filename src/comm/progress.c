@@ -1,0 +1,34 @@
+/* A thread that keeps entering MPI. */
+#include "comm/progress.h"
+
+#include "base/clock.h"
+#include <sched.h>
+
+/* Work that is over sooner holds nobody up. */
+static const double DELAY = 1e-3;
+
+static void poll_while_wanted(void *self)
+{
+    progress_thread *helper = self;
+    if (pthread_equal(pthread_self(), helper->caller))
+        return;
+    clock_sleep(DELAY);
+    while (atomic_load(&helper->wanted)) {
+        comm_progress(helper->world);
+        sched_yield();
+    }
+}
+
+void progress_thread_start(progress_thread *helper, const comm *world)
+{
+    helper->world = world;
+    helper->caller = pthread_self();
+    atomic_store(&helper->wanted, true);
+    task_start(&helper->polling, poll_while_wanted, helper);
+}
+
+void progress_thread_stop(progress_thread *helper)
+{
+    atomic_store(&helper->wanted, false);
+    task_collect(&helper->polling, true);
+}

@@ -1,0 +1,18 @@
+/* Serving other hosts' one-sided calls from a second thread, while this one is busy outside MPI. */
+#pragma once
+
+#include "base/task.h"
+#include "comm/comm.h"
+
+/* Starts zeroed. */
+typedef struct progress_thread {
+    task polling;
+    const comm *world;
+    pthread_t caller; /* which must not poll, where a task gets no thread of its own */
+    atomic_bool wanted;
+} progress_thread;
+
+/* The caller makes no MPI call between the two. That is MPI_THREAD_SERIALIZED, which Open MPI and MPICH give
+ * at every level. */
+void progress_thread_start(progress_thread *helper, const comm *world);
+void progress_thread_stop(progress_thread *helper);
