@@ -2,9 +2,18 @@
 #include "data/measure.h"
 #include "base/memory.h"
 #include "data/hash.h"
+#include <float.h>
 #include <math.h>
 
 enum { WIDE_FEATURES = 1 << 22 };
+
+/* Sparse rows are summed around an origin up to this width. Past it the origin would cost a cache miss for
+ * each entry, and nothing centres a feature, so no model could use the digits that it saves. */
+enum { WIDEST_SPARSE_ORIGIN = 4096 };
+
+/* A deviation of up to this share of the mean is rounding. In float64 it allows for a sum of hundreds of
+ * terms. Float32 has no digits to spare: an hour of Unix times deviates by only 5 of its epsilons. */
+static const double FLOAT64_NOISE = 16 * DBL_EPSILON, FLOAT32_NOISE = 2 * FLT_EPSILON;
 
 /* Sums of this many bytes fit in 16 bits. */
 enum { BYTE_ROWS = 256, BYTE_COLUMNS = 2048 };
@@ -17,9 +26,10 @@ typedef struct feature_sums {
 struct measurement {
     /* Until the end, its means and variances are sums and sums of squares around the origin. */
     statistics facts;
-    double *origin, *row; /* width, if dense */
+    double *origin, *row; /* width, where they are needed */
     feature_sums *sparse; /* width, if sparse */
     double label_origin;
+    double noise; /* of the features' type */
 };
 
 /* Most features of very wide data never occur, and their pages take no memory if nothing writes to them. */
@@ -30,6 +40,12 @@ static void *new_sums(size_t count, size_t size, error *err)
 }
 
 static double *new_vector(size_t count, error *err) { return new_sums(count, sizeof(double), err); }
+
+static double sparse_value(const row_block *block, size_t entry)
+{
+    return block->type == ELEMENT_F32 ? ((const float *)block->values)[entry]
+                                      : ((const double *)block->values)[entry];
+}
 
 measurement *measure_start(const schema *layout, const batch *origin, bool by_feature, error *err)
 {
@@ -46,8 +62,12 @@ measurement *measure_start(const schema *layout, const batch *origin, bool by_fe
                                .nonzeros = new_vector(width, err),
                                .class_rows = new_vector(layout->classes.count, err)};
     sums->label_origin = block->labels && !isnan(block->labels[row]) ? block->labels[row] : 0;
+    sums->noise = block->type == ELEMENT_F32 ? FLOAT32_NOISE : FLOAT64_NOISE;
     if (block->starts) {
         sums->sparse = new_sums(width, sizeof *sums->sparse, err);
+        if (width > 0 && width <= WIDEST_SPARSE_ORIGIN && (sums->origin = new_vector(width, err)))
+            for (size_t k = row_block_start(block, row); k < row_block_start(block, row + 1); k++)
+                sums->origin[block->columns[k]] = sparse_value(block, k);
     } else if (block->type != ELEMENT_U8) {
         sums->origin = new_vector(width, err);
         sums->row = new_vector(width, err);
@@ -142,15 +162,15 @@ static void add_sparse_row(measurement *sums, const row_block *block, size_t sta
     size_t last = (size_t)block->starts[block->count] - 1;
     double square_norm = 0;
     for (size_t k = start; k < end; k++) {
-        double x = block->type == ELEMENT_F32 ? ((const float *)block->values)[k]
-                                              : ((const double *)block->values)[k];
+        double x = sparse_value(block, k);
         square_norm += x * x;
         if (!sums->facts.width)
             continue;
         __builtin_prefetch(&sums->sparse[block->columns[MIN(k + AHEAD, last)]], 1);
         feature_sums *feature = &sums->sparse[block->columns[k]];
-        feature->sum += x;
-        feature->squares += x * x;
+        double offset = sums->origin && x != 0 ? x - sums->origin[block->columns[k]] : x;
+        feature->sum += offset;
+        feature->squares += offset * offset;
         feature->largest = MAX(feature->largest, fabs(x));
         feature->nonzeros += x != 0;
     }
@@ -223,12 +243,23 @@ static void join_ranks(const comm *world, statistics *facts)
 }
 
 /* Turns a sum and a sum of squares around `origin` into a mean and a variance. A variance that is within the
- * rounding of those sums is that of a constant. */
-static void finish_moments(double rows, double origin, double *mean, double *variance)
+ * rounding of those sums, or of the values themselves, is that of a constant. */
+static void finish_moments(double rows, double origin, double noise, double *mean, double *variance)
 {
     double offset = *mean / rows, spread = *variance / rows - offset * offset;
     *mean = origin + offset;
-    *variance = spread <= offset * offset * MIN(rows, 1e6) * 0x1p-51 ? 0 : spread;
+    bool constant =
+        spread <= offset * offset * MIN(rows, 1e6) * 0x1p-51 || sqrt(spread) <= noise * fabs(*mean);
+    *variance = constant ? 0 : spread;
+}
+
+static void finish_feature(const measurement *sums, size_t j, statistics *out)
+{
+    double rows = (double)out->rows, origin = sums->origin ? sums->origin[j] : 0;
+    double unsummed_zeros = sums->sparse ? rows - out->nonzeros[j] : 0;
+    out->mean[j] -= unsummed_zeros * origin;
+    out->variance[j] += unsummed_zeros * origin * origin;
+    finish_moments(rows, origin, sums->noise, &out->mean[j], &out->variance[j]);
 }
 
 easgd_status measure_finish(const comm *world, measurement *sums, statistics *out, error *err)
@@ -250,9 +281,9 @@ easgd_status measure_finish(const comm *world, measurement *sums, statistics *ou
         join_ranks(world, out);
         for (size_t j = 0; j < out->width; j++)
             if (out->nonzeros[j] > 0)
-                finish_moments((double)out->rows, sums->origin ? sums->origin[j] : 0, &out->mean[j],
-                               &out->variance[j]);
-        finish_moments((double)out->rows, sums->label_origin, &out->label_mean, &out->label_variance);
+                finish_feature(sums, j, out);
+        finish_moments((double)out->rows, sums->label_origin, FLOAT64_NOISE, &out->label_mean,
+                       &out->label_variance);
         if (!isfinite(out->mean_square_norm) || !isfinite(out->label_variance))
             fail(err, EASGD_ERR_INPUT,
                  "the data holds values so large that their squares overflow; rescale them");

@@ -8,11 +8,6 @@
 static const double USUAL_REACH = 4; /* deviations from a well-behaved feature's mean to its largest value */
 static const double ROWS_AT_ONCE = 32; /* in a sparse batch */
 
-/* The kernels skip units that are off. So each unit of a large first layer starts this many deviations of its
- * sum below zero, which leaves a fifth of them on, not half. */
-static const double QUIET_BIAS = 1.5;
-enum { QUIET_BATCH = 64, QUIET_WIDTH = 256, QUIET_UNITS = 128 };
-
 static bool scaled(const settings *s) { return strcmp(s->scale, "none") != 0; }
 
 static bool preconditioned(const settings *s) { return strcmp(s->precondition, "none") != 0; }
@@ -87,6 +82,24 @@ static double stiffness(const statistics *facts, bool by_rarity, double size, do
     return size * size * (1 + ROWS_AT_ONCE * share) + penalty / (share * entries);
 }
 
+/* A constant feature that is not zero would reach the model as rounding noise, which an adaptive optimizer
+ * magnifies, or in sparse rows as a second intercept. A warm start keeps what it learned where it varied. */
+static bool is_ignored(const settings *s, const statistics *facts, size_t j)
+{
+    return facts->variance[j] == 0 && facts->largest[j] > 0 && !s->has.warm_start;
+}
+
+static bool ignores_any(const settings *s, const statistics *facts)
+{
+    for (size_t j = 0; j < facts->width; j++)
+        if (is_ignored(s, facts, j))
+            return true;
+    return false;
+}
+
+/* Whether the blueprint's factors bring the features to a common size. */
+static bool normalises(const settings *s, const blueprint *plan) { return scaled(s) || may_rescale(s, plan); }
+
 static void choose_factors(const settings *s, const statistics *facts, blueprint *plan)
 {
     bool sparse = plan->layout.sparse, diagonal = strcmp(s->precondition, "diagonal") == 0;
@@ -100,7 +113,7 @@ static void choose_factors(const settings *s, const statistics *facts, blueprint
             size = sqrt(
                 stiffness(facts, by_rarity, size,
                           raw_penalty(s->l2, standard, facts, sparse, j) / usual_curvature(plan->loss), j));
-        plan->factor[j] = 1 / coarse(size, size);
+        plan->factor[j] = is_ignored(s, facts, j) ? 0 : normalises(s, plan) ? 1 / coarse(size, size) : 1;
     }
 }
 
@@ -118,7 +131,7 @@ easgd_status standardise(const settings *s, const statistics *facts, blueprint *
     if (!plan->layout.sparse && (plan->shift = allocate(facts->width, sizeof *plan->shift, err)))
         for (size_t j = 0; j < facts->width; j++)
             plan->shift[j] = coarse(facts->mean[j], sqrt(facts->variance[j]));
-    if ((scaled(s) || may_rescale(s, plan)) &&
+    if ((normalises(s, plan) || ignores_any(s, facts)) &&
         (plan->factor = allocate(facts->width, sizeof *plan->factor, err)))
         choose_factors(s, facts, plan);
     return err->status;
@@ -130,30 +143,35 @@ double *standardise_penalties(const settings *s, const statistics *facts, const 
         return NULL;
     double *penalties = allocate(facts->width, sizeof *penalties, err);
     bool standard = scaled(s);
-    for (size_t j = 0; penalties && j < facts->width; j++)
+    double most = 0;
+    for (size_t j = 0; penalties && j < facts->width; j++) {
         penalties[j] =
             raw_penalty(s->l2, standard, facts, plan->layout.sparse, j) * plan->factor[j] * plan->factor[j];
+        most = MAX(most, penalties[j]);
+    }
+    /* The weight of an ignored feature stays zero under any penalty, but must not pass for a flat direction.
+     */
+    for (size_t j = 0; penalties && j < facts->width; j++)
+        if (plan->factor[j] == 0)
+            penalties[j] = most;
     return penalties;
 }
 
 void standardise_start(const settings *s, const statistics *facts, const blueprint *plan, double *stored)
 {
-    bool shrinks = !plan->factor && preconditioned(s), sparse = plan->layout.sparse;
+    bool shrinks = !normalises(s, plan) && preconditioned(s), sparse = plan->layout.sparse;
     size_t width = facts->width, units = blueprint_units(plan);
-    /* It slows the first steps, which our own rate allows for, and many small batches cannot spare. */
-    bool quiet = preconditioned(s) && s->batch >= QUIET_BATCH && plan->shift && plan->loss != LOSS_SQUARED &&
-                 width >= QUIET_WIDTH && units >= QUIET_UNITS;
     for (size_t k = 0; k < units; k++) {
-        double *weights = stored + k * width, variance = 0;
+        double *weights = stored + k * width;
         for (size_t j = 0; j < width; j++) {
             if (facts->variance[j] == 0)
                 weights[j] = 0;
             else if (shrinks)
                 weights[j] /= fmax(deviation(facts, sparse, j), 1);
-            double raw = weights[j] * (plan->factor ? plan->factor[j] : 1);
-            variance += raw * raw * facts->variance[j];
         }
-        if (quiet)
-            stored[units * width + k] = -QUIET_BIAS * coarse(sqrt(variance), sqrt(variance));
+    }
+    if (plan->loss == LOSS_SQUARED && facts->label_variance == 0) {
+        size_t last_layer = (size_t)plan->hidden.items[plan->hidden.count - 1] + 1;
+        memset(stored + (size_t)blueprint_parameters(plan) - last_layer, 0, last_layer * sizeof *stored);
     }
 }

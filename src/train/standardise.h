@@ -10,7 +10,7 @@
 /* Whether the model must see the features and targets exactly as the files have them. */
 bool standardise_forbidden(const settings *s);
 
-/* Fills in the blueprint's scaling. */
+/* Fills in the blueprint's scaling. A constant feature has a factor of zero, unless there is a warm start. */
 easgd_status standardise(const settings *s, const statistics *facts, blueprint *plan, error *err);
 
 /* The L2 of each feature's weights in the blueprint's scaling, for the caller to free. NULL if that is the
@@ -18,7 +18,8 @@ easgd_status standardise(const settings *s, const statistics *facts, blueprint *
 double *standardise_penalties(const settings *s, const statistics *facts, const blueprint *plan, error *err);
 
 /* Shrinks the random first layer of an mlp where the blueprint leaves a feature large, and cuts it off from
- * features that never vary, whose weights training could not correct. Sets the biases of a large one. */
+ * features that never vary, whose weights training could not correct. For a constant target, the output
+ * starts at that constant. */
 void standardise_start(const settings *s, const statistics *facts, const blueprint *plan, double *stored);
 
 /* The second derivative of a row's loss by its score, as it typically is in a fitted model. */
