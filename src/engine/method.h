@@ -3,12 +3,17 @@
 
 #include "engine/run.h"
 
-/* The share of a worker's time that the automatic tau gives to exchanges. Few workers drift apart less, and
- * gain no accuracy from more. */
-static inline double exchange_share(int workers) { return workers <= 2 ? 0.025 : 0.08; }
+/* The share of a worker's time that the automatic tau gives to exchanges. It follows the square of the part
+ * of all progress that a worker misses between them, which is that of the others. */
+static inline double exchange_share(int workers)
+{
+    double missed = 1 - 1 / (double)(workers > 1 ? workers : 2);
+    return 0.1 * missed * missed;
+}
 
-/* The same in lockstep, where results at equal epochs count for more than seconds. */
-static inline double lockstep_exchange_share(int workers) { return workers <= 8 ? 0.25 : 0.6; }
+/* The same in lockstep, where results at equal epochs count for more than seconds. The time for exchanges
+ * grows with the workers, and equals that for steps at 16 of them. */
+static inline double lockstep_exchange_share(int workers) { return workers / (workers + 16.0); }
 
 /* One worker's side of an exchange. */
 typedef struct party {

@@ -2,14 +2,9 @@
 #include "engine/plan.h"
 
 #include "base/memory.h"
-#include "engine/method.h"
 #include "optim/optimizer.h"
 #include <math.h>
 #include <string.h>
-
-/* A pulled center follows the last few workers to exchange, which wastes the work of any more. It also lags
- * behind them, which only a rate of our own allows for. */
-enum { MOST_PULLING_WORKERS = 2 };
 
 /* A worker exchanges at least this often in a run, whatever it costs: fewer would cost accuracy. On a convex
  * objective, the workers can drift further before their mean is worse than they are. */
@@ -17,6 +12,9 @@ enum { FEWEST_EXCHANGES = 100, FEWEST_CONVEX_EXCHANGES = 32 };
 
 enum { MOST_TRACED_PARAMETERS = 1000 };
 static const double MOST_POSITIONS = 4e18;
+
+/* A lone worker has no exchange, but in a deterministic run it settles every tau steps, for a like cost. */
+static const double SOLO_SETTLING_SHARE = 0.025;
 
 /* A config for many workers runs on one too, so alpha is checked even where it then goes unused. */
 static void choose_alpha(run *r, error *err)
@@ -38,17 +36,22 @@ static void choose_alpha(run *r, error *err)
              from_rho ? " = lr x rho" : "", s->alpha, shared_out ? "2/(workers + 1) = " : "", limit);
 }
 
+const method *plan_method(const settings *s, int workers)
+{
+    /* Whoever sets alpha or rho expects the published exchange, and that is the one that solve offers. */
+    bool published = s->has.alpha || s->has.rho || s->command == FOR_SOLVE;
+    const char *usual_method = workers > 1 ? "easgd" : "sgd", *usual_center = published ? "pull" : "mean";
+    return method_named(s->has.method ? s->method : usual_method, s->has.center ? s->center : usual_center);
+}
+
 static void choose_method(run *r, error *err)
 {
     settings *s = &r->s;
     int workers = r->plan.workers;
-    /* Whoever sets alpha or rho, or brings an objective of their own, expects the published exchange. */
-    bool published = s->has.alpha || s->has.rho || s->command != FOR_TRAIN;
-    bool averages = !published && (workers > MOST_PULLING_WORKERS || run_files_given(r->job->files, "lr"));
-    CHOOSE_TEXT(s, method, workers > 1 ? "easgd" : "sgd");
-    if (strcmp(s->method, "easgd") == 0)
-        CHOOSE_TEXT(s, center, averages ? "mean" : "pull");
-    r->plan.method = method_named(s->method, s->center);
+    r->plan.method = plan_method(s, workers);
+    CHOOSE_TEXT(s, method, r->plan.method->name);
+    if (r->plan.method->center)
+        CHOOSE_TEXT(s, center, r->plan.method->center);
     if (!r->plan.method->exchange && workers > 1)
         fail(err, EASGD_ERR_INPUT,
              "the method sgd has one worker, but %d ranks make %d; use easgd, or fewer ranks", r->world->size,
@@ -69,7 +72,7 @@ static int64_t estimate_tau(const run *r)
     if (r->goal->row_cost == 0)
         return r->plan.method->least_tau;
     double exchange = 100 + (r->plan.one_host ? 0.06 : 1.0) * (double)vector_bytes(r);
-    double share = r->plan.method->exchange ? lockstep_exchange_share(r->plan.workers) : exchange_share(1);
+    double share = r->plan.method->exchange ? lockstep_exchange_share(r->plan.workers) : SOLO_SETTLING_SHARE;
     double step = 50 + r->goal->row_cost * (double)r->plan.batch;
     int64_t affordable = (int64_t)ceil(exchange / step * (1 / share - 1));
     return MAX(r->plan.method->least_tau, MIN(affordable, longest_automatic_tau(r)));

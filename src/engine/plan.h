@@ -1,7 +1,10 @@
 /* From settings to a plan. */
 #pragma once
 
-#include "engine/run.h"
+#include "engine/method.h"
+
+/* The method that a run with these settings will use. Its `center` is NULL unless it has several. */
+const method *plan_method(const settings *s, int workers);
 
 /* Collective. Checks the settings, chooses those that are the engine's, and fills r->plan but for `total` and
  * `tau`. */

@@ -9,8 +9,16 @@
 static const double LINEAR_BUDGET = 1.5e8, NETWORK_BUDGET = 4e9;
 static const double REHEARSAL_BUDGET = 4e7; /* for each trial */
 
-/* Larger models leave the cache with their optimizer state, so each step pays for a pass over memory. */
-static const double CACHED_PARAMETERS = 2e5;
+/* The rows that the workers' batches add up to even in a short run, and the fewest that fill a worker's
+ * tiles. */
+static const double LEAST_JOINT_BATCH = 128, LEAST_BATCH = 16;
+
+/* A larger batch saves no time worth having once a step's fixed cost is under this share of its rows' cost.
+ */
+static const double FIXED_COST_SHARE = 0.04;
+
+/* A longer run gets no larger batch, since it may be stopped early. */
+static const double SHORT_RUN_EPOCHS = 5;
 
 static double clamp(double value, double least, double most) { return fmax(least, fmin(value, most)); }
 
@@ -25,13 +33,18 @@ double pace_row_cost(const blueprint *plan, const statistics *data)
     return 30 + 3 * (double)blueprint_outputs(plan) + entries * entry_cost + 0.04 * later_layers;
 }
 
-/* Nanoseconds of a whole step, with what it costs whatever its rows. */
-static double step_cost(const settings *s, const pace_facts *facts)
+/* Nanoseconds that a step costs whatever its rows. */
+static double fixed_cost(const settings *s, const pace_facts *facts)
 {
     const blueprint *plan = facts->plan;
     double each = whitened(s) ? 2 + 0.1 * (double)facts->data->width : plan->layout.sparse ? 0 : 0.2;
-    return 500 + each * blueprint_parameters(plan) +
-           (double)MIN(s->batch, facts->data->rows) * pace_row_cost(plan, facts->data);
+    return 500 + each * blueprint_parameters(plan);
+}
+
+static double step_cost(const settings *s, const pace_facts *facts)
+{
+    return fixed_cost(s, facts) +
+           (double)MIN(s->batch, facts->data->rows) * pace_row_cost(facts->plan, facts->data);
 }
 
 double pace_steps(const settings *s, int64_t rows, int workers)
@@ -40,19 +53,24 @@ double pace_steps(const settings *s, int64_t rows, int workers)
     return fmax(fmin(by_epochs, s->has.steps ? (double)s->steps : INFINITY) / workers, 1);
 }
 
+/* The batch that makes steps cheap, if the run has the rows for it. More rows are shared evenly between
+ * larger steps and more of them, so a run keeps twice as many steps as their joint batch has rows. */
+static double economical_batch(const settings *s, const pace_facts *facts, double samples)
+{
+    double cheap = fixed_cost(s, facts) / (FIXED_COST_SHARE * pace_row_cost(facts->plan, facts->data));
+    double joint = sqrt(fmin(samples, SHORT_RUN_EPOCHS * (double)facts->data->rows) / 2);
+    return fmax(fmin(cheap, joint / facts->workers), fmax(LEAST_JOINT_BATCH / facts->workers, LEAST_BATCH));
+}
+
 static int64_t choose_batch(const settings *s, const pace_facts *facts)
 {
     const blueprint *plan = facts->plan;
-    double workers = facts->workers, rows = (double)facts->data->rows,
-           size = fmax(128 / workers, s->deterministic && workers > 16 ? 8 : 16);
-    double samples = s->has.epochs ? s->epochs * rows : INFINITY;
+    double workers = facts->workers, rows = (double)facts->data->rows;
+    double samples = s->has.epochs ? s->epochs * rows : INFINITY, size = economical_batch(s, facts, samples);
     if (whitened(s))
         size = clamp((double)facts->data->width * (plan->layout.sparse ? 2 : 1), 64, 512);
     else if (blueprint_is_sparse_linear(plan))
         size = 32;
-    else if (workers == 2 && blueprint_parameters(plan) > CACHED_PARAMETERS &&
-             fmin(samples, 5 * rows) >= 600 * 256)
-        size = 128;
     /* A short run needs enough steps more than it needs quick ones. */
     size = fmin(size, fmax(fmin(samples / 200, rows / 4) / workers, 8));
     return (int64_t)exp2(floor(log2(clamp(size, 1, rows))));
@@ -150,7 +168,8 @@ static double network_rate(const settings *s, const pace_facts *facts)
     double size = (double)s->batch;
     double rate = facts->plan->loss == LOSS_SQUARED ? 0.5 * steady_rate(s, facts, size)
                                                     : 6 * steady_rate(s, facts, size * facts->workers);
-    double most = facts->workers > 1 && size >= 128 ? 1.3 : 0.8 * sqrt(fmin(size * facts->workers / 128, 1));
+    /* The noise that it can bear sets a limit that grows as the root of the joint batch, up to a point. */
+    double most = fmin(0.8 * sqrt(size * facts->workers / 128), 1.3);
     return fmin(rate, most * (1 - s->momentum));
 }
 
