@@ -12,7 +12,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ BUILD = Path(__file__).resolve().parent.parent / "build"
 
 # In a command, stands for the number of the run, from 1: a seed that every side shares.
 RUN = "{run}"
+RUNS = 5
 
 # They hold an old OpenBLAS to kernels that it can run. A peer's own build is faster without them.
 OPENBLAS_LIMITS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
@@ -54,6 +55,13 @@ class Side:
     ours: bool = False
     environment: dict[str, str] = field(default_factory=dict)
     reference: bool = False  # one of ours that stands in for a peer, such as a single worker
+    one_core: bool = False
+
+
+def on_one_core(side: Side) -> Side:
+    """The side with all its threads held to one core. One of ours is then compared only with such peers."""
+    command: list[Word] = ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), *side.command]
+    return replace(side, name=f"{side.name}, one core", command=command, one_core=True)
 
 
 @dataclass
@@ -66,6 +74,9 @@ class Case:
     at_least: float = -float("inf")
     at_most: float = float("inf")
 
+    def accepts(self, quality: float) -> bool:
+        return self.at_least <= quality <= self.at_most
+
 
 @dataclass
 class Bench:
@@ -75,6 +86,7 @@ class Bench:
     pythons: dict[str, Path]  # "torch" has PyTorch, and "peers" all the others
     folder: Path  # for inputs, which are kept between runs, and outputs
     fashion: Path
+    pmlb: Path
     cores: int
 
     def easgd(self, *arguments: Word, ranks: int = 0) -> list[Word]:
@@ -135,11 +147,20 @@ def run_once(side: Side, number: int, watch_memory: bool = False) -> dict[str, f
     return {"work": whole if work is None else work, "whole": whole, "quality": quality, "memory": memory}
 
 
-def compare(sides: list[Report], figure: str) -> Report | None:
-    """The fastest peer's median over that of our first side, among those that reach the quality."""
-    ours = next((side for side in sides if side["ours"]), None)
-    peers = [side for side in sides if side["reached"] and not side["ours"]]
-    if not ours or not ours["reached"] or not peers:
+def with_fewest_epochs(case: Case, side_of: Callable[[int], Side]) -> Side:
+    """The first side whose median quality the case accepts, or else the last that was tried."""
+    for epochs in 1, 2, 3, 4, 5, 6, 8, 10, 12, 16:
+        side = side_of(epochs)
+        if case.accepts(statistics.median(run_once(side, seed)["quality"] for seed in range(1, RUNS + 1))):
+            break
+    return replace(side, name=f"{side.name}, --epochs {epochs}")
+
+
+def compare(ours: Report, sides: list[Report], figure: str) -> Report | None:
+    """The fastest peer's median over ours, among the sides that reach the quality."""
+    peers = [side for side in sides
+             if side["reached"] and not side["ours"] and (side["one_core"] or not ours["one_core"])]
+    if not ours["reached"] or not peers:
         return None
     fastest = min(peers, key=lambda side: float(side[figure]))
     return {"ratio": fastest[figure] / ours[figure], "peer": fastest["name"]}
@@ -150,12 +171,14 @@ def run_case(case: Case, runs: int, watch_memory: bool = True) -> Report:
     take turns, so that a slow spell of the machine falls on all of them."""
     memory = [run_once(side, 1, True)["memory"] if watch_memory else None for side in case.sides]
     rounds = [[run_once(side, number) for side in case.sides] for number in range(1, runs + 1)]
-    sides = []
+    sides: list[Report] = []
     for index, side in enumerate(case.sides):
         series = {key: [turn[index][key] for turn in rounds] for key in ("work", "whole", "quality")}
         medians = {key: statistics.median(values) for key, values in series.items()}
         sides.append({"name": side.name, "ours": side.ours and not side.reference, **medians,
-                      "peak_mib": memory[index], "runs": series,
-                      "reached": case.at_least <= medians["quality"] <= case.at_most})
-    return {"name": case.name, "quality": case.quality, "sides": sides,
-            "work": compare(sides, "work"), "whole": compare(sides, "whole")}
+                      "one_core": side.one_core, "peak_mib": memory[index], "runs": series,
+                      "reached": case.accepts(medians["quality"])})
+    for ours in (side for side in sides if side["ours"]):
+        ours["ratios"] = {figure: compare(ours, sides, figure) for figure in ("work", "whole")}
+    first = next((side["ratios"] for side in sides if side["ours"]), {"work": None, "whole": None})
+    return {"name": case.name, "quality": case.quality, "sides": sides, **first}

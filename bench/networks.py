@@ -1,5 +1,7 @@
 """The sides that train a network, for the workloads that compare them."""
 
+import json
+import shlex
 from pathlib import Path
 
 from harness import RUN, Bench, Report, Side, Word
@@ -26,3 +28,15 @@ def easgd_side(bench: Bench, name: str, train: Path, test: Path, *arguments: Wor
     command = bench.easgd("train", train, "--validate", test, *arguments, "--seed", RUN,
                           "--out", bench.folder / "network.h5", "--force", ranks=ranks)
     return Side(name, command, read_run, ours=True)
+
+
+def unvalidated_side(bench: Bench, name: str, train: Path, test: Path, *arguments: Word, ranks: int,
+                     metric: str) -> Side:
+    """Trains, then scores with `predict`. A run that chooses its own penalty or length must not see the test
+    rows, as it would through --validate."""
+    run, report = bench.folder / "unvalidated.h5", bench.folder / "unvalidated.json"
+    training, scoring = (shlex.join(map(str, command)) for command in (
+        bench.easgd("train", train, *arguments, "--seed", RUN, "--out", run, "--force", ranks=ranks),
+        bench.easgd("predict", run, test)))
+    return Side(name, ["sh", "-c", f"{training} > {shlex.quote(str(report))} && {scoring}"],
+                lambda said: (json.loads(report.read_text())["train_seconds"], said[metric]), ours=True)

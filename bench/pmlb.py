@@ -14,8 +14,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
 
 SETS = ("tuning", "report")
 FEWEST_ROWS, MOST_ROWS, MOST_COLUMNS = 100, 20_000, 1001
@@ -124,3 +128,20 @@ def write_split(table: Table, folder: Path) -> None:
     write_csv(folder / "test.csv", [row[:-1] for row in [cells(header), *test]])
     write_csv(folder / "test-target.csv", [row[-1:] for row in [cells(header), *test]])
     write_csv(folder / "train.csv", [cells(header), *train])
+
+
+def read_numbers(path: Path) -> Array:
+    """A missing cell is NaN."""
+    with path.open(newline="") as file:
+        rows = islice(csv.reader(file), 1, None)
+        return np.array([[np.nan if cell in ("", "NA") else float(cell) for cell in row] for row in rows])
+
+
+def read_test_target(folder: Path) -> Array:
+    return read_numbers(folder / "test-target.csv")[:, 0]
+
+
+def read_split(folder: Path) -> tuple[Array, Array, Array, Array]:
+    """The features and target for training, then those for testing."""
+    train = read_numbers(folder / "train.csv")
+    return train[:, :-1], train[:, -1], read_numbers(folder / "test.csv"), read_test_target(folder)

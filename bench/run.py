@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from harness import BUILD, Bench, CommandFailed, Report, Unavailable, run_case
+from harness import BUILD, RUNS, Bench, CommandFailed, Report, Unavailable, run_case
 
 HERE = Path(__file__).resolve().parent
 WORKLOADS = sorted(path.stem for path in (HERE / "workloads").glob("[!_]*.py"))
@@ -25,7 +25,7 @@ def read_options() -> argparse.Namespace:
                             help=f"{meaning} (default: ${variable}, or {usual})")
 
     parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: w1 to w6)")
-    parser.add_argument("--runs", type=int, default=5, help="timed runs of each side (default: 5)")
+    parser.add_argument("--runs", type=int, default=RUNS, help=f"timed runs of each side (default: {RUNS})")
     parser.add_argument("--case", default="", metavar="TEXT", help="only cases whose name holds this")
     parser.add_argument("--peer", default="", metavar="TEXT", help="only peers whose name holds this")
     parser.add_argument("--no-memory", action="store_true", help="skip the untimed first round")
@@ -33,6 +33,7 @@ def read_options() -> argparse.Namespace:
     place("--peers", "EASGD_PEERS_PYTHON", BUILD / "peers/bin/python", "Python with every peer but PyTorch")
     place("--torch", "EASGD_TORCH_PYTHON", BUILD / "torch/bin/python", "Python with PyTorch")
     place("--fashion", "EASGD_FASHION", Path("/usr/share/datasets/fashion-mnist"), "Fashion-MNIST as IDX")
+    place("--pmlb", "EASGD_PMLB", BUILD / "pmlb/datasets", "PMLB's datasets folder")
     place("--folder", "EASGD_BENCH_FOLDER", BUILD / "bench", "where inputs are made and kept")
     parser.add_argument("--out", type=Path, metavar="PATH",
                         help="JSON results, whose other cases stay (default: results.json in the folder)")
@@ -62,9 +63,10 @@ def print_case(result: Report) -> None:
         memory = "-" if side["peak_mib"] is None else f"{side['peak_mib']:.0f}"
         print(f"  {side['name']:{width}}  {side['work']:9.3f} {side['whole']:9.3f} {memory:>10}  "
               f"{side['quality']:.4g}{'' if side['reached'] else ' (falls short)'}")
-    for figure, label in (("work", "work alone"), ("whole", "whole command")):
-        if result[figure]:
-            print(f"  {label}: {result[figure]['ratio']:.2f}x {result[figure]['peer']}")
+    for side in (side for side in result["sides"] if side["ours"]):
+        for figure, label in (("work", "work alone"), ("whole", "whole command")):
+            if compared := side["ratios"][figure]:
+                print(f"  {side['name']}; {label}: {compared['ratio']:.2f}x {compared['peer']}")
     sys.stdout.flush()
 
 
@@ -81,7 +83,7 @@ def main() -> int:
     options.folder.mkdir(parents=True, exist_ok=True)
     bench = Bench(program=options.easgd.absolute(),
                   pythons={"peers": options.peers.absolute(), "torch": options.torch.absolute()},
-                  folder=options.folder.absolute(), fashion=options.fashion,
+                  folder=options.folder.absolute(), fashion=options.fashion, pmlb=options.pmlb,
                   cores=len(os.sched_getaffinity(0)))
     machine = describe_machine(bench)
     print(f"{machine['processor']}, {bench.cores} cores; medians of {options.runs} runs")

@@ -6,7 +6,7 @@ from typing import Any
 
 import h5py
 import numpy as np
-from harness import RUN, Bench, Case, Report, Side
+from harness import RUN, Bench, Case, Report, Side, on_one_core
 
 NOISE = 0.1
 Array = np.ndarray[Any, np.dtype[np.float64]]
@@ -34,7 +34,9 @@ def write_system(path: Path, a: Any, noise: float, gram: Callable[[Array], Array
             file["x"].attrs["shape"] = a.shape
 
 
-def solving_case(bench: Bench, name: str, system: Path, peers: dict[str, str]) -> Case:
+def solving_case(bench: Bench, name: str, system: Path, peers: dict[str, str],
+                 one_core_peers: dict[str, str]) -> Case:
+    """A peer is a name, and a method of least_squares.py."""
     out = bench.folder / "solve.h5"
 
     def read(said: Report) -> tuple[float, float]:
@@ -42,10 +44,14 @@ def solving_case(bench: Bench, name: str, system: Path, peers: dict[str, str]) -
             x, solution = run["solution"][:], problem["known/solution"][:]
         return said["solve_seconds"], float(np.linalg.norm(x - solution) / np.linalg.norm(solution))
 
+    def peer(label: str, method: str) -> Side:
+        own_threads = method in ("blocks", "lsmr-blocks")
+        limits = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"} if own_threads else {}
+        return Side(label, bench.peer("least_squares.py", system, method), environment=limits)
+
     words = ("solve", system, "--out", out, "--force", "--seed", RUN)
     sides = [Side("easgd", bench.easgd(*words, ranks=bench.cores), read, ours=True),
-             Side("easgd, one rank", bench.easgd(*words), read, ours=True)]
-    for peer, method in peers.items():
-        threads = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"} if method == "blocks" else {}
-        sides.append(Side(peer, bench.peer("least_squares.py", system, method), environment=threads))
+             on_one_core(Side("easgd", bench.easgd(*words), read, ours=True)),
+             *(peer(*named) for named in peers.items()),
+             *(on_one_core(peer(*named)) for named in one_core_peers.items())]
     return Case(name, sides, "error of x", at_most=1e-9)

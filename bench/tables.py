@@ -15,18 +15,16 @@ import tempfile
 import time
 import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import sklearn
 from harness import BUILD, CommandFailed, Report, Word, launcher
-from numpy.typing import NDArray
-from pmlb import FOLDS, SETS, Table, all_tables, replacing, tables_of_set, write_split
+from pmlb import (FOLDS, SETS, Array, Table, all_tables, read_numbers, read_split, read_test_target,
+                  replacing, tables_of_set, write_split)
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegressionCV, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-Array = NDArray[Any]
 
 MODELS = {"linear": (), "mlp": ("--model", "mlp")}
 MARGIN = 0.04  # of the constant's loss, by which the linear model may trail the peer
@@ -63,10 +61,6 @@ def read_options() -> argparse.Namespace:
     return options
 
 
-def read_numbers(path: Path) -> Array:
-    return np.loadtxt(path, delimiter=",", skiprows=1, ndmin=2)
-
-
 def row_losses(y: Array, predictions: Array, classes: Array | None) -> Array:
     """Predictions are numbers, or with classes a column of probabilities for each."""
     if classes is None:
@@ -77,16 +71,17 @@ def row_losses(y: Array, predictions: Array, classes: Array | None) -> Array:
 
 def reference_losses(table: Table, split: Path) -> Array:
     """Each test row's loss under the best constant, and under scikit-learn's model."""
-    train, test_x = read_numbers(split / "train.csv"), read_numbers(split / "test.csv")
-    x, y, test_y = train[:, :-1], train[:, -1], read_numbers(split / "test-target.csv")[:, 0]
+    x, y, test_x, test_y = read_split(split)
+    columns = make_pipeline(SimpleImputer(), StandardScaler()).fit(x)
+    x, test_x = columns.transform(x), columns.transform(test_x)
     if not table.classes:
-        model = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-6, 8, 43))).fit(x, y)
+        model = RidgeCV(np.logspace(-6, 8, 43)).fit(x, y)
         return np.array([row_losses(test_y, guess, None) for guess in (y.mean(), model.predict(test_x))])
     classes, labels, counts = np.unique(y, return_inverse=True, return_counts=True)
     peer = LogisticRegressionCV(Cs=np.logspace(-5, 4, 19), cv=FOLDS, scoring="neg_log_loss", max_iter=300)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the weakest penalties seldom converge
-        guesses = counts / len(y), make_pipeline(StandardScaler(), peer).fit(x, labels).predict_proba(test_x)
+        guesses = counts / len(y), peer.fit(x, labels).predict_proba(test_x)
     return np.array([row_losses(test_y, guess, classes) for guess in guesses])
 
 
@@ -109,7 +104,7 @@ def easgd_losses(options: argparse.Namespace, table: Table, split: Path, model: 
                                           "--label-kind", "classes" if table.classes else "targets"),
                    "predict_seconds": timed(program, "predict", run, split / "test.csv", "--out", out)}
         names, predictions = out.read_text().partition("\n")[0].split(","), read_numbers(out)
-    y = read_numbers(split / "test-target.csv")[:, 0]
+    y = read_test_target(split)
     if not table.classes:
         return row_losses(y, predictions[:, 0], None), seconds
     classes = np.array([float(name.removeprefix("probability_")) for name in names[1:]])
@@ -166,12 +161,12 @@ def summarise(results: list[Report], model: str) -> bool:
         excess = {name: result[model]["share"] - 1 for name, result in scored.items()}
         missed = [name for name in scored if excess[name] > 2 * scored[name][model]["error"]]
     print(f"\n{model}: {len(missed)} of {len(scored)} tables are {bound}")
-    for name in sorted(missed, key=lambda name: -excess[name]):
+    for name in sorted(missed, key=excess.__getitem__, reverse=True):
         print(f"  {excess[name]:+8.3f} {name}")
     if failed:
         print(f"  failed on {len(failed)} more: {' '.join(failed)}")
     if scored:
-        worst = max(scored, key=lambda name: excess[name])
+        worst = max(scored, key=excess.__getitem__)
         ours, peer = (np.median([row[side]["share"] for row in scored.values()]) for side in (model, "peer"))
         print(f"  worst: {worst}, {excess[worst]:+.3f}; median share {ours:.3f}, scikit-learn's {peer:.3f}")
         for command in "train", "predict":
@@ -186,7 +181,7 @@ def main() -> int:
     print(f"{'table':32} {'task':7} {'tested':>6} {'sklearn':>8} {'+-':>6}",
           *(f"{model:>8} {'+-':>6} {'train':>6} {'pred.':>6}" for model in options.models))
     results = []
-    for table in sorted(options.tables, key=lambda table: table.source.stat().st_size):
+    for table in sorted(options.tables, key=lambda table: int(table.source.stat().st_size)):
         result = score(options, table)
         print(f"{table.name:32.32} {'classes' if table.classes else 'numbers'} {result['test_rows']:6}",
               *(describe(result[side]) for side in ("peer", *options.models)), flush=True)

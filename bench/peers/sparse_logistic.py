@@ -4,6 +4,7 @@ import argparse
 import json
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ parser.add_argument("--l2", type=float, required=True)
 parser.add_argument("--epochs", type=int, default=1000)
 parser.add_argument("--lr", type=float, default=1.0)
 parser.add_argument("--tolerance", type=float, default=1e-3)
+parser.add_argument("--replicas", type=int, default=1, help="of sgd, a thread each")
 parser.add_argument("--seed", type=int, default=1)
 options = parser.parse_args()
 
@@ -47,6 +49,31 @@ def by_scikit_learn() -> tuple[float, Any]:
     began = time.perf_counter()
     model.fit(x, y)
     return time.perf_counter() - began, model.decision_function(load(options.test)[0])
+
+
+def by_replicas() -> tuple[float, Any]:
+    """scikit-learn's SGD on a share of the rows in each thread, with the models averaged after each pass."""
+    from sklearn import set_config
+    from sklearn.linear_model import SGDClassifier
+
+    x, y = load(options.train)
+    edges = np.linspace(0, len(y), options.replicas + 1, dtype=int)
+    shares = [(x[first:end], y[first:end]) for first, end in zip(edges, edges[1:])]
+    models = [SGDClassifier("log_loss", alpha=options.l2, shuffle=False) for _ in shares]
+
+    def one_pass(model: Any, share: tuple[Any, Any]) -> None:
+        set_config(assume_finite=True)  # or each pass would check the rows again
+        model.partial_fit(*share, classes=[0, 1])
+
+    began = time.perf_counter()
+    with ThreadPoolExecutor(options.replicas) as pool:
+        for _ in range(options.epochs):
+            list(pool.map(one_pass, models, shares))
+            weights = np.mean([model.coef_ for model in models], axis=0)
+            bias = np.mean([model.intercept_ for model in models], axis=0)
+            for model in models:
+                model.coef_[:], model.intercept_[:] = weights, bias
+    return time.perf_counter() - began, models[0].decision_function(load(options.test)[0])
 
 
 def wabbit_cache(path: Path) -> Path:
@@ -78,6 +105,7 @@ def by_wabbit() -> tuple[float, Any]:
     return seconds, x @ weights + model.predict("|")
 
 
-seconds, scores = by_wabbit() if options.method == "wabbit" else by_scikit_learn()
+fit = by_wabbit if options.method == "wabbit" else by_replicas if options.replicas > 1 else by_scikit_learn
+seconds, scores = fit()
 signs = 2.0 * load(options.test)[1] - 1
 print(json.dumps({"seconds": seconds, "quality": float(np.logaddexp(0, -signs * scores).mean())}))

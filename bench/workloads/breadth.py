@@ -1,6 +1,6 @@
-"""Networks that nothing was tuned for: odd widths, wide and deep, any batch, every optimizer, float64 and
-regression. Every side gets the same optimizer and rate, and takes the same rows in a round of steps. The
-bounds on quality only catch a failed run: compare the figures themselves."""
+"""The cost of a step beyond W1's shapes: odd widths, wide and deep, any batch, every optimizer, float64 and
+regression. 11 of the 16 are on Fashion-MNIST. Every side is given the same optimizer, rate and batch, so this
+says nothing about defaults. The bounds on quality only catch a failed run: compare the figures themselves."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -11,6 +11,7 @@ from systems import NOISE, solving_case, write_system
 ROWS, COLUMNS = 400_000, 200
 PEERS = {"normal equations": "normal", "normal equations in blocks": "blocks",
          "SciPy LSQR": "lsqr", "NumPy lstsq": "lstsq"}
+ONE_CORE_PEERS = {"normal equations": "normal"}
 
 
 def make(noise: float, condition: float, path: Path) -> None:
@@ -26,4 +27,4 @@ def make(noise: float, condition: float, path: Path) -> None:
 def cases(bench: Bench) -> Iterator[Case]:
     for name, noise, condition in ("consistent", 0, 1), ("noisy", NOISE, 1), ("condition 1e4", NOISE, 1e4):
         system = bench.made(f"w4-{name.replace(' ', '-')}.h5", partial(make, noise, condition))
-        yield solving_case(bench, f"W4 {name}", system, PEERS)
+        yield solving_case(bench, f"W4 {name}", system, PEERS, ONE_CORE_PEERS)

@@ -11,7 +11,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 from systems import NOISE, solving_case, write_system
 
 ROWS, COLUMNS, PER_ROW = 2_000_000, 20_000, 10
-PEERS = {"SciPy LSQR": "lsqr", "SciPy LSMR": "lsmr"}
+PEERS = {"SciPy LSMR in blocks": "lsmr-blocks"}
+ONE_CORE_PEERS = {"SciPy LSQR": "lsqr", "SciPy LSMR": "lsmr"}
 
 
 def make(noise: float, path: Path) -> None:
@@ -26,4 +27,5 @@ def make(noise: float, path: Path) -> None:
 
 def cases(bench: Bench) -> Iterator[Case]:
     for name, noise in ("consistent", 0), ("noisy", NOISE):
-        yield solving_case(bench, f"W5 {name}", bench.made(f"w5-{name}.h5", partial(make, noise)), PEERS)
+        system = bench.made(f"w5-{name}.h5", partial(make, noise))
+        yield solving_case(bench, f"W5 {name}", system, PEERS, ONE_CORE_PEERS)

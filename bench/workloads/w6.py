@@ -1,18 +1,18 @@
 """W6: reading about 300 MB of text. easgd also shuffles the rows and writes and syncs them as shards."""
 
 import io
-import json
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 import h5py
 import numpy as np
-from harness import Bench, Case, Report, Side
+from harness import Bench, Case, Report, Side, Word, on_one_core, run_once
 
 TEXT_BYTES = 300_000_000
 
-# A maker gives a header, a block of lines that the file repeats, and the sum of the squares of its features.
+# A maker gives a header, a block of lines that the file repeats, and the sum of its features' sizes.
 Block = tuple[str, str, float]
 
 
@@ -21,64 +21,92 @@ def numbers(style: str) -> Block:
     text = io.StringIO()
     np.savetxt(text, np.column_stack([x, x[:, 0] > 0]), [style] * 50 + ["%d"], delimiter=",")
     written = np.loadtxt(io.StringIO(text.getvalue()), delimiter=",")[:, :50]
-    return ",".join([*(f"x{j}" for j in range(50)), "y"]) + "\n", text.getvalue(), float(np.sum(written**2))
+    header = ",".join([*(f"x{j}" for j in range(50)), "y"]) + "\n"
+    return header, text.getvalue(), float(np.abs(written).sum())
 
 
 def records() -> Block:
-    """Each of the two categories adds 1 to a row's sum of squares once it is one-hot. Names are left out."""
+    """Each of the two categories adds 1 to a row's sum once it is one-hot. Names are left out."""
     random = np.random.default_rng(1)
     x = np.round(random.uniform(0, 100, (100_000, 4)), 2)
     cities = random.choice(["Oslo", "New York", "Lima", '"Rome, Italy"'], len(x))
     plans, labels = random.choice(["basic", "premium"], len(x)), random.choice(["yes", "no"], len(x))
     lines = [f"person {i},{a},{b},{cities[i]},{c},{plans[i]},{d},{labels[i]}\n"
              for i, (a, b, c, d) in enumerate(x.tolist())]
-    return "name,a,b,city,c,plan,d,y\n", "".join(lines), float(np.sum(x**2)) + 2 * len(x)
+    return "name,a,b,city,c,plan,d,y\n", "".join(lines), float(x.sum()) + 2 * len(x)
 
 
 def pairs() -> Block:
     """Rows as in W3: 80 draws from 2^20 features of log-uniform popularity."""
     random = np.random.default_rng(1)
-    order, lines, squares = random.permutation(1 << 20), [], 0.0
+    order, lines, total = random.permutation(1 << 20), [], 0.0
     for label in random.choice(["+1", "-1"], 10_000):
         columns = np.unique(order[(2 ** (20 * random.random(80))).astype(int)]) + 1
         values = np.round(random.random(len(columns)), 6)
         lines.append(label + "".join(f" {j}:{value}" for j, value in zip(columns, values.tolist())) + "\n")
-        squares += float(np.sum(values**2))
-    return "", "".join(lines), squares
+        total += float(values.sum())
+    return "", "".join(lines), total
 
 
-def write(maker: Callable[[], Block], answer: Path, path: Path) -> None:
-    header, block, squares = maker()
-    repeats = round(TEXT_BYTES / len(block))
+def write(header: str, block: str, repeats: int, path: Path) -> None:
     with path.open("w") as file:
         file.writelines([header, *[block] * repeats])
-    answer.write_text(json.dumps(squares * repeats))
 
 
 def check_shards(folder: Path, expected: float, _: Report) -> tuple[None, float]:
-    squares = 0.0
+    total = 0.0
     for path in folder.iterdir():
         with h5py.File(path) as file:
             x = file["x"]
-            squares += float(np.sum((x["data"] if isinstance(x, h5py.Group) else x)[:] ** 2))
-    return None, abs(squares / expected - 1)
+            total += float(np.abs((x["data"] if isinstance(x, h5py.Group) else x)[:]).sum())
+    return None, abs(total / expected - 1)
+
+
+def peer_side(bench: Bench, name: str, expected: float, *arguments: Word) -> Side:
+    """Its values are summed in a run of their own, outside the timing, as ours are."""
+    @cache
+    def error() -> float:
+        checking = Side(name, bench.peer("read_text.py", *arguments, "--sum"))
+        return abs(run_once(checking, 1)["quality"] / expected - 1)
+
+    return Side(name, bench.peer("read_text.py", *arguments), lambda said: (said["seconds"], error()))
+
+
+def table_peers(bench: Bench, path: Path, expected: float) -> list[Side]:
+    arrow = peer_side(bench, "pandas with PyArrow", expected, "pyarrow", path)
+    return [arrow, on_one_core(arrow), on_one_core(peer_side(bench, "pandas", expected, "pandas", path))]
+
+
+def write_for_wabbit(source: Path, part: int, parts: int, path: Path) -> None:
+    with source.open() as lines, path.open("w") as file:
+        file.writelines(line.replace(" ", " | ", 1) for line in islice(lines, part, None, parts))
+
+
+def sparse_peers(bench: Bench, path: Path, expected: float) -> list[Side]:
+    """Vowpal Wabbit gets the same rows in its own format, already split into a file for each core."""
+    files = [bench.made(f"w6-{part}-of-{bench.cores}.vw", partial(write_for_wabbit, path, part, bench.cores))
+             for part in range(bench.cores)]
+    wabbit = peer_side(bench, "Vowpal Wabbit", expected, "wabbit", *files)
+    return [wabbit, on_one_core(wabbit),
+            on_one_core(peer_side(bench, "scikit-learn", expected, "scikit-learn", path))]
 
 
 def cases(bench: Bench) -> Iterator[Case]:
-    pandas = {"pandas": ["c"], "pandas with PyArrow": ["pyarrow"]}
-    inputs: list[tuple[str, str, Callable[[], Block], dict[str, list[str]]]] = [
-        ("CSV, 6 decimals", "w6-short.csv", partial(numbers, "%.6f"), pandas),
-        ("CSV, 17 digits", "w6-long.csv", partial(numbers, "%.17g"), pandas),
-        ("CSV with text", "w6-records.csv", records, pandas),
-        ("LIBSVM", "w6.libsvm", pairs, {"scikit-learn": []}),
+    inputs: list[tuple[str, str, Callable[[], Block]]] = [
+        ("CSV, 6 decimals", "w6-short.csv", partial(numbers, "%.6f")),
+        ("CSV, 17 digits", "w6-long.csv", partial(numbers, "%.17g")),
+        ("CSV with text", "w6-records.csv", records),
+        ("LIBSVM", "w6.libsvm", pairs),
     ]
     shards = bench.folder / "w6-shards"
-    for name, file_name, maker, peers in inputs:
-        answer = bench.folder / f"{file_name}.json"
-        path = bench.made(file_name, partial(write, maker, answer))
-        expected = json.loads(answer.read_text())
+    for name, file_name, maker in inputs:
+        header, block, total = maker()
+        repeats = round(TEXT_BYTES / len(block))
+        path, expected = bench.made(file_name, partial(write, header, block, repeats)), total * repeats
         work, check = ("import", path, "--out", shards, "--force"), partial(check_shards, shards, expected)
+        # Vowpal Wabbit holds its values in float32, and prints six digits.
+        peers, bound = (sparse_peers, 1e-6) if maker is pairs else (table_peers, 1e-10)
         sides = [Side("easgd", bench.easgd(*work, ranks=bench.cores), check, ours=True),
-                 Side("easgd, one process", bench.easgd(*work), check, ours=True),
-                 *(Side(peer, bench.peer("read_text.py", path, expected, *peers[peer])) for peer in peers)]
-        yield Case(f"W6 {name}", sides, "relative error of the sum of squares", at_most=1e-10)
+                 on_one_core(Side("easgd", bench.easgd(*work), check, ours=True)),
+                 *peers(bench, path, expected)]
+        yield Case(f"W6 {name}", sides, "relative error of the sum of |x|", at_most=bound)
