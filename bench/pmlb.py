@@ -1,4 +1,4 @@
-"""The tables of PMLB (Olson et al. 2017; Romano et al. 2021), as two sets that share no family of tables.
+"""The tables of PMLB (Olson et al. 2017), as two sets that share no family of tables.
 
 A folder holds NAME/NAME.tsv.gz, with a column `target`, and NAME/metadata.yaml, which gives the task.
 """
