@@ -119,7 +119,7 @@ static void take_step(worker *w, leg *l, error *err)
                                           : work->first + work->used;
     bool due = p->method->inside_step ? w->pace.since_exchange == 0 : w->pace.since_exchange + 1 >= w->tau;
     worker_step(w, from, from + p->batch, due, err);
-    if (due && !w->side.behind) {
+    if (due) {
         l->exchanges++;
         follow(&w->pace.exchange, w->exchange_seconds);
     }
@@ -148,7 +148,7 @@ void free_leg(worker *w, int64_t limit, error *err)
     leg l = {
         .limit = limit, .dealt = r->at.dealt, .reported_done = r->at.samples, .reported_at = r->at.seconds};
     for (;;) {
-        check_in(w, &l, !failed(err) && !w->side.behind && hand_is_short(&w->held, r), err);
+        check_in(w, &l, !failed(err) && hand_is_short(&w->held, r), err);
         if (l.halted || (w->held.count == 0 && !failed(err)))
             break;
         mail_report(w, &l, err);
@@ -156,5 +156,5 @@ void free_leg(worker *w, int64_t limit, error *err)
     }
     bool out_of_work = w->held.count == 0 && l.dealt >= r->plan.total;
     if (out_of_work && !failed(err) && !r->plan.method->inside_step && w->tally[TALLY_UNSHARED] > 0)
-        worker_exchange(w, w->tally[TALLY_UNSHARED]);
+        worker_share_rest(w);
 }

@@ -2,6 +2,7 @@
 #include "engine/method.h"
 
 #include "base/memory.h"
+#include "engine/run.h"
 #include "kernel/exchange.h"
 #include <string.h>
 
@@ -14,16 +15,15 @@ static void *from_index(const party *me, void *vector, size_t first)
 }
 
 /* A worker that stalled would drag the center back to where it was, and only a good part of a run mends that.
- * A stripe's stamp counts the positions that have gone into it, so this is judged under the lock, and no
- * stall can come between the verdict and the change. The worker that exchanged last is never behind. */
+ * A stripe's stamp counts the positions that have been brought to it, so this is judged under the lock, and
+ * no stall can come between the verdict and the change. The worker that exchanged last is never behind. */
 static bool keeps_up(party *me, int64_t *stamp)
 {
     const plan *p = &me->run->plan;
     int64_t missed = *stamp - me->news.seen, left = p->total - me->news.start - *stamp;
     me->behind |= !p->lockstep && missed > left / 2 && missed > p->total / HARMLESS_PART &&
                   missed / STALL_GAPS > me->news.usual_gap;
-    if (!me->behind)
-        me->news.seen = *stamp += me->news.brought;
+    me->news.seen = *stamp += me->news.brought;
     return !me->behind;
 }
 
@@ -106,10 +106,11 @@ static void local_exchange(party *me)
     memcpy(me->x, me->anchor, vector_bytes(me->run));
 }
 
-/* d = mean(x_i) - z; v = 0.9 v + d; z += 0.7 (d + 0.9 v); x = z */
+/* d = mean(x_i) - z; v = momentum v + d; z += rate (d + momentum v); x = z */
 static void diloco_exchange(party *me)
 {
-    const double rate = 0.7, momentum = 0.9, to_mean = sum_for_mean(me);
+    const method *how = me->run->plan.method;
+    const double rate = how->outer_rate, momentum = how->outer_momentum, to_mean = sum_for_mean(me);
     const objective *goal = me->run->goal;
     vector_blend(goal->type, goal->size, to_mean, me->sum, momentum, me->velocity);
     vector_add(goal->type, goal->size, rate * to_mean, me->sum, me->anchor);
@@ -126,13 +127,21 @@ const method methods[] = {
      .default_alpha = 0.9},
     {.name = "sync-easgd", .exchange = sync_easgd_exchange, .synchronous = true, .inside_step = true,
      .vectors = 1, .least_tau = 1, .default_alpha = 0.9},
-    {.name = "downpour", .exchange = downpour_exchange, .vectors = 1, .least_tau = 1},
+    {.name = "downpour", .exchange = downpour_exchange, .vectors = 1, .least_tau = 1, .most_tau = 1,
+     .sums_workers = true},
     {.name = "local", .exchange = local_exchange, .synchronous = true, .vectors = 1, .least_tau = 1},
-    {.name = "diloco", .exchange = diloco_exchange, .synchronous = true, .vectors = 2, .least_tau = 16},
+    {.name = "diloco", .exchange = diloco_exchange, .synchronous = true, .vectors = 2, .least_tau = 16,
+     .outer_rate = 0.7, .outer_momentum = 0.9},
 };
 // clang-format on
 
 const size_t method_count = COUNT_OF(methods);
+
+double method_gain(const method *how, int workers)
+{
+    return (how->sums_workers ? workers : 1) *
+           (how->outer_rate > 0 ? how->outer_rate / (1 - how->outer_momentum) : 1);
+}
 
 const method *method_named(const char *name, const char *center)
 {

@@ -1,7 +1,9 @@
 /* The distributed methods: how a worker's parameters and the center are brought together. */
 #pragma once
 
-#include "engine/run.h"
+#include "options/settings.h"
+
+struct run;
 
 /* The share of a worker's time that the automatic tau gives to exchanges. It follows the square of the part
  * of all progress that a worker misses between them, which is that of the others. */
@@ -17,7 +19,7 @@ static inline double lockstep_exchange_share(int workers) { return workers / (wo
 
 /* One worker's side of an exchange. */
 typedef struct party {
-    const run *run;
+    const struct run *run;
     void *x;
     void *anchor;      /* where the last exchange left x; in a synchronous method, the center */
     void *velocity;    /* of the center */
@@ -28,7 +30,7 @@ typedef struct party {
         int64_t start; /* of the run, when the window was made */
         int64_t brought, usual_gap, seen;
     } news;
-    bool behind; /* it has stalled for so long that it must not change the center again */
+    bool behind; /* it has stalled for so long that it must rejoin before it changes the center again */
 } party;
 
 typedef struct method {
@@ -39,11 +41,21 @@ typedef struct method {
     bool inside_step;            /* between the gradient and its update; otherwise after the update */
     size_t vectors;              /* how many of anchor and velocity it keeps */
     int64_t least_tau;           /* of the automatic tau */
-    double default_alpha;        /* 0 if it has no alpha; synchronous workers share it out */
+    int64_t most_tau;            /* of the automatic tau; 0 for no limit */
+    bool sums_workers;           /* the center takes the sum of the workers' progress, not its mean */
+    double outer_rate, outer_momentum; /* of the center's own optimizer; 0 if it has none */
+    double default_alpha;              /* 0 if it has no alpha; synchronous workers share it out */
 } method;
 
 /* Whether the center lives in a window on rank 0, not with the workers. */
 static inline bool method_has_window(const method *how) { return how->exchange && !how->synchronous; }
+
+/* Whether the center goes further than the workers' mean does. That acts as momentum, so the workers should
+ * bring none of their own to it unless their steps are bounded. */
+static inline bool method_amplifies(const method *how) { return how->sums_workers || how->outer_rate > 0; }
+
+/* How many times as far as that mean it goes, on a steady slope. */
+double method_gain(const method *how, int workers);
 
 extern const method methods[];
 extern const size_t method_count;

@@ -2,6 +2,7 @@
 #include "engine/plan.h"
 
 #include "base/memory.h"
+#include "engine/run.h"
 #include "optim/optimizer.h"
 #include <math.h>
 #include <string.h>
@@ -59,11 +60,16 @@ static void choose_method(run *r, error *err)
     choose_alpha(r, err);
 }
 
+static int64_t steps_of_a_worker(const plan *p) { return p->total / p->batch / p->workers; }
+
 int64_t longest_automatic_tau(const run *r)
 {
     const plan *p = &r->plan;
-    return MAX(1, p->total / p->batch / p->workers /
-                      (r->goal->convex ? FEWEST_CONVEX_EXCHANGES : FEWEST_EXCHANGES));
+    /* The center's own momentum takes many exchanges to die down, and a convex fit needs it to. */
+    double fewest =
+        r->goal->convex ? FEWEST_CONVEX_EXCHANGES / (1 - p->method->outer_momentum) : FEWEST_EXCHANGES;
+    int64_t longest = MAX(1, steps_of_a_worker(p) / llround(fewest));
+    return p->method->most_tau ? MIN(longest, p->method->most_tau) : longest;
 }
 
 /* Where the clock cannot be asked: the tau that keeps exchanges to their share, by rough costs in ns. */
@@ -75,7 +81,8 @@ static int64_t estimate_tau(const run *r)
     double share = r->plan.method->exchange ? lockstep_exchange_share(r->plan.workers) : SOLO_SETTLING_SHARE;
     double step = 50 + r->goal->row_cost * (double)r->plan.batch;
     int64_t affordable = (int64_t)ceil(exchange / step * (1 / share - 1));
-    return MAX(r->plan.method->least_tau, MIN(affordable, longest_automatic_tau(r)));
+    int64_t least = r->plan.method->least_tau, longest = longest_automatic_tau(r);
+    return MIN(MAX(affordable, least), r->goal->convex ? longest : MAX(longest, least));
 }
 
 static void choose_tau(run *r)
@@ -114,7 +121,6 @@ easgd_status plan_make(run *r, error *err)
     settings *s = &r->s;
     r->plan.workers = engine_workers(r->world);
     r->plan.batch = r->goal->rows > 0 ? MIN(s->batch, r->goal->rows) : 1;
-    r->plan.rates = schedule_from(s);
     optimizer_resolve(s, err);
     choose_transport(r, err);
     choose_method(r, err);
@@ -129,7 +135,7 @@ easgd_status plan_make(run *r, error *err)
 
 easgd_status plan_length(run *r, error *err)
 {
-    const settings *s = &r->s;
+    settings *s = &r->s;
     bool by_epochs = s->has.epochs && r->goal->rows > 0;
     double epochs_end = by_epochs ? ceil(s->epochs * (double)r->goal->rows * (1 - 1e-14)) : INFINITY;
     double steps_end = s->has.steps ? (double)s->steps * (double)r->plan.batch : INFINITY;
@@ -142,6 +148,7 @@ easgd_status plan_length(run *r, error *err)
     if (steps_end <= MOST_POSITIONS)
         total = MIN(total, r->at.samples + (s->steps - r->at.steps) * r->plan.batch);
     r->plan.total = MAX(total, r->at.dealt);
+    r->plan.rates = schedule_from(s, (double)steps_of_a_worker(&r->plan));
     choose_tau(r);
     return EASGD_OK;
 }

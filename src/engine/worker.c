@@ -26,6 +26,9 @@ easgd_status worker_create(run *r, error *err)
                           .velocity = allocate(how->vectors > 1 ? goal->size : 0, size, err),
                           .sum = allocate(how->synchronous ? goal->size + 1 : 0, size, err),
                           .news.start = r->at.samples};
+        w->start_seconds = r->at.seconds;
+        w->cools = r->s.has.max_time && !r->s.deterministic && r->s.command != FOR_SOLVE && !r->s.given.lr &&
+                   !run_files_given(r->job->files, "lr");
         optimizer_create(&r->s, goal->type, goal->size, &w->rule, err);
     }
     if (comm_agree(&r->team, err) != EASGD_OK)
@@ -56,7 +59,7 @@ double worker_clock(worker *w)
     return w->timed_until = now;
 }
 
-void worker_exchange(worker *w, double weight)
+static void exchange(worker *w, double weight)
 {
     const plan *p = &w->run->plan;
     bool takes_turns = p->lockstep && !p->method->synchronous;
@@ -68,7 +71,7 @@ void worker_exchange(worker *w, double weight)
     w->side.distance = 0;
     if (takes_turns)
         baton_take(&w->turn);
-    if ((weight > 0 && !w->side.behind) || p->method->synchronous)
+    if (weight > 0 || p->method->synchronous)
         p->method->exchange(&w->side);
     if (takes_turns)
         baton_pass(&w->turn);
@@ -77,10 +80,35 @@ void worker_exchange(worker *w, double weight)
         w->tally[TALLY_EXCHANGES]++;
         w->tally[TALLY_OTHERS_EXCHANGES] += takes_turns ? p->workers - 1 : 0;
     }
-    w->tally[TALLY_UNSHARED] = 0;
+    if (!w->side.behind)
+        w->tally[TALLY_UNSHARED] = 0;
     w->timed_until = clock_seconds();
     w->exchange_seconds = w->timed_until - began;
     w->tally[TALLY_EXCHANGE_SECONDS] += w->exchange_seconds;
+}
+
+/* What a stale worker did since its last exchange is discarded, and counted. It keeps the rows in its hand.
+ */
+static void rejoin_if_behind(worker *w)
+{
+    party *side = &w->side;
+    if (!side->behind)
+        return;
+    optimizer_settle(w->rule, side->x);
+    optimizer_forget_direction(w->rule);
+    center_read(w->run->window, side->x);
+    memcpy(side->anchor, side->x, w->run->plan.method->vectors > 0 ? vector_bytes(w->run) : 0);
+    w->rejoined_at = side->news.start + side->news.seen;
+    w->tally[TALLY_REJOINS]++;
+    w->tally[TALLY_DISCARDED] += w->tally[TALLY_UNSHARED];
+    w->tally[TALLY_UNSHARED] = 0;
+    side->behind = false;
+}
+
+void worker_share_rest(worker *w)
+{
+    exchange(w, w->tally[TALLY_UNSHARED]);
+    rejoin_if_behind(w);
 }
 
 static void diverge(const worker *w, const char *what, error *err)
@@ -138,23 +166,37 @@ static void apply(worker *w, double rate, int64_t count, double loss, error *err
     w->leg_steps++;
 }
 
+static double learning_rate(const worker *w, int64_t from, int64_t to)
+{
+    const run *r = w->run;
+    const plan *p = &r->plan;
+    double total = (double)p->total;
+    /* Rows that were claimed before a stall are learned at the rate that the run has come to. */
+    from = MIN(MAX(from, w->rejoined_at), p->total - 1);
+    double rate =
+        schedule_rate(&p->rates, (double)from / total, (double)MIN(MAX(to, from + 1), p->total) / total);
+    if (!w->cools)
+        return rate;
+    double seconds = w->timed_until - r->clock_origin - w->start_seconds;
+    return fmin(rate, schedule_ceiling(&p->rates, seconds / r->s.max_time));
+}
+
 void worker_step(worker *w, int64_t from, int64_t to, bool exchange_due, error *err)
 {
     const plan *p = &w->run->plan;
     const span *work = failed(err) ? NULL : hand_next(&w->held, w->run);
     bool inside = exchange_due && p->method->inside_step;
-    double loss = 0, total = (double)p->total;
+    double loss = 0;
     if (inside)
         optimizer_settle(w->rule, w->side.x);
     int64_t count = work ? measure(w, work, &loss, err) : 0;
     if (inside)
-        worker_exchange(w, (double)count);
-    from = MIN(from, p->total - 1);
+        exchange(w, (double)count);
     if (count > 0)
-        apply(w, schedule_rate(&p->rates, (double)from / total, (double)MIN(to, p->total) / total), count,
-              loss, err);
+        apply(w, learning_rate(w, from, to), count, loss, err);
     if (exchange_due && !inside)
-        worker_exchange(w, failed(err) ? 0 : w->tally[TALLY_UNSHARED]);
+        exchange(w, failed(err) ? 0 : w->tally[TALLY_UNSHARED]);
+    rejoin_if_behind(w);
 }
 
 void lockstep_leg(worker *w, int64_t rounds, bool last, error *err)
@@ -190,7 +232,9 @@ report worker_report(const worker *w, const error *err)
                 [WORKER_TAU] = r->plan.method->exchange ? (double)w->tau : NAN,
                 [WORKER_COMPUTE_SECONDS] = tally[TALLY_COMPUTE_SECONDS],
                 [WORKER_EXCHANGE_SECONDS] = tally[TALLY_EXCHANGE_SECONDS],
-                [WORKER_READ_SECONDS] = tally[TALLY_READ_SECONDS]},
+                [WORKER_READ_SECONDS] = tally[TALLY_READ_SECONDS],
+                [WORKER_REJOINS] = tally[TALLY_REJOINS],
+                [WORKER_DISCARDED_SAMPLES] = tally[TALLY_DISCARDED]},
         .loss_count = tally[TALLY_LOSS_COUNT],
         .first_loss = tally[TALLY_FIRST_LOSS],
         .leg_samples = w->leg_samples,

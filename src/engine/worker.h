@@ -6,7 +6,8 @@
 #include "engine/method.h"
 #include "optim/optimizer.h"
 
-/* A worker's running figures. They are all that a checkpoint needs beside its vectors and its hand. */
+/* A worker's running figures. They are all that a checkpoint needs beside its vectors and its hand. It
+ * stores them by position, so a new one goes last. */
 enum {
     TALLY_STEPS,
     TALLY_UPDATES,  /* that the optimizer's state has been through */
@@ -22,6 +23,8 @@ enum {
     TALLY_COMPUTE_SECONDS,
     TALLY_EXCHANGE_SECONDS,
     TALLY_READ_SECONDS,
+    TALLY_REJOINS,
+    TALLY_DISCARDED, /* positions whose steps never reached the center */
     TALLY_WIDTH
 };
 
@@ -45,6 +48,9 @@ typedef struct worker {
     int64_t tau;
     double timed_until;      /* the clock's reading up to which the tally has the time */
     double exchange_seconds; /* that the last exchange took */
+    double start_seconds;    /* of the run, when this command took it up */
+    bool cools;              /* its rate falls as max-time runs out */
+    int64_t rejoined_at;     /* the position that the run had reached */
     struct pace {            /* of a free worker: see free_leg.c */
         duration step, exchange, check;
         int64_t since_exchange, exchanges_seen;
@@ -59,11 +65,11 @@ void worker_free(worker *w);
 
 /* One step on the next rows of the hand, at the rate for the positions `from` to `to`, with an exchange at
  * the method's place if one is due. With an empty hand or after a failure, it only keeps the others company.
- */
+ A worker that the exchange finds behind then starts again from the center. */
 void worker_step(worker *w, int64_t from, int64_t to, bool exchange_due, error *err);
 
-/* An exchange outside a step: for what the last steps of a run have left unshared. */
-void worker_exchange(worker *w, double weight);
+/* An exchange outside a step, for what the last steps of a run have left unshared. */
+void worker_share_rest(worker *w);
 
 /* Counts the time since timed_until as computing, and returns the clock's reading. */
 double worker_clock(worker *w);

@@ -24,6 +24,8 @@ static const series_column worker_columns[WORKER_WIDTH] = {
     [WORKER_COMPUTE_SECONDS] = {"compute_seconds", "s", false},
     [WORKER_EXCHANGE_SECONDS] = {"exchange_seconds", "s", false},
     [WORKER_READ_SECONDS] = {"read_seconds", "s", false},
+    [WORKER_REJOINS] = {"rejoins", "restarts from the center after a stall", true},
+    [WORKER_DISCARDED_SAMPLES] = {"discarded_samples", "rows whose steps a rejoin discarded", true},
 };
 
 series center_series(void) { return (series){.columns = center_columns, .width = CENTER_WIDTH}; }

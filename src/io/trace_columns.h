@@ -16,8 +16,8 @@ enum {
     CENTER_WIDTH
 };
 
-/* /workers: a row per report. Steps and the three times are the worker's totals so far; the loss and the
- * staleness are means since its last report. */
+/* /workers: a row per report. Steps, the three times, rejoins and discarded samples are the worker's totals
+ * so far; the loss and the staleness are means since its last report. */
 enum {
     WORKER_NUMBER,
     WORKER_SECONDS,
@@ -30,6 +30,8 @@ enum {
     WORKER_COMPUTE_SECONDS,
     WORKER_EXCHANGE_SECONDS,
     WORKER_READ_SECONDS,
+    WORKER_REJOINS, /* this and the next: absent from older files */
+    WORKER_DISCARDED_SAMPLES,
     WORKER_WIDTH
 };
 

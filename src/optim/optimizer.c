@@ -31,7 +31,7 @@ struct optimizer {
     double clip;
     double shrinkage; /* of a weight by its penalty, for a unit of rate */
     void *state;
-    size_t state_count;
+    size_t state_count, vector_bytes;
 };
 
 static const optimizer_row *find_row(const settings *s, error *err)
@@ -78,6 +78,7 @@ static void allocate_vectors(optimizer *rule, bool has_m, bool has_v, size_t n, 
 {
     update *step = &rule->step;
     size_t size = element_size(step->type);
+    rule->vector_bytes = n * size;
     rule->state_count = (size_t)has_m + (size_t)has_v;
     if (rule->state_count > 0 && (rule->state = allocate(n, rule->state_count * size, err))) {
         step->m = has_m ? rule->state : NULL;
@@ -157,6 +158,12 @@ void optimizer_settle(optimizer *rule, void *x)
 {
     rule->step.x = x;
     update_pay(&rule->step);
+}
+
+void optimizer_forget_direction(optimizer *rule)
+{
+    if (rule->step.m)
+        memset(rule->step.m, 0, rule->vector_bytes);
 }
 
 void *optimizer_state(optimizer *rule, size_t *count)

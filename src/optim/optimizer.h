@@ -24,5 +24,8 @@ bool optimizer_finish(optimizer *rule);
  * before anything but the objective reads or changes x; free when nothing was put off. */
 void optimizer_settle(optimizer *rule, void *x);
 
+/* Zeroes the mean of past gradients, for an x that has moved far from where they were taken. */
+void optimizer_forget_direction(optimizer *rule);
+
 /* The state: *count vectors of n values, one after the other, laid out like the parameters. */
 void *optimizer_state(optimizer *rule, size_t *count);

@@ -5,6 +5,12 @@
 #include <math.h>
 #include <string.h>
 
+/* A worker's steps in the longest automatic warm-up: twenty times the memory of the usual momentum. */
+static const double LONGEST_WARMUP = 200;
+
+/* The share of a time limit over which the rate falls, and the share of the peak at which it ends. */
+static const double COOLDOWN = 0.3, COLDEST = 1e-3;
+
 static double constant(double progress)
 {
     (void)progress;
@@ -37,12 +43,12 @@ static const struct {
     {"inverse-sqrt", inverse_sqrt, 0.05},
 };
 
-schedule schedule_from(settings *s)
+schedule schedule_from(settings *s, double steps)
 {
     size_t row = COUNT_OF(shapes) - 1;
     while (row > 0 && strcmp(shapes[row].name, s->schedule) != 0)
         row--;
-    CHOOSE(s, warmup, shapes[row].warmup);
+    CHOOSE(s, warmup, fmin(shapes[row].warmup, LONGEST_WARMUP / fmax(steps, 1)));
     return (schedule){.shape = shapes[row].shape, .peak = s->lr, .warmup = s->warmup};
 }
 
@@ -54,4 +60,11 @@ double schedule_rate(const schedule *plan, double from, double to)
         return plan->peak * fmin(1, to / plan->warmup);
     double progress = (from - plan->warmup) / (1 - plan->warmup);
     return plan->peak * plan->shape(fmin(progress, 1 - 0x1p-53));
+}
+
+double schedule_ceiling(const schedule *plan, double time_used)
+{
+    if (plan->shape == constant)
+        return plan->peak;
+    return plan->peak * fmax((1 - time_used) / COOLDOWN, COLDEST);
 }

@@ -8,9 +8,13 @@ typedef struct schedule {
     double peak, warmup;
 } schedule;
 
-/* From lr, schedule and warmup; chooses the warm-up if it has no value. */
-schedule schedule_from(settings *s);
+/* From lr, schedule and warmup; chooses the warm-up if it has no value. `steps` are those of one worker. */
+schedule schedule_from(settings *s, double steps);
 
 /* The rate of the step that takes the run from the fraction `from` to `to`. Positive for 0 <= from < to <= 1.
  */
 double schedule_rate(const schedule *plan, double from, double to);
+
+/* The most that the rate may be when this share of a time limit is used, so that a run which the limit cuts
+ * short ends without the noise of a high rate. A run that will end in time falls faster by itself. */
+double schedule_ceiling(const schedule *plan, double time_used);

@@ -2,6 +2,7 @@
 #include "train/architecture.h"
 
 #include "base/memory.h"
+#include "engine/plan.h"
 #include "optim/optimizer.h"
 #include "train/curvature.h"
 #include <math.h>
@@ -100,6 +101,8 @@ static void choose_optimizer(settings *s, const statistics *facts, const bluepri
         (whitens ? plan->loss == LOSS_SQUARED : blueprint_is_sparse_linear(plan)) ? "sgd" : "nesterov";
     if (plan->hidden.count && (plan->loss == LOSS_SQUARED || plan->layout.sparse))
         usual = "adam";
+    if (rate_is_ours && method_amplifies(plan_method(s, 1)))
+        usual = plan->hidden.count ? "adam" : "sgd";
     if (s->has.momentum)
         usual = "nesterov";
     else if (s->has.weight_decay)

@@ -2,6 +2,7 @@
 #include "train/pace.h"
 
 #include "base/memory.h"
+#include "engine/plan.h"
 #include <math.h>
 #include <string.h>
 
@@ -15,10 +16,14 @@ static const double LEAST_JOINT_BATCH = 128, LEAST_BATCH = 16;
 
 /* A larger batch saves no time worth having once a step's fixed cost is under this share of its rows' cost.
  */
-static const double FIXED_COST_SHARE = 0.04;
+static const double FIXED_COST_SHARE = 0.03;
 
 /* A longer run gets no larger batch, since it may be stopped early. */
 static const double SHORT_RUN_EPOCHS = 5;
+
+/* A rate is chosen for a run of at most this many steps. A longer one converges at that rate too, and may be
+ * stopped long before its end. Under min-change it must also descend within a window, or pass for settled. */
+static const double LONGEST_HORIZON = 20000, WINDOWS_IN_HORIZON = 20;
 
 static double clamp(double value, double least, double most) { return fmax(least, fmin(value, most)); }
 
@@ -133,6 +138,19 @@ static double choose_epochs(const settings *s, const pace_facts *facts)
                                            : linear_epochs(s, facts, epoch, affordable));
 }
 
+static double gain_of(const settings *s, const pace_facts *facts)
+{
+    return method_gain(plan_method(s, facts->workers), facts->workers);
+}
+
+/* What a rate that is stable for the workers' mean is divided by. Steps that are summed overshoot together,
+ * all those between two exchanges, since none has seen another worker's. */
+static double overshoot(const settings *s, const pace_facts *facts)
+{
+    bool piles_up = plan_method(s, facts->workers)->sums_workers && facts->workers > 1 && s->has.tau;
+    return gain_of(s, facts) * (piles_up ? (double)s->tau : 1);
+}
+
 /* Adam, RMSProp and AdaGrad move each parameter by about the rate, whatever the gradient. */
 static double adaptive_rate(const settings *s, const pace_facts *facts, double steps)
 {
@@ -150,7 +168,7 @@ static double adaptive_rate(const settings *s, const pace_facts *facts, double s
 static double linear_rate(const settings *s, const pace_facts *facts, double steps)
 {
     bool squared = facts->plan->loss == LOSS_SQUARED;
-    double rate = steady_rate(s, facts, (double)s->batch);
+    double rate = steady_rate(s, facts, (double)s->batch) / overshoot(s, facts);
     /* A classifier's loss flattens as it learns. What one worker alone has met is diluted in the center. */
     if (!squared && blueprint_is_sparse_linear(facts->plan) && !whitened(s))
         rate *= facts->workers > 1 ? 2.5 : 1;
@@ -158,7 +176,7 @@ static double linear_rate(const settings *s, const pace_facts *facts, double ste
         rate *= facts->workers > 1 ? 2.4 : 2;
     /* Past the rate that brings the flattest direction to rest, more only adds noise. */
     double flattest = whitened(s) ? (squared ? 1 : 0.01) : facts->least_penalty;
-    return flattest > 0 ? fmin(rate, 60 * (1 - s->momentum) / (flattest * steps)) : rate;
+    return flattest > 0 ? fmin(rate, 60 * (1 - s->momentum) / (flattest * steps * gain_of(s, facts))) : rate;
 }
 
 /* A network that classifies flattens itself to suit the rate, and does best well above the steady rate of all
@@ -185,9 +203,11 @@ void pace_choose(settings *s, const pace_facts *facts)
     CHOOSE(s, batch, choose_batch(s, facts));
     if (!s->has.steps)
         CHOOSE(s, epochs, choose_epochs(s, facts));
-    double steps = pace_steps(s, facts->data->rows, facts->workers);
-    double rate = s->has.epsilon              ? adaptive_rate(s, facts, steps)
-                  : facts->plan->hidden.count ? network_rate(s, facts)
+    double steps = fmin(pace_steps(s, facts->data->rows, facts->workers), LONGEST_HORIZON);
+    if (s->has.min_change)
+        steps = fmin(steps, WINDOWS_IN_HORIZON * (double)s->window / facts->workers);
+    double rate = s->has.epsilon              ? adaptive_rate(s, facts, steps) / overshoot(s, facts)
+                  : facts->plan->hidden.count ? network_rate(s, facts) / overshoot(s, facts)
                                               : linear_rate(s, facts, steps);
     /* A rate that never falls leaves its noise in the result. */
     CHOOSE(s, lr, rounded(strcmp(s->schedule, "constant") == 0 ? rate / 4 : rate));
@@ -196,6 +216,9 @@ void pace_choose(settings *s, const pace_facts *facts)
 int64_t pace_rehearsal_steps(const settings *s, const pace_facts *facts)
 {
     if (facts->plan->hidden.count || (facts->plan->loss == LOSS_SQUARED && !s->has.epsilon))
+        return 0;
+    if (gain_of(s, facts) >
+        1) /* the one worker of a rehearsal would find a rate that the method cannot bear */
         return 0;
     double run = pace_steps(s, facts->data->rows, facts->workers), cost = step_cost(s, facts);
     double steps = fmin(fmin(run, fmax(run / 4, 1000)), REHEARSAL_BUDGET / cost);

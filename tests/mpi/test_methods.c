@@ -1,8 +1,10 @@
 /* The methods against their exact answers, with four workers.
  * Ranks: 5 */
+#include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "engine/method.h"
+#include "engine/plan.h"
 #include "support/minimise.h"
 #include <math.h>
 #include <stdio.h>
@@ -169,6 +171,91 @@ START_TEST(a_smaller_rho_lets_workers_go_further)
 }
 END_TEST
 
+START_TEST(the_center_is_the_mean_unless_the_published_exchange_is_asked_for)
+{
+    const char *cases[][3] = {{"lr", "0.1", "mean"},
+                              {"seed", "2", "mean"},
+                              {"alpha", "0.3", "pull"},
+                              {"rho", "1", "pull"},
+                              {"center", "pull", "pull"}};
+    settings s;
+    settings_start(&s, _i % 2 ? FOR_TRAIN : FOR_LIBRARY);
+    ck_assert_int_eq(settings_set(&s, cases[_i / 2][0], cases[_i / 2][1], &(error){0}), EASGD_OK);
+    for (int workers = 2; workers < 10; workers++)
+        ck_assert_str_eq(plan_method(&s, workers)->center, cases[_i / 2][2]);
+    settings_free(&s);
+}
+END_TEST
+
+typedef struct stall {
+    int round;
+    double x_after;
+} stall;
+
+static const char *mark_of(const stall *state, int worker)
+{
+    char name[32];
+    snprintf(name, sizeof name, "mark-%d-%d", state->round, worker);
+    return test_path(name);
+}
+
+static bool await_mark(const stall *state, int worker)
+{
+    const char *path = mark_of(state, worker);
+    for (int tries = 0; tries < 20000 && !file_exists(path); tries++)
+        clock_sleep(1e-3);
+    return file_exists(path);
+}
+
+/* Worker 0 stalls until the others have done nearly half of the run. They then wait until it is at work
+ * again.
+ */
+static int stall_and_return(void *user, const easgd_batch *dealt, const double *x, double *loss,
+                            double *gradient)
+{
+    stall *state = user;
+    bool stalls = dealt->worker == 0, in_time = true;
+    if (stalls && dealt->step == 5)
+        state->x_after = *x;
+    if (dealt->step == (stalls ? 50 : 900))
+        file_replace(mark_of(state, dealt->worker), "x", 1, &(error){0});
+    for (int other = 1; stalls && dealt->step == 2 && other < dealt->workers; other++)
+        in_time &= await_mark(state, other);
+    if (!stalls && dealt->step == 900)
+        in_time = await_mark(state, 0);
+    return in_time ? noisy_bowl(NULL, dealt, x, loss, gradient) : 1;
+}
+
+static double last_of_worker_0(const char *run, const char *column)
+{
+    size_t count;
+    double *workers = run_column(run, "/workers/worker", &count), *values = run_column(run, column, &count);
+    double last = NAN;
+    for (size_t i = 0; i < count; i++)
+        last = workers[i] == 0 ? values[i] : last;
+    free(workers);
+    free(values);
+    return last;
+}
+
+START_TEST(a_stale_worker_rejoins_from_the_center)
+{
+    const char *run = test_path("stale.h5");
+    stall state = {.round = _i};
+    double x = 100;
+    error err =
+        minimise(handle_with("optimizer=nesterov lr=0.02 warmup=0 tau=4 steps=6000 center=%s transport=%s "
+                             "force=1 out=%s",
+                             _i % 2 ? "pull" : "mean", _i / 2 ? "rma" : "shared", run),
+                 1, &x, stall_and_return, &state);
+    assert_ok(err);
+    ck_assert_double_lt(fabs(state.x_after), 1);
+    ck_assert_double_lt(fabs(x), 0.01);
+    ck_assert_double_ge(last_of_worker_0(run, "/workers/rejoins"), 1);
+    ck_assert_double_ge(last_of_worker_0(run, "/workers/discarded_samples"), 4);
+}
+END_TEST
+
 START_TEST(the_option_lists_exactly_the_methods)
 {
     char names[256] = "";
@@ -191,5 +278,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_mean_center_moves_by_the_mean_of_all_steps, 0, 4);
     tcase_add_test(tests, diloco_takes_nesterov_steps_on_the_mean);
     tcase_add_test(tests, a_smaller_rho_lets_workers_go_further);
+    tcase_add_loop_test(tests, the_center_is_the_mean_unless_the_published_exchange_is_asked_for, 0, 10);
+    tcase_add_loop_test(tests, a_stale_worker_rejoins_from_the_center, 0, 4);
     tcase_add_test(tests, the_option_lists_exactly_the_methods);
 }

@@ -245,7 +245,7 @@ static schedule schedule_of(const char *const *options)
     settings_start(&s, FOR_TRAIN);
     set_all(&s, OPTIONS("lr", "2"));
     set_all(&s, options);
-    schedule plan = schedule_from(&s);
+    schedule plan = schedule_from(&s, 1000);
     settings_free(&s);
     return plan;
 }
@@ -270,6 +270,31 @@ START_TEST(schedules_rise_then_take_their_shape)
 }
 END_TEST
 
+START_TEST(only_an_automatic_warm_up_is_limited_in_steps)
+{
+    settings s;
+    settings_start(&s, FOR_TRAIN);
+    ck_assert_double_eq_tol(schedule_from(&s, 1e9).warmup * 1e9, 200, 1e-9);
+    set_all(&s, OPTIONS("warmup", "0.05"));
+    ck_assert_double_eq(schedule_from(&s, 1e9).warmup, 0.05);
+    settings_free(&s);
+}
+END_TEST
+
+START_TEST(a_time_limit_cools_only_a_run_that_it_cuts_short)
+{
+    schedule plan = schedule_of(OPTIONS("schedule", "linear"));
+    for (int percent = 0; percent < 100; percent++) {
+        double share = percent / 100.0;
+        ck_assert_double_ge(schedule_ceiling(&plan, share), schedule_rate(&plan, share, share + 0.01));
+    }
+    ck_assert_double_eq_tol(schedule_ceiling(&plan, 0.85), 1, 1e-12);
+    ck_assert(schedule_ceiling(&plan, 1.1) > 0 && schedule_ceiling(&plan, 1.1) < 0.01);
+    plan = schedule_of(OPTIONS("schedule", "constant"));
+    ck_assert_double_eq(schedule_ceiling(&plan, 0.99), 2);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, two_steps_match_worked_values, 0, COUNT_OF(rules));
@@ -281,4 +306,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, settling_pays_a_debt_once);
     tcase_add_test(tests, constants_are_options);
     tcase_add_loop_test(tests, schedules_rise_then_take_their_shape, 0, 5);
+    tcase_add_test(tests, only_an_automatic_warm_up_is_limited_in_steps);
+    tcase_add_test(tests, a_time_limit_cools_only_a_run_that_it_cuts_short);
 }
