@@ -30,7 +30,7 @@ SHAPES = [
     Shape("letter", "200,200", 20, classes=True),
     Shape("201_pol", "64,64,64", 20, classes=False),
 ]
-RULES = [*product(["nesterov"], [0.005, 0.02, 0.08, 0.32]), *product(["adam"], [0.001, 0.004, 0.016])]
+RULES = [*product(["nesterov"], [0.04, 0.08, 0.32, 0.64]), *product(["adam"], [0.004, 0.016, 0.032, 0.064])]
 BATCHES = (64, 256, 1024)  # over all cores
 SLACK = 1.1  # the error that counts as reached, over the least in the grid
 ROWS, TEST_ROWS = 100_000, 20_000
