@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "options/config.h"
+#include "options/value.h"
 #include <getopt.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@ enum { MOST_OPTIONS = sizeof(option_flags), OPERAND = 1, LONG_OPTION = 256 };
 typedef struct flag_table {
     char names[MOST_OPTIONS][OPTION_CHOICE_SIZE];
     struct option flags[MOST_OPTIONS + 1];
+    const char *typed[MOST_OPTIONS]; /* for each row of the option table: its value so far, or NULL */
 } flag_table;
 
 static void list_flags(int command_id, flag_table *table)
@@ -25,13 +27,36 @@ static void list_flags(int command_id, flag_table *table)
         }
 }
 
+/* NULL for an option that is left to its automatic choice. */
+static json_t *given_value(const settings *s, const option_row *row)
+{
+    return settings_given(s, row) ? value_to_json(row, (const char *)s + row->offset) : NULL;
+}
+
+/* Of two different values, neither may be passed over. */
+static void set_flag(flag_table *table, const option_row *row, const char *key, const char *value,
+                     settings *s, error *err)
+{
+    const char **earlier = &table->typed[row - option_rows];
+    json_t *before = given_value(s, row);
+    settings_set(s, key, value, err);
+    json_t *after = given_value(s, row);
+    if (*earlier && !option_repeats(row) && strcmp(*earlier, value) != 0 && !json_equal(before, after))
+        fail(err, EASGD_ERR_INPUT, "--%s is given twice, as '%.60s' and as '%.60s'; it takes one value", key,
+             *earlier, value);
+    *earlier = value;
+    json_decref(before);
+    json_decref(after);
+}
+
 /* The key is taken from the word as typed, because getopt_long would accept an abbreviation. */
-static void read_flag(const char *word, int found, settings *s, error *err)
+static void read_flag(flag_table *table, const char *word, int found, settings *s, error *err)
 {
     char key[64];
     const char *name = word + strspn(word, "-");
     snprintf(key, sizeof key, "%.*s", (int)strcspn(name, "="), name);
-    if (!option_find(s->command, key, err))
+    const option_row *row = option_find(s->command, key, err);
+    if (!row)
         return;
     if (name != word + 2)
         fail(err, EASGD_ERR_INPUT, "options begin with two dashes: write --%s", key);
@@ -41,7 +66,7 @@ static void read_flag(const char *word, int found, settings *s, error *err)
     else if (found == ':' || (optarg && !strchr(word, '=') && strncmp(optarg, "--", 2) == 0))
         fail(err, EASGD_ERR_INPUT, "--%s needs a value", key);
     else
-        settings_set(s, key, optarg ? optarg : "true", err);
+        set_flag(table, row, key, optarg ? optarg : "true", s, err);
 }
 
 static help_wanted find_help(int count, char **words)
@@ -87,7 +112,7 @@ easgd_status arguments_read(const command *which, int count, char **words, setti
         if (found == OPERAND)
             text_list_add(operands, optarg, err);
         else
-            read_flag(words[at], found, s, err);
+            read_flag(&table, words[at], found, s, err);
     for (int i = optind; i < count; i++)
         text_list_add(operands, words[i], err);
     if (!failed(err) && which->takes_config)

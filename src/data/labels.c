@@ -1,13 +1,14 @@
 /* The rules that tell classes from targets, and the search for a label's class. */
 #include "data/labels.h"
 #include "base/memory.h"
+#include "data/class_codes.h"
 #include "data/decimal.h"
 #include "data/input_limits.h"
 #include "data/spelling.h"
 #include <math.h>
 #include <strings.h>
 
-enum { FEW_CLASSES = 20, SHOWN_LENGTH = 60 };
+enum { SHOWN_LENGTH = LABEL_TEXT_SIZE - 1 };
 
 raw_label label_from_text(const char *text, size_t length)
 {
@@ -61,19 +62,6 @@ static int compare_values(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* Whole numbers are classes if they are few and recur, or if they count up from 0 or 1 as codes do. */
-static bool numbers_are_classes(const tally *seen, const double *sorted)
-{
-    size_t distinct = seen->values.count, rows = (size_t)seen->counts.numbers;
-    if (seen->counts.overflows || seen->counts.fractions)
-        return false;
-    bool codes =
-        (sorted[0] == 0 || sorted[0] == 1) && sorted[distinct - 1] - sorted[0] == (double)(distinct - 1);
-    if (distinct <= FEW_CLASSES)
-        return codes || distinct <= 2 || rows >= 3 * distinct;
-    return codes && rows >= 4 * distinct;
-}
-
 /* Names each class once. Of the spellings of a number it keeps the first in sorted order. */
 static void name_classes(const tally *seen, const double *sorted, const char *origin,
                          const listener *audience, schema *layout, error *err)
@@ -106,7 +94,7 @@ static void name_classes(const tally *seen, const double *sorted, const char *or
     dictionary_free(&texts);
 }
 
-static easgd_status check_classes(const tally *seen, const char *origin, error *err)
+static easgd_status check_classes(const tally *seen, const double *sorted, const char *origin, error *err)
 {
     size_t distinct = seen->words.count + seen->values.count;
     if (seen->counts.overflows || distinct > MAX_CLASSES)
@@ -118,10 +106,16 @@ static easgd_status check_classes(const tally *seen, const char *origin, error *
             err, EASGD_ERR_INPUT,
             "%s has %zu different numbers with fractions, which are no classes; use --model linear or mlp",
             origin, distinct);
+    if (seen->values.count && fmax(-sorted[0], sorted[seen->values.count - 1]) >= 0x1p53)
+        return fail(
+            err, EASGD_ERR_INPUT,
+            "%s has numbers beyond 2^53, which are too large to tell apart as classes; number the classes "
+            "from 0, or give --label-kind targets",
+            origin);
     for (size_t i = 0; i < seen->words.count; i++)
         if (!is_utf8(dictionary_text(&seen->words, i), seen->words.words[i].length))
-            return fail(err, EASGD_ERR_INPUT, "%s holds text that is not UTF-8; save the file as UTF-8",
-                        origin);
+            return fail(err, EASGD_ERR_INPUT,
+                        "%s holds text that is not UTF-8; name its encoding with --encoding", origin);
     return EASGD_OK;
 }
 
@@ -139,10 +133,14 @@ easgd_status labels_decide(const tally *seen, label_kind wanted, const char *ori
     if (wanted == LABELS_AUTOMATIC && seen->counts.texts)
         wanted = tally_is_flawed_numbers(seen, seen->words.count + count, seen->words.count) ? LABELS_TARGETS
                                                                                              : LABELS_CLASSES;
-    if (wanted == LABELS_AUTOMATIC)
-        wanted = numbers_are_classes(seen, sorted) ? LABELS_CLASSES : LABELS_TARGETS;
+    if (wanted == LABELS_AUTOMATIC) {
+        number_kind kind = number_kind_of(seen, sorted, layout->label_name);
+        wanted = kind == NUMBERS_CODES ? LABELS_CLASSES : LABELS_TARGETS;
+        if (kind == NUMBERS_COUNTS)
+            tell(audience, "%s looks like counts; if it names classes, give --label-kind classes", origin);
+    }
     layout->labels = wanted;
-    if (wanted == LABELS_CLASSES && !check_classes(seen, origin, err))
+    if (wanted == LABELS_CLASSES && !check_classes(seen, sorted, origin, err))
         name_classes(seen, sorted, origin, audience, layout, err);
     free(sorted);
     return err->status;
@@ -173,6 +171,29 @@ double label_map_find(const label_map *map, const raw_label *label)
     return at < 0 ? NAN : (double)map->values.words[at].uses;
 }
 
+int64_t label_map_count_unseen(const label_map *map, const tally *seen, char example[LABEL_TEXT_SIZE])
+{
+    int64_t rows = 0;
+    for (size_t i = 0; i < seen->words.count; i++) {
+        raw_label label = label_from_text(dictionary_text(&seen->words, i), seen->words.words[i].length);
+        if (!isnan(label.value) || !isnan(label_map_find(map, &label)))
+            continue;
+        if (!rows)
+            snprintf(example, LABEL_TEXT_SIZE, "%s", label.text);
+        rows += seen->words.words[i].uses;
+    }
+    for (size_t i = 0; i < seen->values.count; i++) {
+        raw_label label = {0};
+        memcpy(&label.value, dictionary_text(&seen->values, i), sizeof label.value);
+        if (!isnan(label_map_find(map, &label)))
+            continue;
+        if (!rows)
+            number_text(label.value, example);
+        rows += seen->values.words[i].uses;
+    }
+    return rows;
+}
+
 easgd_status label_refuse(const label_map *map, const raw_label *label, const char *place, error *err)
 {
     char digits[NUMBER_TEXT_SIZE];
@@ -182,6 +203,9 @@ easgd_status label_refuse(const label_map *map, const raw_label *label, const ch
     if (!label->length && !isfinite(label->value))
         return fail(err, EASGD_ERR_INPUT, "%s: the label is %s; remove the row or give it a label", place,
                     isnan(label->value) ? "NaN or missing" : "infinite");
+    if (label->length && !is_utf8(label->text, label->length))
+        return fail(err, EASGD_ERR_INPUT, "%s: the label is not UTF-8; name its encoding with --encoding",
+                    place);
     if (!classes->count)
         return fail(err, EASGD_ERR_INPUT,
                     "%s: the label '%.*s' is not a finite number; correct it, or use a model of classes such "

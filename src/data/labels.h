@@ -5,6 +5,11 @@
 #include "data/schema.h"
 #include "data/tally.h"
 
+enum {
+    LABEL_UNSEEN = -1, /* in place of a class number */
+    LABEL_TEXT_SIZE = 61,
+};
+
 /* A label as a file has it: a number, a text, both (such as "+1" or "true"), or neither if it is missing. */
 typedef struct raw_label {
     double value;     /* NaN if it is no number */
@@ -35,6 +40,9 @@ easgd_status label_map_start(label_map *map, const schema *layout, error *err);
 
 /* The class number or the target; NaN if the schema has no place for this label. */
 double label_map_find(const label_map *map, const raw_label *label);
+
+/* The rows in the tally whose label has no place in the schema, and one such label if there are any. */
+int64_t label_map_count_unseen(const label_map *map, const tally *seen, char example[LABEL_TEXT_SIZE]);
 
 /* Fails, saying why label_map_find found nothing for the label at this place in a file. */
 easgd_status label_refuse(const label_map *map, const raw_label *label, const char *place, error *err);

@@ -61,6 +61,14 @@ static json_t *words_to_json(const dictionary *words)
     return list;
 }
 
+static json_t *texts_to_json(const text_list *texts)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < texts->count; i++)
+        json_array_append_new(list, json_string(texts->items[i]));
+    return list;
+}
+
 static json_t *column_to_json(const schema_column *column)
 {
     json_t *out = json_pack("{ss ss}", "name", column->name, "role", column_role_names[column->role]);
@@ -73,13 +81,12 @@ static json_t *column_to_json(const schema_column *column)
 
 static json_t *table_to_json(const schema *layout)
 {
-    json_t *columns = json_array(), *missing = json_array();
+    json_t *columns = json_array();
     for (size_t i = 0; i < layout->column_count; i++)
         json_array_append_new(columns, column_to_json(&layout->columns[i]));
-    for (size_t i = 0; i < layout->missing.count; i++)
-        json_array_append_new(missing, json_string(layout->missing.items[i]));
-    return json_pack("{sb sb so so}", "header", layout->named_columns, "decimal_comma", layout->decimal_comma,
-                     "missing", missing, "columns", columns);
+    return json_pack("{sb sb so so so}", "header", layout->named_columns, "decimal_comma",
+                     layout->decimal_comma, "missing", texts_to_json(&layout->missing), "not_missing",
+                     texts_to_json(&layout->not_missing), "columns", columns);
 }
 
 json_t *schema_to_json(const schema *layout, error *err)
@@ -123,6 +130,16 @@ static bool words_from_json(json_t *list, dictionary *out, error *err)
     return true;
 }
 
+static bool texts_from_json(json_t *list, text_list *out, error *err)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *text = json_string_value(json_array_get(list, i));
+        if (!text || text_list_add(out, text, err))
+            return false;
+    }
+    return true;
+}
+
 static bool column_from_json(json_t *stored, schema *out, error *err)
 {
     const char *name, *role;
@@ -150,11 +167,9 @@ static bool table_from_json(json_t *stored, schema *out, error *err)
         return false;
     out->named_columns = header;
     out->decimal_comma = decimal_comma;
-    for (size_t i = 0; i < json_array_size(missing); i++) {
-        const char *word = json_string_value(json_array_get(missing, i));
-        if (!word || text_list_add(&out->missing, word, err))
-            return false;
-    }
+    if (!texts_from_json(missing, &out->missing, err) ||
+        !texts_from_json(json_object_get(stored, "not_missing"), &out->not_missing, err))
+        return false;
     for (size_t i = 0; i < json_array_size(columns); i++)
         if (!column_from_json(json_array_get(columns, i), out, err))
             return false;
@@ -221,5 +236,6 @@ void schema_free(schema *layout)
     free(layout->feature_path);
     dictionary_free(&layout->classes);
     text_list_free(&layout->missing);
+    text_list_free(&layout->not_missing);
     *layout = (schema){0};
 }

@@ -41,6 +41,7 @@ typedef struct schema {
     bool named_columns;                   /* it had a header */
     bool decimal_comma;                   /* it wrote 1,5 for 1.5 */
     text_list missing;                    /* the user's own words for a missing cell */
+    text_list not_missing;                /* usual words for a missing cell, which the user gave as names */
 } schema;
 
 /* A new object. The caller may add members of its own, such as the scaling: schema_from_json skips them. */

@@ -69,6 +69,7 @@ void tally_merge(tally *column, parcel *box, size_t most, error *err)
     column->counts.numbers += more.numbers;
     column->counts.texts += more.texts;
     column->counts.missing += more.missing;
+    column->counts.padded += more.padded;
     column->counts.fractions |= more.fractions;
     column->counts.overflows += more.overflows;
     column->counts.sum_error += more.sum_error;

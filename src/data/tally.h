@@ -8,6 +8,7 @@ typedef struct tally {
     struct tally_counts {
         int64_t numbers, texts, missing;
         int64_t overflows;     /* values that found a dictionary full */
+        int64_t padded;        /* whole numbers with a leading zero, while there are no fractions */
         bool fractions;        /* whether any number is not whole */
         double sum, sum_error; /* together good to about 30 digits, so the order of additions does not show */
     } counts;

@@ -15,12 +15,15 @@ static void start_rules(const catalog_request *request, reading *rules, error *e
 {
     const text_list *missing = &rules->options->missing;
     rules->known = request->known;
+    rules->validating = rules->known && request->paths->items == rules->options->validate.items;
     rules->piece_bytes = MIN(MAX(request->span_bytes / USUALLY_MIXED, SMALLEST_PIECE), LARGEST_PIECE);
     if (request->known)
         schema_copy(request->known, &rules->layout, err);
     rules->numeric_labels = labels_are_numbers(&rules->layout);
     for (size_t i = 0; i < missing->count; i++)
         text_list_add(&rules->layout.missing, missing->items[i], err);
+    for (size_t i = 0; i < rules->options->not_missing.count; i++)
+        text_list_add(&rules->layout.not_missing, rules->options->not_missing.items[i], err);
 }
 
 /* Collective. Ranks on different hosts may see different files under one name. */
@@ -107,17 +110,21 @@ static void refuse_column_options(const catalog_request *request, const catalog 
         fail(err, EASGD_ERR_INPUT, "the %s in %s, which has no column '%s' for --target",
              request->labels == LABELS_TARGETS ? "right-hand side is" : "labels are",
              files->sources->file.path, options->target);
-    if (rules->known || rules->vector || files->sources->format == &table_format)
+    if (rules->known || rules->vector || source_is_table(files->sources))
         return;
     bool target_used =
         request->label_paths || (target != NO_COLUMN && rules->layout.columns[target].role == COLUMN_LABEL);
-    const char *option = options->ignore.count                 ? "ignore"
-                         : options->categorical.count          ? "categorical"
+    const char *option = options->ignore.count        ? "ignore"
+                         : options->categorical.count ? "categorical"
+                         : options->numeric.count     ? "numeric"
+                         : options->missing.count && !rules->layout.column_count && !request->label_paths
+                             ? "missing"
                          : options->has.target && !target_used ? "target"
                                                                : NULL;
     if (option)
-        fail(err, EASGD_ERR_INPUT, "--%s picks a column of a table, and the format of %s is %s; %s", option,
-             files->sources->file.path, files->sources->format->name,
+        fail(err, EASGD_ERR_INPUT, "--%s %s of a table, and the format of %s is %s; %s", option,
+             strcmp(option, "missing") ? "picks a column" : "marks cells", files->sources->file.path,
+             files->sources->format->name,
              rules->layout.column_count ? "import the table again with that option"
              : rules->exact             ? "its right-hand side can be named with --y or --rhs"
                                         : "its labels can be named with --y or --labels");
@@ -151,6 +158,31 @@ static void settle_features(catalog *files, error *err)
              layout->column_count == 1 ? ": its lines have only one column"
              : layout->column_count    ? ": every column but the label was dropped"
                                        : "");
+}
+
+/* Labels that a known schema has no place for. Only rows that are scored may have them. */
+static void tell_unseen_labels(const catalog *files, const tally *seen, error *err)
+{
+    const reading *rules = &files->rules;
+    const char *path = files->sources->file.path;
+    char example[LABEL_TEXT_SIZE];
+    long long unseen = label_map_count_unseen(&rules->classes, seen, example);
+    bool predicting = rules->need == NEED_ALL_ROWS;
+    if (!unseen || !(predicting || rules->validating))
+        return;
+    if (rules->layout.labels == LABELS_TARGETS)
+        tell(predicting ? rules->audience : NULL,
+             "%s: %lld rows have a label that is no number, such as '%s', and are not scored", path, unseen,
+             example);
+    else if (rules->validating && unseen == files->rows)
+        fail(err, EASGD_ERR_INPUT,
+             "%s: the label '%s' was not seen in training, and nor was any other of its labels", path,
+             example);
+    else
+        tell(rules->audience,
+             "%s: %lld rows have a label that was not seen in training, such as '%s'; they count as wrong, "
+             "and add nothing to the loss",
+             path, unseen, example);
 }
 
 static void settle_labels(catalog *files, const tally *seen, label_kind wanted, error *err)
@@ -280,6 +312,8 @@ easgd_status catalog_open(const comm *world, const comm *host, const catalog_req
         settle_labels(files, &found.labels, wanted, err);
     if (!failed(err) && !label_map_start(&files->rules.classes, &files->rules.layout, err))
         take_pieces(files, &found, request, err);
+    if (!failed(err) && files->rules.known && files->labelled)
+        tell_unseen_labels(files, &found.labels, err);
     if (!failed(err))
         catalog_expect(files, 0, files->rows);
     survey_free(&found, columns);
@@ -353,10 +387,16 @@ static void read_as_stored(catalog *files, source *from, const piece *part, row_
         return;
     for (size_t i = 0; out->labelled && !from->labels.present && i < rows; i++)
         out->labels[first + i] = NAN;
-    if (!from->format->read(from, &files->rules, part, out, err) && out->count != first + rows)
-        fail(err, EASGD_ERR_INPUT, "%s changed while it was being read", from->file.path);
-    if (out->labelled && from->labels.present && !failed(err))
-        label_array_read(&from->labels, &files->rules, part->first, rows, out->labels + first, err);
+    error cause = {0}; /* which a change to the file would explain better */
+    if (!from->format->read(from, &files->rules, part, out, &cause) && out->count != first + rows)
+        fail(&cause, EASGD_ERR_INPUT, "%s changed while it was being read", from->file.path);
+    if (out->labelled && from->labels.present && !failed(&cause))
+        label_array_read(&from->labels, &files->rules, part->first, rows, out->labels + first, &cause);
+    input_file_check_unchanged(&from->file, err);
+    if (from->labels.owned_path)
+        input_file_check_unchanged(&from->labels.file, err);
+    if (failed(&cause))
+        fail(err, cause.status, "%s", cause.message);
 }
 
 easgd_status catalog_read(catalog *files, size_t index, row_buffer *out, error *err)

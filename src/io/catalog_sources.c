@@ -99,6 +99,15 @@ static source *find_partner(catalog *files, const source *labels, error *err)
     return !is_vector(labels) ? NULL : fitting ? fitting : any;
 }
 
+static void remove_closed_sources(catalog *files)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < files->source_count; i++)
+        if (files->sources[i].file.path)
+            files->sources[kept++] = files->sources[i];
+    files->source_count = kept;
+}
+
 /* Among NumPy and IDX files, a vector is the labels of a matrix, and no source of its own. */
 static void pair_arrays(catalog *files, error *err)
 {
@@ -114,18 +123,15 @@ static void pair_arrays(catalog *files, error *err)
             source_close(labels);
         }
     }
-    size_t kept = 0;
-    for (size_t i = 0; i < files->source_count; i++)
-        if (files->sources[i].format)
-            files->sources[kept++] = files->sources[i];
-    files->source_count = kept;
+    remove_closed_sources(files);
 }
 
 /* --y names a file for data that has no datasets. A schema's user has other rows, and so other labels. */
 static void find_label_file(source *from, reading *rules, error *err)
 {
-    bool given = rules->options->has.y && from->format->open != hdf5_format.open && !from->inline_labels &&
-                 file_exists(rules->options->y) && (!rules->known || rules->need == NEED_ALL_ROWS);
+    bool given = rules->options->has.y && strcmp(from->format->name, hdf5_format.name) != 0 &&
+                 !from->inline_labels && file_exists(rules->options->y) &&
+                 (!rules->known || rules->need == NEED_ALL_ROWS);
     char *path = given                 ? text_format(err, "%s", rules->options->y)
                  : is_bare_array(from) ? data_paths_label_twin(from->file.path, err)
                                        : NULL;
@@ -141,31 +147,63 @@ static void attach_labels(const catalog_request *request, catalog *files, error 
         fail(err, EASGD_ERR_INPUT,
              "there are %zu files of data and %zu of labels or right-hand sides; each needs one",
              files->source_count, given->count);
+    if (!given)
+        remove_closed_sources(files);
     if (!given && !request->lone_files)
         pair_arrays(files, err);
     for (size_t i = 0; i < files->source_count && !failed(err); i++) {
         source *from = &files->sources[i];
+        if (!from->file.path)
+            continue;
         if (given)
             catalog_open_vector(given->items[i], &files->rules, &files->rules.scratch, &from->labels, err);
         else if (!request->lone_files && !from->labels.present)
             find_label_file(from, &files->rules, err);
         source_rest(from);
     }
+    remove_closed_sources(files);
 }
 
-static void open_source(catalog *files, source *from, error *err)
+static void refuse_mixture(const source *first, const source *from, error *err)
 {
-    const source *first = files->sources;
-    if (source_recognise(from, err))
-        return;
-    bool table = from->format == &table_format;
-    if (table != (first->format == &table_format))
+    if (first && source_is_table(from) != source_is_table(first))
         fail(err, EASGD_ERR_INPUT,
              "%s and %s cannot be read together, as only %s is a table; give a file of labels with --labels",
-             first->file.path, from->file.path, (table ? from : first)->file.path);
-    else
-        from->format->open(from, &files->rules, err);
+             first->file.path, from->file.path, (source_is_table(from) ? from : first)->file.path);
+}
+
+/* `first` is the first source that has rows, or NULL. Whether HDF5 is a table shows only once it is open. */
+static void open_source(catalog *files, const source *first, source *from, error *err)
+{
+    if (!source_recognise(from, err) && from->format != &hdf5_format)
+        refuse_mixture(first, from, err);
+    if (!failed(err) && !from->format->open(from, &files->rules, err))
+        refuse_mixture(first, from, err);
     source_rest(from);
+}
+
+/* Closes the files that have no rows, as a parallel writer leaves them, unless there are no others. */
+static void open_each_source(catalog *files, error *err)
+{
+    const source *first = NULL;
+    error empty = {0};
+    size_t empty_count = 0;
+    for (source *from = files->sources; from < files->sources + files->source_count && !failed(err); from++) {
+        error cause = {0};
+        open_source(files, first, from, &cause);
+        if (failed(&cause))
+            fail(from->empty ? &empty : err, cause.status, "%s", cause.message);
+        empty_count += from->empty;
+        if (from->empty)
+            source_close(from);
+        else if (!first)
+            first = from;
+    }
+    if (!first)
+        fail(err, empty.status, "%s", empty.message);
+    else if (empty_count && !failed(err))
+        tell(files->rules.audience, "%s; files without rows are left out, %zu in all", empty.message,
+             empty_count);
 }
 
 easgd_status catalog_open_sources(const comm *host, const catalog_request *request, catalog *files,
@@ -177,16 +215,18 @@ easgd_status catalog_open_sources(const comm *host, const catalog_request *reque
     files->sources = allocate(paths.count, sizeof *files->sources, err);
     for (size_t i = 0; i < paths.count && !failed(err); i++)
         inputs[i].path = paths.items[i];
-    input_files_prepare(host, inputs, paths.count, &files->rules.scratch, err);
+    const settings *options = files->rules.options;
+    input_files_prepare(host, inputs, paths.count, options->has.encoding ? options->encoding : NULL,
+                        &files->rules.scratch, err);
     label_need need = files->rules.need;
     if (request->label_paths)
         files->rules.need = NEED_NO_LABELS;
     for (size_t i = 0; i < paths.count && !failed(err); i++) {
-        source *from = &files->sources[files->source_count++];
-        from->file = inputs[i];
+        files->sources[files->source_count++].file = inputs[i];
         paths.items[i] = NULL;
-        open_source(files, from, err);
     }
+    if (!failed(err))
+        open_each_source(files, err);
     files->rules.need = need;
     if (!failed(err))
         attach_labels(request, files, err);

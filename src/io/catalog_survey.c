@@ -3,6 +3,7 @@
 #include "data/holdout.h"
 #include "data/input_limits.h"
 #include "io/catalog.h"
+#include <string.h>
 
 enum { SMALLEST_DIVIDED_BYTES = 1 << 20 };
 
@@ -36,8 +37,9 @@ static void survey_my_share(const comm *world, catalog *files, bool dividing, su
         size_t first = found->piece_count;
         if ((owner || divided) && start < end)
             from->format->survey(from, rules, start, end, found, err);
-        if (owner && from->labels.present && !rules->known && !rules->exact && !failed(err))
-            label_array_survey(&from->labels, &found->labels, err);
+        bool counted = rules->known ? rules->layout.labels == LABELS_CLASSES : !rules->exact;
+        if (owner && from->labels.present && counted && !failed(err))
+            label_array_survey(&from->labels, rules, &found->labels, err);
         for (size_t k = first; k < found->piece_count; k++)
             found->pieces[k].source = (int32_t)i;
         source_rest(from);
@@ -66,6 +68,8 @@ static void merge(survey *found, size_t columns, parcel *box, error *err)
     found->counts.empty_rows += more.empty_rows;
     found->counts.total_rows += more.total_rows;
     found->counts.decimal_commas += more.decimal_commas;
+    if (!*found->counts.missing_label)
+        memcpy(found->counts.missing_label, more.missing_label, sizeof more.missing_label);
     parcel_take(box, &pieces, sizeof pieces);
     for (piece part; pieces--; survey_add_piece(found, &part, err))
         parcel_take(box, &part, sizeof part);

@@ -16,6 +16,7 @@ easgd_status dense_array_adopt(source *from, const reading *rules, error *err)
     if (values->width > MAX_FEATURES)
         fail(err, EASGD_ERR_INPUT, "%s has rows of %zu values; the limit is %d", from->file.path,
              values->width, MAX_FEATURES);
+    from->empty = !values->rows;
     if (!values->rows || !values->width)
         fail(err, EASGD_ERR_INPUT, "%s holds an empty array", from->file.path);
     from->rows = values->rows;
@@ -103,36 +104,37 @@ static easgd_status visit_labels(array *labels, int64_t first, size_t count, lab
     return err->status;
 }
 
-static bool count_label(void *seen, const raw_label *label, size_t index, error *err)
-{
-    (void)index;
-    labels_count(seen, label, err);
-    return label->length || isfinite(label->value);
-}
-
-easgd_status label_array_survey(array *labels, tally *seen, error *err)
-{
-    const schema undecided = {0};
-    return visit_labels(labels, 0, (size_t)labels->rows, count_label, seen,
-                        &(label_map){.layout = &undecided}, err);
-}
-
 typedef struct label_destination {
-    const label_map *map;
+    const reading *rules;
+    tally *seen;
     double *out;
 } label_destination;
+
+static bool count_label(void *self, const raw_label *label, size_t index, error *err)
+{
+    (void)index;
+    const label_destination *to = self;
+    labels_count(to->seen, label, err);
+    return label->length || isfinite(label->value) || to->rules->known;
+}
+
+easgd_status label_array_survey(array *labels, const reading *rules, tally *seen, error *err)
+{
+    const schema undecided = {0};
+    return visit_labels(labels, 0, (size_t)labels->rows, count_label,
+                        &(label_destination){rules, .seen = seen}, &(label_map){.layout = &undecided}, err);
+}
 
 static bool store_label(void *self, const raw_label *label, size_t index, error *err)
 {
     (void)err;
-    label_destination *to = self;
-    to->out[index] = label_map_find(to->map, label);
-    return !isnan(to->out[index]);
+    const label_destination *to = self;
+    return find_label(to->rules, label, &to->out[index]);
 }
 
 easgd_status label_array_read(array *labels, const reading *rules, int64_t first, size_t count, double *out,
                               error *err)
 {
-    return visit_labels(labels, first, count, store_label, &(label_destination){&rules->classes, out},
+    return visit_labels(labels, first, count, store_label, &(label_destination){rules, .out = out},
                         &rules->classes, err);
 }

@@ -110,9 +110,9 @@ static const char *choose_features(opening *state, error *err)
 {
     const reading *rules = state->rules;
     if (rules->options->has.x && !rules->vector) {
-        if (!is_present(state->file, rules->options->x))
-            refuse(state, "nothing is at --x ", rules->options->x, err);
-        return rules->options->x;
+        if (!is_present(state->file, rules->options->x.items[0]))
+            refuse(state, "nothing is at --x ", rules->options->x.items[0], err);
+        return rules->options->x.items[0];
     }
     const char *name =
         first_present(state->file, rules->layout.feature_path, rules->vector ? vector_names : feature_names);

@@ -66,6 +66,7 @@ easgd_status hdf5_sparse_open(hid_t file, const char *name, source *from, const 
     else if (shape[0] < 1 || shape[1] < 1 || shape[1] > MAX_FEATURES)
         fail(err, EASGD_ERR_INPUT, "%s: %s is %lld x %lld; it needs a row, and from 1 to %d columns", path,
              name, (long long)shape[0], (long long)shape[1], MAX_FEATURES);
+    from->empty = !shape[0] && shape[1];
     bool by_columns = is_by_columns(group, err);
     H5Gclose(group);
     sparse_group *matrix = failed(err) ? NULL : allocate(1, sizeof *matrix, err);

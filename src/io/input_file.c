@@ -2,9 +2,11 @@
 #include "io/input_file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "data/hash.h"
 #include "data/input_limits.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,7 +14,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { UNPACK_BYTES = 1 << 18 };
+enum { UNPACK_BYTES = 1 << 18, LONGEST_CHARACTER = 16 };
 
 static const char *scratch_folder(void)
 {
@@ -92,19 +94,39 @@ void input_file_rest(input_file *file)
 
 static bool is_gzip(const unsigned char *start) { return start[0] == 0x1f && start[1] == 0x8b; }
 
-static void inspect(input_file *file, error *err)
+static uint64_t version_of(const struct stat *facts)
+{
+    const int64_t marks[] = {(int64_t)facts->st_ino, facts->st_size, facts->st_mtim.tv_sec,
+                             facts->st_mtim.tv_nsec};
+    return hash_bytes(0, marks, sizeof marks) | 1;
+}
+
+easgd_status input_file_check_unchanged(const input_file *file, error *err)
+{
+    struct stat facts;
+    if (!file->version)
+        return err->status;
+    /* A file that is open stays readable when its name is removed. */
+    if (stat(file->path, &facts) == 0 && version_of(&facts) != file->version)
+        fail(err, EASGD_ERR_INPUT, "%s changed while it was being read", file->path);
+    return err->status;
+}
+
+static void inspect(input_file *file, const char *encoding, error *err)
 {
     struct stat facts;
     if (stat(file->path, &facts)) {
         fail_reading(file, err);
         return;
     }
-    unsigned char magic[2] = {0};
+    unsigned char magic[4] = {0};
     file->size = facts.st_size;
-    if (S_ISREG(facts.st_mode) && file->size >= 2)
+    if (S_ISREG(facts.st_mode) && file->size >= (int64_t)sizeof magic)
         input_file_read(file, 0, magic, sizeof magic, err);
     input_file_rest(file);
-    file->unpacked = !S_ISREG(facts.st_mode) || is_gzip(magic);
+    file->recoded = encoding && memcmp(magic, "\x89HDF", 4) != 0 && memcmp(magic, "\x93NUM", 4) != 0;
+    file->unpacked = !S_ISREG(facts.st_mode) || is_gzip(magic) || file->recoded;
+    file->version = file->unpacked ? 0 : version_of(&facts);
 }
 
 static void write_all(int descriptor, const char *bytes, size_t size, error *err)
@@ -127,6 +149,12 @@ typedef struct unpacking {
     z_stream stream;
     bool ended; /* the last member of the gzip file was whole */
     unsigned char packed[UNPACK_BYTES], plain[UNPACK_BYTES];
+
+    const char *encoding; /* NULL if the bytes are kept as they are */
+    iconv_t converter;
+    int64_t converted; /* bytes of the input */
+    size_t pending;    /* bytes of a character that the last block cut, at the start of `foreign` */
+    char foreign[UNPACK_BYTES + LONGEST_CHARACTER], utf8[UNPACK_BYTES];
 } unpacking;
 
 /* A small gzip file can hold an endless line, which is refused here before it fills the disk. */
@@ -140,6 +168,33 @@ static void keep(unpacking *job, const unsigned char *bytes, size_t size, error 
         fail(err, EASGD_ERR_INPUT, "%s has a line longer than the limit of %d MiB", job->file->path,
              MAX_LINE_BYTES >> 20);
     write_all(job->scratch, (const char *)bytes, size, err);
+}
+
+static void fail_encoding(const unpacking *job, error *err)
+{
+    fail(err, EASGD_ERR_INPUT, "%s is not %s at byte %lld; correct --encoding", job->file->path,
+         job->encoding, (long long)job->converted);
+}
+
+static void recode_and_keep(unpacking *job, const unsigned char *bytes, size_t size, error *err)
+{
+    if (!job->encoding) {
+        keep(job, bytes, size, err);
+        return;
+    }
+    char *from = job->foreign;
+    memcpy(from + job->pending, bytes, size);
+    size += job->pending;
+    for (int cause = E2BIG; cause == E2BIG && !failed(err);) {
+        char *to = job->utf8;
+        size_t room = sizeof job->utf8, before = size;
+        cause = iconv(job->converter, &from, &size, &to, &room) == (size_t)-1 ? errno : 0;
+        job->converted += (int64_t)(before - size);
+        keep(job, (const unsigned char *)job->utf8, sizeof job->utf8 - room, err);
+        if (cause == EILSEQ || (cause == EINVAL && size > LONGEST_CHARACTER))
+            fail_encoding(job, err);
+    }
+    memmove(job->foreign, from, job->pending = size);
 }
 
 /* A gzip file may have several members, and zeros after the last. gzread would hide some truncations. */
@@ -162,7 +217,7 @@ static void inflate_block(unpacking *job, size_t size, error *err)
             inflateReset(stream);
         else if (code != Z_OK && code != Z_BUF_ERROR)
             fail(err, EASGD_ERR_INPUT, "%s is a damaged gzip file; fetch it again", job->file->path);
-        keep(job, job->plain, sizeof job->plain - stream->avail_out, err);
+        recode_and_keep(job, job->plain, sizeof job->plain - stream->avail_out, err);
     }
 }
 
@@ -177,7 +232,7 @@ static void unpack_stream(unpacking *job, FILE *packed, error *err)
         if (gzip)
             inflate_block(job, size, err);
         else
-            keep(job, job->packed, size, err);
+            recode_and_keep(job, job->packed, size, err);
     if (ferror(packed))
         fail_reading(job->file, err);
     if (gzip && !job->ended)
@@ -185,8 +240,26 @@ static void unpack_stream(unpacking *job, FILE *packed, error *err)
     inflateEnd(&job->stream);
 }
 
+static void recode_stream(unpacking *job, FILE *packed, error *err)
+{
+    job->converter = iconv_open("UTF-8", job->encoding);
+    if ((intptr_t)job->converter == -1) {
+        fail(err, EASGD_ERR_INPUT, "unknown --encoding '%.60s'; 'iconv --list' gives the names",
+             job->encoding);
+        return;
+    }
+    unpack_stream(job, packed, err);
+    if (job->pending)
+        fail_encoding(job, err);
+    /* Some encodings hold back a letter, in case an accent follows. */
+    char *to = job->utf8;
+    iconv(job->converter, NULL, NULL, &to, &(size_t){sizeof job->utf8});
+    keep(job, (const unsigned char *)job->utf8, (size_t)(to - job->utf8), err);
+    iconv_close(job->converter);
+}
+
 /* Appends the file's plain bytes to the scratch file, and returns their number. */
-static int64_t unpack(const input_file *file, int scratch, error *err)
+static int64_t unpack(const input_file *file, const char *encoding, int scratch, error *err)
 {
     FILE *packed = fopen(file->path, "rbe");
     if (!packed)
@@ -195,7 +268,8 @@ static int64_t unpack(const input_file *file, int scratch, error *err)
     if (job) {
         job->file = file;
         job->scratch = scratch;
-        unpack_stream(job, packed, err);
+        job->encoding = file->recoded ? encoding : NULL;
+        (job->encoding ? recode_stream : unpack_stream)(job, packed, err);
     }
     int64_t size = job ? job->size : 0;
     fclose(packed);
@@ -219,13 +293,13 @@ static void share_scratch(const comm *host, int owner, spool *scratch, error *er
         unlink(path);
 }
 
-easgd_status input_files_prepare(const comm *host, input_file *files, size_t count, spool *scratch,
-                                 error *err)
+easgd_status input_files_prepare(const comm *host, input_file *files, size_t count, const char *encoding,
+                                 spool *scratch, error *err)
 {
     int64_t *sizes = allocate(count, sizeof *sizes, err);
     size_t packed = 0, first = scratch->count;
     for (size_t i = 0; i < count && !failed(err); i++) {
-        inspect(&files[i], err);
+        inspect(&files[i], encoding, err);
         packed += files[i].unpacked;
     }
     size_t owners = MIN(packed, (size_t)host->size);
@@ -235,7 +309,8 @@ easgd_status input_files_prepare(const comm *host, input_file *files, size_t cou
     if (owners && !failed(err)) {
         for (size_t i = 0, turn = 0; i < count && !failed(err); i++)
             if (files[i].unpacked && turn++ % owners == (size_t)host->rank)
-                sizes[turn - 1] = unpack(&files[i], scratch->descriptors[first + (size_t)host->rank], err);
+                sizes[turn - 1] =
+                    unpack(&files[i], encoding, scratch->descriptors[first + (size_t)host->rank], err);
         comm_reduce(host, REDUCE_SUM, ELEMENT_I64, sizes, packed);
         comm_agree(host, err);
     }

@@ -1,4 +1,5 @@
-/* The bytes of an input, at any offset. A gzipped file or a pipe is first unpacked into a scratch file. */
+/* The bytes of an input, at any offset. A gzipped file, a pipe or text in another encoding is first unpacked
+ * into a scratch file. */
 #pragma once
 
 #include "comm/comm.h"
@@ -6,7 +7,9 @@
 typedef struct input_file {
     char *path;
     int64_t size;
-    bool unpacked; /* its bytes are at `base` in a spool's file, which `descriptor` borrows */
+    uint64_t version; /* a hash of its inode, size and time of change; 0 if it is not watched */
+    bool recoded;     /* from another encoding to UTF-8, as it is unpacked */
+    bool unpacked;    /* its bytes are at `base` in a spool's file, which `descriptor` borrows */
     int64_t base;
     bool open;
     int descriptor;
@@ -19,12 +22,15 @@ typedef struct spool {
 } spool;
 
 /* Collective over the ranks of a host, which share the unpacking and its result; agrees on err. Each file has
- * its path set and is otherwise zeroed. */
-easgd_status input_files_prepare(const comm *host, input_file *files, size_t count, spool *scratch,
-                                 error *err);
+ * its path set and is otherwise zeroed. `encoding` is that of text, by its name for iconv; NULL for UTF-8. */
+easgd_status input_files_prepare(const comm *host, input_file *files, size_t count, const char *encoding,
+                                 spool *scratch, error *err);
 
 /* Reads all `size` bytes, opening the file if need be. */
 easgd_status input_file_read(input_file *file, int64_t offset, void *out, size_t size, error *err);
+
+/* Fails if the file was written or replaced since it was prepared. Call it after reading. */
+easgd_status input_file_check_unchanged(const input_file *file, error *err);
 
 /* Closes the file until it is next read. */
 void input_file_rest(input_file *file);

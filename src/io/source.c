@@ -23,8 +23,9 @@ static const struct foreign_file {
      "7zXZ",
      "compressed with xz; unpack it with unxz"},
     {"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it with unzstd"},
-    {"\xff\xfe", "UTF-16 text; save it as UTF-8"},
-    {"\xfe\xff", "UTF-16 text; save it as UTF-8"},
+    {"\xff\xfe", "UTF-16 text; give --encoding utf-16"},
+    {"\xfe\xff", "UTF-16 text; give --encoding utf-16"},
+    {"\x0e\x03\x13\x01", "an HDF4 file; convert it with h4toh5"},
     {"<!DOCTYPE", "a web page, not the data; download the raw file"},
     {"<!doctype", "a web page, not the data; download the raw file"},
     {"<html", "a web page, not the data; download the raw file"},
@@ -46,8 +47,14 @@ static const struct foreign_file {
 static void choose_format(source *from, const char *head, size_t size, error *err)
 {
     const char *path = from->file.path, *start = head + strspn(head, " \r\n");
-    if (start == head + from->file.size)
+    size_t mark = strncmp(head, "\xef\xbb\xbf", 3) ? 0 : 3;
+    from->empty = (int64_t)(mark + strspn(head + mark, " \r\n")) == from->file.size;
+    if (from->empty)
         fail(err, EASGD_ERR_INPUT, "%s is empty", path);
+    if (!strncmp(head, "CDF", 3) && head[3] && strchr("\1\2\5", head[3]))
+        fail(err, EASGD_ERR_INPUT,
+             "%s is a classic netCDF file, which is not HDF5; convert it with: nccopy -k nc4 %s converted.nc",
+             path, path);
     for (size_t i = 0; i < COUNT_OF(foreign_files); i++)
         if (!strncmp(start, foreign_files[i].magic, strlen(foreign_files[i].magic)))
             fail(err, EASGD_ERR_INPUT, "%s is %s", path, foreign_files[i].verdict);
@@ -55,7 +62,10 @@ static void choose_format(source *from, const char *head, size_t size, error *er
         if (formats[i]->recognise(head, size))
             from->format = formats[i];
     if (!from->format)
-        fail(err, EASGD_ERR_INPUT, "%s is neither UTF-8 text nor an HDF5, NumPy or IDX file", path);
+        fail(err, EASGD_ERR_INPUT,
+             "%s is neither UTF-8 text nor an HDF5, NumPy or IDX file; name another encoding of text with "
+             "--encoding",
+             path);
 }
 
 easgd_status source_recognise(source *from, error *err)
@@ -70,6 +80,8 @@ easgd_status source_recognise(source *from, error *err)
     from->type = ELEMENT_F64;
     return err->status;
 }
+
+bool source_is_table(const source *from) { return from->format->decide == table_format.decide; }
 
 void source_rest(source *from)
 {
@@ -121,11 +133,26 @@ easgd_status survey_text(text_cursor *at, int64_t end, const reading *rules, rec
     return err->status;
 }
 
+bool find_label(const reading *rules, const raw_label *label, double *out)
+{
+    *out = label_map_find(&rules->classes, label);
+    if (!isnan(*out))
+        return true;
+    bool predicting = rules->known && rules->need == NEED_ALL_ROWS;
+    if (!label->length && isnan(label->value))
+        return rules->need == NEED_ALL_ROWS;
+    if (label->length && !is_utf8(label->text, label->length))
+        return false;
+    if (rules->layout.labels != LABELS_CLASSES)
+        return predicting;
+    *out = predicting ? LABEL_UNSEEN : NAN;
+    return predicting || rules->validating;
+}
+
 easgd_status take_label(const reading *rules, const raw_label *label, const text_cursor *at, int64_t line,
                         row_buffer *out, error *err)
 {
-    double value = out->labels[out->count] = label_map_find(&rules->classes, label);
-    if (isnan(value) && (label->length || rules->need != NEED_ALL_ROWS)) {
+    if (!find_label(rules, label, &out->labels[out->count])) {
         char place[ERROR_MESSAGE_SIZE];
         snprintf(place, sizeof place, "%s:%lld", at->file->path, (long long)line);
         label_refuse(&rules->classes, label, place, err);

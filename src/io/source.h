@@ -34,6 +34,7 @@ typedef struct survey {
         int64_t empty_rows;         /* of separators alone, which were left out */
         int64_t total_rows;         /* spreadsheet totals that were left out */
         int64_t decimal_commas;     /* files that use them */
+        char missing_label[8];      /* a word such as NA, for which a row was left out */
     } counts;
 } survey;
 
@@ -49,9 +50,11 @@ typedef struct reading {
     const settings *options;
     const listener *audience;
     label_need need;
-    bool exact;  /* nothing may be filled in, coded or left out */
-    bool vector; /* the file is to hold one vector */
-    bool known;  /* the schema was given, and is not being decided */
+    bool exact;       /* nothing may be filled in, coded or left out */
+    bool vector;      /* the file is to hold one vector */
+    bool known;       /* the schema was given, and is not being decided */
+    bool validating;  /* the rows are only scored, so their classes need not be the schema's */
+    bool label_named; /* a table's label is not merely its last column */
     schema layout;
     label_map classes;
     bool *as_text;       /* for each column of the schema: the survey keeps its numbers as words too */
@@ -68,6 +71,7 @@ typedef struct source {
     input_file file;
     size_t width; /* 0 if only the survey can tell */
     bool sparse;
+    bool empty; /* it failed to open for want of rows, which a part of a dataset may lack */
     element_type type;
     int64_t rows;          /* negative until it is known */
     array values;          /* in a format that is a dense array */
@@ -114,6 +118,9 @@ json_t *hdf5_describe_choices(const char *path);
 /* Finds the format of a source that has its file set and is otherwise zeroed. */
 easgd_status source_recognise(source *from, error *err);
 
+/* Whether its rows are cells in columns, which the schema lists. */
+bool source_is_table(const source *from);
+
 void source_rest(source *from);
 
 /* Also frees the file's path. */
@@ -129,6 +136,10 @@ typedef void record_surveyor(void *self, text_cursor *at, piece *part, error *er
 easgd_status survey_text(text_cursor *at, int64_t end, const reading *rules, record_surveyor *count,
                          void *self, survey *found, error *err);
 
+/* Gives a row its label; false if that is to be refused. A class that the schema lacks is LABEL_UNSEEN in
+ * prediction, and NaN in validation, which the losses count as wrong. */
+bool find_label(const reading *rules, const raw_label *label, double *out);
+
 /* Sets the label of the buffer's next row from a line of text, or refuses it. */
 easgd_status take_label(const reading *rules, const raw_label *label, const text_cursor *at, int64_t line,
                         row_buffer *out, error *err);
@@ -141,6 +152,6 @@ easgd_status dense_array_read(source *from, const reading *rules, const piece *p
                               error *err);
 
 /* The same two jobs for labels that are apart from the rows. */
-easgd_status label_array_survey(array *labels, tally *seen, error *err);
+easgd_status label_array_survey(array *labels, const reading *rules, tally *seen, error *err);
 easgd_status label_array_read(array *labels, const reading *rules, int64_t first, size_t count, double *out,
                               error *err);

@@ -1,5 +1,6 @@
 /* What a cell holds: a number as people write it, a word for a missing value, or text. */
 #include "io/table_cells.h"
+#include "base/memory.h"
 #include "data/decimal.h"
 #include <strings.h>
 
@@ -7,7 +8,6 @@ static const char *const missing_words[] = {"NA", "N/A",  "n/a",  "NaN",  "nan",
                                             "?",  "NULL", "null", "#N/A", "<NA>", NULL};
 static const char *const placeholder_words[] = {"-",    "--",  ".",      "None",   "none", "na",
                                                 "Null", "\\N", "\u2013", "\u2014", NULL};
-static const char *const total_words[] = {"total", "totals", "total:", "grand total", "sum", NULL};
 static const char *const currencies[] = {"$",      "\u20ac", "\xc2\xa3", "\xc2\xa5",
                                          "\u20b9", "\u20a9", "\u20bd",   NULL};
 static const char *const minus_signs[] = {"-", "\u2212", NULL};
@@ -145,7 +145,7 @@ cell table_classify(const dialect *style, slice text)
     return out;
 }
 
-void table_mark_missing(const char *word, cell *cells, size_t count)
+static void mark_missing(const char *word, cell *cells, size_t count)
 {
     size_t length = strlen(word);
     double value;
@@ -156,6 +156,22 @@ void table_mark_missing(const char *word, cell *cells, size_t count)
             item->kind = CELL_MISSING;
 }
 
+static void mark_not_missing(const char *word, cell *cells, size_t count)
+{
+    size_t length = strlen(word);
+    for (cell *item = cells; item < cells + count; item++)
+        if (item->kind == CELL_MISSING && item->length == length && !memcmp(item->text, word, length))
+            item->kind = CELL_PLACEHOLDER;
+}
+
+void table_mark_words(const dialect *style, cell *cells, size_t count)
+{
+    for (size_t i = 0; i < style->not_missing->count; i++)
+        mark_not_missing(style->not_missing->items[i], cells, count);
+    for (size_t i = 0; i < style->missing->count; i++)
+        mark_missing(style->missing->items[i], cells, count);
+}
+
 size_t table_filled_count(const cell *cells, size_t count)
 {
     while (count && !cells[count - 1].length)
@@ -163,8 +179,19 @@ size_t table_filled_count(const cell *cells, size_t count)
     return count;
 }
 
-bool table_cell_is_total(const cell *first)
+total_words table_total_word(const cell *cells, size_t count)
 {
-    return first->kind == CELL_TEXT &&
-           is_among((slice){first->text, first->text + first->length}, total_words, strncasecmp);
+    static const char *const words[] = {
+        "total", "totals", "grand total", "subtotal",   "sum",     "all",    "overall", "mean",    "average",
+        "avg",   "median", "std",         "stdev",      "std dev", "min",    "max",     "minimum", "maximum",
+        "count", "gesamt", "summe",       "mittelwert", "moyenne", "totale", "totaal"};
+    while (count > 1 && !cells->length)
+        cells++, count--;
+    if (cells->kind != CELL_TEXT)
+        return 0;
+    size_t length = cells->length - (cells->text[cells->length - 1] == ':');
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strlen(words[i]) == length && !strncasecmp(words[i], cells->text, length))
+            return 1U << i;
+    return 0;
 }

@@ -9,7 +9,8 @@ typedef enum decimal_mark { MARK_UNDECIDED, MARK_POINT, MARK_COMMA } decimal_mar
 typedef struct dialect {
     char delimiter; /* a space stands for any run of blanks */
     decimal_mark mark;
-    const text_list *missing; /* the user's own words for a missing cell */
+    const text_list *missing;     /* the user's own words for a missing cell */
+    const text_list *not_missing; /* and usual ones that are to be words among words */
 } dialect;
 
 typedef enum cell_kind {
@@ -34,8 +35,9 @@ typedef struct slice {
 /* The cell with this text, which is without its quotes. */
 cell table_classify(const dialect *style, slice text);
 
-/* Makes the cells that hold one of the user's words, or its value, missing ones. */
-void table_mark_missing(const char *word, cell *cells, size_t count);
+/* Applies the user's words: a cell with one for missing, or with its value, is missing, and a cell with one
+ * that is not missing is a placeholder. */
+void table_mark_words(const dialect *style, cell *cells, size_t count);
 
 static inline bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 static inline bool is_visible(char c) { return c > ' ' && c < 0x7f; }
@@ -55,8 +57,12 @@ static inline bool table_is_plain_word(slice text)
 /* The cells up to the last that is not empty. */
 size_t table_filled_count(const cell *cells, size_t count);
 
-/* Whether the cell says "Total" or the like, as the last row of a spreadsheet may. */
-bool table_cell_is_total(const cell *first);
+/* A set of words such as "Total", "mean" and "All", which name the last rows of spreadsheets: a bit for each.
+ */
+typedef unsigned total_words;
+
+/* The one that the first filled cell holds, or 0. */
+total_words table_total_word(const cell *cells, size_t count);
 
 /* Reads a number as people write it, with this decimal mark: 1,234.5 or (12) or $3 or 40% or 1.5D+03. */
 bool table_parse_number(const char *text, size_t length, char mark, double *out);

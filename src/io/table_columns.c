@@ -79,6 +79,8 @@ static size_t choose_label(const char *path, const table_shape *shape, const rea
 {
     const schema *layout = &rules->layout;
     const settings *options = rules->options;
+    if (shape->label_settled)
+        return shape->label;
     if (rules->vector && shape->columns == shape->index_columns + 1)
         return shape->index_columns;
     if (rules->vector)
@@ -113,6 +115,10 @@ static void create_columns(const char *path, const table_shape *shape, reading *
         if ((j = require_column(path, layout, "categorical", options->categorical.items[i], err)) !=
             NO_COLUMN)
             rules->as_text[j] = true;
+    for (size_t i = 0, j; !rules->vector && i < options->numeric.count && !failed(err); i++)
+        if ((j = require_column(path, layout, "numeric", options->numeric.items[i], err)) != NO_COLUMN)
+            layout->columns[j].role = COLUMN_NUMBER;
+    rules->label_named = options->has.target || shape->label_settled;
     size_t label = failed(err) ? NO_COLUMN : choose_label(path, shape, rules, err);
     for (size_t j = 0; j < layout->column_count && !failed(err); j++) {
         rules->as_text[j] |= !rules->exact && table_column_is_key(layout, j);

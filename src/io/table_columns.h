@@ -13,6 +13,8 @@ easgd_status table_match_columns(const char *path, const table_shape *shape, rea
 /* The `decide` of the format. */
 easgd_status table_decide(reading *rules, const survey *found, bool *again, error *err);
 
+easgd_status table_refuse_encoding(const schema_column *column, error *err);
+
 /* By exact name, then in any letter case, then by 1-based number; or NO_COLUMN. */
 size_t table_find_column(const schema *layout, const char *word);
 

@@ -197,7 +197,7 @@ easgd_status table_find_dialect(input_file *file, const reading *rules, table_sa
                                 size_t *columns, error *err)
 {
     const settings *options = rules->options;
-    *style = (dialect){.missing = &rules->layout.missing};
+    *style = (dialect){.missing = &rules->layout.missing, .not_missing = &rules->layout.not_missing};
     if (options->has.decimal)
         style->mark = strcmp(options->decimal, "comma") ? MARK_POINT : MARK_COMMA;
     style->delimiter = choose_delimiter(file, rules, sample, *style, err);

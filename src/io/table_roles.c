@@ -57,6 +57,15 @@ static bool counts_rows(const char *name, const struct tally_counts *counts, int
            excess <= 1 + MIN((double)left_out, rows / 50);
 }
 
+static bool has_leading_zeros(const tally *seen) { return seen->counts.padded && !seen->counts.fractions; }
+
+/* Postal codes and the like. Amounts of a fixed width seldom recur, and most of them are padded. */
+static bool holds_codes(const tally *seen)
+{
+    bool many = seen->words.count > MAX_AUTOMATIC_LEVELS || tally_is_identifier(seen, seen->words.count);
+    return has_leading_zeros(seen) && !(many && 2 * seen->counts.padded > seen->counts.numbers);
+}
+
 /* A column of flawed numbers stays one of numbers, so that reading it names the line of the first flaw. */
 static column_role choose_role(const reading *rules, size_t column, const survey *found)
 {
@@ -64,10 +73,16 @@ static column_role choose_role(const reading *rules, size_t column, const survey
     size_t distinct = seen->words.count, distinct_texts = 0;
     if (table_column_is_listed(&rules->layout, column, &rules->options->categorical))
         return COLUMN_CATEGORY;
+    if (table_column_is_listed(&rules->layout, column, &rules->options->numeric))
+        return COLUMN_NUMBER;
+    if (!seen->counts.texts && holds_codes(seen))
+        return distinct > MAX_AUTOMATIC_LEVELS || tally_is_identifier(seen, distinct) ? COLUMN_DROPPED
+                                                                                      : COLUMN_CATEGORY;
     if (!seen->counts.texts && seen->counts.numbers)
-        return (rules->as_text[column] ? !seen->counts.fractions && tally_is_identifier(seen, distinct)
-                                       : counts_rows(rules->layout.columns[column].name, &seen->counts,
-                                                     found->counts.unlabelled))
+        return (table_column_is_key(&rules->layout, column)
+                    ? !seen->counts.fractions && tally_is_identifier(seen, distinct)
+                    : counts_rows(rules->layout.columns[column].name, &seen->counts,
+                                  found->counts.unlabelled))
                    ? COLUMN_DROPPED
                    : COLUMN_NUMBER;
     for (size_t i = 0; seen->counts.numbers && i < distinct; i++)
@@ -81,6 +96,12 @@ static column_role choose_role(const reading *rules, size_t column, const survey
                : COLUMN_CATEGORY;
 }
 
+easgd_status table_refuse_encoding(const schema_column *column, error *err)
+{
+    return fail(err, EASGD_ERR_INPUT,
+                "column '%s' holds text that is not UTF-8; name its encoding with --encoding", column->name);
+}
+
 static void take_levels(schema_column *column, const tally *seen, const listener *audience, error *err)
 {
     int64_t missing = seen->counts.missing + seen->counts.numbers + seen->counts.texts;
@@ -91,8 +112,7 @@ static void take_levels(schema_column *column, const tally *seen, const listener
     for (size_t i = 0; i < seen->words.count && !failed(err); i++) {
         const char *word = dictionary_text(&seen->words, i);
         if (!is_utf8(word, seen->words.words[i].length))
-            fail(err, EASGD_ERR_INPUT, "column '%s' holds text that is not UTF-8; save the file as UTF-8",
-                 column->name);
+            table_refuse_encoding(column, err);
         missing -= seen->words.words[i].uses;
     }
     spellings_merge(&seen->words, column->name, audience, &column->levels, err);
@@ -127,8 +147,10 @@ static bool tell_column(const listener *audience, const reading *rules, const sc
              "of its categories",
              column->name, texts, dictionary_text(&seen->words, 0));
     else if (!rules->known && column->role == COLUMN_CATEGORY)
-        tell(audience, "column '%s': %zu categories, one-hot%s", column->name, column->levels.count,
-             dictionary_find(&column->levels, "", 0) < 0 ? "" : ", one of them for missing cells");
+        tell(audience, "column '%s': %zu categories, one-hot%s%s", column->name, column->levels.count,
+             dictionary_find(&column->levels, "", 0) < 0 ? "" : ", one of them for missing cells",
+             !texts && has_leading_zeros(seen) ? "; leading zeros make it codes (--numeric keeps it a number)"
+                                               : "");
     else if (!rules->known && column->role == COLUMN_DROPPED && seen->words.count)
         tell(audience,
              "column '%s': dropped as an identifier or free text, with %s%zu different values (--categorical "
@@ -161,13 +183,21 @@ static void tell_columns(const reading *rules, const survey *found)
     if (!rules->known && !rules->exact)
         tell(rules->audience, "%zu columns: %zu numeric, %zu categorical, %zu dropped", layout->column_count,
              roles[COLUMN_NUMBER], roles[COLUMN_CATEGORY], roles[COLUMN_DROPPED]);
-    if (found->counts.unlabelled)
+    const char *word = found->counts.missing_label;
+    if (*word && found->labels.counts.texts)
+        tell(rules->audience,
+             "%lld rows without a label are left out; if '%s' is a class, give --not-missing %s",
+             (long long)found->counts.unlabelled, word, word);
+    else if (found->counts.unlabelled)
         tell(rules->audience, "%lld rows without a label are left out", (long long)found->counts.unlabelled);
     if (found->counts.empty_rows)
         tell(rules->audience, "%lld rows with every cell empty are left out",
              (long long)found->counts.empty_rows);
-    if (found->counts.total_rows)
+    if (found->counts.total_rows == 1)
         tell(rules->audience, "the row of totals at the end is left out");
+    else if (found->counts.total_rows)
+        tell(rules->audience, "%lld rows of totals at the end are left out",
+             (long long)found->counts.total_rows);
 }
 
 static void tell_likelier_label(const reading *rules)
@@ -193,8 +223,7 @@ static bool withdraw_label(reading *rules, const survey *found, error *err)
         found->counts.unlabelled + labels->counts.missing > labels->counts.numbers + labels->counts.texts;
     bool names = labels->counts.texts > labels->counts.numbers && distinct > 20 &&
                  tally_is_identifier(labels, distinct);
-    for (size_t j = 0; (empty || names) && !rules->options->has.target && j < rules->layout.column_count;
-         j++) {
+    for (size_t j = 0; (empty || names) && !rules->label_named && j < rules->layout.column_count; j++) {
         schema_column *column = &rules->layout.columns[j];
         if (column->role != COLUMN_LABEL)
             continue;
@@ -219,7 +248,8 @@ easgd_status table_decide(reading *rules, const survey *found, bool *again, erro
         *again = rules->numeric_labels = true;
     /* The survey keeps only a column's texts, unless it is told that the numbers may be categories too. */
     for (size_t j = 0; choosing && j < layout->column_count; j++)
-        if (found->columns[j].counts.texts && found->columns[j].counts.numbers && !rules->as_text[j])
+        if ((found->columns[j].counts.texts || has_leading_zeros(&found->columns[j])) &&
+            found->columns[j].counts.numbers && !rules->as_text[j])
             *again = rules->as_text[j] = true;
     if (*again || failed(err))
         return err->status;
@@ -231,7 +261,7 @@ easgd_status table_decide(reading *rules, const survey *found, bool *again, erro
     schema_number_features(layout);
     if (!failed(err))
         tell_columns(rules, found);
-    if (!failed(err) && !rules->known && !rules->vector && !rules->options->has.target)
+    if (!failed(err) && !rules->known && !rules->vector && !rules->label_named)
         tell_likelier_label(rules);
     return err->status;
 }

@@ -276,7 +276,7 @@ static void name_columns(const finder *table, size_t header, size_t unnamed, tab
         const cell *given = named ? &sample_cells(table->sample, header)[j - unnamed] : NULL;
         if (given && !is_utf8(given->text, given->length))
             text_fail(&table->sample->at, table->sample->records[header].line, err,
-                      "the name of column %zu is not UTF-8; save the file as UTF-8", j + 1);
+                      "the name of column %zu is not UTF-8; name its encoding with --encoding", j + 1);
         add_name(out, &taken, given, j, err);
     }
     dictionary_free(&taken);
@@ -303,10 +303,24 @@ static size_t count_index_columns(const finder *table, size_t header, size_t unn
         if (name && name->length && strncmp(name->text, "Unnamed: 0", strlen("Unnamed: 0")) != 0)
             break;
         for (size_t i = data; i + 1 < sample->count; i++) /* the last may hold totals */
-            if (fits(table, i) && !is_whole(&sample_cells(sample, i)[j]))
+            if (fits(table, i) && !table_total_word(sample_cells(sample, i), table->columns) &&
+                !is_whole(&sample_cells(sample, i)[j]))
                 return j;
     }
     return j;
+}
+
+/* A word that comes twice, or above an ordinary row, names no row of totals. Nor does that of the first row.
+ */
+static total_words find_usual_words(const table_sample *sample, size_t data)
+{
+    total_words usual = 0, above = 0;
+    for (size_t i = data; i < sample->count; i++) {
+        total_words word = table_total_word(sample_cells(sample, i), sample->records[i].count);
+        usual |= i == data ? word : word ? above & word : above;
+        above |= word;
+    }
+    return usual;
 }
 
 static void lay_out(finder *table, table_shape *out, error *err)
@@ -334,9 +348,7 @@ static void lay_out(finder *table, table_shape *out, error *err)
     out->data_offset = data < sample->count ? sample->records[data].offset : sample->end_offset;
     out->data_line = data < sample->count ? sample->records[data].line : sample->end_line;
     out->index_columns = out->has_header ? count_index_columns(table, header, unnamed, data) : 0;
-    out->may_end_in_total = true;
-    for (size_t i = data; i + 1 < sample->count; i++)
-        out->may_end_in_total &= !table_cell_is_total(sample_cells(sample, i));
+    out->usual_words = find_usual_words(sample, data);
     name_columns(table, header, unnamed, out, err);
 }
 

@@ -11,8 +11,10 @@ typedef struct table_shape {
     text_list names;      /* one for each column, all different: "column 3" where the file gives none */
     size_t index_columns; /* at the left, unnamed and of whole numbers: the row numbers of pandas and R */
     int64_t data_offset, data_line;
-    int64_t lines_above;   /* that are neither empty nor the header: titles, comments, units */
-    bool may_end_in_total; /* "Total" is not an ordinary value of its first column */
+    int64_t lines_above;     /* that are neither empty nor the header: titles, comments, units */
+    total_words usual_words; /* those that are ordinary values in this table */
+    bool label_settled;      /* by the format, so that --target and the order of the columns have no say */
+    size_t label;            /* then its column, or NO_COLUMN */
 } table_shape;
 
 /* `out` starts zeroed, and its names are the caller's to free. */

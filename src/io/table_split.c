@@ -4,6 +4,7 @@
 #include "data/decimal.h"
 #include "data/input_limits.h"
 #include "io/fields.h"
+#include "io/table_quotes.h"
 #include <math.h>
 
 static bool ends_cell(const dialect *style, char c)
@@ -86,6 +87,19 @@ static __attribute__((noinline)) const char *
 split_quoted(const dialect *style, text_cursor *at, const char *quote, cell *out, int64_t *lines, error *err)
 {
     slice content;
+    quote_kind kind = table_judge_quote(style, at, quote);
+    if (kind == QUOTE_STRAY)
+        text_fail(
+            at, at->line + *lines, err,
+            "a quote is not closed on this line, and would take in the rows below; close it or remove it");
+    if (kind == QUOTE_STRAY || kind == QUOTE_UNDECIDED)
+        return NULL;
+    if (kind == QUOTE_LITERAL) {
+        for (content = (slice){quote, quote}; !ends_cell(style, *content.end);)
+            content.end++;
+        *out = read_cell(style, content);
+        return content.end;
+    }
     const char *end = unquote(at, quote, &content, lines);
     if (!end)
         return NULL;
@@ -114,8 +128,8 @@ static void finish_record(const dialect *style, text_cursor *at, const char *end
 {
     /* Where blanks part the cells, those at the end of a line part nothing. */
     count -= style->delimiter == ' ' && count > out->count + 1 && out->items[count - 1].text == end;
-    for (size_t i = 0; i < style->missing->count; i++)
-        table_mark_missing(style->missing->items[i], out->items + out->count, count - out->count);
+    if (style->missing->count || style->not_missing->count)
+        table_mark_words(style, out->items + out->count, count - out->count);
     out->count = count;
     text_finish_line(at, end);
 }

@@ -61,9 +61,10 @@ typedef struct option_row {
     const char *preset;    /* the default, as a user would type it */
     const char *automatic; /* or how the default is chosen, for the help; the value "auto" asks for it */
     const char *help;
-    bool common;    /* shown on the first screen of --help */
-    bool binding;   /* a resumed run must keep its value */
-    bool momentary; /* belongs to one invocation: a resumed run does not inherit it */
+    bool common;         /* shown on the first screen of --help */
+    bool binding;        /* a resumed run must keep its value */
+    bool momentary;      /* belongs to one invocation: a resumed run does not inherit it */
+    bool single_as_text; /* a list of one is stored as that text, as format 1 has it */
 } option_row;
 
 extern const option_row option_rows[];

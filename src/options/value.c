@@ -144,9 +144,11 @@ json_t *value_to_json(const option_row *row, const void *field)
         return json_real(*(const double *)field);
     if (row->kind != OPTION_COUNTS && !option_repeats(row))
         return json_string(field);
-    json_t *items = json_array();
     const count_list *counts = field;
     const text_list *texts = field;
+    if (row->single_as_text && texts->count == 1)
+        return json_string(texts->items[0]);
+    json_t *items = json_array();
     for (size_t i = 0; i < (option_repeats(row) ? texts->count : counts->count); i++)
         json_array_append_new(items, option_repeats(row) ? json_string(texts->items[i])
                                                          : json_integer(counts->items[i]));

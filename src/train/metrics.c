@@ -38,7 +38,8 @@ void metrics_add_class(metrics *sums, size_t label, size_t prediction, double sc
 
 static void add_over_ranks(const comm *world, metrics *sums)
 {
-    double totals[] = {sums->rows, sums->rows * sums->mean, sums->loss, sums->correct, sums->absolute_error};
+    double totals[] = {sums->rows,    sums->rows * sums->mean, sums->loss,
+                       sums->correct, sums->absolute_error,    sums->unseen};
     comm_reduce(world, REDUCE_SUM, ELEMENT_F64, totals, COUNT_OF(totals));
     double mean = world->size > 1 ? totals[1] / fmax(totals[0], 1) : sums->mean;
     sums->spread += sums->rows * (sums->mean - mean) * (sums->mean - mean);
@@ -48,6 +49,7 @@ static void add_over_ranks(const comm *world, metrics *sums)
     sums->loss = totals[2];
     sums->correct = totals[3];
     sums->absolute_error = totals[4];
+    sums->unseen = totals[5];
     comm_reduce(world, REDUCE_SUM, ELEMENT_F64, sums->class_rows, sums->classes);
     if (sums->confusion)
         comm_reduce(world, REDUCE_SUM, ELEMENT_F64, sums->confusion, sums->classes * sums->classes);
@@ -73,11 +75,12 @@ static void summarise_classes(metrics *sums, json_t *summary)
     for (size_t k = 0; k < sums->classes; k++) {
         double share = sums->class_rows[k] / sums->rows;
         entropy -= share > 0 ? share * log(share) : 0;
-        commonest = fmax(commonest, share);
+        commonest = fmax(commonest, sums->class_rows[k]);
     }
     put_figure(summary, "baseline_loss", entropy);
-    put_figure(summary, "accuracy", sums->correct / sums->rows);
-    put_figure(summary, "baseline_accuracy", commonest);
+    put_figure(summary, "accuracy", sums->correct / (sums->rows + sums->unseen));
+    put_figure(summary, "baseline_accuracy", commonest / (sums->rows + sums->unseen));
+    json_object_set_new(summary, "unseen_label_rows", json_integer((json_int_t)sums->unseen));
     if (sums->classes == 2)
         put_figure(summary, "auc", ranking_area(&sums->order));
     if (!sums->confusion)
@@ -95,9 +98,10 @@ static void summarise_classes(metrics *sums, json_t *summary)
 easgd_status metrics_summarise(const comm *world, metrics *sums, json_t *summary, error *err)
 {
     add_over_ranks(world, sums);
-    if (ranking_gather(world, &sums->order, err) != EASGD_OK || world->rank > 0 || sums->rows == 0)
+    if (ranking_gather(world, &sums->order, err) != EASGD_OK || world->rank > 0 ||
+        sums->rows + sums->unseen == 0)
         return err->status;
-    json_object_set_new(summary, "labelled_rows", json_integer((json_int_t)sums->rows));
+    json_object_set_new(summary, "labelled_rows", json_integer((json_int_t)(sums->rows + sums->unseen)));
     put_figure(summary, "loss", sums->loss / sums->rows);
     if (sums->classes)
         summarise_classes(sums, summary);

@@ -6,7 +6,8 @@
 typedef struct metrics {
     size_t classes; /* zero for targets */
     double rows;
-    double loss; /* a sum, in the user's units; of classes, the caller adds to it */
+    double unseen; /* further rows, of classes that the model lacks: they are wrong, and have no loss */
+    double loss;   /* a sum, in the user's units; of classes, the caller adds to it */
     double correct;
     double mean, spread;   /* of targets; the spread is the sum of squared deviations */
     double absolute_error; /* a sum */

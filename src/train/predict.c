@@ -4,7 +4,9 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/stop.h"
+#include "data/labels.h"
 #include "io/dataset.h"
+#include "io/prediction_file.h"
 #include "train/blueprint.h"
 #include "train/metrics.h"
 #include "train/prediction_table.h"
@@ -23,8 +25,9 @@ typedef struct predictor {
     double *outputs;   /* most x outputs */
     int64_t *labelled; /* most */
     metrics sums;
-    FILE *table;      /* NULL if none is wanted; on other ranks than 0, a temporary file */
-    const char *path; /* of the table, if it is a file */
+    FILE *table;              /* NULL if none is wanted; on other ranks than 0, a temporary file */
+    prediction_format format; /* unless it is CSV, the table is a temporary file of doubles on every rank */
+    const char *path;         /* of the table, if it is a file */
     const listener *audience;
     double share; /* of the rows that are this rank's */
 } predictor;
@@ -66,7 +69,7 @@ static void run_model(predictor *self, const batch *rows)
 {
     batch labelled = {rows->block, self->labelled, 0};
     for (size_t i = 0; i < rows->count; i++)
-        if (!isnan(label_of(rows, i)))
+        if (self->plan.loss == LOSS_SQUARED ? !isnan(label_of(rows, i)) : label_of(rows, i) >= 0)
             self->labelled[labelled.count++] = rows->rows ? rows->rows[i] : (int64_t)i;
     model_score sums = {0};
     row_block block = *rows->block;
@@ -88,17 +91,25 @@ static void take_class(predictor *self, const double *outputs, double label, err
     for (size_t k = 1; k < (self->plan.loss == LOSS_LOGISTIC ? 2 : layout->classes.count); k++)
         if (probabilities[k] > probabilities[best])
             best = k;
-    if (!isnan(label))
+    if (label == LABEL_UNSEEN)
+        self->sums.unseen++;
+    else if (!isnan(label))
         metrics_add_class(&self->sums, (size_t)label, best, probabilities[1], err);
-    if (self->table)
+    if (self->format != PREDICTIONS_CSV) {
+        fwrite(&(double){(double)best}, sizeof(double), 1, self->table);
+        fwrite(probabilities, sizeof(double), layout->classes.count, self->table);
+    } else if (self->table) {
         prediction_table_class(self->table, layout, best, probabilities);
+    }
 }
 
 static void take_target(predictor *self, double prediction, double label)
 {
     if (!isnan(label))
         metrics_add_target(&self->sums, label, prediction);
-    if (self->table)
+    if (self->format != PREDICTIONS_CSV)
+        fwrite(&prediction, sizeof prediction, 1, self->table);
+    else if (self->table)
         prediction_table_target(self->table, prediction);
 }
 
@@ -153,22 +164,27 @@ static easgd_status join_tables(const comm *world, FILE *table, error *err)
 }
 
 /* Collective. */
-static easgd_status predict_all(const comm *world, predictor *self, FILE *table, error *err)
+static easgd_status predict_all(const comm *world, predictor *self, FILE *table, const draft *file,
+                                error *err)
 {
     bool wanted = table != NULL;
     comm_broadcast(world, 0, &wanted, sizeof wanted);
-    self->table = !wanted ? NULL : world->rank == 0 ? table : tmpfile();
+    bool direct = world->rank == 0 && self->format == PREDICTIONS_CSV;
+    self->table = !wanted ? NULL : direct ? table : tmpfile();
     if (wanted && !self->table)
         fail(err, EASGD_ERR_IO, "cannot make a temporary file for predictions: %s", strerror(errno));
-    else if (wanted && world->rank == 0)
+    else if (wanted && direct)
         prediction_table_header(table, &self->plan.layout, err);
     if (!failed(err))
         dataset_scan(self->data, world->rank, world->size, self->most, predict_batch, self, err);
     if (comm_agree(world, err) == EASGD_OK && wanted)
         join_tables(world, self->table, err);
-    if (self->table && world->rank > 0)
+    if (!failed(err) && world->rank == 0 && !direct)
+        prediction_file_write(self->format, &self->plan.layout, self->table, dataset_rows(self->data), file,
+                              err);
+    if (self->table && !direct)
         fclose(self->table);
-    return err->status;
+    return comm_agree(world, err);
 }
 
 static json_t *start_summary(const predictor *self, const settings *s, bool written)
@@ -189,6 +205,8 @@ easgd_status predict_run(const comm *world, const settings *s, const prediction_
         .path = s->has.out ? s->out : NULL, .audience = job->audience, .share = 1.0 / world->size};
     draft file = {0};
     FILE *table = NULL;
+    if (s->has.out)
+        self.format = prediction_format_of(s->out, err);
     if (world->rank == 0 && s->has.out)
         file_check_output(s->out, s->force, err);
     if (!failed(err))
@@ -202,7 +220,7 @@ easgd_status predict_run(const comm *world, const settings *s, const prediction_
         if (s->has.out && draft_open(&file, s->out, err) == EASGD_OK)
             table = file.stream;
     }
-    if (comm_agree(world, err) == EASGD_OK && predict_all(world, &self, table, err) == EASGD_OK) {
+    if (comm_agree(world, err) == EASGD_OK && predict_all(world, &self, table, &file, err) == EASGD_OK) {
         *summary = start_summary(&self, s, table != NULL);
         metrics_summarise(world, &self.sums, *summary, err);
     }

@@ -126,7 +126,7 @@ def test_refusals_leave_no_table(easgd, ranks):
     assert "kept.csv" in easgd.refusal("predict", "run.h5", "a.h5", "--out", "kept.csv", ranks=ranks)
     assert Path("kept.csv").read_text() == "mine"
     y[-1] = 7
-    assert "7" in easgd.refusal("predict", "run.h5", save("unseen.h5", x, y), "--out", "p.csv", ranks=ranks)
+    assert easgd.json("predict", "run.h5", save("unseen.h5", x, y), ranks=ranks)["unseen_label_rows"] == 1
     save("narrow.h5", x[:, :3])
     assert "narrow.h5" in easgd.refusal("predict", "run.h5", "narrow.h5", "--out", "p.csv", ranks=ranks)
     assert not list(Path().glob("*p.csv*"))
