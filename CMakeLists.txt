@@ -12,6 +12,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(EASGD_WERROR "Treat warnings in the source as errors" OFF)
 option(EASGD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(EASGD_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Sanitizers.cmake)

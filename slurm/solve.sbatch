@@ -1,5 +1,6 @@
 #!/bin/bash
-# Solves a least-squares system, with its rows split over the tasks.
+# Solves a least-squares system, with its rows split over the tasks. Two minutes before the time limit it
+# saves its best x, from which --start goes on.
 #
 #   sbatch solve.sbatch A --rhs B [options]
 #
@@ -10,5 +11,6 @@
 #SBATCH --time=00:30:00
 
 #SBATCH --job-name=easgd-solve
+#SBATCH --signal=USR1@120
 
 srun --mpi=pmix "${EASGD:-easgd}" solve "$@"

@@ -1,4 +1,4 @@
-/* Atomic file replacement and claims. */
+/* Atomic file replacement. */
 #include "base/file.h"
 
 #include "base/clock.h"
@@ -12,9 +12,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* The ranks of a killed job outlive their launcher by about a second. */
-static const double CLAIM_PATIENCE_SECONDS = 2.5;
 
 static const double WRITE_PATIENCE_SECONDS = 10, WRITE_RETRY_GAP = 0.25;
 
@@ -42,6 +39,41 @@ const char *file_resolve(const char *path, char out[PATH_MAX])
         memcpy(out + folder, link, (size_t)length + 1);
     }
     return out;
+}
+
+static bool same_identity(const char *path, const char *other)
+{
+    struct stat a, b;
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static const char *name_of(const char *path) { return strrchr(path, '/') ? strrchr(path, '/') + 1 : path; }
+
+bool file_same(const char *path, const char *other)
+{
+    char a[PATH_MAX], b[PATH_MAX], a_folder[PATH_MAX], b_folder[PATH_MAX];
+    return same_identity(path, other) ||
+           (strcmp(name_of(file_resolve(path, a)), name_of(file_resolve(other, b))) == 0 &&
+            same_identity(folder_of(a, a_folder), folder_of(b, b_folder)));
+}
+
+/* Pauses before another try, or says that the time for tries is up. */
+static bool may_retry(double since)
+{
+    if (clock_seconds() - since >= WRITE_PATIENCE_SECONDS)
+        return false;
+    clock_sleep(WRITE_RETRY_GAP);
+    return true;
+}
+
+bool file_wait_for_folder(const char *path)
+{
+    char target[PATH_MAX], buffer[PATH_MAX];
+    const char *folder = folder_of(file_resolve(path, target), buffer);
+    for (double began = clock_seconds(); access(folder, W_OK | X_OK) != 0;)
+        if (!may_retry(began))
+            return false;
+    return true;
 }
 
 void file_keep_as(const char *path, const char *other)
@@ -75,15 +107,14 @@ easgd_status file_check_output(const char *path, bool force, error *err)
     return EASGD_OK;
 }
 
-/* Opens and locks a file, or returns -1; errno is then EWOULDBLOCK if another process holds it. Where the
- * file system has no locks, the file is returned unlocked. */
-static int open_locked(const char *path)
+int file_open_locked(const char *path, bool *locked)
 {
     for (;;) {
         int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
         if (descriptor < 0)
             return -1;
-        if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        *locked = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+        if (!*locked && errno == EWOULDBLOCK) {
             close(descriptor);
             errno = EWOULDBLOCK;
             return -1;
@@ -96,7 +127,7 @@ static int open_locked(const char *path)
     }
 }
 
-easgd_status draft_open(draft *out, const char *path, error *err)
+static easgd_status open_now(draft *out, const char *path, error *err)
 {
     *out = (draft){0};
     if (file_check_output(path, true, err) != EASGD_OK)
@@ -104,7 +135,7 @@ easgd_status draft_open(draft *out, const char *path, error *err)
     char target[PATH_MAX]; /* a link is followed, not replaced */
     out->path = text_format(err, "%s", file_resolve(path, target));
     out->draft_path = out->path ? text_format(err, "%s.partial", out->path) : NULL;
-    int descriptor = out->draft_path ? open_locked(out->draft_path) : -1;
+    int descriptor = out->draft_path ? file_open_locked(out->draft_path, &(bool){false}) : -1;
     if (descriptor >= 0 && ftruncate(descriptor, 0) == 0)
         out->stream = fdopen(descriptor, "w");
     if (out->stream)
@@ -115,6 +146,12 @@ easgd_status draft_open(draft *out, const char *path, error *err)
     if (descriptor >= 0)
         close(descriptor);
     return draft_close(out, err);
+}
+
+easgd_status draft_open(draft *out, const char *path, error *err)
+{
+    file_wait_for_folder(path);
+    return open_now(out, path, err);
 }
 
 /* Makes a rename survive a power cut. Some file systems cannot, which does no harm. */
@@ -132,6 +169,8 @@ easgd_status draft_close(draft *file, error *err)
 {
     if (file->stream) {
         struct stat old;
+        if (!failed(err))
+            file_wait_for_folder(file->path);
         if (stat(file->path, &old) == 0)
             fchmod(fileno(file->stream), old.st_mode & 0777);
         /* HDF5's readers take a shared lock as soon as the file has its name. This still keeps writers out.
@@ -155,23 +194,28 @@ easgd_status draft_close(draft *file, error *err)
 easgd_status file_replace_once(const char *path, const void *bytes, size_t size, error *err)
 {
     draft file;
-    if (draft_open(&file, path, err) == EASGD_OK && fwrite(bytes, 1, size, file.stream) != size)
+    if (open_now(&file, path, err) == EASGD_OK && fwrite(bytes, 1, size, file.stream) != size)
         fail_to_write(path, err);
     return draft_close(&file, err);
 }
 
 easgd_status file_replace(const char *path, const void *bytes, size_t size, error *err)
 {
+    struct stat found;
     if (failed(err))
         return err->status;
     struct rlimit limit;
-    bool can_fit = getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
-    for (double began = clock_seconds(); can_fit && clock_seconds() - began < WRITE_PATIENCE_SECONDS;) {
-        if (file_replace_once(path, bytes, size, &(error){0}) == EASGD_OK)
+    bool hopeless = (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) ||
+                    (stat(path, &found) == 0 && !S_ISREG(found.st_mode));
+    if (hopeless)
+        return file_replace_once(path, bytes, size, err);
+    for (double began = clock_seconds();;) {
+        error trouble = {0};
+        if (file_replace_once(path, bytes, size, &trouble) == EASGD_OK)
             return EASGD_OK;
-        clock_sleep(WRITE_RETRY_GAP);
+        if (!may_retry(began))
+            return fail(err, EASGD_ERR_IO, "%s", trouble.message);
     }
-    return file_replace_once(path, bytes, size, err);
 }
 
 void file_remove(const char *path)
@@ -180,63 +224,4 @@ void file_remove(const char *path)
     snprintf(draft_path, sizeof draft_path, "%s.partial", path);
     unlink(draft_path);
     unlink(path);
-}
-
-static void fail_for_holder(const char *path, const char *lock_path, error *err)
-{
-    char holder[HOST_NAME_MAX + 32] = "";
-    FILE *stream = fopen(lock_path, "re");
-    bool named = stream && fgets(holder, sizeof holder, stream);
-    if (stream)
-        fclose(stream);
-    fail(err, EASGD_ERR_INPUT, "another job (%s) is writing %s; wait for it, or name another --out",
-         named ? holder : "just starting", path);
-}
-
-easgd_status claim_take(claim *out, const char *path, error *err)
-{
-    *out = (claim){0};
-    char target[PATH_MAX], *lock_path = text_format(err, "%s.lock", file_resolve(path, target));
-    if (!lock_path)
-        return err->status;
-    double began = clock_seconds();
-    int descriptor;
-    while ((descriptor = open_locked(lock_path)) < 0 && errno == EWOULDBLOCK &&
-           clock_seconds() - began < CLAIM_PATIENCE_SECONDS)
-        clock_sleep(0.02);
-    if (descriptor < 0) {
-        if (errno == EWOULDBLOCK)
-            fail_for_holder(path, lock_path, err);
-        fail_to_write(path, err);
-        free(lock_path);
-        return err->status;
-    }
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, HOST_NAME_MAX);
-    if (ftruncate(descriptor, 0) == 0)
-        dprintf(descriptor, "process %ld on %s", (long)getpid(), host);
-    *out = (claim){.lock_path = lock_path, .descriptor = descriptor};
-    return EASGD_OK;
-}
-
-bool claim_is_held(const char *path)
-{
-    char target[PATH_MAX], lock_path[PATH_MAX + sizeof ".lock"];
-    snprintf(lock_path, sizeof lock_path, "%s.lock", file_resolve(path, target));
-    int descriptor = open(lock_path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    bool held = flock(descriptor, LOCK_SH | LOCK_NB) != 0; /* without locks, the file's presence must do */
-    close(descriptor);
-    return held;
-}
-
-void claim_release(claim *held)
-{
-    if (held->lock_path) {
-        unlink(held->lock_path);
-        close(held->descriptor);
-        free(held->lock_path);
-    }
-    *held = (claim){0};
 }

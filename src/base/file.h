@@ -1,4 +1,4 @@
-/* Files that appear whole or not at all, and claims that keep two jobs from writing one path. */
+/* Files that appear whole or not at all. */
 #pragma once
 
 #include "base/error.h"
@@ -9,6 +9,12 @@ bool file_exists(const char *path);
 
 /* Where a write to the path lands: at the end of its symbolic links, which need not exist. Returns out. */
 const char *file_resolve(const char *path, char out[PATH_MAX]);
+
+/* Whether the paths name one file, or will once it is made. */
+bool file_same(const char *path, const char *other);
+
+/* Waits some seconds if the path's folder is away. Whether it can be written. */
+bool file_wait_for_folder(const char *path);
 
 /* Lets the file, which is about to be replaced, live on under another name. */
 void file_keep_as(const char *path, const char *other);
@@ -22,13 +28,14 @@ typedef struct draft {
     FILE *stream;
 } draft;
 
+/* This and draft_close wait some seconds for a folder that is away. */
 easgd_status draft_open(draft *out, const char *path, error *err);
 
 /* Syncs the draft and renames it over its path; or, if err holds a failure or a write failed, removes it
  * and leaves the path as it was. Releases the draft either way. A zeroed draft is allowed. */
 easgd_status draft_close(draft *file, error *err);
 
-/* draft_open, one write, draft_close. */
+/* A draft of these bytes, with one try at opening and writing it. */
 easgd_status file_replace_once(const char *path, const void *bytes, size_t size, error *err);
 
 /* The same, tried again for some seconds: a folder can be away, or a disk full, for a moment. */
@@ -37,17 +44,6 @@ easgd_status file_replace(const char *path, const void *bytes, size_t size, erro
 /* Removes the file, and any draft of it that a killed process left. */
 void file_remove(const char *path);
 
-/* A lock on PATH.lock, which the system drops when its process dies. */
-typedef struct claim {
-    char *lock_path;
-    int descriptor;
-} claim;
-
-/* Fails, naming the holder, if a live process has claimed the path. */
-easgd_status claim_take(claim *out, const char *path, error *err);
-
-/* Whether a live process has claimed the path. */
-bool claim_is_held(const char *path);
-
-/* A zeroed claim is allowed. */
-void claim_release(claim *held);
+/* Opens and locks a file, or returns -1; errno is then EWOULDBLOCK if another process holds it. Where the
+ * file system has no locks, the file is returned and `locked` is false. */
+int file_open_locked(const char *path, bool *locked);

@@ -2,43 +2,62 @@
 #include "base/replacement.h"
 
 #include "base/file.h"
-#include <stdlib.h>
+#include "base/memory.h"
+#include <errno.h>
+#include <string.h>
 
-easgd_status replacement_add(replacement *swap, const char *output, const char *ending, error *err)
+static const char *const slots[] = {".replaced", ".replaced2"};
+
+/* Where one of the paths waits: run.h5.checkpoint as run.h5.replaced.checkpoint. */
+static const char *aside(const replacement *swap, size_t slot, size_t index, char out[PATH_MAX])
+{
+    const char *output = swap->paths.items[0];
+    snprintf(out, PATH_MAX, "%s%s%s", output, slots[slot], swap->paths.items[index] + strlen(output));
+    return out;
+}
+
+easgd_status replacement_start(replacement *swap, const char *output, bool complete, error *err)
 {
     char target[PATH_MAX];
-    file_resolve(output, target);
-    char *path = text_format(err, "%s%s", target, ending);
-    char *aside = text_format(err, "%s.replaced%s", target, ending);
-    if (!failed(err) && text_list_add(&swap->aside, aside, err) == EASGD_OK)
-        text_list_add(&swap->paths, path, err);
-    free(path);
-    free(aside);
+    *swap = (replacement){.complete = complete};
+    if (text_list_add(&swap->paths, file_resolve(output, target), err) == EASGD_OK && file_exists(output))
+        swap->old = OLD_IN_PLACE;
     return err->status;
 }
 
-void replacement_set_aside(replacement *swap)
+easgd_status replacement_add(replacement *swap, const char *ending, error *err)
 {
-    if (swap->old != OLD_IN_PLACE)
-        return;
-    /* An unfinished job that had itself replaced something does not push that out. */
-    bool taken = !swap->complete && file_exists(swap->aside.items[0]);
+    char *path = failed(err) ? NULL : text_format(err, "%s%s", swap->paths.items[0], ending);
+    if (path)
+        text_list_add(&swap->paths, path, err);
+    free(path);
+    return err->status;
+}
+
+easgd_status replacement_set_aside(replacement *swap, error *err)
+{
+    char name[PATH_MAX];
+    if (swap->old != OLD_IN_PLACE || failed(err))
+        return err->status;
+    if (!file_wait_for_folder(swap->paths.items[0]))
+        return fail(err, EASGD_ERR_IO, "cannot write %s: %s", swap->paths.items[0], strerror(errno));
+    swap->slot = !swap->complete && file_exists(aside(swap, 0, 0, name));
     for (size_t i = 0; i < swap->paths.count; i++) {
-        if (!taken) {
-            file_remove(swap->aside.items[i]);
-            file_keep_as(swap->paths.items[i], swap->aside.items[i]);
-        }
+        file_remove(aside(swap, swap->slot, i, name));
+        file_keep_as(swap->paths.items[i], name);
         if (i > 0)
             file_remove(swap->paths.items[i]);
     }
     swap->old = OLD_SET_ASIDE;
+    return EASGD_OK;
 }
 
 static void put_back(const replacement *swap)
 {
+    char name[PATH_MAX];
     for (size_t i = swap->paths.count; i-- > 0;) {
-        if (rename(swap->aside.items[i], swap->paths.items[i]) == 0)
-            file_remove(swap->aside.items[i]); /* rename leaves both names of one file */
+        if (rename(aside(swap, swap->slot, i, name), swap->paths.items[i]) == 0)
+            file_remove(name); /* rename leaves both names of one file */
         else if (i > 0)
             file_remove(swap->paths.items[i]);
     }
@@ -46,15 +65,17 @@ static void put_back(const replacement *swap)
 
 void replacement_finish(replacement *swap, job_result result, const listener *audience)
 {
+    char name[PATH_MAX];
     if (result == RESULT_WORTHLESS && swap->old == OLD_SET_ASIDE)
         put_back(swap);
     if (result == RESULT_WORTHLESS && swap->old != OLD_NONE)
         tell(audience, "%s still holds what it held before", swap->paths.items[0]);
-    if (result == RESULT_PARTIAL && swap->old == OLD_SET_ASIDE && file_exists(swap->aside.items[0]))
-        tell(audience, "The earlier output is kept as %s until this one is finished", swap->aside.items[0]);
-    for (size_t i = 0; result == RESULT_COMPLETE && i < swap->paths.count; i++)
-        file_remove(swap->aside.items[i]);
+    if (result == RESULT_PARTIAL && swap->old == OLD_SET_ASIDE &&
+        file_exists(aside(swap, swap->slot, 0, name)))
+        tell(audience, "The earlier output is kept as %s until this one is finished", name);
+    for (size_t slot = 0; result == RESULT_COMPLETE && slot < COUNT_OF(slots); slot++)
+        for (size_t i = 0; i < swap->paths.count; i++)
+            file_remove(aside(swap, slot, i, name));
     text_list_free(&swap->paths);
-    text_list_free(&swap->aside);
     *swap = (replacement){0};
 }

@@ -17,7 +17,7 @@ bool stop_requested(void) { return atomic_load_explicit(&requested, memory_order
 
 void stop_clear(void) { atomic_store(&requested, false); }
 
-static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
+static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGUSR1};
 static atomic_int held_signal;
 
 static void hold(int number)

@@ -13,13 +13,18 @@ static void *perform(void *self)
     return NULL;
 }
 
-void task_start(task *job, void (*work)(void *argument), void *argument)
+void task_start_beside(task *job, void (*work)(void *argument), void *argument)
 {
     job->work = work;
     job->argument = argument;
     job->started = true;
     atomic_store(&job->complete, false);
     job->threaded = pthread_create(&job->thread, NULL, perform, job) == 0;
+}
+
+void task_start(task *job, void (*work)(void *argument), void *argument)
+{
+    task_start_beside(job, work, argument);
     if (!job->threaded)
         perform(job);
 }

@@ -22,13 +22,20 @@ typedef struct command {
     const char *details;  /* optional lines of help under the usage */
     size_t min_arguments;
     bool takes_config;    /* a first argument that ends in .yaml or .yml is a config, which may name `data` */
-    bool saves_on_signal; /* SIGUSR1, SIGTERM and SIGINT raise stop_request in place of ending the process */
+    bool saves_on_signal; /* see cli/signals.h */
     bool rank_0_only;     /* runs on rank 0 alone, with a solo world */
+    /* Optional. Gives outputs their default names. */
+    void (*name_outputs)(settings *options);
     /* Collective. main.c agrees on err afterwards. */
     easgd_status (*run)(invocation *call, error *err);
     /* Prints the result for people, on standard output. Not called with --json or without a result. */
     void (*print)(const invocation *call);
 } command;
+
+void name_run_file(settings *options);
+
+/* Adds to the result what `show` would find wrong with the file at `out`. */
+void invocation_add_diagnosis(invocation *call);
 
 extern const command train_command, solve_command, search_command, predict_command, import_command,
     generate_command, show_command, plot_command;

@@ -20,5 +20,5 @@ const char *option_usage(const option_row *row, char out[USAGE_SIZE]);
 /* The default as the user would be told it, or NULL. */
 static inline const char *option_default(const option_row *row)
 {
-    return row->preset ? row->preset : row->automatic;
+    return row->automatic ? row->automatic : row->preset;
 }

@@ -1,9 +1,10 @@
 /* The program: picks the command, runs it on every rank, and reports once. */
 #include "base/json_text.h"
-#include "base/stop.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/help.h"
+#include "cli/outputs.h"
+#include "cli/signals.h"
 #include "comm/launch.h"
 #include "io/hdf5_library.h"
 #include "kernel/blas.h"
@@ -32,21 +33,6 @@ static int exit_status(easgd_status status)
     default:
         return 1;
     }
-}
-
-static void on_signal(int number)
-{
-    (void)number;
-    stop_request();
-}
-
-static void stop_on_signals(void)
-{
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-    sigaction(SIGUSR1, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    action.sa_flags |= (int)SA_RESETHAND; /* a second Ctrl-C ends the process at once */
-    sigaction(SIGINT, &action, NULL);
 }
 
 static const command *find_command(const char *name, error *err)
@@ -98,6 +84,10 @@ static void run_command(const command *which, const comm *world, int count, char
                        .options = &options,
                        .arguments = &operands,
                        .audience = speaks && !options.quiet ? &audience : NULL};
+    if (which->name_outputs)
+        which->name_outputs(&options);
+    if (!failed(err) && help == HELP_NONE && speaks)
+        outputs_check(which, &call, count, words, err);
     if (comm_agree(world, err) == EASGD_OK && help == HELP_NONE && (speaks || !which->rank_0_only))
         which->run(&call, err);
     comm_agree(world, err);
@@ -143,7 +133,7 @@ int main(int count, char **words)
         error unknown = {0};
         const command *which = find_command(words[1], &unknown);
         if (which && which->saves_on_signal)
-            stop_on_signals();
+            signals_save_and_stop();
         launch_join(&world, &err);
         if (which)
             run_command(which, &world, count - 1, words + 1, &err);

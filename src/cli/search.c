@@ -8,7 +8,9 @@ enum { TABLE_ROWS = 16 };
 
 static easgd_status run(invocation *call, error *err)
 {
-    return search_run(call->world, call->options, call->arguments, call->audience, &call->result, err);
+    search_run(call->world, call->options, call->arguments, call->audience, &call->result, err);
+    invocation_add_diagnosis(call);
+    return err->status;
 }
 
 static void print(const invocation *call)
@@ -28,6 +30,7 @@ const command search_command = {
     .min_arguments = 1,
     .takes_config = true,
     .saves_on_signal = true,
+    .name_outputs = search_name_outputs,
     .run = run,
     .print = print,
 };

@@ -1,4 +1,5 @@
 /* easgd show. */
+#include "base/claim.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/command.h"

@@ -30,6 +30,8 @@ static void print_solve(const invocation *call)
     print_figure(call, "rank", "rank", 12);
     print_figure(call, "condition estimate", "condition_estimate", 3);
     print_figure(call, "estimated error", "estimated_error", 2);
+    if (json_is_true(json_object_get(result, "kept_old_output")))
+        return;
     printf("x is in %s%s\n", call->options->out, solution ? ":" : "");
     for (size_t j = 0; j < json_array_size(solution); j++) {
         fputs("  ", stdout);
@@ -49,6 +51,7 @@ const command solve_command = {
         "Where several x fit equally well, it finds the shortest. Exit status 3 means not converged.",
     .min_arguments = 1,
     .saves_on_signal = true,
+    .name_outputs = name_run_file,
     .run = run_solve,
     .print = print_solve,
 };

@@ -2,12 +2,16 @@
 #include "train/train.h"
 #include "base/memory.h"
 #include "cli/command.h"
+#include "cli/listing.h"
+#include "report/diagnosis.h"
 #include <stdio.h>
 #include <string.h>
 
 static easgd_status run(invocation *call, error *err)
 {
-    return train_run(call->world, call->options, call->arguments, call->audience, &call->result, err);
+    train_run(call->world, call->options, call->arguments, call->audience, &call->result, err);
+    invocation_add_diagnosis(call);
+    return err->status;
 }
 
 static double number(const invocation *call, const char *key)
@@ -23,6 +27,7 @@ static void print(const invocation *call)
         {"train_loss", "train loss"},
         {"baseline_loss", "  of a constant"},
         {"objective", "  with L2"},
+        {"optimality_gap", "optimality gap"},
         {"train_rmse", "train RMSE"},
         {"train_r2", "train R^2"},
         {"validation_loss", "validation loss"},
@@ -42,6 +47,10 @@ static void print(const invocation *call)
             (call->options->l2 > 0 || strcmp(figures[i].key, "objective") != 0))
             printf("%-20s %.6g\n", figures[i].label, number(call, figures[i].key));
     printf("%-20s %s\n", "run file", call->options->out);
+    json_t *findings =
+        json_pack("{s:o}", "diagnosis", diagnosis_sentences(json_object_get(call->result, "diagnosis")));
+    listing_print(findings, 0);
+    json_decref(findings);
 }
 
 const command train_command = {
@@ -55,6 +64,7 @@ const command train_command = {
     .min_arguments = 1,
     .takes_config = true,
     .saves_on_signal = true,
+    .name_outputs = name_run_file,
     .run = run,
     .print = print,
 };

@@ -10,8 +10,6 @@ static const double DELAY = 1e-3;
 static void poll_while_wanted(void *self)
 {
     progress_thread *helper = self;
-    if (pthread_equal(pthread_self(), helper->caller))
-        return;
     clock_sleep(DELAY);
     while (atomic_load(&helper->wanted)) {
         comm_progress(helper->world);
@@ -22,9 +20,8 @@ static void poll_while_wanted(void *self)
 void progress_thread_start(progress_thread *helper, const comm *world)
 {
     helper->world = world;
-    helper->caller = pthread_self();
     atomic_store(&helper->wanted, true);
-    task_start(&helper->polling, poll_while_wanted, helper);
+    task_start_beside(&helper->polling, poll_while_wanted, helper);
 }
 
 void progress_thread_stop(progress_thread *helper)

@@ -8,7 +8,6 @@
 typedef struct progress_thread {
     task polling;
     const comm *world;
-    pthread_t caller; /* which must not poll, where a task gets no thread of its own */
     atomic_bool wanted;
 } progress_thread;
 

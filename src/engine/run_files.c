@@ -62,17 +62,14 @@ static void note_given(run_files *files, const settings *s)
 /* Whatever is at the output is kept until the new run is worth more, unless the run carries it on. */
 static void guard_old_output(run_files *files, error *err)
 {
-    const char *endings[] = {"", ".checkpoint", ".checkpoint.previous"};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        replacement_add(&files->swap, files->path, endings[i], err);
+    replacement_start(&files->swap, files->path, archive_has_status(files->path, "finished"), err);
+    replacement_add(&files->swap, ".checkpoint", err);
+    replacement_add(&files->swap, ".checkpoint.previous", err);
     bool carried_on = run_files_resuming(files) ? !files->finished : files->kind == SAVED_SETTINGS;
     bool has_value = file_exists(files->checkpoint_path) ||
-                     (file_exists(files->path) && !saved_run_has_status(files->path, "diverged"));
-    if (!failed(err) && has_value && !carried_on) {
-        files->swap.old = OLD_IN_PLACE;
-        files->swap.complete = saved_run_has_status(files->path, "finished");
-        files->checkpoint_is_sound = false;
-    }
+                     (file_exists(files->path) && !archive_has_status(files->path, "diverged"));
+    files->swap.old = !failed(err) && has_value && !carried_on ? OLD_IN_PLACE : OLD_NONE;
+    files->checkpoint_is_sound &= files->swap.old == OLD_NONE;
 }
 
 /* Checkpoints lie beside the file that a link names, unless one is beside the link already. */

@@ -29,15 +29,6 @@ static bool has_status(archive *file, const char *status)
     return attribute_is(file, "/", "status", json_string(status));
 }
 
-bool saved_run_has_status(const char *path, const char *status)
-{
-    archive *file;
-    archive_open(path, &file, &(error){0});
-    bool found = has_status(file, status);
-    archive_close(file);
-    return found;
-}
-
 static json_int_t saved_steps(archive *file)
 {
     json_t *value = attribute(file, "/resume", "steps");

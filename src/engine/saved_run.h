@@ -6,6 +6,3 @@
 /* Opens the best of the checkpoint, the one before it and the run file as files->saved, and sets files->kind
  * and files->origin. */
 easgd_status saved_run_find(run_files *files, const settings *s, error *err);
-
-/* Whether the path holds a run whose root attribute `status` is this. */
-bool saved_run_has_status(const char *path, const char *status);

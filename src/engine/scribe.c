@@ -112,8 +112,7 @@ static void write_page(void *self)
         take_image(pen);
     if (pen->sealed && !failed(&pen->failure))
         seal_image(pen);
-    if (!failed(&pen->failure)) {
-        replacement_set_aside(&files->swap);
+    if (replacement_set_aside(&files->swap, &pen->failure) == EASGD_OK) {
         if (pen->sealed && files->checkpoint_is_sound)
             file_keep_as(files->checkpoint_path, files->previous_path);
         (pen->failing ? file_replace_once : file_replace)(pen->sealed ? files->checkpoint_path : files->path,

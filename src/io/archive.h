@@ -40,6 +40,9 @@ easgd_status archive_publish(archive *file, const char *path, error *err);
 /* Whether the path is an HDF5 file with our format_version and a status: a run, a checkpoint or a search. */
 bool archive_recognise(const char *path);
 
+/* Whether it is one, and has this status. */
+bool archive_has_status(const char *path, const char *status);
+
 /* Refuses a file that is not ours, and a newer format by its number. */
 easgd_status archive_open(const char *path, archive **out, error *err);
 

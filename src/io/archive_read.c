@@ -55,6 +55,19 @@ easgd_status archive_open(const char *path, archive **out, error *err)
     return err->status;
 }
 
+bool archive_has_status(const char *path, const char *status)
+{
+    archive *file;
+    error ignored = {0};
+    archive_open(path, &file, &ignored);
+    json_t *root = archive_get_attributes(file, "/", &ignored);
+    const char *found = json_string_value(json_object_get(root, "status"));
+    bool same = found && strcmp(found, status) == 0;
+    json_decref(root);
+    archive_close(file);
+    return same;
+}
+
 bool archive_has(archive *file, const char *path)
 {
     hdf5_enter();

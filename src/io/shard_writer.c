@@ -1,6 +1,7 @@
 /* Writing a set of shards with all ranks. They go into a draft beside the output, which one rename publishes.
  */
 #include "io/shard_writer.h"
+#include "base/claim.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/stop.h"
@@ -25,28 +26,31 @@ static int is_entry(const struct dirent *entry)
     return strcmp(entry->d_name, ".") && strcmp(entry->d_name, "..");
 }
 
-/* Counts a folder's entries that pass the test, and with `removing` deletes them. Negative if it cannot be
- * read. */
-static int visit_folder(const char *folder, int (*test)(const struct dirent *), bool removing)
+/* Counts a folder's entries that pass the test, and adds their paths to `paths` unless that is NULL. Negative
+ * if it cannot be read. */
+static int visit_folder(const char *folder, int (*test)(const struct dirent *), text_list *paths, error *err)
 {
     struct dirent **entries;
-    int count = scandir(folder, &entries, test, NULL),
-        descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int count = scandir(folder, &entries, test, NULL);
     for (int i = 0; i < count; i++) {
-        if (removing)
-            unlinkat(descriptor, entries[i]->d_name, 0);
+        char *path = paths ? text_format(err, "%s/%s", folder, entries[i]->d_name) : NULL;
+        if (path)
+            text_list_add(paths, path, err);
+        free(path);
         free(entries[i]);
     }
     if (count >= 0)
         free((void *)entries);
-    if (descriptor >= 0)
-        close(descriptor);
     return count;
 }
 
 static void remove_shards(const char *folder)
 {
-    visit_folder(folder, is_shard, true);
+    text_list shards = {0};
+    visit_folder(folder, is_shard, &shards, &(error){0});
+    for (size_t i = 0; i < shards.count; i++)
+        unlink(shards.items[i]);
+    text_list_free(&shards);
     rmdir(folder);
 }
 
@@ -55,9 +59,29 @@ static void resolve(const char *path, char out[PATH_MAX])
 {
     if (realpath(path, out))
         return;
-    snprintf(out, PATH_MAX, "%s", path);
-    for (size_t length = strlen(out); length > 1 && out[length - 1] == '/';)
-        out[--length] = '\0';
+    char bare[PATH_MAX];
+    snprintf(bare, sizeof bare, "%s", path);
+    for (size_t length = strlen(bare); length > 1 && bare[length - 1] == '/';)
+        bare[--length] = '\0';
+    file_resolve(bare, out);
+}
+
+/* A new string. */
+static char *draft_folder_of(const char *resolved, error *err)
+{
+    const char *name = strrchr(resolved, '/') ? strrchr(resolved, '/') + 1 : resolved;
+    return text_format(err, "%.*s.%s.draft", (int)(name - resolved), resolved, name);
+}
+
+void shards_list_replaced(const char *path, text_list *files, error *err)
+{
+    char folder[PATH_MAX];
+    resolve(path, folder);
+    char *draft_folder = draft_folder_of(folder, err);
+    visit_folder(folder, is_shard, files, err);
+    if (draft_folder)
+        visit_folder(draft_folder, is_shard, files, err);
+    free(draft_folder);
 }
 
 easgd_status shards_check_output(const char *path, bool force, error *err)
@@ -66,11 +90,11 @@ easgd_status shards_check_output(const char *path, bool force, error *err)
     resolve(path, folder);
     if (is_hdf5_name(path) || !file_exists(folder))
         return file_check_output(folder, force, err);
-    int entries = visit_folder(folder, is_entry, false);
+    int entries = visit_folder(folder, is_entry, NULL, err);
     if (entries < 0)
         return fail(err, EASGD_ERR_INPUT, "%s exists, and cannot be the folder for the shards: %s", path,
                     strerror(errno));
-    if (entries > visit_folder(folder, is_shard, false))
+    if (entries > visit_folder(folder, is_shard, NULL, err))
         return fail(err, EASGD_ERR_INPUT,
                     "the folder %s exists and holds other files than shards; name a new or empty one", path);
     if (entries && !force)
@@ -138,8 +162,7 @@ easgd_status shards_write(const comm *world, shard_plan *plan, error *err)
 {
     char path[PATH_MAX];
     resolve(plan->path, path);
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    char *draft_folder = text_format(err, "%.*s.%s.draft", (int)(name - path), path, name);
+    char *draft_folder = draft_folder_of(path, err);
     claim held = {0};
     check_plan(plan, err);
     bool owner = !world->rank && !failed(err) && !shards_check_output(plan->path, plan->force, err) &&
@@ -152,6 +175,8 @@ easgd_status shards_write(const comm *world, shard_plan *plan, error *err)
     }
     if (!comm_agree(world, err))
         write_my_shards(world, plan, draft_folder, err);
+    if (owner && !failed(err))
+        file_wait_for_folder(path);
     if (!comm_agree(world, err) && owner && !shards_check_output(plan->path, plan->force, err))
         publish(draft_folder, path, is_hdf5_name(plan->path), err);
     if (owner)

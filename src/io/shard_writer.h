@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/listener.h"
+#include "base/text.h"
 #include "comm/comm.h"
 #include "data/rows.h"
 
@@ -37,6 +38,9 @@ typedef struct shard_plan {
 
 /* The refusals of shards_write that concern its path, for a caller that has slow work to do first. */
 easgd_status shards_check_output(const char *path, bool force, error *err);
+
+/* Adds the shards that writing to the path would remove. */
+void shards_list_replaced(const char *path, text_list *files, error *err);
 
 /* Collective, and agrees on err. Sets plan->shards to the number written. */
 easgd_status shards_write(const comm *world, shard_plan *plan, error *err);

@@ -33,6 +33,22 @@ static json_t *check_diverged(const record *run)
                      member_number(run->settings, "lr"));
 }
 
+/* The best of a search is no optimum if nothing was tried on one side of it. */
+static json_t *check_best_at_edge(const record *run)
+{
+    double best = member_number(run->summary, "best_lr");
+    bool lower = false, higher = false;
+    for (size_t i = 0; i < run->trials.count; i++) {
+        lower |= series_row(&run->trials, i)[TRIAL_LR] < best;
+        higher |= series_row(&run->trials, i)[TRIAL_LR] > best;
+    }
+    if (strcmp(run->status, "finished") != 0 || lower == higher)
+        return NULL;
+    return printable(
+        "The best rate, %g, is the %s that was tried, so a better one may lie beyond it. Widen --rates.",
+        best, lower ? "highest" : "lowest");
+}
+
 /* A rate that is too high can kill a network's units without any number overflowing. */
 static json_t *check_no_gain(const record *run)
 {
@@ -81,6 +97,24 @@ static json_t *check_slow_worker(const record *run)
         "Worker %zu is slow: a step takes it %.1fx as long as the median worker. Look for other load "
         "on its core or host.",
         slowest, ratio);
+}
+
+static json_t *check_rejoined(const record *run)
+{
+    size_t most = 0, workers = 0;
+    double discarded = 0;
+    for (size_t w = 0; w < run->worker_count; w++) {
+        most = run->totals[w].rejoins > run->totals[most].rejoins ? w : most;
+        workers += run->totals[w].rejoins > 0;
+        discarded += run->totals[w].discarded;
+    }
+    if (workers == 0)
+        return NULL;
+    return printable(
+        "Worker %zu stalled and rejoined from the center %.0f time%s%s; the steps on %.0f rows were "
+        "discarded. Look for other load on its core or host.",
+        most, run->totals[most].rejoins, run->totals[most].rejoins == 1 ? "" : "s",
+        workers > 1 ? ", and others did too" : "", discarded);
 }
 
 /* The sums of the workers' times, which no check divides by unless timing counts. */
@@ -168,11 +202,13 @@ static const struct {
     {"abandoned", check_abandoned, true},
     {"diverged", check_diverged, false},
     {"slow_worker", check_slow_worker, true},
+    {"rejoined", check_rejoined, true},
     {"exchanges", check_exchanges, false},
     {"reads", check_reads, false},
     {"drift", check_drift, false},
     {"overfitting", check_overfitting, false},
     {"no_gain", check_no_gain, false},
+    {"best_at_edge", check_best_at_edge, false},
 };
 
 json_t *diagnose(const record *run)
@@ -184,4 +220,26 @@ json_t *diagnose(const record *run)
             json_array_append_new(findings, json_pack("{s:s, s:o}", "kind", checks[i].kind, "text", text));
     }
     return findings;
+}
+
+json_t *diagnose_file(const char *path, json_t *summary)
+{
+    record stored, bare = {.status = member_text(summary, "status"), .settings = summary, .summary = summary};
+    bool same = record_read(path, &stored, &(error){0}) == EASGD_OK;
+    const char *keys[] = {"status", "train_seconds", "search_seconds"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        json_t *value = json_object_get(summary, keys[i]);
+        same &= !value || json_equal(value, json_object_get(stored.summary, keys[i]));
+    }
+    json_t *findings = diagnose(same ? &stored : &bare);
+    record_free(&stored);
+    return findings;
+}
+
+json_t *diagnosis_sentences(json_t *findings)
+{
+    json_t *sentences = json_array();
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        json_array_append(sentences, json_object_get(json_array_get(findings, i), "text"));
+    return sentences;
 }

@@ -240,9 +240,7 @@ json_t *overview_wording(json_t *figures, size_t most_rows)
     json_decref(rest);
     add_tables(figures, most_rows, lines);
 
-    json_t *findings = json_object_get(figures, "diagnosis"), *sentences = json_array();
-    for (size_t i = 0; i < json_array_size(findings); i++)
-        json_array_append(sentences, json_object_get(json_array_get(findings, i), "text"));
+    json_t *sentences = diagnosis_sentences(json_object_get(figures, "diagnosis"));
     if (json_array_size(sentences) > 0)
         json_object_set(lines, "diagnosis", sentences);
     json_decref(sentences);

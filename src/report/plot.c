@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/stop.h"
 #include "report/axis.h"
 #include "report/gnuplot.h"
 #include "report/kinds.h"
@@ -212,8 +213,11 @@ static json_t *draw(const plot_request *request, const figure *all, const canvas
                          : gnuplot_draw(on, all->charts, all->count, &size, err);
     if (drawing && on->kind == MEDIUM_TEXT)
         size = trim_lines(drawing);
-    if (drawing && s->has.out)
+    if (drawing && s->has.out) {
+        stop_hold_signals();
         file_replace(s->out, drawing, size, err);
+        stop_release_signals();
+    }
     json_t *result = NULL;
     if (drawing && !failed(err)) {
         json_t *titles = json_array();

@@ -1,7 +1,7 @@
 /* Reads a run file or a search file. */
 #include "report/record.h"
 
-#include "base/file.h"
+#include "base/claim.h"
 #include "base/memory.h"
 #include "report/wording.h"
 #include <math.h>
@@ -32,7 +32,9 @@ static void total_workers(record *run, error *err)
                                   .read = fmax(row[WORKER_READ_SECONDS], 0),
                                   .loss = row[WORKER_LOSS],
                                   .distance = row[WORKER_DISTANCE],
-                                  .staleness = row[WORKER_STALENESS]};
+                                  .staleness = row[WORKER_STALENESS],
+                                  .rejoins = fmax(row[WORKER_REJOINS], 0),
+                                  .discarded = fmax(row[WORKER_DISCARDED_SAMPLES], 0)};
     }
 }
 

@@ -7,7 +7,7 @@
 
 /* What one worker has done so far. The times are seconds. */
 typedef struct worker_totals {
-    double steps, seconds, compute, exchange, read, loss, distance, staleness;
+    double steps, seconds, compute, exchange, read, loss, distance, staleness, rejoins, discarded;
 } worker_totals;
 
 typedef struct record {

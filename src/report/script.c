@@ -27,7 +27,7 @@ static const struct {
     [MARK_BAR] = {"boxxyerror fs solid noborder", "lines", 0},
 };
 
-enum { CHARACTER_PIXELS = 8, LINE_PIXELS = 20, MOST_BANDS = 8, PATH_POINTS = 300 };
+enum { CHARACTER_PIXELS = 8, LINE_PIXELS = 20, MOST_BANDS = 8, PATH_POINTS = 300, CHARACTERS_PER_MARKER = 2 };
 
 /* Characters that fit across a chart. */
 static size_t characters_across(const canvas *on)
@@ -241,9 +241,15 @@ static unsigned colour_of(const curve *line)
     return palette[line->colour % COLOUR_COUNT];
 }
 
+/* A line through few points is mostly guesswork, so the points are shown: while markers stay well apart. */
+static bool has_few_points(const canvas *on, const curve *line)
+{
+    return line->count <= characters_across(on) / CHARACTERS_PER_MARKER;
+}
+
 static void write_clause(FILE *out, const canvas *on, const curve *line, size_t index)
 {
-    mark style = line->style == MARK_LINE && line->count == 1 ? MARK_LINKED : line->style;
+    mark style = line->style == MARK_LINE && has_few_points(on, line) ? MARK_LINKED : line->style;
     if (on->kind == MEDIUM_TEXT) {
         fprintf(out, "$curve%zu with %s lt %d", index, styles[style].text, MAX(line->colour, -1) + 1);
     } else {

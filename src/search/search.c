@@ -2,13 +2,13 @@
 #include "search/search.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/stop.h"
 #include "report/record.h"
 #include "report/wording.h"
 #include "search/crew.h"
-#include "search/logbook.h"
-#include "search/winner.h"
+#include "search/files.h"
+#include "search/identity.h"
 #include <math.h>
 #include <string.h>
 
@@ -19,34 +19,20 @@ typedef struct search {
     const listener *audience;
     strategy rules;
     logbook book;
-    claim hold;
+    search_files files;
     size_t planned;    /* trials in the rounds before this one */
     trial_round round; /* all of this round, with the trials that the logbook has already */
     double started, counted_until, next_save;
     bool unsaved, out_of_time;
 } search;
 
-static void choose_files(settings *s)
+void search_name_outputs(settings *s)
 {
     CHOOSE_TEXT(s, out, "search.h5");
     char winner[OPTION_TEXT_SIZE + 16];
     size_t stem = strlen(s->out) - (text_ends_with(s->out, ".h5") ? strlen(".h5") : 0);
     snprintf(winner, sizeof winner, "%.*s.best.yaml", (int)stem, s->out);
     CHOOSE_TEXT(s, winner, winner);
-}
-
-static void open_files(search *run, error *err)
-{
-    const settings *s = run->options;
-    if (strcmp(s->out, s->winner) == 0)
-        fail(err, EASGD_ERR_INPUT, "--out and --winner both name %s", s->out);
-    if (failed(err) || file_check_output(s->out, s->force || s->resume, err) != EASGD_OK ||
-        claim_take(&run->hold, s->out, err) != EASGD_OK)
-        return;
-    bool resuming = s->resume && file_exists(s->out);
-    if (resuming)
-        logbook_read(&run->book, s->out, err);
-    file_check_output(s->winner, s->force || resuming, err);
 }
 
 /* Collective. */
@@ -57,59 +43,24 @@ static easgd_status inherit_settings(const comm *world, search *run, error *err)
     return comm_agree(world, err);
 }
 
-/* Refuses the first member of `now` that the saved search does not share. */
-static void require_same(const char *path, json_t *saved, json_t *now, error *err)
-{
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach (now, key, value) {
-        json_t *before = json_object_get(saved, key);
-        if (json_equal(value, before) || (!before && json_is_null(value)))
-            continue;
-        json_t *was = value_wording(before), *is = value_wording(value);
-        fail(err, EASGD_ERR_INPUT,
-             "cannot resume %s: %s was %s and is now %s; --force without --resume starts over", path, key,
-             json_string_value(was), json_string_value(is));
-        json_decref(was);
-        json_decref(is);
-    }
-}
-
-/* Data may move, since its identity is checked. */
-static bool shapes_trials(const char *key, error *err)
-{
-    static const char *const exempt[] = {"data", "labels", "validate", "memory", "deterministic"};
-    for (size_t i = 0; i < COUNT_OF(exempt); i++)
-        if (strcmp(key, exempt[i]) == 0)
-            return false;
-    const option_row *row = option_find(FOR_SEARCH, key, err);
-    return row && !row->momentary;
-}
-
-/* Trials compare only if all that shapes them is the same. */
 static void record_problem(search *run, const problem *task, error *err)
 {
-    json_t *all = settings_to_json(run->options, false), *shaping = json_object(), *value = NULL;
-    const char *key = NULL;
-    json_object_foreach (all, key, value)
-        if (shapes_trials(key, err))
-            json_object_set(shaping, key, value);
-    if (run->book.settings) {
-        require_same(run->options->out, run->book.identity, problem_identity(task), err);
-        require_same(run->options->out, run->book.settings, shaping, err);
-        tell(run->audience, "resuming %s, which holds %zu trials", run->options->out, run->book.trials.count);
-    }
-    json_decref(shaping);
+    json_t *all = settings_to_json(run->options, false), *identity = search_identity(run->options, task, err);
+    if (run->book.settings && search_check_same(run->options, &run->book, identity, err) == EASGD_OK)
+        tell(run->audience,
+             run->files.finished ? "%s is already finished, with %zu trials"
+                                 : "resuming %s, which holds %zu trials",
+             run->options->out, run->book.trials.count);
     json_decref(run->book.settings);
     json_decref(run->book.identity);
     run->book.settings = all;
-    run->book.identity = json_incref(problem_identity(task));
+    run->book.identity = identity;
 }
 
 static json_t *summarise(search *run, const char *status)
 {
     double now = clock_seconds();
-    run->book.seconds += now - run->counted_until;
+    run->book.seconds += run->files.finished ? 0 : now - run->counted_until;
     run->counted_until = now;
     return logbook_summary(&run->book, status);
 }
@@ -117,7 +68,7 @@ static json_t *summarise(search *run, const char *status)
 static void save(search *run, error *err)
 {
     json_t *summary = summarise(run, "running");
-    logbook_publish(&run->book, summary, run->options->out, err);
+    search_files_save(&run->files, &run->book, summary, err);
     json_decref(summary);
     run->next_save = clock_seconds() + 50 * (clock_seconds() - run->counted_until);
     run->unsaved = false;
@@ -192,12 +143,12 @@ static json_t *conclude(search *run, const text_list *data, bool complete, error
     if (complete && isnan(best)) {
         json_object_set_new(summary, "status", json_string("diverged"));
         fail(err, EASGD_ERR_DIVERGED, "every trial diverged; scale the data, or give lower --rates");
-    } else if (complete && winner_write(s, data, best, s->winner, err) == EASGD_OK) {
+    } else if (complete && search_files_save_winner(&run->files, data, best, err) == EASGD_OK) {
         json_object_set_new(summary, "config", printable("%s", s->winner));
     }
     /* The trials are worth keeping whatever has gone wrong. */
     error saving = {0};
-    if (logbook_publish(&run->book, summary, s->out, &saving) != EASGD_OK)
+    if (search_files_save(&run->files, &run->book, summary, &saving) != EASGD_OK)
         fail(err, saving.status, "%s", saving.message);
     if (!complete && run->out_of_time)
         tell(run->audience, "the time ran out before there was a winner; --resume goes on from %s", s->out);
@@ -214,9 +165,8 @@ static json_t *conclude(search *run, const text_list *data, bool complete, error
 static easgd_status prepare(const comm *world, search *run, const text_list *data, problem **task, error *err)
 {
     settings *s = run->options;
-    choose_files(s);
     if (strategy_read(s, &run->rules, err) == EASGD_OK && world->rank == 0)
-        open_files(run, err);
+        search_files_open(&run->files, s, &run->book, err);
     if (inherit_settings(world, run, err) != EASGD_OK)
         return err->status;
     strategy_read(s, &run->rules, err);
@@ -226,11 +176,9 @@ static easgd_status prepare(const comm *world, search *run, const text_list *dat
     if (problem_prepare(world, s, data, 1, run->audience, task, err) == EASGD_OK && world->rank == 0)
         record_problem(run, *task, err);
     run->counted_until = clock_seconds();
+    stop_begin_work();
     if (!failed(err) && world->rank == 0)
         save(run, err);
-    /* The winner of a search that has just been overwritten must not pass for this one's. */
-    if (!failed(err) && world->rank == 0 && run->book.trials.count == 0)
-        file_remove(s->winner);
     return comm_agree(world, err);
 }
 
@@ -246,6 +194,6 @@ easgd_status search_run(const comm *world, settings *s, const text_list *data, c
     }
     problem_free(task);
     logbook_free(&run.book);
-    claim_release(&run.hold);
+    search_files_close(&run.files, audience);
     return comm_agree(world, err);
 }

@@ -8,3 +8,6 @@
 /* Collective. On rank 0, *result gets the summary and the `trials`, also when the search was stopped. */
 easgd_status search_run(const comm *world, settings *s, const text_list *data, const listener *audience,
                         json_t **result, error *err);
+
+/* Gives `out` and `winner` their defaults, which search_run needs. */
+void search_name_outputs(settings *s);

@@ -4,6 +4,19 @@
 #include "base/file.h"
 #include "options/config.h"
 #include <stdlib.h>
+#include <string.h>
+
+static const char heading[] = "# The best trial of an easgd search. Run it with: easgd train THIS_FILE\n";
+
+bool winner_recognise(const char *path)
+{
+    char line[sizeof heading];
+    FILE *stream = fopen(path, "re");
+    bool ours = stream && fgets(line, sizeof line, stream) && strcmp(line, heading) == 0;
+    if (stream)
+        fclose(stream);
+    return ours;
+}
 
 /* Paths in a config count from the config, which need not be where the search ran. */
 static json_t *full_path(const char *path, error *err)
@@ -31,6 +44,8 @@ easgd_status winner_write(const settings *s, const text_list *data, double lr, c
     const char *key = NULL;
     if (s->validate.count > 0)
         json_object_set_new(values, "validate", full_paths(&s->validate, err));
+    if (s->labels.count > 0)
+        json_object_set_new(values, "labels", full_paths(&s->labels, err));
     if (!s->given.memory)
         json_object_del(shared, "memory");
     json_object_foreach (shared, key, value) {
@@ -44,7 +59,7 @@ easgd_status winner_write(const settings *s, const text_list *data, double lr, c
     }
     draft file = {0};
     if (!failed(err) && draft_open(&file, path, err) == EASGD_OK) {
-        fputs("# The best trial of an easgd search. Run it with: easgd train THIS_FILE\n", file.stream);
+        fputs(heading, file.stream);
         config_write(values, file.stream, err);
     }
     json_decref(shared);

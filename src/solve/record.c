@@ -18,6 +18,11 @@ static bool is_export(const char *path)
     return text_ends_with(path, ".csv") || text_ends_with(path, ".mtx");
 }
 
+static const char *output_path(const settings *options, size_t index)
+{
+    return index == 0 ? options->out : options->export.items[index - 1];
+}
+
 easgd_status record_open(const settings *options, record *out, error *err)
 {
     *out = (record){.options = options, .center = center_series()};
@@ -30,6 +35,12 @@ easgd_status record_open(const settings *options, record *out, error *err)
     if (!failed(err) && file_check_output(options->out, true, err) == EASGD_OK &&
         claim_take(&out->held, options->out, err) == EASGD_OK)
         file_check_output(options->out, options->force, err);
+    out->outputs = allocate(1 + options->export.count, sizeof *out->outputs, err);
+    for (; !failed(err) && out->output_count <= options->export.count; out->output_count++) {
+        const char *path = output_path(options, out->output_count);
+        replacement_start(&out->outputs[out->output_count].swap, path, archive_has_status(path, "finished"),
+                          err);
+    }
     return err->status;
 }
 
@@ -129,7 +140,7 @@ static void publish(record *log, const solver *state, json_t *summary, error *er
     put_traces(log, state, file, err);
     task_to_user_units(log->task, state->x, log->x);
     archive_put_array(file, "/solution", ELEMENT_F64, (shape){1, {state->system->n}}, log->x, NULL, err);
-    if (!failed(err))
+    if (replacement_set_aside(&log->outputs[0].swap, err) == EASGD_OK)
         archive_publish(file, log->options->out, err);
     archive_close(file);
 }
@@ -163,11 +174,17 @@ void record_observe(void *self, const solver *state, const double *point, double
 {
     record *log = self;
     double now = clock_seconds() - state->began, norm = ldexp(residual_norm, log->task->b_exponent);
+    if (log->center.count == 0)
+        log->start_residual = norm;
     add_row(log, state, point, norm, when);
     double by_time = log->options->has.max_time ? now / log->options->max_time : 0;
     tell_progress(state->audience, fmin(1, fmax(by_time, (double)state->steps / (double)state->step_limit)),
                   "%s  step %lld  residual %.6g", state->methods, (long long)state->steps, norm);
-    if (now < log->next_publication || state->end != ENDING_NONE || is_export(log->options->out))
+    /* A method may set the starting guess aside, and the file may be the only copy of that guess. */
+    bool behind_start =
+        log->task->start && log->outputs[0].swap.old == OLD_IN_PLACE && norm > log->start_residual;
+    if (now < log->next_publication || state->end != ENDING_NONE || is_export(log->options->out) ||
+        behind_start)
         return;
     publish(log, state, NULL, &(error){0}); /* lasting trouble will show at the last write */
     double written = clock_seconds() - state->began;
@@ -189,23 +206,43 @@ static void export_solution(const record *log, const char *path, error *err)
     draft_close(&file, err);
 }
 
+static bool has_moved(const record *log, const solver *state)
+{
+    for (size_t j = 0; j < state->system->n; j++)
+        if (state->x[j] != (log->task->start ? log->task->start[j] : 0))
+            return true;
+    return false;
+}
+
 easgd_status record_finish(record *log, const solver *state, json_t *summary, error *err)
 {
-    const settings *options = log->options;
+    bool converged = json_is_true(json_object_get(summary, "converged"));
+    job_result result = converged               ? RESULT_COMPLETE
+                        : has_moved(log, state) ? RESULT_PARTIAL
+                                                : RESULT_WORTHLESS;
     task_to_user_units(log->task, state->x, log->x);
-    if (is_export(options->out))
-        export_solution(log, options->out, err);
-    else
-        publish(log, state, summary, err);
-    for (size_t i = 0; i < options->export.count && !failed(err); i++)
-        export_solution(log, options->export.items[i], err);
+    for (size_t i = 0; i < log->output_count && !failed(err); i++) {
+        struct solve_output *output = &log->outputs[i];
+        const char *path = output_path(log->options, i);
+        if (result == RESULT_WORTHLESS && output->swap.old != OLD_NONE)
+            continue;
+        if (!is_export(path))
+            publish(log, state, summary, err);
+        else if (replacement_set_aside(&output->swap, err) == EASGD_OK)
+            export_solution(log, path, err);
+        output->result = failed(err) ? RESULT_WORTHLESS : result;
+    }
+    log->kept_old = result == RESULT_WORTHLESS && log->outputs[0].swap.old != OLD_NONE;
     if (failed(&log->trouble))
         fail(err, log->trouble.status, "%s", log->trouble.message);
     return err->status;
 }
 
-void record_close(record *log)
+void record_close(record *log, const listener *audience)
 {
+    for (size_t i = 0; i < log->output_count; i++)
+        replacement_finish(&log->outputs[i].swap, log->outputs[i].result, audience);
+    free(log->outputs);
     claim_release(&log->held);
     series_free(&log->center);
     series_free(&log->path);

@@ -1,7 +1,9 @@
 /* What a solve leaves behind: its trace, its run file and the exports of x. Only rank 0 keeps a record. */
 #pragma once
 
+#include "base/claim.h"
 #include "base/file.h"
+#include "base/replacement.h"
 #include "solve/solver.h"
 #include "solve/task.h"
 
@@ -11,6 +13,13 @@ typedef struct record {
     const settings *options;
     const solve_task *task;
     claim held;
+    struct solve_output {
+        replacement swap;
+        job_result result;
+    } * outputs; /* `out`, then the exports */
+    size_t output_count;
+    double start_residual;   /* in the user's units */
+    bool kept_old;           /* the solve gained nothing, so `out` stays as it was */
     double next_publication; /* in seconds of the solve */
     series center, path;
     double *x;         /* room for a point in the user's units */
@@ -31,5 +40,5 @@ void record_observe(void *self, const solver *state, const double *point, double
 /* Writes the run file and the exports. */
 easgd_status record_finish(record *log, const solver *state, json_t *summary, error *err);
 
-/* A zeroed one is allowed. */
-void record_close(record *log);
+/* Puts back the old outputs that nothing better has replaced. A zeroed record is allowed. */
+void record_close(record *log, const listener *audience);

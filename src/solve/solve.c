@@ -3,6 +3,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/stop.h"
+#include "io/archive.h"
 #include "kernel/exchange.h"
 #include "solve/methods.h"
 #include "solve/record.h"
@@ -50,7 +52,6 @@ static const solve_method *choose_method(settings *s, error *err)
         fail(err, EASGD_ERR_INPUT, "alpha, tau and transport need --method elastic");
     if (s->has.alpha && s->alpha >= 1)
         fail(err, EASGD_ERR_INPUT, "alpha is %g, but an elastic exchange is stable only below 1", s->alpha);
-    CHOOSE_TEXT(s, out, "run.h5");
     if (method->by_rows) {
         CHOOSE_TEXT(s, sampling, "norm");
         CHOOSE(s, relaxation, 1);
@@ -140,19 +141,24 @@ static void list_solution(const record *log, size_t n, json_t *result)
     json_object_set(result, "names", log->names);
 }
 
-static void explain_shortfall(const solver *s, const solve_method *method, error *err)
+static void explain_shortfall(const solver *s, const solve_method *method, const record *log, error *err)
 {
     char estimate[64] = "";
     if (isfinite(s->found.error + s->found.floor))
         (void)snprintf(estimate, sizeof estimate, " at an estimated error of %.2g",
                        s->found.error + s->found.floor);
-    const char *advice =
-        s->end == ENDING_SETTLED ? "" : "; --start with that file and --force goes on from it";
+    const char *advice = archive_recognise(s->options->out)
+                             ? "; --start with that file and --force goes on from it"
+                             : "; --start with that file and another --out goes on from it";
+    if (s->end == ENDING_SETTLED)
+        advice = "";
     if (s->end == ENDING_STALLED)
         advice = method->by_rows ? "; the default method also solves noisy and ill-conditioned systems" : "";
-    fail(err, s->end == ENDING_SIGNALLED ? EASGD_STOPPED : EASGD_ERR_DIVERGED,
-         "not converged%s: %s. The best x is in %s%s", estimate, shortfalls[s->end].reason, s->options->out,
-         advice);
+    easgd_status status = s->end == ENDING_SIGNALLED ? EASGD_STOPPED : EASGD_ERR_DIVERGED;
+    if (log->kept_old)
+        fail(err, status, "not converged: %s, with nothing gained", shortfalls[s->end].reason);
+    fail(err, status, "not converged%s: %s. The best x is in %s%s", estimate, shortfalls[s->end].reason,
+         s->options->out, advice);
 }
 
 static void conclude(solver *s, const solve_method *method, record *log, json_t **result, error *err)
@@ -179,10 +185,12 @@ static void conclude(solver *s, const solve_method *method, record *log, json_t 
         return;
     }
     *result = summary;
+    if (log->kept_old)
+        json_object_set_new(summary, "kept_old_output", json_true());
     if (n <= MOST_LISTED_UNKNOWNS)
         list_solution(log, n, summary);
     if (!converged)
-        explain_shortfall(s, method, err);
+        explain_shortfall(s, method, log, err);
 }
 
 static void solve_task_by(const comm *world, const solve_method *method, solve_task *task, record *log,
@@ -198,6 +206,7 @@ static void solve_task_by(const comm *world, const solve_method *method, solve_t
         return;
     }
     solver s;
+    stop_begin_work();
     solver_create(&task->system, options, &s, err);
     s.began = began;
     s.audience = audience;
@@ -224,7 +233,7 @@ easgd_status solve_files(const comm *world, const text_list *paths, settings *op
     if (comm_agree(world, err) == EASGD_OK &&
         task_read(world, paths, options, audience, &task, err) == EASGD_OK)
         solve_task_by(world, method, &task, &log, audience, result, err);
-    record_close(&log);
+    record_close(&log, audience);
     task_free(&task);
     return comm_agree(world, err);
 }

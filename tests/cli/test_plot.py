@@ -211,3 +211,10 @@ def test_without_gnuplot_it_says_how_to_get_it(easgd):
     message = easgd.refusal("plot", "run.h5", "--out", "a.png", status=1, env={**os.environ, "PATH": "/none"})
     assert "apt install gnuplot-nox" in message
     assert os.listdir() == ["run.h5"]
+
+
+@pytest.mark.parametrize("rows, marked", [(4, True), (300, False)])
+def test_few_points_get_markers(easgd, rows, marked):
+    write_run("run.h5", rows=rows)
+    easgd.run("plot", "run.h5", "--kind", "accuracy", "--out", "a.svg")
+    assert (Path("a.svg").read_text().count("'#gpPt6'") >= 4) == marked

@@ -120,8 +120,22 @@ def test_max_time_stops_a_long_trial_on_every_rank(easgd):
 
 def test_an_overwritten_search_takes_its_winner_with_it(easgd):
     easgd.run("search", *CLASSES)
-    assert "--resume" in easgd.run("search", *CLASSES, "--epochs", 1e9, "--max-time", 0.01, "--force").stderr
-    assert not Path("search.best.yaml").exists()
+    old = Path("search.best.yaml").read_bytes()
+    endless = ["--strategy", "grid", "--steps", 1e5]
+    with subprocess.Popen(easgd.command("search", *CLASSES, *endless, "--force")) as job:
+        while job.poll() is None and not Path("search.h5.replaced").exists():
+            time.sleep(0.002)
+        job.terminate()
+    assert not Path("search.best.yaml").exists() and Path("search.best.yaml.replaced").read_bytes() == old
+
+
+def test_a_warm_start_may_move_before_a_resume_but_not_change(easgd):
+    easgd.run("train", *CLASSES, "--out", "first.h5")
+    first = easgd.json("search", *CLASSES, "--warm-start", "first.h5")
+    Path("first.h5").rename("moved.h5")
+    assert easgd.json("search", *CLASSES, "--warm-start", "moved.h5", "--resume")["trials"] == first["trials"]
+    easgd.run("train", *CLASSES, "--out", "first.h5", "--lr", 0.001)
+    assert "warm start" in easgd.refusal("search", *CLASSES, "--resume")
 
 
 def test_nothing_is_overwritten_and_a_resume_must_be_the_same_search(easgd):
@@ -149,7 +163,7 @@ def test_validation_data_may_move_before_a_resume_but_not_change(easgd):
     assert again["trials"] == first["trials"]
     with h5py.File("moved.h5", "r+") as file:
         file["x"][-1] += 1
-    assert "validation data" in easgd.refusal("search", "classes.h5", "--resume", ranks=2)
+    assert "validation data" in easgd.refusal("search", "classes.h5", "--validate", "moved.h5", "--resume")
 
 
 @pytest.mark.skipif(not shutil.which("gnuplot"), reason="gnuplot is not installed")

@@ -44,6 +44,8 @@ def test_a_healthy_run_with_64_workers_fits_one_screen_and_has_no_diagnosis(easg
     ("exchanges", "60%",
      {"worker": lambda number, t: {"compute_seconds": 3.8 * t, "exchange_seconds": 6 * t}}),
     ("reads", "50%", {"worker": lambda number, t: {"compute_seconds": 4.1 * t, "read_seconds": 5 * t}}),
+    ("rejoined", "Worker 1 stalled and rejoined from the center 2 times; the steps on 64 rows",
+     {"worker": lambda number, t: {"rejoins": 2 * (number == 1), "discarded_samples": 64 * (number == 1)}}),
     ("drift", "--alpha", {"worker": lambda number, t: {"distance": t}}),
     ("overfitting", "--patience", {"center": lambda t: {"validation_loss": 0.4 + abs(t - 0.25)}}),
     ("no_gain", "constant", {"summary": {"train_loss": 2.3}}),
@@ -149,3 +151,18 @@ def test_follow_waits_for_a_job_that_has_yet_to_replace_an_earlier_run(easgd):
             follower.wait(timeout=0.5)
         Path("next.h5").rename("run.h5")
     assert final_status(follower) == "finished"
+
+
+def test_train_gives_the_diagnoses_of_show(easgd):
+    write_data()
+    idle = ["train", "data.h5", "--lr", 1e-9, "--force"]
+    found = easgd.json(*idle)["diagnosis"]
+    assert found == easgd.json("show", "run.h5")["diagnosis"] and "no_gain" in findings(easgd)
+    assert findings(easgd)["no_gain"] in easgd.run(*idle).stdout
+
+
+def test_a_best_rate_at_the_edge_of_a_search_is_pointed_out(easgd):
+    write_data()
+    search = ["search", "data.h5", "--strategy", "grid", "--rates", "1e-5", "--epochs", 1]
+    assert "is the highest that was tried" in easgd.run(*search).stdout
+    assert list(findings(easgd, "search.h5")) == ["best_at_edge"]

@@ -40,6 +40,10 @@ def test_exchanges_conserve_the_sum_of_center_and_workers():
     run_across(Path(os.environ["EASGD"]).parent / "tests" / "test_exchange")
 
 
+def test_a_slow_monitor_holds_up_no_remote_worker():
+    run_across(Path(os.environ["EASGD"]).parent / "tests" / "test_callbacks")
+
+
 def test_training_needs_no_flags_and_resumes_on_one_host(easgd, rows):
     run_across(*easgd.command(*training(rows, 10 ** 6, "--max-time", 0.5)))
     assert check_opens("run.h5") == "stopped"

@@ -1,4 +1,5 @@
 /* Shuffles, dealing, numbers as text, and files that appear whole. */
+#include "base/claim.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/random.h"

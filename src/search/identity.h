@@ -1,0 +1,11 @@
+/* What a resumed search must share with the saved one, since trials compare only if all that shapes them is
+ * the same. */
+#pragma once
+
+#include "search/logbook.h"
+
+/* A new object that stands for the contents of the data and of any warm start. */
+json_t *search_identity(const settings *s, const problem *task, error *err);
+
+/* Refuses the first part of the identity, or setting, that differs from the saved search's. */
+easgd_status search_check_same(const settings *s, const logbook *saved, json_t *identity, error *err);

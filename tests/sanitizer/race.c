@@ -1,0 +1,18 @@
+/* Shares a series with a task before collecting it, to show that ThreadSanitizer finds a race of ours. */
+#include "base/clock.h"
+#include "base/series.h"
+#include "base/task.h"
+
+static void add_row(void *table) { series_append(table, &(double){1}, &(error){0}); }
+
+int main(void)
+{
+    series table = {.width = 1};
+    task adding = {0};
+    task_start(&adding, add_row, &table);
+    clock_sleep(0.1);
+    add_row(&table);
+    task_collect(&adding, true);
+    series_free(&table);
+    return 0;
+}
