@@ -51,6 +51,18 @@ static bool is_uneven(const histogram *bins, double rows)
     return sum > freedom + SIGNIFICANT_UNEVENNESS * sqrt(2 * freedom);
 }
 
+/* The variance over the mean. It is 1 for Poisson counts, and far less for grades that crowd around one
+ * value. */
+static double dispersion(const histogram *bins, double rows)
+{
+    double mean = 0, variance = 0;
+    for (size_t bin = 0; bin < bins->values->count; bin++)
+        mean += bins->sorted[bin] * rows_at(bins, bin) / rows;
+    for (size_t bin = 0; bin < bins->values->count; bin++)
+        variance += pow(bins->sorted[bin] - mean, 2) * rows_at(bins, bin) / rows;
+    return variance / mean;
+}
+
 /* Counts have no upper end: they fall from one peak until the largest is in a handful of rows. The sizes of
  * classes have no such order. Zero may be a peak of its own, where there are enough values to tell. */
 static bool is_spread_as_counts(const histogram *bins, double rows)
@@ -60,7 +72,7 @@ static bool is_spread_as_counts(const histogram *bins, double rows)
     bool enough = last >= 4 || (last == 3 && bins->sorted[peak] == 0);
     bool thins_out = rows_at(bins, last) <= fmin(5 + sqrt(rows) / 4, rows_at(bins, find_peak(bins, 0)) / 4);
     return enough && bins->sorted[0] >= 0 && thins_out && falls(bins, peak, first) &&
-           falls(bins, peak, last) && is_uneven(bins, rows);
+           falls(bins, peak, last) && is_uneven(bins, rows) && dispersion(bins, rows) > 0.25;
 }
 
 /* Whether one of the words stands by itself in the name, as in "n_visits", "Visit count" or "visitCount". */

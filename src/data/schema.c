@@ -100,6 +100,12 @@ json_t *schema_to_json(const schema *layout, error *err)
         faults |= json_object_set_new(out, "classes", words_to_json(&layout->classes));
         faults |= json_object_set_new(out, "numeric_classes", json_boolean(layout->numeric_classes));
     }
+    if (layout->table_paths.count)
+        faults |= json_object_set_new(out, "table_paths", texts_to_json(&layout->table_paths));
+    if (layout->transposed)
+        faults |= json_object_set_new(out, "transposed", json_true());
+    if (layout->unpacked)
+        faults |= json_object_set_new(out, "unpacked", json_true());
     if (layout->indexed)
         faults |= json_object_set_new(out, "index_base", json_integer(layout->index_base));
     if (layout->column_count)
@@ -197,7 +203,10 @@ static bool members_from_json(json_t *stored, schema *out, error *err)
     out->numeric_classes = numeric;
     out->indexed = base >= 0;
     out->index_base = MAX(base, 0);
-    return words_from_json(classes, &out->classes, err) && (!table || table_from_json(table, out, err));
+    out->transposed = json_is_true(json_object_get(stored, "transposed"));
+    out->unpacked = json_is_true(json_object_get(stored, "unpacked"));
+    return texts_from_json(json_object_get(stored, "table_paths"), &out->table_paths, err) &&
+           words_from_json(classes, &out->classes, err) && (!table || table_from_json(table, out, err));
 }
 
 easgd_status schema_from_json(json_t *stored, schema *out, error *err)
@@ -234,6 +243,7 @@ void schema_free(schema *layout)
     free(layout->columns);
     free(layout->label_name);
     free(layout->feature_path);
+    text_list_free(&layout->table_paths);
     dictionary_free(&layout->classes);
     text_list_free(&layout->missing);
     text_list_free(&layout->not_missing);

@@ -33,9 +33,12 @@ typedef struct schema {
     dictionary classes;   /* their names, sorted: classes.count of them, read with dictionary_text */
     bool numeric_classes; /* every name is a number, and they are sorted by value */
 
-    char *feature_path;                   /* the dataset that held the features in HDF5 files; may be NULL */
-    bool indexed;                         /* the data came from LIBSVM files... */
-    int index_base;                       /* ...whose first feature has this index: 0 or 1 */
+    char *feature_path;    /* the dataset that held the features in HDF5 files; may be NULL */
+    text_list table_paths; /* all that held them, if they were read as a table */
+    bool transposed;       /* the rows of arrays ran along their last axis */
+    bool unpacked;  /* scale_factor and add_offset were applied, as a schema without this flag did not */
+    bool indexed;   /* the data came from LIBSVM files... */
+    int index_base; /* ...whose first feature has this index: 0 or 1 */
     size_t column_count, column_capacity; /* zero unless the data came from a table */
     schema_column *columns;               /* in the order of that table */
     bool named_columns;                   /* it had a header */

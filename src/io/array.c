@@ -42,9 +42,27 @@ void array_stand_upright(array *items)
     }
 }
 
+void array_transpose(array *items)
+{
+    for (int low = 0, high = items->rank - 1; low < high; low++, high--) {
+        int64_t size = items->sizes[low];
+        items->sizes[low] = items->sizes[high];
+        items->sizes[high] = size;
+    }
+    items->column_major ^= items->rank > 1;
+}
+
+bool array_fits_transposed(const array *items, int64_t labels)
+{
+    return items->rank > 1 && items->rows != labels && items->sizes[items->rank - 1] == labels;
+}
+
 element_type array_natural_type(const array *items)
 {
-    if (items->item.kind == ITEM_UNSIGNED && items->item.size == 1)
+    if (items->packing.scaled && !items->packing.single)
+        return ELEMENT_F64;
+    if (items->item.kind == ITEM_UNSIGNED && items->item.size == 1 && !items->packing.scaled &&
+        !items->packing.masked)
         return ELEMENT_U8;
     return items->item.size <= (items->item.kind == ITEM_FLOAT ? 4 : 2) ? ELEMENT_F32 : ELEMENT_F64;
 }
@@ -137,7 +155,8 @@ static void transpose(const array *items, size_t count, size_t size, const char 
     }
 }
 
-easgd_status array_read(array *items, int64_t first, size_t count, element_type type, void *out, error *err)
+static easgd_status read_stored(array *items, int64_t first, size_t count, element_type type, void *out,
+                                error *err)
 {
     const item_format *item = &items->item;
     item_kind kind = type == ELEMENT_U8 ? ITEM_UNSIGNED : type == ELEMENT_I64 ? ITEM_SIGNED : ITEM_FLOAT;
@@ -160,6 +179,33 @@ easgd_status array_read(array *items, int64_t first, size_t count, element_type 
         free(ordered);
     if (transposing || converting)
         free(stored);
+    return err->status;
+}
+
+static void unpack_values(const packing *rule, size_t n, double *values)
+{
+    for (size_t i = 0; i < n; i++) {
+        bool missing = rule->masked && (values[i] < rule->low || values[i] > rule->high);
+        for (size_t k = 0; k < rule->fill_count; k++)
+            missing |= values[i] == rule->fills[k];
+        values[i] += values[i] < 0 ? rule->wrap : 0;
+        values[i] = missing ? NAN : rule->scaled ? values[i] * rule->scale + rule->offset : values[i];
+    }
+}
+
+easgd_status array_read(array *items, int64_t first, size_t count, element_type type, void *out, error *err)
+{
+    if (type == ELEMENT_I64 || !(items->packing.scaled || items->packing.masked))
+        return read_stored(items, first, count, type, out, err);
+    size_t n = count * items->width;
+    double *values = type == ELEMENT_F64 ? out : allocate(n, sizeof *values, err);
+    if (!failed(err) && !read_stored(items, first, count, ELEMENT_F64, values, err)) {
+        unpack_values(&items->packing, n, values);
+        if (type != ELEMENT_F64)
+            elements_convert(n, ELEMENT_F64, values, type, out);
+    }
+    if (type != ELEMENT_F64)
+        free(values);
     return err->status;
 }
 
@@ -198,10 +244,16 @@ easgd_status array_code_strings(array *items, error *err)
         codes[row] = (int32_t)dictionary_add(&items->names, text, length, 1, err);
     }
     free(strings);
+    array_take_codes(items, codes);
+    return err->status;
+}
+
+void array_take_codes(array *items, int32_t *codes)
+{
     items->memory = codes;
     items->item = (item_format){.kind = ITEM_SIGNED, .size = sizeof *codes};
+    items->packing = (packing){0};
     items->coded = true;
-    return err->status;
 }
 
 const char *array_place(const array *items, int64_t row, int64_t column, char out[ERROR_MESSAGE_SIZE])
@@ -209,8 +261,9 @@ const char *array_place(const array *items, int64_t row, int64_t column, char ou
     char second[32] = "";
     if (column >= 0)
         snprintf(second, sizeof second, ", %lld", (long long)column);
-    snprintf(out, ERROR_MESSAGE_SIZE, "%s: %s[%lld%s]", items->file.path,
-             items->name ? items->name : "entry ", (long long)row, second);
+    snprintf(out, ERROR_MESSAGE_SIZE, "%s: %s%s%s[%lld%s]", items->file.path,
+             items->name ? items->name : "entry ", items->member ? "/" : "",
+             items->member ? items->member : "", (long long)row, second);
     return out;
 }
 
@@ -249,6 +302,9 @@ void array_free(array *items)
 {
     array_rest(items);
     free(items->name);
+    free(items->member);
+    free(items->unwritten.items);
+    free(items->source_rows.items);
     free(items->owned_path);
     free(items->memory);
     dictionary_free(&items->names);

@@ -3,6 +3,7 @@
 
 #include "data/dictionary.h"
 #include "io/input_file.h"
+#include "io/row_ranges.h"
 
 enum { ARRAY_MAX_RANK = 32 };
 
@@ -13,6 +14,20 @@ typedef struct item_format {
     size_t size;  /* in bytes */
     bool swapped; /* the byte order is not this machine's */
 } item_format;
+
+enum { MOST_FILL_VALUES = 8 };
+
+/* How stored numbers stand for values, by netCDF's conventions. A zeroed one changes nothing. */
+typedef struct packing {
+    bool scaled; /* a value is stored x scale + offset */
+    bool single; /* and needs no more than float32 */
+    double scale, offset;
+    double wrap; /* added first to a negative number, where unsigned ones are stored as signed */
+    bool masked; /* a stored number that is a fill value, or outside low to high, is missing: it is read as
+                    NaN */
+    double low, high, fills[MOST_FILL_VALUES];
+    size_t fill_count;
+} packing;
 
 typedef struct array array;
 
@@ -29,11 +44,13 @@ struct array {
     input_file file;  /* its path is borrowed */
     char *owned_path; /* unless it is this one */
     char *name;       /* inside an HDF5 file */
+    char *member;     /* of that dataset's records, or NULL */
     int rank;
     int64_t sizes[ARRAY_MAX_RANK], rows;
     size_t width;
     bool column_major; /* the first axis varies fastest, as in Fortran and MATLAB */
     item_format item;
+    packing packing;
 
     int64_t offset;             /* of the plain run of bytes */
     const array_access *access; /* or else this */
@@ -41,6 +58,11 @@ struct array {
     size_t cache_bytes;         /* what it may keep between reads */
     int64_t chunk_rows;         /* rows that are stored together, and best read together; 0 if any will do */
     void *memory;               /* or else the items are here */
+
+    bool incomplete;        /* some items were never written... */
+    row_ranges unwritten;   /* ...and these are the rows of which none was */
+    row_ranges source_rows; /* of a virtual dataset: the rows that each of its sources fills */
+    size_t sources_read;    /* since the handle was opened, and so held open by it */
 
     bool coded; /* each item is the number of one of these names */
     dictionary names;
@@ -55,6 +77,9 @@ easgd_status array_check_length(array *items, error *err);
 /* Makes a single row of n items into n rows. */
 void array_stand_upright(array *items);
 
+/* Before an array is measured: reverses its axes, so that its rows run along the last. */
+void array_transpose(array *items);
+
 /* The narrowest type of a row block that holds every item exactly, or ELEMENT_F64. */
 element_type array_natural_type(const array *items);
 
@@ -65,8 +90,14 @@ easgd_status array_read(array *items, int64_t first, size_t count, element_type 
 /* Turns an array of strings into a coded one in memory. */
 easgd_status array_code_strings(array *items, error *err);
 
+/* Makes it a coded array, which owns these numbers of its names: one for each row. */
+void array_take_codes(array *items, int32_t *codes);
+
 /* "data.h5: /x[3, 7]", without the column if that is negative. Returns out. */
 const char *array_place(const array *items, int64_t row, int64_t column, char out[ERROR_MESSAGE_SIZE]);
+
+/* Whether so many labels would fit the array's last axis, and not its first. */
+bool array_fits_transposed(const array *items, int64_t labels);
 
 /* The place of the first of n values that is NaN or infinite, or n. */
 size_t find_not_finite(size_t n, element_type type, const void *values);

@@ -4,8 +4,8 @@
 #include "data/hash.h"
 #include "data/holdout.h"
 #include "data/input_limits.h"
-#include "io/table_columns.h"
 #include <math.h>
+#include <string.h>
 
 /* A span should mix at least the first number of pieces, and mixes the second if the format lets them be
  * small. */
@@ -19,6 +19,7 @@ static void start_rules(const catalog_request *request, reading *rules, error *e
     rules->piece_bytes = MIN(MAX(request->span_bytes / USUALLY_MIXED, SMALLEST_PIECE), LARGEST_PIECE);
     if (request->known)
         schema_copy(request->known, &rules->layout, err);
+    rules->layout.transposed = reading_is_transposed(rules);
     rules->numeric_labels = labels_are_numbers(&rules->layout);
     for (size_t i = 0; i < missing->count; i++)
         text_list_add(&rules->layout.missing, missing->items[i], err);
@@ -99,37 +100,6 @@ static void adopt_stored_schema(catalog *files, label_kind *wanted, error *err)
     json_decref(reference);
 }
 
-/* Options that pick columns mean nothing to other formats, and must not seem to have been obeyed. Shards may
- * be given the --target that they were imported with. Where labels have a file, --target is for that file. */
-static void refuse_column_options(const catalog_request *request, const catalog *files, error *err)
-{
-    const reading *rules = &files->rules;
-    const settings *options = rules->options;
-    size_t target = options->has.target ? table_find_column(&rules->layout, options->target) : NO_COLUMN;
-    if (rules->vector && options->has.target && target == NO_COLUMN && strcmp(options->target, "none") != 0)
-        fail(err, EASGD_ERR_INPUT, "the %s in %s, which has no column '%s' for --target",
-             request->labels == LABELS_TARGETS ? "right-hand side is" : "labels are",
-             files->sources->file.path, options->target);
-    if (rules->known || rules->vector || source_is_table(files->sources))
-        return;
-    bool target_used =
-        request->label_paths || (target != NO_COLUMN && rules->layout.columns[target].role == COLUMN_LABEL);
-    const char *option = options->ignore.count        ? "ignore"
-                         : options->categorical.count ? "categorical"
-                         : options->numeric.count     ? "numeric"
-                         : options->missing.count && !rules->layout.column_count && !request->label_paths
-                             ? "missing"
-                         : options->has.target && !target_used ? "target"
-                                                               : NULL;
-    if (option)
-        fail(err, EASGD_ERR_INPUT, "--%s %s of a table, and the format of %s is %s; %s", option,
-             strcmp(option, "missing") ? "picks a column" : "marks cells", files->sources->file.path,
-             files->sources->format->name,
-             rules->layout.column_count ? "import the table again with that option"
-             : rules->exact             ? "its right-hand side can be named with --y or --rhs"
-                                        : "its labels can be named with --y or --labels");
-}
-
 static void settle_features(catalog *files, error *err)
 {
     schema *layout = &files->rules.layout;
@@ -199,7 +169,10 @@ static void settle_labels(catalog *files, const tally *seen, label_kind wanted, 
                  (long long)from->rows,
                  from->labels.name && !from->labels.owned_path ? from->labels.name : from->labels.file.path,
                  (long long)from->labels.rows, rules->exact ? "values" : "labels",
-                 from->labels.rows == (int64_t)from->width ? "; it may need transposing" : "");
+                 array_fits_transposed(&from->values, from->labels.rows) ||
+                         from->labels.rows == (int64_t)from->width
+                     ? "; it may need transposing, with --transpose"
+                     : "");
         if (from->labels.present && from->labels.width != 1 && (rules->exact || wanted == LABELS_TARGETS))
             fail(err, EASGD_ERR_INPUT, "%s has %zu values to predict in a row; there can be only one",
                  from->labels.file.path, from->labels.width);
@@ -305,7 +278,7 @@ easgd_status catalog_open(const comm *world, const comm *host, const catalog_req
     if (!failed(err))
         adopt_stored_schema(files, &wanted, err);
     if (!failed(err))
-        refuse_column_options(request, files, err);
+        catalog_check_options(request, files, err);
     if (!failed(err))
         settle_features(files, err);
     if (!failed(err))

@@ -63,6 +63,7 @@ easgd_status catalog_read(catalog *files, size_t index, row_buffer *out, error *
 easgd_status catalog_open_sources(const comm *host, const catalog_request *request, catalog *files,
                                   error *err);
 easgd_status catalog_survey(const comm *world, catalog *files, survey *found, error *err);
+easgd_status catalog_check_options(const catalog_request *request, const catalog *files, error *err);
 void survey_free(survey *found, size_t columns);
 
 /* Reads the vector in a file of any format as an array, which may be coded or one-hot. A binary file's array

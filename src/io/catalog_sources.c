@@ -129,9 +129,8 @@ static void pair_arrays(catalog *files, error *err)
 /* --y names a file for data that has no datasets. A schema's user has other rows, and so other labels. */
 static void find_label_file(source *from, reading *rules, error *err)
 {
-    bool given = rules->options->has.y && strcmp(from->format->name, hdf5_format.name) != 0 &&
-                 !from->inline_labels && file_exists(rules->options->y) &&
-                 (!rules->known || rules->need == NEED_ALL_ROWS);
+    bool given = rules->options->has.y && !source_is_hdf5(from) && !from->inline_labels &&
+                 file_exists(rules->options->y) && (!rules->known || rules->need == NEED_ALL_ROWS);
     char *path = given                 ? text_format(err, "%s", rules->options->y)
                  : is_bare_array(from) ? data_paths_label_twin(from->file.path, err)
                                        : NULL;

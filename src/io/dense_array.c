@@ -25,6 +25,14 @@ easgd_status dense_array_adopt(source *from, const reading *rules, error *err)
     return err->status;
 }
 
+int64_t array_piece_rows(const array *values, size_t row_bytes, const reading *rules)
+{
+    int64_t rows = (int64_t)MAX(1, rules->piece_bytes / row_bytes);
+    /* A piece of a column-major array takes a read for each column, which should not be tiny. */
+    int64_t grain = MAX(values->chunk_rows, values->column_major ? 512 : 1);
+    return MAX(1, rows / grain) * grain;
+}
+
 easgd_status dense_array_survey(source *from, const reading *rules, int64_t start, int64_t end, survey *found,
                                 error *err)
 {
@@ -33,10 +41,7 @@ easgd_status dense_array_survey(source *from, const reading *rules, int64_t star
     if (values->coded && !rules->vector)
         return fail(err, EASGD_ERR_INPUT,
                     "%s holds text where the features should be; only labels can be text", from->file.path);
-    int64_t rows = (int64_t)MAX(1, rules->piece_bytes / (values->width * element_size(from->type)));
-    /* A piece of a column-major array takes a read for each column, which should not be tiny. */
-    int64_t grain = MAX(values->chunk_rows, values->column_major ? 512 : 1);
-    rows = MAX(1, rows / grain) * grain;
+    int64_t rows = array_piece_rows(values, values->width * element_size(from->type), rules);
     for (int64_t first = 0; first < from->rows && !failed(err); first += rows)
         survey_add_piece(found, &(piece){.offset = first, .rows = MIN(rows, from->rows - first)}, err);
     return err->status;
@@ -57,7 +62,10 @@ easgd_status dense_array_read(source *from, const reading *rules, const piece *p
         return fail(err, EASGD_ERR_INPUT, "%s is %s; every value must be finite",
                     array_place(&from->values, part->first + (int64_t)(bad / out->width),
                                 (int64_t)(bad % out->width), place),
-                    isnan(value) ? "NaN" : "infinite");
+                    !isnan(value) ? "infinite"
+                    : from->values.packing.masked
+                        ? "a fill value, for which the first training file gave no mean"
+                        : "NaN");
     }
     out->count += (size_t)part->rows;
     return EASGD_OK;

@@ -6,15 +6,33 @@
 #include "io/source.h"
 
 /* Describes a dataset of numbers or strings, refusing one that needs a filter which is not there. Later reads
- * open the file again by its path. */
+ * open the file again by its path. The name may be DATASET/MEMBER. */
 easgd_status hdf5_array_open(hid_t file, const input_file *input, const char *name, size_t cache_bytes,
-                             array *out, error *err);
+                             bool transposed, array *out, error *err);
 
 /* Refuses an object that the file names and this HDF5 cannot open. */
 easgd_status hdf5_fail_unreadable(const char *path, const char *name, error *err);
 
 /* Reads a dataset of strings into a coded array. */
 easgd_status hdf5_array_code_strings(array *items, error *err);
+
+/* The same for a vector of an enumerated type; any other array stays as it is. */
+easgd_status hdf5_array_code_enumeration(array *items, error *err);
+
+/* Sets the array's packing from the attributes that netCDF's conventions name. */
+easgd_status hdf5_read_packing(hid_t dataset, array *items, error *err);
+
+/* What kind of MATLAB object it is, and what to save instead; NULL for anything else. */
+const char *hdf5_matlab_obstacle(hid_t object, error *err);
+
+/* Whether the type is compound, and no complex number. */
+bool hdf5_is_records(hid_t type);
+
+/* Adds PATH/MEMBER for each member, if a dataset of records is at the path. */
+void hdf5_list_members(hid_t file, const char *path, text_list *out, error *err);
+
+/* The end of the name, if that is a member of the dataset before it; or NULL. */
+const char *hdf5_member_in(hid_t file, const char *name);
 
 /* The name of a filter that the dataset needs and this HDF5 lacks, or NULL. */
 const char *hdf5_missing_filter(hid_t dataset, char out[NUMBER_TEXT_SIZE]);

@@ -17,12 +17,14 @@ static void describe_dataset(hid_t dataset, hdf5_item *item, error *err)
     int rank = H5Sget_simple_extent_dims(space, sizes, NULL);
     char *matlab_class = hdf5_string_attribute(dataset, "MATLAB_class", err);
     H5T_class_t class = H5Tget_class(type);
-    bool usable = rank > 0 && H5Aexists(dataset, "MATLAB_empty") <= 0 &&
+    item->obstacle = hdf5_matlab_obstacle(dataset, err);
+    bool usable = rank > 0 && !item->obstacle && H5Aexists(dataset, "MATLAB_empty") <= 0 &&
                   !(matlab_class && !strcmp(matlab_class, "char"));
     item->rows = rank > 0 ? (int64_t)sizes[matlab_class ? rank - 1 : 0] : 1;
     item->width = item->rows > 0 ? H5Sget_simple_extent_npoints(space) / item->rows : 0;
     item->numeric = usable && (class == H5T_INTEGER || class == H5T_FLOAT || class == H5T_ENUM);
     item->text = usable && class == H5T_STRING;
+    item->records = usable && hdf5_is_records(type);
     hdf5_missing_filter(dataset, item->filter);
     free(matlab_class);
     H5Sclose(space);
@@ -36,7 +38,7 @@ static bool describe_group(hid_t group, hdf5_item *item, error *err)
     /* Among the arrays of pandas, the row numbers would pass for labels. */
     item->obstacle = H5Aexists(group, "MATLAB_sparse") > 0 ? "MATLAB sparse: save full(A)"
                      : H5Aexists(group, "pandas_type") > 0 ? "a pandas table: write it with to_csv"
-                                                           : NULL;
+                                                           : hdf5_matlab_obstacle(group, err);
     if (item->obstacle)
         return true;
     if (hdf5_object_type(group, "indptr") == H5I_DATASET && hdf5_sparse_shape(group, shape)) {
@@ -52,6 +54,16 @@ static bool describe_group(hid_t group, hdf5_item *item, error *err)
     item->numeric = false;
     item->text = true;
     return true;
+}
+
+bool hdf5_is_dimension_scale(hid_t file, const char *name, error *err)
+{
+    hid_t object = H5Oopen(file, name, H5P_DEFAULT);
+    char *class = hdf5_string_attribute(object, "CLASS", err);
+    bool scale = class && !strcmp(class, "DIMENSION_SCALE");
+    free(class);
+    H5Oclose(object);
+    return scale;
 }
 
 static herr_t visit_link(hid_t root, const char *name, const H5L_info_t *link, void *self)
@@ -70,6 +82,8 @@ static herr_t visit_link(hid_t root, const char *name, const H5L_info_t *link, v
     else
         listed = H5Iget_type(object) == H5I_GROUP && describe_group(object, &item, state->err);
     H5Oclose(object);
+    item.coordinates =
+        listed && (text_ends_with(name, "/_index") || hdf5_is_dimension_scale(root, name, state->err));
     if (listed && reserve(&found->items, &found->capacity, found->count + 1, sizeof item, state->err) &&
         (item.name = text_format(state->err, "/%s", name)))
         found->items[found->count++] = item;
@@ -90,7 +104,7 @@ bool hdf5_could_be_features(const hdf5_item *item)
 
 bool hdf5_could_be_labels(const hdf5_item *item, int64_t rows)
 {
-    return (item->numeric || item->text) && !item->sparse &&
+    return (item->numeric || item->text) && !item->sparse && !item->coordinates &&
            ((item->rows == rows && item->width == 1) || (item->rows == 1 && item->width == rows));
 }
 
@@ -110,9 +124,11 @@ char *hdf5_contents_text(const hdf5_contents *contents, error *err)
         else
             text = text_format(err, "%s%s%s (%lld%s%s%s%s)", before, i ? ", " : "", item->name,
                                (long long)item->rows, width,
-                               item->sparse ? ", sparse"
-                               : item->text ? ", text"
-                                            : "",
+                               item->sparse        ? ", sparse"
+                               : item->records     ? ", records"
+                               : item->coordinates ? ", coordinates"
+                               : item->text        ? ", text"
+                                                   : "",
                                *item->filter ? ", needs " : "", item->filter);
         free(before);
         if (full)

@@ -8,7 +8,8 @@
 typedef struct hdf5_item {
     char *name;
     int64_t rows, width;
-    bool numeric, text, sparse;
+    bool numeric, text, sparse, records;
+    bool coordinates; /* a dimension scale, or the row names of AnnData: it marks places, and is no data */
     const char *obstacle;          /* why it cannot be read, or NULL */
     char filter[NUMBER_TEXT_SIZE]; /* one that it needs and this HDF5 lacks, or "" */
 } hdf5_item;
@@ -20,6 +21,8 @@ typedef struct hdf5_contents {
 } hdf5_contents;
 
 easgd_status hdf5_list(hid_t file, const char *path, hdf5_contents *out, error *err);
+
+bool hdf5_is_dimension_scale(hid_t file, const char *name, error *err);
 
 bool hdf5_could_be_features(const hdf5_item *item);
 bool hdf5_could_be_labels(const hdf5_item *item, int64_t rows);

@@ -1,23 +1,10 @@
-/* HDF5 files as sources: finding the features and the labels among what a file holds. */
+/* HDF5 files as sources: opening the chosen datasets as an array, a sparse matrix or a table. */
 #include "base/memory.h"
-#include "io/hdf5_contents.h"
+#include "data/input_limits.h"
+#include "io/hdf5_choice.h"
+#include "io/hdf5_storage.h"
+#include "io/hdf5_table.h"
 #include <string.h>
-#include <sys/stat.h>
-
-typedef struct opening {
-    hid_t file;
-    source *from;
-    const reading *rules;
-    hdf5_contents contents; /* listed only when the usual names fail */
-} opening;
-
-static const char *const feature_names[] = {"x", "X", NULL};
-static const char *const label_names[] = {"y", "Y", NULL};
-static const char *const vector_names[] = {"solution", "b", "y", "x", NULL};
-
-/* Between several datasets that fit, these names decide. */
-static const char *const likely_features[] = {"/data", "/features", "/images", "/A", NULL};
-static const char *const likely_labels[] = {"/label", "/labels", "/target", "/targets", "/b", NULL};
 
 /* The signature is at the start, or after a user block of 512 bytes or a doubling of that. */
 static bool hdf5_recognise(const char *head, size_t size)
@@ -28,137 +15,34 @@ static bool hdf5_recognise(const char *head, size_t size)
     return false;
 }
 
-/* Also if it cannot be opened, so that no other dataset is taken in its place. */
-static bool is_present(hid_t file, const char *path) { return H5Lexists(file, path, H5P_DEFAULT) > 0; }
-
-static const char *first_present(hid_t file, const char *preferred, const char *const *names)
+/* A schema of an earlier release, which read packed numbers as they were stored. */
+static bool reads_as_stored(const reading *rules)
 {
-    if (preferred && is_present(file, preferred))
-        return preferred;
-    while (*names && !is_present(file, *names))
-        names++;
-    return *names;
+    return rules->known && rules->layout.feature_path && !rules->layout.unpacked;
 }
 
-static bool is_among(const char *name, const char *const *names)
-{
-    while (*names && strcmp(*names, name) != 0)
-        names++;
-    return *names;
-}
-
-/* The problem, and what the file holds, as a new string. */
-static char *advice(opening *state, const char *problem, const char *name, error *err)
-{
-    hdf5_list(state->file, state->from->file.path, &state->contents, err);
-    char *list = hdf5_contents_text(&state->contents, err);
-    char *text = list ? text_format(err, "%s%s; it holds %s", problem, name, list) : NULL;
-    free(list);
-    return text;
-}
-
-static void refuse(opening *state, const char *problem, const char *name, error *err)
-{
-    char *text = advice(state, problem, name, err);
-    if (text)
-        fail(err, EASGD_ERR_INPUT, "%s: %s", state->from->file.path, text);
-    free(text);
-}
-
-/* The only dataset that could label so many rows, or else the only one with a likely name. */
-static const char *find_labels(const hdf5_contents *contents, int64_t rows, const char *features,
-                               bool by_name_only)
-{
-    const char *fitting = NULL, *likely = NULL;
-    size_t fitting_count = 0, likely_count = 0;
-    for (const hdf5_item *item = contents->items; item < contents->items + contents->count; item++) {
-        if (!strcmp(item->name, features))
-            continue;
-        if (hdf5_could_be_labels(item, rows) && !fitting_count++)
-            fitting = item->name;
-        if ((item->rows == rows || hdf5_could_be_labels(item, rows)) && is_among(item->name, likely_labels) &&
-            !likely_count++)
-            likely = item->name;
-    }
-    return likely_count == 1 ? likely : fitting_count == 1 && !by_name_only ? fitting : NULL;
-}
-
-/* The only dataset that passes the loosest test that any one passes alone. */
-static const char *find_features(const hdf5_contents *contents, bool vector)
-{
-    enum { IS_NUMERIC, IS_MATRIX, HAS_LABELS, HAS_LIKELY_NAME, TESTS };
-    const char *passing[TESTS] = {0};
-    size_t counts[TESTS] = {0};
-    for (const hdf5_item *item = contents->items; item < contents->items + contents->count; item++) {
-        bool matrix =
-            vector ? hdf5_could_be_labels(item, MAX(item->rows, item->width)) : hdf5_could_be_features(item);
-        bool passes[TESTS] = {item->numeric, matrix,
-                              matrix && !vector && counts[HAS_LABELS] < 2 &&
-                                  find_labels(contents, item->rows, item->name, false),
-                              matrix && is_among(item->name, vector ? likely_labels : likely_features)};
-        for (size_t test = 0; test < TESTS; test++)
-            if (passes[test] && !counts[test]++)
-                passing[test] = item->name;
-    }
-    for (size_t test = 0; test < TESTS; test++)
-        if (counts[test] == 1)
-            return passing[test];
-    return NULL;
-}
-
-static const char *choose_features(opening *state, error *err)
+static void open_array(hdf5_opening *state, const char *name, bool transposed, array *out, error *err)
 {
     const reading *rules = state->rules;
-    if (rules->options->has.x && !rules->vector) {
-        if (!is_present(state->file, rules->options->x.items[0]))
-            refuse(state, "nothing is at --x ", rules->options->x.items[0], err);
-        return rules->options->x.items[0];
-    }
-    const char *name =
-        first_present(state->file, rules->layout.feature_path, rules->vector ? vector_names : feature_names);
-    if (!name && !hdf5_list(state->file, state->from->file.path, &state->contents, err))
-        name = find_features(&state->contents, rules->vector);
-    if (!name)
-        refuse(state,
-               rules->vector ? "no one dataset is the vector"
-                             : "there is no /x or /X, so name the features with --x",
-               "", err);
-    return name;
-}
-
-/* NULL if there are none. */
-static const char *choose_labels(opening *state, const char *features, error *err)
-{
-    const reading *rules = state->rules;
-    bool predicting = rules->known && rules->need == NEED_ALL_ROWS;
-    if (rules->options->has.y) {
-        if (!is_present(state->file, rules->options->y))
-            refuse(state, "nothing is at --y ", rules->options->y, err);
-        return rules->options->y;
-    }
-    const char *stored = rules->layout.label_name,
-               *name = first_present(state->file, stored && *stored == '/' ? stored : NULL, label_names);
-    if (name && !strcmp(name + (*name == '/'), features + 1))
-        name = NULL;
-    if (!name && !hdf5_list(state->file, state->from->file.path, &state->contents, err))
-        name = find_labels(&state->contents, state->from->rows, features, predicting);
-    if (!name && !failed(err))
-        state->from->label_advice = advice(state, "there is no /y, so name them with --y", "", err);
-    return name;
-}
-
-static void open_array(opening *state, const char *name, array *out, error *err)
-{
-    if (!hdf5_array_open(state->file, &state->from->file, name, state->rules->memory / 8, out, err) &&
-        out->item.kind == ITEM_UTF8)
+    if (hdf5_array_open(state->file, &state->from->file, name, rules->memory / 8, transposed, out, err))
+        return;
+    if (out->item.kind == ITEM_UTF8)
         hdf5_array_code_strings(out, err);
+    if (out->packing.scaled && reads_as_stored(rules)) {
+        tell(rules->audience,
+             "%s: the scale_factor and add_offset of %s are ignored, as they were by the easgd that "
+             "read the training data; train again to apply them",
+             out->file.path, name);
+        out->packing.scaled = false;
+        out->packing.wrap = 0;
+    }
 }
 
 /* Gives codes the names in a dataset of strings or numbers. */
-static void name_codes(opening *state, const char *categories, array *codes, error *err)
+static void name_codes(hdf5_opening *state, const char *categories, array *codes, error *err)
 {
     array list = {0};
-    open_array(state, categories, &list, err);
+    open_array(state, categories, false, &list, err);
     for (int64_t i = 0; i < list.rows && !failed(err); i++) {
         double value;
         char digits[NUMBER_TEXT_SIZE];
@@ -177,33 +61,50 @@ static void name_codes(opening *state, const char *categories, array *codes, err
 
 /* AnnData keeps a categorical column as a group of codes and categories; before 0.8, as codes with their
  * categories in a group beside them. */
-static void open_labels(opening *state, const char *name, error *err)
+static void open_named(hdf5_opening *state, const char *name, bool transposed, array *out, error *err)
 {
-    array *labels = &state->from->labels;
-    const char *leaf = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
+    const char *leaf = strrchr(name, '/') + 1;
     bool group = hdf5_object_type(state->file, name) == H5I_GROUP;
     char *codes = text_format(err, group ? "%s/codes" : "%s", name);
     char *categories = group ? text_format(err, "%s/categories", name)
                              : text_format(err, "%.*s__categories/%s", (int)(leaf - name), name, leaf);
-    state->from->label_name = text_format(err, "%s%s", *name == '/' ? "" : "/", name);
     if (!failed(err))
-        open_array(state, codes, labels, err);
-    if (state->from->rows != 1)
-        array_stand_upright(labels);
-    if (!failed(err) && !labels->coded && hdf5_object_type(state->file, categories) == H5I_DATASET)
-        name_codes(state, categories, labels, err);
+        open_array(state, codes, transposed, out, err);
+    if (!failed(err) && !out->coded && hdf5_object_type(state->file, categories) == H5I_DATASET)
+        name_codes(state, categories, out, err);
     free(codes);
     free(categories);
 }
 
+static bool is_transposed(const hdf5_opening *state)
+{
+    return !state->shard && reading_is_transposed(state->rules);
+}
+
+static void open_labels(hdf5_opening *state, const char *name, error *err)
+{
+    source *from = state->from;
+    array *labels = &from->labels;
+    from->label_name = text_format(err, "%s", name);
+    open_named(state, name, false, labels, err);
+    if (!failed(err) && is_transposed(state) && array_fits_transposed(labels, from->rows)) {
+        array_free(labels);
+        open_named(state, name, true, labels, err);
+    }
+    if (from->rows != 1)
+        array_stand_upright(labels);
+    if (!failed(err) && !labels->coded && !state->rules->exact && !labels_are_numbers(&state->rules->layout))
+        hdf5_array_code_enumeration(labels, err);
+}
+
 /* An imported shard has its schema beside the rows. Labels that were text are numbers of its classes. */
-static void read_stored_schema(opening *state, error *err)
+static void read_stored_schema(hdf5_opening *state, error *err)
 {
     source *from = state->from;
     if (hdf5_object_type(state->file, "schema") != H5I_DATASET)
         return;
     hid_t dataset = H5Dopen2(state->file, "schema", H5P_DEFAULT);
-    char *text = H5Aexists(state->file, "shard_version") > 0 ? hdf5_read_string(dataset, err) : NULL;
+    char *text = hdf5_read_string(dataset, err);
     H5Dclose(dataset);
     schema stored = {0};
     error cause = {0};
@@ -219,7 +120,7 @@ static void read_stored_schema(opening *state, error *err)
     free(text);
 }
 
-static void check_version(opening *state, error *err)
+static void check_version(hdf5_opening *state, error *err)
 {
     int64_t version = hdf5_integer_attribute(state->file, "shard_version");
     if (version > SHARD_VERSION)
@@ -228,31 +129,110 @@ static void check_version(opening *state, error *err)
              state->from->file.path, (long long)version, SHARD_VERSION);
 }
 
-static void open_contents(opening *state, reading *rules, error *err)
+/* Opens each name, or each member of a dataset of records. Returns whether there was such a dataset. */
+static bool open_columns(hdf5_opening *state, const text_list *features, hdf5_columns *out, error *err)
+{
+    bool records = false;
+    for (size_t i = 0; i < features->count; i++) {
+        size_t before = out->names.count;
+        hdf5_list_members(state->file, features->items[i], &out->names, err);
+        records |= out->names.count > before;
+        if (out->names.count == before)
+            text_list_add(&out->names, features->items[i], err);
+    }
+    out->arrays = allocate(out->names.count + 1, sizeof *out->arrays, err);
+    for (size_t i = 0; i < out->names.count && !failed(err); i++) {
+        array *column = &out->arrays[out->count++];
+        open_named(state, out->names.items[i], is_transposed(state), column, err);
+        if (!failed(err) && !column->coded &&
+            (out->names.count > 1 || (state->rules->vector && !state->rules->exact)))
+            hdf5_array_code_enumeration(column, err);
+        if (!failed(err) && column->rows != out->arrays->rows)
+            fail(err, EASGD_ERR_INPUT, "%s: %s has %lld rows, but %s has %lld", state->from->file.path,
+                 out->names.items[0], (long long)out->arrays->rows, out->names.items[i],
+                 (long long)column->rows);
+    }
+    if (!failed(err))
+        state->from->rows = out->arrays->rows;
+    return records;
+}
+
+/* One array is a table too if it may have missing cells; the first file decides that for all. */
+static bool is_table(const hdf5_opening *state, const hdf5_columns *columns)
+{
+    const reading *rules = state->rules;
+    const schema *layout = &rules->layout;
+    if (hdf5_has_columns(columns))
+        return true;
+    if (state->shard || rules->vector || columns->arrays->coded)
+        return false;
+    if (rules->known || layout->feature_path)
+        return layout->table_paths.count && !layout->named_columns;
+    bool gaps = columns->arrays->packing.masked || state->from->labels.packing.masked ||
+                rules->options->missing.count;
+    return gaps && columns->arrays->width < MAX_COLUMNS;
+}
+
+static void open_dense(hdf5_opening *state, hdf5_columns *columns, error *err)
+{
+    state->from->values = *columns->arrays;
+    columns->count = 0;
+    dense_array_adopt(state->from, state->rules, err);
+}
+
+/* What later files, and those of prediction, are to be read by. */
+static void remember_choice(hdf5_opening *state, const text_list *features, const char *labels, error *err)
+{
+    reading *rules = state->rules;
+    schema *layout = &rules->layout;
+    if (rules->known || layout->feature_path)
+        return;
+    layout->feature_path = text_format(err, "%s", features->items[0]);
+    layout->unpacked = true;
+    for (size_t i = 0; source_is_table(state->from) && i < features->count; i++)
+        text_list_add(&layout->table_paths, features->items[i], err);
+    if (!state->shard && !rules->vector && !rules->options->x.count)
+        hdf5_tell_others(state, features->items[0], labels, err);
+}
+
+static void open_features(hdf5_opening *state, const text_list *features, error *err)
 {
     source *from = state->from;
-    check_version(state, err);
-    const char *chosen = failed(err) ? NULL : choose_features(state, err);
-    char *features = failed(err) ? NULL : text_format(err, "%s%s", *chosen == '/' ? "" : "/", chosen);
-    if (!features)
-        return;
-    if (hdf5_object_type(state->file, features) == H5I_GROUP) {
-        hdf5_sparse_open(state->file, features, from, rules, err);
-    } else {
-        open_array(state, features, &from->values, err);
-        if (!failed(err))
-            dense_array_adopt(from, rules, err);
-    }
+    reading *rules = state->rules;
+    hdf5_columns columns = {0};
+    bool sparse = features->count == 1 && hdf5_object_type(state->file, features->items[0]) == H5I_GROUP;
+    if (sparse)
+        hdf5_sparse_open(state->file, features->items[0], from, rules, err);
+    else
+        columns.records = open_columns(state, features, &columns, err);
     bool labelled = !failed(err) && rules->need != NEED_NO_LABELS && !rules->vector;
-    const char *labels = labelled ? choose_labels(state, features, err) : NULL;
+    char *labels =
+        labelled ? hdf5_choose_labels(state, features, !sparse && hdf5_has_columns(&columns), err) : NULL;
     if (labels && !failed(err))
         open_labels(state, labels, err);
-    if (!failed(err) && !strcmp(features, "/x"))
+    if (!sparse && !failed(err) &&
+        !hdf5_check_written(columns.arrays, columns.count, &from->labels, rules->audience, err)) {
+        if (is_table(state, &columns))
+            hdf5_table_open(&columns, from, rules, err);
+        else
+            open_dense(state, &columns, err);
+    }
+    if (!failed(err))
+        remember_choice(state, features, labels, err);
+    hdf5_columns_free(&columns);
+    free(labels);
+}
+
+static void open_contents(hdf5_opening *state, error *err)
+{
+    text_list features = {0};
+    state->shard = H5Aexists(state->file, "shard_version") > 0;
+    check_version(state, err);
+    if (!failed(err) && !hdf5_choose_features(state, &features, err))
+        open_features(state, &features, err);
+    if (!failed(err) && state->shard && !strcmp(features.items[0], "/x"))
         read_stored_schema(state, err);
-    if (rules->known || rules->layout.feature_path)
-        free(features);
-    else
-        rules->layout.feature_path = features;
+    text_list_free(&features);
 }
 
 static easgd_status hdf5_open(source *from, reading *rules, error *err)
@@ -262,42 +242,14 @@ static easgd_status hdf5_open(source *from, reading *rules, error *err)
                     from->file.path);
     hdf5_enter();
     hdf5_register_lzf();
-    opening state = {.file = hdf5_open_file(from->file.path, err), .from = from, .rules = rules};
+    hdf5_opening state = {.file = hdf5_open_file(from->file.path, err), .from = from, .rules = rules};
     if (state.file >= 0) {
-        open_contents(&state, rules, err);
+        open_contents(&state, err);
         H5Fclose(state.file);
     }
     hdf5_contents_free(&state.contents);
     hdf5_leave();
     return err->status;
-}
-
-json_t *hdf5_describe_choices(const char *path)
-{
-    struct stat facts;
-    if (stat(path, &facts) || !S_ISREG(facts.st_mode))
-        return NULL;
-    hdf5_contents contents = {0};
-    error err = {0};
-    hdf5_enter();
-    hdf5_register_lzf();
-    hid_t file = hdf5_open_file(path, &err);
-    bool undecided = file >= 0 && !first_present(file, NULL, feature_names) &&
-                     !hdf5_list(file, path, &contents, &err) && !find_features(&contents, false);
-    H5Fclose(file);
-    hdf5_leave();
-    json_t *choices = json_array();
-    for (const hdf5_item *item = contents.items; undecided && item < contents.items + contents.count; item++)
-        if (item->numeric && !*item->filter)
-            json_array_append_new(choices, json_pack("{ss sI sI sb}", "name", item->name, "rows",
-                                                     (json_int_t)item->rows, "features",
-                                                     (json_int_t)item->width, "sparse", item->sparse));
-    hdf5_contents_free(&contents);
-    if (json_array_size(choices))
-        return json_pack("{ss so s[s]}", "format", hdf5_format.name, "datasets", choices, "notes",
-                         "name one with --x to see its values");
-    json_decref(choices);
-    return NULL;
 }
 
 const format hdf5_format = {.name = "HDF5",

@@ -43,10 +43,12 @@ static void open_member(hid_t file, const char *group, const char *member, const
                         const reading *rules, array *out, error *err)
 {
     char *name = failed(err) ? NULL : text_format(err, "%s/%s", group, member);
-    if (name && !hdf5_array_open(file, &from->file, name, rules->memory / 16, out, err) &&
+    if (name && !hdf5_array_open(file, &from->file, name, rules->memory / 16, false, out, err) &&
         (out->rank != 1 || out->item.kind > (strcmp(member, "data") ? ITEM_SIGNED : ITEM_FLOAT)))
         fail(err, EASGD_ERR_INPUT, "%s: %s is not a vector of the numbers that CSR calls for",
              from->file.path, name);
+    if (out->incomplete)
+        fail(err, EASGD_ERR_INPUT, "%s: parts of %s were never written", from->file.path, name);
     free(name);
 }
 

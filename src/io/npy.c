@@ -82,6 +82,8 @@ static easgd_status npy_open(source *from, reading *rules, error *err)
     if (header && !input_file_read(&values->file, (int64_t)(8 + length_size), header, length, err))
         read_header(header, values, err);
     free(header);
+    if (reading_is_transposed(rules))
+        array_transpose(values);
     return failed(err) || array_check_length(values, err) ? err->status : dense_array_adopt(from, rules, err);
 }
 

@@ -83,6 +83,14 @@ easgd_status source_recognise(source *from, error *err)
 
 bool source_is_table(const source *from) { return from->format->decide == table_format.decide; }
 
+bool source_is_hdf5(const source *from) { return !strcmp(from->format->name, hdf5_format.name); }
+
+bool reading_is_transposed(const reading *rules)
+{
+    const settings *options = rules->options;
+    return !rules->vector && (options->transpose || (rules->layout.transposed && !options->given.transpose));
+}
+
 void source_rest(source *from)
 {
     input_file_rest(&from->file);

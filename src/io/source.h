@@ -121,6 +121,9 @@ easgd_status source_recognise(source *from, error *err);
 /* Whether its rows are cells in columns, which the schema lists. */
 bool source_is_table(const source *from);
 
+/* Dense, sparse or a table. */
+bool source_is_hdf5(const source *from);
+
 void source_rest(source *from);
 
 /* Also frees the file's path. */
@@ -143,6 +146,12 @@ bool find_label(const reading *rules, const raw_label *label, double *out);
 /* Sets the label of the buffer's next row from a line of text, or refuses it. */
 easgd_status take_label(const reading *rules, const raw_label *label, const text_cursor *at, int64_t line,
                         row_buffer *out, error *err);
+
+/* The rows of a piece, for rows of this size that are stored as the array's are. */
+int64_t array_piece_rows(const array *values, size_t row_bytes, const reading *rules);
+
+/* Whether the rows of arrays run along their last axis: by the option, or else as they did in training. */
+bool reading_is_transposed(const reading *rules);
 
 /* The survey and the read of every format whose rows are `values`. */
 easgd_status dense_array_adopt(source *from, const reading *rules, error *err);

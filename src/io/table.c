@@ -69,19 +69,30 @@ static bool at_last_record(const table_file *table, text_cursor *at, total_words
     return true;
 }
 
-static bool is_total(table_file *table, error *err)
+/* Whether the record starts with a category that the schema has, which "All" may be. */
+static bool starts_with_level(const table_file *table, const schema *layout)
+{
+    const cell *first = table->cells.items;
+    size_t place = table->map.places[0];
+    return place != NO_COLUMN &&
+           dictionary_find(&layout->columns[place].levels, first->text, first->length) >= 0;
+}
+
+static bool is_total(table_file *table, const reading *rules, error *err)
 {
     text_cursor *at = &table->at;
     if (at->file->size - text_offset(at) >= TAIL_BYTES || table->shape.columns < 2)
         return false;
     total_words word = table_total_word(table->cells.items, table->cells.count),
                 usual = table->shape.usual_words;
-    return (word & ~usual) && at_last_record(table, at, word | usual, err);
+    return (word & ~usual) &&
+           !(rules->known && table->cells.items->length && starts_with_level(table, &rules->layout)) &&
+           at_last_record(table, at, word | usual, err);
 }
 
 typedef enum record_kind { RECORD_ROW, RECORD_EMPTY, RECORD_SEPARATORS, RECORD_TOTAL } record_kind;
 
-static record_kind next_record(table_file *table, error *err)
+static record_kind next_record(table_file *table, const reading *rules, error *err)
 {
     text_cursor *at = &table->at;
     table->line = at->line;
@@ -101,7 +112,7 @@ static record_kind next_record(table_file *table, error *err)
     if ((!filled && !(quoted && columns == 1)) || (misfit && marked) ||
         (count == 1 && *cells->text == '\x1a'))
         return RECORD_EMPTY;
-    if (is_total(table, err))
+    if (is_total(table, rules, err))
         return RECORD_TOTAL;
     if (misfit) {
         text_fail(at, table->line, err, "%zu field%s, but the %s %zu%s", count < columns ? count : filled,
@@ -126,7 +137,7 @@ static void survey_record(void *self, text_cursor *at, piece *part, error *err)
     const reading *rules = state->rules;
     table_file *table = state->table;
     survey *found = state->found;
-    record_kind kind = next_record(table, err);
+    record_kind kind = next_record(table, rules, err);
     found->counts.empty_rows += kind == RECORD_SEPARATORS;
     found->counts.total_rows += kind == RECORD_TOTAL;
     if (kind != RECORD_ROW || table_row_is_unlabelled(&table->map, rules, table->cells.items, found))
@@ -187,7 +198,7 @@ static easgd_status table_read(source *from, const reading *rules, const piece *
     table_file *table = from->state;
     text_seek(&table->at, &from->file, part->offset, part->line, (size_t)part->bytes + 1);
     for (int64_t row = -part->skip; row < part->rows && text_has_line(&table->at, err);) {
-        if (next_record(table, err) != RECORD_ROW ||
+        if (next_record(table, rules, err) != RECORD_ROW ||
             table_row_is_unlabelled(&table->map, rules, table->cells.items, NULL) || row++ < 0)
             continue;
         const cell *cells = table->cells.items;

@@ -154,9 +154,10 @@ static bool tell_column(const listener *audience, const reading *rules, const sc
     else if (!rules->known && column->role == COLUMN_DROPPED && seen->words.count)
         tell(audience,
              "column '%s': dropped as an identifier or free text, with %s%zu different values (--categorical "
-             "keeps it)",
+             "keeps it%s)",
              column->name, seen->counts.overflows || seen->words.count > MAX_AUTOMATIC_LEVELS ? "over " : "",
-             MIN(seen->words.count, MAX_AUTOMATIC_LEVELS));
+             MIN(seen->words.count, MAX_AUTOMATIC_LEVELS),
+             texts || !has_leading_zeros(seen) ? "" : ", and --numeric makes it a number");
     else if (!rules->known && column->role == COLUMN_DROPPED)
         tell(audience, "column '%s': dropped, %s", column->name,
              missing ? "as it is empty"

@@ -245,8 +245,9 @@ static bool is_units_row(const finder *table, size_t record)
         return false;
     profile cells = profile_of(table, record);
     bool dashes = table->columns > 1;
-    for (size_t j = 0; j < table->columns; j++)
-        dashes &= sample_cells(table->sample, record)[j].kind == CELL_PLACEHOLDER;
+    for (const cell *item = sample_cells(table->sample, record), *end = item + table->columns; item < end;
+         item++)
+        dashes &= item->kind == CELL_PLACEHOLDER || !item->length;
     return (dashes && table->numeric_count) ||
            (cells.words && !cells.numbers && (cells.words >= 2 || cells.filled < table->columns) &&
             !recurs(table, record));

@@ -97,10 +97,11 @@ def test_shards_may_differ_in_type_and_layout(easgd):
     assert_same_rows(imported(easgd, "parts"), x, y)
 
 
-def test_the_only_pair_that_fits_is_found(easgd):
+def test_the_only_matrix_with_a_vector_beside_it_is_found(easgd):
     x, y = sample()
     write_hdf5("a.h5", **{"set/pixels": x, "set/kind": y, "weights": np.ones((5, 5)), "mean": np.ones(6)})
-    assert_same_rows(imported(easgd, "a.h5"), x, y)
+    assert_same_rows(imported(easgd, "a.h5", "--y", "set/kind"), x, y)
+    assert "name them with --y" in easgd.refusal("train", "a.h5")
     write_hdf5("b.h5", first=x, second=x)
     assert "/first (23 x 6), /second (23 x 6)" in refused(easgd, "b.h5")
     assert [item["name"] for item in easgd.json("show", "b.h5")["datasets"]] == ["/first", "/second"]

@@ -126,6 +126,7 @@ DRAWS = {
                 lambda r: r.geometric(0.2, 3000), lambda r: r.poisson(6, 900) * r.integers(0, 2, 900)],
     "classes": [lambda r: r.integers(0, 10, 60), lambda r: r.integers(1, 4, 200),
                 lambda r: r.integers(1, 27, 900),
+                lambda r: r.normal(6, 0.8, 3000).round(),
                 lambda r: r.choice(5, 900, p=[0.5, 0.2, 0.15, 0.1, 0.05]),
                 lambda r: r.choice(6, 900, p=[0.4, 0.02, 0.3, 0.02, 0.255, 0.005])],
 }
@@ -141,3 +142,13 @@ def test_a_name_tells_counts_from_codes(easgd):
     y = np.random.default_rng(2).poisson(3, 60)
     assert easgd.json("show", save("a class", X[:, 0], y))["labels"] == "classes"
     assert easgd.json("show", save("a visitCount", X[:, 0], y % 3))["labels"] == "targets"
+
+
+def test_options_that_would_do_nothing_are_refused(easgd):
+    save("a b y", *X.T, Y)
+    for option in ("--x", "--y"):
+        assert "pick its columns with --target" in refused(easgd, "a.csv", option, "a")
+    assert "--transpose is for" in refused(easgd, "a.csv", "--transpose")
+    assert "call for targets" in easgd.refusal("train", "a.csv", "--model=linear", "--label-kind=classes")
+    np.save("x.npy", X)
+    assert "--missing marks cells of a table" in refused(easgd, "x.npy", "--missing=-999")

@@ -68,6 +68,7 @@ FORMS = {
     "row numbers saved twice": with_index(",Unnamed: 0,", [f"{i},{i}" for i in range(5)]),
     "row numbers without a heading": with_index("", list("01234")),
     "dashes under the header": table().replace("label\n", "label\n-,-,-,-\n"),
+    "dashes under the numbers": table().replace("label\n", "label\n-,,-,\n"),
     "rupees": table().replace("99.5", "\u20b999.5"),
     "Fortran exponents": table().replace("1234.5", "1.2345D+03"),
     "other spellings": table().replace("Oslo,7", "\uff2fSLO.,7").replace("18,no", "18,No"),
