@@ -14,9 +14,9 @@ static int is_data_name(const struct dirent *entry)
 {
     static const char *const starts[] = {".",       "_",         "~$",          "README",  "readme",
                                          "LICENSE", "Thumbs.db", "desktop.ini", "MD5SUMS", "SHA256SUMS"};
-    static const char *const endings[] = {".md",  ".json", ".yaml",   ".yml", ".lock", ".log",
-                                          ".crc", ".md5",  ".sha256", ".py",  ".sh",   ".names",
-                                          ".png", ".pdf",  ".html",   "~"};
+    static const char *const endings[] = {
+        ".md", ".json",  ".yaml", ".yml", ".lock", ".log", ".crc",     ".md5",      ".sha256",   ".py",
+        ".sh", ".names", ".png",  ".pdf", ".html", "~",    ".partial", ".replaced", ".replaced2"};
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (!strncmp(entry->d_name, starts[i], strlen(starts[i])))
             return false;

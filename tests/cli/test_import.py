@@ -56,7 +56,9 @@ def test_nothing_is_replaced_unasked(easgd):
     Path("bad.csv").write_text("a,y\n1,2\n2,1\nx,1\n")
     easgd.refusal("import", "bad.csv", "--out", "shards", "--force")
     np.testing.assert_array_equal(before[0], read_shards("shards")[0])
-    assert_same_rows(imported(easgd, "shards", "--shards", 2), *before[:2])
+    easgd.run("import", "shards", "--out", "copy.h5")
+    assert_same_rows(imported(easgd, "copy.h5", "--shards", 2), *before[:2])
+    os.remove("copy.h5")
     assert sorted(os.listdir("shards")) == ["shard-00000.h5", "shard-00001.h5"]
     assert read_shards("shards")[2] == before[2]
     Path("shards/notes.doc").write_text("mine")
