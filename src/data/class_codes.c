@@ -88,26 +88,38 @@ static bool has_word(const char *name, const char *const *words)
     return false;
 }
 
+bool could_be_codes(const tally *seen)
+{
+    size_t distinct = seen->values.count, rows = (size_t)seen->counts.numbers;
+    if (seen->counts.texts || seen->counts.overflows || seen->counts.fractions)
+        return false;
+    double least = INFINITY, most = -INFINITY;
+    for (size_t i = 0; i < distinct; i++) {
+        double value;
+        memcpy(&value, dictionary_text(&seen->values, i), sizeof value);
+        least = fmin(least, value);
+        most = fmax(most, value);
+    }
+    bool consecutive = (least == 0 || least == 1) && most - least == (double)(distinct - 1);
+    if (distinct <= FEW_CLASSES)
+        return consecutive || distinct <= 2 || rows >= 3 * distinct;
+    return consecutive && rows >= 4 * distinct;
+}
+
 number_kind number_kind_of(const tally *seen, const double *sorted, const char *name)
 {
     static const char *const class_words[] = {"class", "classes", "label", "labels", "category",
                                               "type",  "code",    "id",    NULL};
     static const char *const count_words[] = {"count",     "counts",   "cnt", "number of",
                                               "number_of", "quantity", "qty", NULL};
-    size_t distinct = seen->values.count, rows = (size_t)seen->counts.numbers;
-    if (seen->counts.overflows || seen->counts.fractions)
-        return NUMBERS_AMOUNTS;
-    if (distinct <= 2)
-        return NUMBERS_CODES;
-    bool consecutive =
-        (sorted[0] == 0 || sorted[0] == 1) && sorted[distinct - 1] - sorted[0] == (double)(distinct - 1);
-    if (distinct <= FEW_CLASSES ? !consecutive && rows < 3 * distinct : !consecutive || rows < 4 * distinct)
+    if (!could_be_codes(seen))
         return NUMBERS_AMOUNTS;
     /* Words among numbers are spellings such as 007. */
-    if (seen->words.count || has_word(name, class_words))
+    if (seen->values.count <= 2 || seen->words.count || has_word(name, class_words))
         return NUMBERS_CODES;
     bool named = has_word(name, count_words) ||
                  (name && (!strncasecmp(name, "n_", 2) || !strncasecmp(name, "num_", 4)));
-    return named || is_spread_as_counts(&(histogram){&seen->values, sorted}, (double)rows) ? NUMBERS_COUNTS
-                                                                                           : NUMBERS_CODES;
+    return named || is_spread_as_counts(&(histogram){&seen->values, sorted}, (double)seen->counts.numbers)
+               ? NUMBERS_COUNTS
+               : NUMBERS_CODES;
 }

@@ -11,5 +11,8 @@ typedef enum number_kind {
     NUMBERS_AMOUNTS,
 } number_kind;
 
+/* Whether all are whole numbers, and so few or so regular that they may be codes. */
+bool could_be_codes(const tally *seen);
+
 /* `sorted` has the tally's distinct values. The name of the labels may be NULL. */
 number_kind number_kind_of(const tally *seen, const double *sorted, const char *name);

@@ -1,6 +1,7 @@
 /* Settling the schema and the pieces of a catalog, and reading a piece under that schema. */
 #include "io/catalog.h"
 #include "base/memory.h"
+#include "data/class_codes.h"
 #include "data/hash.h"
 #include "data/holdout.h"
 #include "data/input_limits.h"
@@ -196,6 +197,8 @@ static void settle_labels(catalog *files, const tally *seen, label_kind wanted, 
     char origin[ERROR_MESSAGE_SIZE];
     snprintf(origin, sizeof origin, "%s: the label%s%.100s", first->file.path, first->label_name ? " " : "",
              first->label_name ? first->label_name : "");
+    if (rules->options->legacy_reading && wanted == LABELS_AUTOMATIC && could_be_codes(seen))
+        wanted = LABELS_CLASSES;
     labels_decide(seen, wanted, origin, rules->audience, &rules->layout, err);
 }
 

@@ -82,6 +82,16 @@ static const char *find_labels(const hdf5_contents *contents, int64_t rows, cons
     return counts[0] == 1 ? found[0] : !counts[0] && counts[1] == 1 ? found[1] : NULL;
 }
 
+static const char *find_only_vector(const hdf5_contents *contents, int64_t rows, const text_list *taken)
+{
+    const char *found = NULL;
+    size_t count = 0;
+    for (const hdf5_item *item = contents->items; item < contents->items + contents->count; item++)
+        if (hdf5_could_be_labels(item, rows) && !is_listed(item->name, taken) && !count++)
+            found = item->name;
+    return count == 1 ? found : NULL;
+}
+
 static bool has_vector_beside(const hdf5_contents *contents, const hdf5_item *matrix)
 {
     for (const hdf5_item *item = contents->items; item < contents->items + contents->count; item++)
@@ -239,6 +249,8 @@ char *hdf5_choose_labels(hdf5_opening *state, const text_list *features, bool by
     const char *name = follows ? stored : first_present(state->file, label_names, features, err);
     if (!name)
         name = find_labels(contents_of(state, err), state->from->rows, features);
+    if (!name && options->legacy_reading)
+        name = find_only_vector(contents_of(state, err), state->from->rows, features);
     if (!name && !failed(err))
         state->from->label_advice = advice(state, "name them with --y", "", err);
     return name ? text_format(err, "%s", name) : NULL;

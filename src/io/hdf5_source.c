@@ -15,10 +15,11 @@ static bool hdf5_recognise(const char *head, size_t size)
     return false;
 }
 
-/* A schema of an earlier release, which read packed numbers as they were stored. */
+/* Version 0.1.0 read packed numbers as they were stored, and its models expect that. */
 static bool reads_as_stored(const reading *rules)
 {
-    return rules->known && rules->layout.feature_path && !rules->layout.unpacked;
+    return rules->options->legacy_reading ||
+           (rules->known && rules->layout.feature_path && !rules->layout.unpacked);
 }
 
 static void open_array(hdf5_opening *state, const char *name, bool transposed, array *out, error *err)
@@ -28,13 +29,12 @@ static void open_array(hdf5_opening *state, const char *name, bool transposed, a
         return;
     if (out->item.kind == ITEM_UTF8)
         hdf5_array_code_strings(out, err);
-    if (out->packing.scaled && reads_as_stored(rules)) {
+    if ((out->packing.scaled || out->packing.masked) && reads_as_stored(rules)) {
         tell(rules->audience,
-             "%s: the scale_factor and add_offset of %s are ignored, as they were by the easgd that "
-             "read the training data; train again to apply them",
+             "%s: the packing and fill values of %s are ignored, as they were by the easgd that read the "
+             "training data; train again to apply them",
              out->file.path, name);
-        out->packing.scaled = false;
-        out->packing.wrap = 0;
+        out->packing = (packing){0};
     }
 }
 
@@ -93,7 +93,8 @@ static void open_labels(hdf5_opening *state, const char *name, error *err)
     }
     if (from->rows != 1)
         array_stand_upright(labels);
-    if (!failed(err) && !labels->coded && !state->rules->exact && !labels_are_numbers(&state->rules->layout))
+    if (!failed(err) && !labels->coded && !state->rules->exact && !state->rules->options->legacy_reading &&
+        !labels_are_numbers(&state->rules->layout))
         hdf5_array_code_enumeration(labels, err);
 }
 
@@ -188,7 +189,7 @@ static void remember_choice(hdf5_opening *state, const text_list *features, cons
     if (rules->known || layout->feature_path)
         return;
     layout->feature_path = text_format(err, "%s", features->items[0]);
-    layout->unpacked = true;
+    layout->unpacked = !rules->options->legacy_reading;
     for (size_t i = 0; source_is_table(state->from) && i < features->count; i++)
         text_list_add(&layout->table_paths, features->items[i], err);
     if (!state->shard && !rules->vector && !rules->options->x.count)

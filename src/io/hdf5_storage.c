@@ -111,8 +111,8 @@ static void inspect_raw_files(const storage *found, uint64_t needed, error *err)
 /* As HDF5 looks: at an absolute path, under HDF5_VDS_PREFIX, beside the file, and in the working folder. */
 static bool find_source(const storage *found, const char *name, char out[PATH_MAX])
 {
-    snprintf(out, PATH_MAX, "%s", strcmp(name, ".") ? name : found->path);
-    if (!strcmp(name, ".") || (*name == '/' && file_exists(out)))
+    snprintf(out, PATH_MAX, "%s", name);
+    if (*name == '/' && file_exists(out))
         return true;
     name += *name == '/' ? folder_length(name) : 0;
     for (const char *prefix = getenv("HDF5_VDS_PREFIX"); prefix && *prefix; prefix += *prefix == ':') {
@@ -154,23 +154,59 @@ static bool covers_mapping(const storage *found, size_t index, hid_t target, con
     return covers && (hssize_t)values >= H5Sget_select_npoints(target);
 }
 
-/* Opens and inspects the source of a mapping. False for a series of files, whose extent HDF5 works out. */
+/* Opens it as HDF5 will, which is with a lock although the virtual dataset's own file has none. */
+static hid_t open_source(const storage *found, const char *name, error *err)
+{
+    char path[PATH_MAX];
+    if (!strcmp(name, "."))
+        return H5Iget_file_id(found->dataset);
+    if (!find_source(found, name, path)) {
+        fail(err, EASGD_ERR_INPUT, "%s takes its values from %s, which is missing", found->origin, name);
+        return H5I_INVALID_HID;
+    }
+    hid_t holder = H5Iget_file_id(found->dataset), access = H5Fget_access_plist(holder);
+    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    H5Pclose(access);
+    H5Fclose(holder);
+    if (file >= 0)
+        return file;
+    error cause = {0};
+    H5Fclose(hdf5_open_file(path, &cause));
+    fail(&cause, EASGD_ERR_INPUT, "%s cannot be locked; close its writer, or set HDF5_USE_FILE_LOCKING=FALSE",
+         path);
+    fail(err, cause.status, "%s takes its values from another file, and %s", found->origin, cause.message);
+    return H5I_INVALID_HID;
+}
+
+/* HDF5 opens all files of a series at once, and takes the first that it cannot open for the end. */
+static void check_series(const storage *found, const char *pattern, error *err)
+{
+    const char *mark = strstr(pattern, "%b");
+    size_t most = 3 * hdf5_open_source_limit();
+    char name[PATH_MAX], path[PATH_MAX];
+    if (!mark)
+        return;
+    snprintf(name, sizeof name, "%.*s%zu%.2000s", (int)MIN(mark - pattern, 2000), pattern, most, mark + 2);
+    if (find_source(found, name, path))
+        fail(err, EASGD_ERR_INPUT,
+             "%s takes its values from over %zu files %s, too many to hold open; raise 'ulimit -n'",
+             found->origin, most, pattern);
+}
+
+/* Opens and inspects the source of a mapping. False for a series, whose extent HDF5 works out. */
 // NOLINTNEXTLINE(misc-no-recursion): to DEEPEST_SOURCE
 static bool inspect_source(const storage *found, size_t index, hid_t target, storage *origin, error *err)
 {
-    char name[PATH_MAX] = "", dataset[PATH_MAX] = "", path[PATH_MAX];
+    char name[PATH_MAX] = "", dataset[PATH_MAX] = "";
     H5Pget_virtual_filename(found->creation, index, name, sizeof name);
     H5Pget_virtual_dsetname(found->creation, index, dataset, sizeof dataset);
+    check_series(found, name, err);
     if (strchr(name, '%') || strchr(dataset, '%'))
         return false;
-    error cause = {0};
-    hid_t file = find_source(found, name, path) ? hdf5_open_file(path, &cause) : H5I_INVALID_HID;
-    if (failed(&cause))
-        fail(err, cause.status, "%s takes its values from another file, and %s", found->origin,
-             cause.message);
-    else if (file < 0)
-        fail(err, EASGD_ERR_INPUT, "%s takes its values from %s, which is missing", found->origin, name);
-    else if ((origin->dataset = H5Dopen2(file, dataset, H5P_DEFAULT)) < 0)
+    hid_t file = open_source(found, name, err);
+    if (file < 0)
+        return false;
+    if ((origin->dataset = H5Dopen2(file, dataset, H5P_DEFAULT)) < 0)
         fail(err, EASGD_ERR_INPUT, "%s takes its values from %s, which has no dataset %s", found->origin,
              name, dataset);
     else

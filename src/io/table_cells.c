@@ -182,9 +182,9 @@ size_t table_filled_count(const cell *cells, size_t count)
 total_words table_total_word(const cell *cells, size_t count)
 {
     static const char *const words[] = {
-        "total", "totals", "grand total", "subtotal",   "sum",     "all",    "overall", "mean",    "average",
-        "avg",   "median", "std",         "stdev",      "std dev", "min",    "max",     "minimum", "maximum",
-        "count", "gesamt", "summe",       "mittelwert", "moyenne", "totale", "totaal"};
+        "total", "totals", "grand total", "sum",        "subtotal", "all",    "overall", "mean",    "average",
+        "avg",   "median", "std",         "stdev",      "std dev",  "min",    "max",     "minimum", "maximum",
+        "count", "gesamt", "summe",       "mittelwert", "moyenne",  "totale", "totaal"};
     while (count > 1 && !cells->length)
         cells++, count--;
     if (cells->kind != CELL_TEXT)

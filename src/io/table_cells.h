@@ -61,6 +61,9 @@ size_t table_filled_count(const cell *cells, size_t count);
  */
 typedef unsigned total_words;
 
+/* Those of them that mean a sum. */
+static const total_words SUM_WORDS = 0xf;
+
 /* The one that the first filled cell holds, or 0. */
 total_words table_total_word(const cell *cells, size_t count);
 

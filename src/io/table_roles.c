@@ -75,7 +75,7 @@ static column_role choose_role(const reading *rules, size_t column, const survey
         return COLUMN_CATEGORY;
     if (table_column_is_listed(&rules->layout, column, &rules->options->numeric))
         return COLUMN_NUMBER;
-    if (!seen->counts.texts && holds_codes(seen))
+    if (!seen->counts.texts && holds_codes(seen) && !rules->options->legacy_reading)
         return distinct > MAX_AUTOMATIC_LEVELS || tally_is_identifier(seen, distinct) ? COLUMN_DROPPED
                                                                                       : COLUMN_CATEGORY;
     if (!seen->counts.texts && seen->counts.numbers)

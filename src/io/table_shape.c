@@ -349,7 +349,7 @@ static void lay_out(finder *table, table_shape *out, error *err)
     out->data_offset = data < sample->count ? sample->records[data].offset : sample->end_offset;
     out->data_line = data < sample->count ? sample->records[data].line : sample->end_line;
     out->index_columns = out->has_header ? count_index_columns(table, header, unnamed, data) : 0;
-    out->usual_words = find_usual_words(sample, data);
+    out->usual_words = find_usual_words(sample, data) | (options->legacy_reading ? ~SUM_WORDS : 0);
     name_columns(table, header, unnamed, out, err);
 }
 

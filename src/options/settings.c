@@ -133,12 +133,24 @@ static void refuse_change(settings *s, const option_row *row, json_t *saved, err
     json_decref(now);
 }
 
+static void add_implied(const option_row *row, json_t *stored, error *err)
+{
+    union {
+        field_COUNT count;
+        field_TEXT text;
+    } field = {0};
+    if (row->implied && !json_object_get(stored, stored_name(row)) &&
+        !value_parse(row, row->implied, &field, err))
+        json_object_set_new(stored, stored_name(row), value_to_json(row, &field));
+}
+
 easgd_status settings_inherit(settings *s, json_t *stored, error *err)
 {
     FOR_EACH_ROW (row) {
-        json_t *saved = json_object_get(stored, stored_name(row));
         if (!(row->commands & s->command) || row->momentary)
             continue;
+        add_implied(row, stored, err);
+        json_t *saved = json_object_get(stored, stored_name(row));
         if (!settings_given(s, row) && saved)
             assign_json(s, row, saved, err);
         else if (settings_given(s, row) && row->binding)

@@ -60,6 +60,7 @@ typedef struct option_row {
     const char *range;     /* an interval such as "(0,1]"; without one, any finite number */
     const char *preset;    /* the default, as a user would type it */
     const char *automatic; /* or how the default is chosen, for the help; the value "auto" asks for it */
+    const char *implied;   /* the value in stored settings that are older than the option, if it has one */
     const char *help;
     bool common;         /* shown on the first screen of --help */
     bool binding;        /* a resumed run must keep its value */
@@ -115,7 +116,8 @@ json_t *settings_to_json(const settings *s, bool only_given);
 /* Sets each member of the object as the user's. */
 easgd_status settings_set_json(settings *s, json_t *values, error *err);
 
-/* Takes from a stored run the values that the user has not given, and refuses a change to a binding one. */
+/* Takes from a stored run the values that the user has not given, and refuses a change to a binding one.
+ * Implied values are added to `stored`. */
 easgd_status settings_inherit(settings *s, json_t *stored, error *err);
 
 /* The float type that `precision` names. */

@@ -200,3 +200,16 @@ def test_a_streamed_table_gives_each_labelled_row_once(easgd):
         file.create_dataset("a", data=x[:, :5], chunks=(9000, 2))
     found = imported(easgd, "a.h5", "--x=a", "--x=b", "--memory=1", ranks=2)
     assert_same_rows(found, x[y != -999], y[y != -999])
+
+
+def test_a_source_may_grow_and_may_not_be_locked(easgd, monkeypatch):
+    monkeypatch.delenv("HDF5_USE_FILE_LOCKING", raising=False)
+    with h5py.File("far.h5", "w") as file:
+        file.create_dataset("v", data=X, maxshape=(None, 3))
+    layout, rows = h5py.VirtualLayout((1, 3), "f8", maxshape=(None, 3)), slice(0, h5py.h5s.UNLIMITED)
+    layout[rows] = h5py.VirtualSource("far.h5", "v", (1, 3), maxshape=(None, 3))[rows]
+    with h5py.File(save(y=Y), "a") as file:
+        file.create_virtual_dataset("x", layout)
+    assert_same_rows(imported(easgd, "a.h5"), X, Y)
+    with h5py.File("far.h5", "a"):
+        assert "far.h5 cannot be locked" in refused(easgd, save_virtual([(slice(0, 60), "far.h5", "v")]))
