@@ -16,8 +16,13 @@
 
 /* What a job may write or remove beside an output: its name with one ending from each list. */
 static const char *const keeping_endings[] = {"", ".replaced", ".replaced2"};
-static const char *const side_endings[] = {
-    "", ".partial", ".lock", ".checkpoint", ".checkpoint.partial", ".checkpoint.previous"};
+static const char *const side_endings[] = {"",
+                                           ".partial",
+                                           ".lock",
+                                           ".checkpoint",
+                                           ".checkpoint.partial",
+                                           ".checkpoint.previous",
+                                           ".checkpoint.previous.partial"};
 
 static bool is_output(const option_row *row)
 {

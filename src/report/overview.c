@@ -93,6 +93,8 @@ static const phrase phrases[] = {
     {"work", "epochs ", "epochs", "", false},
     {"work", "steps ", "steps", "", false},
     {"work", "samples ", "samples", "", false},
+    {"work", "full passes ", "full_passes", "", false},
+    {"work", "rollbacks ", "rollbacks", "", false},
     {"time", "", "train_seconds", " s", false},
     {"time", "", "samples_per_second", " samples/s", false},
     {"time", "", "search_seconds", " s", false},
@@ -108,6 +110,7 @@ static const phrase phrases[] = {
     {"fastest", "converged at epoch ", "fastest_epoch", "", false},
     {"loss", "training ", "train_loss", "", false},
     {"loss", "validation ", "validation_loss", "", false},
+    {"loss", "optimality gap ", "optimality_gap", "", false},
     {"accuracy", "validation ", "validation_accuracy", "", false},
 };
 

@@ -22,8 +22,8 @@ def reset_signals():
 
 @contextlib.contextmanager
 def running(command, **options):
-    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "preexec_fn": reset_signals, **options}
-    with subprocess.Popen(command, **options) as job:
+    options.setdefault("preexec_fn", reset_signals)
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, **options) as job:
         try:
             yield job
         finally:

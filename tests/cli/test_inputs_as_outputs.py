@@ -71,7 +71,8 @@ def other_names(path):
     Path("links/up").symlink_to("..")
     Path("links/soft.csv").symlink_to(f"../{path}")
     Path("links/chain.svg").symlink_to("soft.csv")
-    names = [path, f"./{path}", os.path.abspath(path), f"links/up/{path}", "links/soft.csv", "links/chain.svg"]
+    names = [path, f"./{path}", os.path.abspath(path), f"links/up/{path}",
+             "links/soft.csv", "links/chain.svg"]
     if Path(path).is_dir():
         return [*names, f"{path}/"]
     os.link(path, "links/hard.csv")

@@ -42,7 +42,7 @@ def test_an_interrupted_command_loses_nothing(easgd, name):
     first, more = (words.split() for words in JOBS[name])
     easgd.run("train", "a.h5", "--out", "model.h5")
     if "big.csv" in first:
-        Path("big.csv").write_text("a,b,c,y\n" + "".join(f"{i % 7},{i % 5},{i % 3},{i}.5\n" for i in range(10**5)))
+        easgd.run("generate", "linear", "--rows", 10**5, "--features", 3, "--out", "big.csv")
         easgd.run("train", "big.csv", "--steps", 1, "--lr", 1e-9, "--out", "model.h5", "--force")
     easgd.run(*first)
     old = contents()
@@ -60,7 +60,8 @@ def test_an_interrupted_command_loses_nothing(easgd, name):
             assert all(now[path] == old[path] or len(now[path]) == len(whole[path]) for path in old)
             old = whole
         else:
-            assert all(old[path] in (now.get(path), now.get(f"{path}.replaced")) for path in old), (delay, number)
+            for path in old:
+                assert old[path] in (now.get(path), now.get(f"{path}.replaced")), (path, delay, number)
     easgd.run(*first, "--force")
     assert contents().keys() == old.keys()
 
@@ -113,10 +114,12 @@ def test_a_hangup_saves_and_stops_but_not_under_nohup(easgd):
         wait_for(job, Path("run.h5").exists)
         job.send_signal(signal.SIGHUP)
         assert job.wait(60) == 75 and CHECKPOINT.exists() and status() == "stopped"
-    with running(easgd.command(*ENDLESS, "--resume", "--max-time", 0.3), preexec_fn=nohup) as job:
+    with running(easgd.command(*ENDLESS, "--resume"), preexec_fn=nohup) as job:
         wait_for(job, lambda: status() == "running")
         job.send_signal(signal.SIGHUP)
-        assert job.wait(60) == 0
+        published = Path("run.h5").read_bytes()
+        wait_for(job, lambda: Path("run.h5").read_bytes() != published)
+        assert status() == "running"
 
 
 def test_a_closed_log_pipe_saves_and_stops(easgd):

@@ -24,7 +24,8 @@ def trace(path):
 def kill_a_run(easgd):
     job = ["train", "a.h5", "--lr", 0.01, "--schedule", "constant", "--epochs", 1e9, "--eval-every", 20000]
     with running(easgd.command(*job, "--checkpoint-every", 0.02)) as process:
-        wait_for(process, lambda: PREVIOUS.exists() and Path("run.h5").exists() and trace("run.h5")[0][-1] > 0)
+        wait_for(process, lambda: PREVIOUS.exists() and Path("run.h5").exists())
+        wait_for(process, lambda: trace("run.h5")[0][-1] > 0)
 
 
 def resume(easgd, out="run.h5"):
