@@ -49,6 +49,13 @@ static json_t *inheritance(run_files *files, const settings *s, error *err)
     return stored;
 }
 
+/* A finished run takes no step, so its method need not suit the ranks and hosts of this job. */
+static void forget_line_up(settings *s)
+{
+    s->has.method = s->has.alpha = s->has.rho = s->has.transport = false;
+    s->given.method = s->given.alpha = s->given.rho = s->given.transport = false;
+}
+
 static void note_given(run_files *files, const settings *s)
 {
     const char *name;
@@ -119,8 +126,11 @@ easgd_status run_files_open(const comm *world, settings *s, run_files **out, err
         note_given(files, s);
         comm_broadcast(world, 0, &files->kind, sizeof files->kind);
         comm_broadcast(world, 0, &files->finished, sizeof files->finished);
+        comm_broadcast(world, 0, &files->extended, sizeof files->extended);
         if (stored)
             settings_inherit(s, stored, err);
+        if (files->finished && !files->extended)
+            forget_line_up(s);
         comm_agree(world, err);
     }
     json_decref(stored);

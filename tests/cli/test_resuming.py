@@ -68,7 +68,7 @@ def test_a_killed_run_goes_on_from_the_best_that_is_left(easgd):
 
 
 def test_a_finished_run_is_left_as_it_is(easgd):
-    job = ["train", "a.h5", "--epochs", 5, "--lr", 0.01, "--batch", 8, "--resume"]
+    job = ["train", "a.h5", "--epochs", 5, "--lr", 0.01, "--batch", 8, "--method", "sgd", "--resume"]
     first, old = easgd.json(*job), contents()
     for ranks in (0, 4):
         assert easgd.json(*job, ranks=ranks) == first
