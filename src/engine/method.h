@@ -50,11 +50,7 @@ typedef struct method {
 /* Whether the center lives in a window on rank 0, not with the workers. */
 static inline bool method_has_window(const method *how) { return how->exchange && !how->synchronous; }
 
-/* Whether the center goes further than the workers' mean does. That acts as momentum, so the workers should
- * bring none of their own to it unless their steps are bounded. */
-static inline bool method_amplifies(const method *how) { return how->sums_workers || how->outer_rate > 0; }
-
-/* How many times as far as that mean it goes, on a steady slope. */
+/* How many times as far as the workers' mean the center goes, on a steady slope. */
 double method_gain(const method *how, int workers);
 
 extern const method methods[];

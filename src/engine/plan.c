@@ -82,7 +82,9 @@ static int64_t estimate_tau(const run *r)
     double step = 50 + r->goal->row_cost * (double)r->plan.batch;
     int64_t affordable = (int64_t)ceil(exchange / step * (1 / share - 1));
     int64_t least = r->plan.method->least_tau, longest = longest_automatic_tau(r);
-    return MIN(MAX(affordable, least), r->goal->convex ? longest : MAX(longest, least));
+    /* Only plain steps on a convex objective bear an outer momentum at any tau. */
+    bool plain = r->goal->convex && r->s.momentum == 0 && !r->s.has.epsilon;
+    return MAX(plain ? 1 : least, MIN(MAX(affordable, least), longest));
 }
 
 static void choose_tau(run *r)

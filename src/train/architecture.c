@@ -92,6 +92,18 @@ static bool worth_whitening(const settings *s, const statistics *facts, const bl
     return pinned && width <= 512 && (double)blueprint_outputs(plan) * width * width <= 1 << 20;
 }
 
+/* A center that goes further than the workers' mean has a momentum of its own. A network bears that under
+ * Adam, whose steps are bounded, and a convex model without a second momentum. Only a classifier, whose loss
+ * flattens, does better with one where the steps are merely summed. */
+static const char *optimizer_for(const method *how, const blueprint *plan, const char *usual)
+{
+    if (!how->sums_workers && how->outer_rate == 0)
+        return usual;
+    if (plan->hidden.count)
+        return "adam";
+    return how->sums_workers && plan->loss != LOSS_SQUARED ? usual : "sgd";
+}
+
 static void choose_optimizer(settings *s, const statistics *facts, const blueprint *plan, error *err)
 {
     bool rate_is_ours = s->command == FOR_TRAIN && !s->has.lr;
@@ -101,8 +113,8 @@ static void choose_optimizer(settings *s, const statistics *facts, const bluepri
         (whitens ? plan->loss == LOSS_SQUARED : blueprint_is_sparse_linear(plan)) ? "sgd" : "nesterov";
     if (plan->hidden.count && (plan->loss == LOSS_SQUARED || plan->layout.sparse))
         usual = "adam";
-    if (rate_is_ours && method_amplifies(plan_method(s, 1)))
-        usual = plan->hidden.count ? "adam" : "sgd";
+    if (rate_is_ours)
+        usual = optimizer_for(plan_method(s, 1), plan, usual);
     if (s->has.momentum)
         usual = "nesterov";
     else if (s->has.weight_decay)

@@ -143,12 +143,23 @@ static double gain_of(const settings *s, const pace_facts *facts)
     return method_gain(plan_method(s, facts->workers), facts->workers);
 }
 
-/* What a rate that is stable for the workers' mean is divided by. Steps that are summed overshoot together,
- * all those between two exchanges, since none has seen another worker's. */
+/* What a rate of SGD that is stable for the workers' mean is divided by. Steps that are summed overshoot
+ * together, all those between two exchanges, since none has seen another worker's. Momentum carries them
+ * further, which a squared loss does not flatten to forgive. */
 static double overshoot(const settings *s, const pace_facts *facts)
 {
-    bool piles_up = plan_method(s, facts->workers)->sums_workers && facts->workers > 1 && s->has.tau;
-    return gain_of(s, facts) * (piles_up ? (double)s->tau : 1);
+    if (!plan_method(s, facts->workers)->sums_workers || facts->workers == 1)
+        return gain_of(s, facts);
+    double steps = s->has.tau ? (double)s->tau : 1;
+    return gain_of(s, facts) * steps / (facts->plan->loss == LOSS_SQUARED ? 1 - s->momentum : 1);
+}
+
+/* The same for Adam's kind, whose steps are bounded. In a network they are mostly noise, which an outer
+ * momentum magnifies by only the root of its gain. */
+static double adaptive_overshoot(const settings *s, const pace_facts *facts)
+{
+    bool noisy = facts->plan->hidden.count && plan_method(s, facts->workers)->outer_rate > 0;
+    return noisy ? sqrt(gain_of(s, facts)) : gain_of(s, facts);
 }
 
 /* Adam, RMSProp and AdaGrad move each parameter by about the rate, whatever the gradient. */
@@ -168,7 +179,10 @@ static double adaptive_rate(const settings *s, const pace_facts *facts, double s
 static double linear_rate(const settings *s, const pace_facts *facts, double steps)
 {
     bool squared = facts->plan->loss == LOSS_SQUARED;
-    double rate = steady_rate(s, facts, (double)s->batch) / overshoot(s, facts);
+    /* Over plain steps, an outer momentum acts as the workers' own would: on the noise, not the curvature. */
+    bool outer_alone = plan_method(s, facts->workers)->outer_rate > 0 && s->momentum == 0;
+    double rate = outer_alone ? steady_rate(s, facts, (double)s->batch / gain_of(s, facts))
+                              : steady_rate(s, facts, (double)s->batch) / overshoot(s, facts);
     /* A classifier's loss flattens as it learns. What one worker alone has met is diluted in the center. */
     if (!squared && blueprint_is_sparse_linear(facts->plan) && !whitened(s))
         rate *= facts->workers > 1 ? 2.5 : 1;
@@ -206,7 +220,7 @@ void pace_choose(settings *s, const pace_facts *facts)
     double steps = fmin(pace_steps(s, facts->data->rows, facts->workers), LONGEST_HORIZON);
     if (s->has.min_change)
         steps = fmin(steps, WINDOWS_IN_HORIZON * (double)s->window / facts->workers);
-    double rate = s->has.epsilon              ? adaptive_rate(s, facts, steps) / overshoot(s, facts)
+    double rate = s->has.epsilon              ? adaptive_rate(s, facts, steps) / adaptive_overshoot(s, facts)
                   : facts->plan->hidden.count ? network_rate(s, facts) / overshoot(s, facts)
                                               : linear_rate(s, facts, steps);
     /* A rate that never falls leaves its noise in the result. */
