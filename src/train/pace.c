@@ -176,13 +176,21 @@ static double adaptive_rate(const settings *s, const pace_facts *facts, double s
     return accumulates ? reach : reach * 10 / sqrt(steps + 1000);
 }
 
+/* The steady rate, allowing for how the method moves the center. */
+static double steady_rate_of_method(const settings *s, const pace_facts *facts)
+{
+    double size = (double)s->batch, gain = gain_of(s, facts), excess = overshoot(s, facts);
+    /* Over plain steps, an outer momentum acts as the workers' own would: on the noise, not the curvature. */
+    if (plan_method(s, facts->workers)->outer_rate > 0 && s->momentum == 0)
+        return steady_rate(s, facts, size / gain);
+    /* Steps that overshoot together average their noise, as one step on all their rows would. */
+    return fmin(steady_rate(s, facts, size) / gain, steady_rate(s, facts, size * (excess / gain)) / excess);
+}
+
 static double linear_rate(const settings *s, const pace_facts *facts, double steps)
 {
     bool squared = facts->plan->loss == LOSS_SQUARED;
-    /* Over plain steps, an outer momentum acts as the workers' own would: on the noise, not the curvature. */
-    bool outer_alone = plan_method(s, facts->workers)->outer_rate > 0 && s->momentum == 0;
-    double rate = outer_alone ? steady_rate(s, facts, (double)s->batch / gain_of(s, facts))
-                              : steady_rate(s, facts, (double)s->batch) / overshoot(s, facts);
+    double rate = steady_rate_of_method(s, facts);
     /* A classifier's loss flattens as it learns. What one worker alone has met is diluted in the center. */
     if (!squared && blueprint_is_sparse_linear(facts->plan) && !whitened(s))
         rate *= facts->workers > 1 ? 2.5 : 1;

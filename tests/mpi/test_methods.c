@@ -192,37 +192,37 @@ typedef struct stall {
     double x_after;
 } stall;
 
-static const char *mark_of(const stall *state, int worker)
+static const char *mark_of(const stall *state, int worker, int64_t step)
 {
-    char name[32];
-    snprintf(name, sizeof name, "mark-%d-%d", state->round, worker);
+    char name[64];
+    snprintf(name, sizeof name, "mark-%d-%d-%lld", state->round, worker, (long long)step);
     return test_path(name);
 }
 
-static bool await_mark(const stall *state, int worker)
+static bool await_step(const stall *state, int worker, int64_t step)
 {
-    const char *path = mark_of(state, worker);
+    const char *path = mark_of(state, worker, step);
     for (int tries = 0; tries < 20000 && !file_exists(path); tries++)
         clock_sleep(1e-3);
     return file_exists(path);
 }
 
-/* Worker 0 stalls until the others have done nearly half of the run. They then wait until it is at work
- * again.
- */
+/* Worker 0 stalls while the others do nearly half of the run. They then wait until it is at work again. */
 static int stall_and_return(void *user, const easgd_batch *dealt, const double *x, double *loss,
                             double *gradient)
 {
+    enum { STALLED = 2, REJOINED = 5, WORKING = 50, FAR_AHEAD = 900 };
     stall *state = user;
+    int64_t step = dealt->step;
     bool stalls = dealt->worker == 0, in_time = true;
-    if (stalls && dealt->step == 5)
+    if (stalls && step == REJOINED)
         state->x_after = *x;
-    if (dealt->step == (stalls ? 50 : 900))
-        file_replace(mark_of(state, dealt->worker), "x", 1, &(error){0});
-    for (int other = 1; stalls && dealt->step == 2 && other < dealt->workers; other++)
-        in_time &= await_mark(state, other);
-    if (!stalls && dealt->step == 900)
-        in_time = await_mark(state, 0);
+    if (stalls ? step == STALLED || step == WORKING : step == FAR_AHEAD)
+        file_replace(mark_of(state, dealt->worker, step), "x", 1, &(error){0});
+    for (int other = 1; stalls && step == STALLED && other < dealt->workers; other++)
+        in_time &= await_step(state, other, FAR_AHEAD);
+    if (!stalls && (step == 0 || step == FAR_AHEAD))
+        in_time = await_step(state, 0, step == 0 ? STALLED : WORKING);
     return in_time ? noisy_bowl(NULL, dealt, x, loss, gradient) : 1;
 }
 
@@ -249,6 +249,7 @@ START_TEST(a_stale_worker_rejoins_from_the_center)
                              _i % 2 ? "pull" : "mean", _i / 2 ? "rma" : "shared", run),
                  1, &x, stall_and_return, &state);
     assert_ok(err);
+    comm_broadcast(test_world(), 1, &state.x_after, sizeof state.x_after);
     ck_assert_double_lt(fabs(state.x_after), 1);
     ck_assert_double_lt(fabs(x), 0.01);
     ck_assert_double_ge(last_of_worker_0(run, "/workers/rejoins"), 1);
