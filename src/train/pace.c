@@ -145,13 +145,14 @@ static double gain_of(const settings *s, const pace_facts *facts)
 
 /* What a rate of SGD that is stable for the workers' mean is divided by. Steps that are summed overshoot
  * together, all those between two exchanges, since none has seen another worker's. Momentum carries them
- * further, which a squared loss does not flatten to forgive. */
+ * further, which only a loss that flattens forgives: a network's always, a convex one for single steps. */
 static double overshoot(const settings *s, const pace_facts *facts)
 {
     if (!plan_method(s, facts->workers)->sums_workers || facts->workers == 1)
         return gain_of(s, facts);
     double steps = s->has.tau ? (double)s->tau : 1;
-    return gain_of(s, facts) * steps / (facts->plan->loss == LOSS_SQUARED ? 1 - s->momentum : 1);
+    bool forgiving = facts->plan->loss != LOSS_SQUARED && (steps == 1 || facts->plan->hidden.count);
+    return gain_of(s, facts) * steps / (forgiving ? 1 : 1 - s->momentum);
 }
 
 /* The same for Adam's kind, whose steps are bounded. In a network they are mostly noise, which an outer

@@ -23,8 +23,8 @@ def predictions(easgd, x):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("options", [[], ["--optimizer", "adam"], ["--lr", 0.1], ["--l2", 1e-6], ["--model", "mlp"],
-                                     ["--model", "mlp", "--scale", "none", "--l2", 1e-6]])
+@pytest.mark.parametrize("options", [[], ["--optimizer", "adam"], ["--lr", 0.1], ["--l2", 1e-6],
+                                     ["--model", "mlp"], ["--model", "mlp", "--scale", "none", "--l2", 1e-6]])
 def test_rounding_noise_gets_no_weight(easgd, dtype, options):
     found = easgd.json("train", save("a.h5", *table(rounded(0.3, dtype))), *options)
     assert found["train_r2"] > 0.99

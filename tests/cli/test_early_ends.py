@@ -39,7 +39,8 @@ def last_rate():
 
 @pytest.mark.parametrize("options", [["--lr", 0.01], ["--deterministic"], ["--schedule", "constant"]])
 def test_a_time_limit_leaves_alone_a_rate_that_the_user_has_fixed(easgd, options):
-    easgd.run("train", plane(), "--epochs", 1e6, "--max-time", 0.3, "--warmup", 0, "--eval-every", 500, *options)
+    easgd.run("train", plane(), "--epochs", 1e6, "--max-time", 0.3, "--warmup", 0, "--eval-every", 500,
+              *options)
     assert last_rate() > 0.95
 
 
@@ -55,8 +56,9 @@ def test_the_rate_cools_before_a_time_limit_and_a_resume_takes_it_up_again(easgd
 @pytest.mark.parametrize("ranks", [0, 3])
 def test_patience_keeps_the_best_center(easgd, ranks):
     save("new.h5", *clouds(rows=1000, features=30, seed=1))
-    found = easgd.json("train", save("a.h5", *clouds(rows=200, features=30)), "--validate", "new.h5", "--model", "mlp",
-                       "--epochs", 300, "--patience", 20, ranks=ranks)
+    save("a.h5", *clouds(rows=200, features=30))
+    found = easgd.json("train", "a.h5", "--validate", "new.h5", "--model", "mlp", "--epochs", 300,
+                       "--patience", 20, ranks=ranks)
     losses = read("run.h5", "center/validation_loss")
     assert found["reason"] == "patience" and losses[-1] > 1.1 * losses.min()
     assert found["validation_loss"] == pytest.approx(losses.min(), rel=1e-5)
@@ -65,10 +67,11 @@ def test_patience_keeps_the_best_center(easgd, ranks):
 
 @pytest.mark.parametrize("ranks", [0, 3])
 def test_target_accuracy_ends_at_the_first_center_that_has_it(easgd, ranks):
-    train = ["train", save("a.h5", *clouds()), "--validate", save("new.h5", *clouds(seed=1)), "--model", "mlp",
-             "--epochs", 20, "--eval-every", 4, "--force"]
+    train = ["train", save("a.h5", *clouds()), "--validate", save("new.h5", *clouds(seed=1)),
+             "--model", "mlp", "--epochs", 20, "--eval-every", 4, "--force"]
     found = easgd.json(*train, "--target-accuracy", 0.8, ranks=ranks)
     accuracies = read("run.h5", "center/validation_accuracy")
     assert found["reason"] == "target" and found["epochs"] < 20
-    assert accuracies[:-1].max() < 0.8 <= accuracies[-1] == easgd.json("predict", "run.h5", "new.h5")["accuracy"]
+    assert accuracies[:-1].max() < 0.8 <= accuracies[-1]
+    assert easgd.json("predict", "run.h5", "new.h5")["accuracy"] == accuracies[-1]
     assert easgd.json(*train, "--target-accuracy", 1, ranks=ranks)["reason"] == "completed"

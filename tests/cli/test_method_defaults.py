@@ -16,7 +16,8 @@ def correlated(rows, width=64):
 
 def train(easgd, method, ranks, *options):
     """With a length of its own, so that nothing but the method brings the run to its result."""
-    done = easgd.run("train", "a.h5", "--method", method, "--epochs", 30, "--deterministic", *options, ranks=ranks)
+    done = easgd.run("train", "a.h5", "--method", method, "--epochs", 30, "--deterministic", *options,
+                     ranks=ranks)
     assert "too high" not in done.stderr
 
 
@@ -42,7 +43,8 @@ def test_a_linear_model_converges_under_every_method(easgd, method, options, cla
 
 
 def test_a_given_rate_keeps_the_usual_optimizer(easgd):
-    easgd.run("train", save("a.h5", *clouds()), "--model", "mlp", "--method", "diloco", "--lr", 0.01, "--epochs", 1)
+    easgd.run("train", save("a.h5", *clouds()), "--model", "mlp", "--method", "diloco", "--lr", 0.01,
+              "--epochs", 1)
     assert settings()["optimizer"] == "nesterov"
 
 

@@ -61,7 +61,14 @@ static const struct {
     {1000, "503", "3", "true"},
 };
 
-/* With plain SGD, z + sum(x_i) moves by exactly -eta times the sum of all gradients. */
+static int stop_after_a_leg(void *user, const easgd_progress *progress)
+{
+    (void)user;
+    return progress->steps > 0;
+}
+
+/* With plain SGD, z + sum(x_i) moves by exactly -eta times the sum of all gradients. The run stops so far
+ * from its end that no worker can be stale, since a rejoin discards steps. */
 START_TEST(exchanges_conserve_the_sum)
 {
     const comm *world = test_world();
@@ -73,8 +80,10 @@ START_TEST(exchanges_conserve_the_sum)
                                 {"lr", "0.01"},
                                 {"schedule", "constant"},
                                 {"method", "easgd"},
+                                {"center", "pull"},
+                                {"steps", "1e12"},
                                 {"transport", transport(_i)},
-                                {"steps", conservation_cases[_i / 2].steps},
+                                {"eval-every", conservation_cases[_i / 2].steps},
                                 {"tau", conservation_cases[_i / 2].tau},
                                 {"deterministic", conservation_cases[_i / 2].deterministic}};
     settings set;
@@ -84,7 +93,9 @@ START_TEST(exchanges_conserve_the_sum)
     objective goal = {
         .self = &s, .type = ELEMENT_F64, .size = n, .measure = measure_slope, .hand_over = hand_over_slope};
     outcome result;
-    engine_run(world, &set, &(engine_job){.goal = &goal, .conclude = keep_worker_x}, center, &result, &err);
+    engine_run(world, &set,
+               &(engine_job){.goal = &goal, .monitor = stop_after_a_leg, .conclude = keep_worker_x}, center,
+               &result, &err);
     assert_ok(err);
 
     for (size_t i = 0; i < n; i++)
@@ -93,7 +104,7 @@ START_TEST(exchanges_conserve_the_sum)
     comm_reduce(world, REDUCE_SUM, ELEMENT_F64, &s.steps, 1);
     for (size_t i = 0; i < n; i++)
         worst = fmax(worst, fabs(center[i] + s.final_x[i]));
-    ck_assert_double_eq(s.steps, (double)set.steps);
+    ck_assert_double_eq_tol(s.steps, (double)set.eval_every, test_workers());
     ck_assert_double_gt(fabs(center[0]), 0.1);
     ck_assert_double_lt(worst, 1e-8);
     outcome_free(&result);
