@@ -1,6 +1,7 @@
 /* Reading rows of an array, whatever the type, the byte order and the order of its axes. */
 #include "io/array.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include <math.h>
 #include <string.h>
 
@@ -80,6 +81,9 @@ static easgd_status fetch(array *items, int64_t first, size_t count, char *out, 
         for (size_t j = 0; j < items->width && !failed(err); j++)
             input_file_read(&items->file, items->offset + ((int64_t)j * items->rows + first) * (int64_t)size,
                             out + j * count * size, count * size, err);
+    for (size_t i = 0; i < items->linked_count; i++)
+        if (items->linked[i].first < first + (int64_t)count && items->linked[i].end > first)
+            input_file_check_unchanged(&items->linked[i].file, err);
     return err->status;
 }
 
@@ -291,6 +295,16 @@ size_t find_not_finite(size_t n, element_type type, const void *values)
     return n;
 }
 
+void array_watch(array *items, const char *path, int64_t first, int64_t end, error *err)
+{
+    if (!strcmp(path, items->file.path) || !reserve(&items->linked, &items->linked_capacity,
+                                                    items->linked_count + 1, sizeof *items->linked, err))
+        return;
+    input_file file = {.path = text_format(err, "%s", path), .version = input_file_version(path)};
+    if (file.path)
+        items->linked[items->linked_count++] = (struct linked_file){file, first, end};
+}
+
 void array_rest(array *items)
 {
     input_file_rest(&items->file);
@@ -303,6 +317,9 @@ void array_free(array *items)
     array_rest(items);
     free(items->name);
     free(items->member);
+    for (size_t i = 0; i < items->linked_count; i++)
+        free(items->linked[i].file.path);
+    free(items->linked);
     free(items->unwritten.items);
     free(items->source_rows.items);
     free(items->owned_path);

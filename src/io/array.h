@@ -64,6 +64,12 @@ struct array {
     row_ranges source_rows; /* of a virtual dataset: the rows that each of its sources fills */
     size_t sources_read;    /* since the handle was opened, and so held open by it */
 
+    struct linked_file {    /* others that hold its values: by a link, as a source, or as raw bytes */
+        input_file file;    /* its path is owned */
+        int64_t first, end; /* the rows that may be in it */
+    } * linked;
+    size_t linked_count, linked_capacity;
+
     bool coded; /* each item is the number of one of these names */
     dictionary names;
 };
@@ -101,6 +107,9 @@ bool array_fits_transposed(const array *items, int64_t labels);
 
 /* The place of the first of n values that is NaN or infinite, or n. */
 size_t find_not_finite(size_t n, element_type type, const void *values);
+
+/* Has reads of these rows fail once the file changes. */
+void array_watch(array *items, const char *path, int64_t first, int64_t end, error *err);
 
 /* Lets go of open files until the next read. */
 void array_rest(array *items);

@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-enum { DEEPEST_SOURCE = 8, LABELS_AT_ONCE = 1 << 12 };
+enum { DEEPEST_SOURCE = 8 };
 
 /* A dataset under inspection, and what was found. */
 typedef struct storage {
@@ -18,6 +18,8 @@ typedef struct storage {
     int rank, axis;      /* the axis is that of the rows */
     int depth;           /* of virtual datasets above it */
     hsize_t sizes[ARRAY_MAX_RANK];
+    array *outermost;
+    struct row_range serves; /* the rows of that array */
 
     bool incomplete;
     row_ranges written; /* rows with any value */
@@ -99,6 +101,7 @@ static void inspect_raw_files(const storage *found, uint64_t needed, error *err)
         join_prefix(found, prefix ? prefix : "", prefix && *name != '/' ? strlen(prefix) : 0, name, path);
         size = MIN(size, needed);
         needed -= size;
+        array_watch(found->outermost, path, found->serves.first, found->serves.end, err);
         if (stat(path, &facts) != 0)
             fail(err, EASGD_ERR_INPUT, "%s takes its values from %s, which is missing", found->origin, path);
         else if ((uint64_t)facts.st_size < (uint64_t)offset + size)
@@ -224,13 +227,18 @@ static bool inspect_source(const storage *found, size_t index, hid_t target, sto
 static double inspect_mapping(storage *found, size_t index, error *err)
 {
     hid_t target = H5Pget_virtual_vspace(found->creation, index);
-    storage origin = {.origin = found->origin, .axis = found->axis, .depth = found->depth + 1};
     hsize_t low[ARRAY_MAX_RANK] = {0}, high[ARRAY_MAX_RANK] = {0};
-    bool inspected = inspect_source(found, index, target, &origin, err), unlimited = is_unlimited(target);
+    bool unlimited = is_unlimited(target);
     double values = unlimited ? INFINITY : (double)H5Sget_select_npoints(target);
     H5Sget_select_bounds(target, low, high);
     int64_t first = unlimited ? 0 : (int64_t)low[found->axis];
     int64_t end = (int64_t)(unlimited ? found->sizes[found->axis] : high[found->axis] + 1);
+    storage origin = {.origin = found->origin,
+                      .axis = found->axis,
+                      .depth = found->depth + 1,
+                      .outermost = found->outermost,
+                      .serves = found->depth ? found->serves : (struct row_range){first, end}};
+    bool inspected = inspect_source(found, index, target, &origin, err);
     row_ranges_add(&found->source_rows, first, end, err);
     bool row_for_row = inspected && !unlimited && origin.rank == found->rank &&
                        (int64_t)origin.sizes[origin.axis] == end - first;
@@ -265,6 +273,7 @@ static void inspect(storage *found, error *err)
     hid_t space = H5Dget_space(found->dataset), type = H5Dget_type(found->dataset);
     found->creation = H5Dget_create_plist(found->dataset);
     H5Fget_name(found->dataset, found->path, sizeof found->path);
+    array_watch(found->outermost, found->path, found->serves.first, found->serves.end, err);
     found->sizes[0] = 1;
     found->rank = H5Sget_simple_extent_dims(space, found->sizes, NULL);
     found->axis = MAX(0, MIN(found->axis, found->rank - 1));
@@ -294,83 +303,15 @@ easgd_status hdf5_check_storage(hid_t dataset, array *items, error *err)
 {
     char origin[ERROR_MESSAGE_SIZE];
     snprintf(origin, sizeof origin, "%s: %s", items->file.path, items->name);
-    storage found = {.dataset = dataset, .origin = origin, .axis = items->column_major ? items->rank - 1 : 0};
+    storage found = {.dataset = dataset,
+                     .origin = origin,
+                     .outermost = items,
+                     .serves = {0, items->rows},
+                     .axis = items->column_major ? items->rank - 1 : 0};
     inspect(&found, err);
     items->incomplete = found.incomplete;
     items->unwritten = row_ranges_invert(&found.written, items->rows, err);
     items->source_rows = found.source_rows;
     free(found.written.items);
-    return err->status;
-}
-
-/* Adds the rows of which the array has any value. */
-static void add_written(const array *items, row_ranges *written, error *err)
-{
-    row_ranges own = row_ranges_invert(&items->unwritten, items->rows, err);
-    for (size_t i = 0; i < own.count; i++)
-        row_ranges_add(written, own.items[i].first, own.items[i].end, err);
-    free(own.items);
-}
-
-static int64_t count_unwritten(const row_ranges *written, int64_t rows, error *err)
-{
-    row_ranges unwritten = row_ranges_invert(written, rows, err);
-    int64_t count = row_ranges_rows(&unwritten);
-    free(unwritten.items);
-    return count;
-}
-
-/* Labels in larger chunks than their rows, or in none, have storage where nothing was written. */
-static bool are_blank(array *labels, const row_ranges *ranges, error *err)
-{
-    int64_t step = (int64_t)MAX(1, LABELS_AT_ONCE / MAX(labels->width, 1));
-    double *values = allocate((size_t)step * labels->width, sizeof *values, err);
-    bool blank = true;
-    for (const struct row_range *range = ranges->items; range < ranges->items + ranges->count; range++)
-        for (int64_t row = range->first; row < range->end && blank && !failed(err); row += step) {
-            size_t count = (size_t)MIN(step, range->end - row);
-            array_read(labels, row, count, ELEMENT_F64, values, err);
-            for (size_t i = 0; i < count * labels->width; i++)
-                blank &= labels->coded ? values[i] >= 0 && values[i] < (double)labels->names.count &&
-                                             !labels->names.words[(size_t)values[i]].length
-                                       : values[i] == 0 || isnan(values[i]);
-        }
-    free(values);
-    return blank;
-}
-
-static void tell_incomplete(const array *items, const listener *audience)
-{
-    if (items->incomplete)
-        tell(
-            audience,
-            "%s: parts of %s were never written, %lld whole rows among them, and read as its fill value or 0",
-            items->file.path, items->name, (long long)row_ranges_rows(&items->unwritten));
-}
-
-easgd_status hdf5_check_written(const array *features, size_t count, array *labels, const listener *audience,
-                                error *err)
-{
-    int64_t rows = features->rows, absent = 0;
-    row_ranges written = {0};
-    for (size_t i = 0; i < count; i++)
-        add_written(&features[i], &written, err);
-    row_ranges unwritten = row_ranges_invert(&written, rows, err);
-    if (unwritten.count && labels->present && labels->rows == rows) {
-        add_written(labels, &written, err);
-        absent = are_blank(labels, &unwritten, err) ? row_ranges_rows(&unwritten)
-                                                    : count_unwritten(&written, rows, err);
-    }
-    if (absent)
-        fail(err, EASGD_ERR_INPUT,
-             "%s: %lld of the %lld rows of %s were never written, and nor were their labels; finish the "
-             "file, or "
-             "resize its datasets",
-             features->file.path, (long long)absent, (long long)rows, features->name);
-    for (size_t i = 0; i <= count && !failed(err); i++)
-        if (i == count || !i || strcmp(features[i].name, features[i - 1].name) != 0)
-            tell_incomplete(i < count ? &features[i] : labels, audience);
-    free(written.items);
-    free(unwritten.items);
     return err->status;
 }

@@ -9,7 +9,7 @@
 easgd_status hdf5_check_storage(hid_t dataset, array *items, error *err);
 
 /* Refuses rows that were never written, with their labels; tells of other holes. `labels` may be absent. */
-easgd_status hdf5_check_written(const array *features, size_t count, array *labels, const listener *audience,
+easgd_status hdf5_check_written(array *features, size_t count, array *labels, const listener *audience,
                                 error *err);
 
 /* How many files one virtual dataset may hold open. HDF5 takes a source that it cannot open for zeros. */

@@ -101,13 +101,17 @@ static uint64_t version_of(const struct stat *facts)
     return hash_bytes(0, marks, sizeof marks) | 1;
 }
 
-easgd_status input_file_check_unchanged(const input_file *file, error *err)
+uint64_t input_file_version(const char *path)
 {
     struct stat facts;
-    if (!file->version)
-        return err->status;
-    /* A file that is open stays readable when its name is removed. */
-    if (stat(file->path, &facts) == 0 && version_of(&facts) != file->version)
+    return stat(path, &facts) == 0 ? version_of(&facts) : 0;
+}
+
+easgd_status input_file_check_unchanged(const input_file *file, error *err)
+{
+    /* An open file stays readable while its name is gone. */
+    uint64_t now = file->version ? input_file_version(file->path) : 0;
+    if (now && now != file->version)
         fail(err, EASGD_ERR_INPUT, "%s changed while it was being read", file->path);
     return err->status;
 }

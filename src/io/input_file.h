@@ -29,6 +29,9 @@ easgd_status input_files_prepare(const comm *host, input_file *files, size_t cou
 /* Reads all `size` bytes, opening the file if need be. */
 easgd_status input_file_read(input_file *file, int64_t offset, void *out, size_t size, error *err);
 
+/* That of the file now at the path, or 0 if there is none. */
+uint64_t input_file_version(const char *path);
+
 /* Fails if the file was written or replaced since it was prepared. Call it after reading. */
 easgd_status input_file_check_unchanged(const input_file *file, error *err);
 

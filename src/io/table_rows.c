@@ -1,10 +1,10 @@
 /* Counting and encoding the cells of a row under the schema. */
 #include "io/table_rows.h"
 #include "base/memory.h"
-#include "data/decimal.h"
 #include "data/input_limits.h"
 #include "data/spelling.h"
 #include <math.h>
+#include <string.h>
 
 easgd_status column_map_start(column_map *map, const table_shape *shape, source *from, reading *rules,
                               error *err)
@@ -87,8 +87,11 @@ static cell level_in(const cell *item)
 static inline void count_number(tally *seen, const cell *item)
 {
     tally_number(seen, item->value);
-    if (!seen->counts.fractions) /* without branches, since zeros come at random */
-        seen->counts.padded += (item->length > 1) & (item->text[0] == '0') & is_digit(item->text[1]);
+    if (seen->counts.fractions)
+        return;
+    /* From "00" to "09", in one comparison and without a branch, since zeros come at random. */
+    const unsigned char *text = (const unsigned char *)item->text;
+    seen->counts.padded += (unsigned)(text[0] << 8 | text[1]) - ('0' << 8 | '0') < 10;
 }
 
 static void count_new_cell(const reading *rules, size_t column, const cell *item, tally *seen, error *err)

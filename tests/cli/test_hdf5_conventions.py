@@ -213,3 +213,9 @@ def test_a_source_may_grow_and_may_not_be_locked(easgd, monkeypatch):
     assert_same_rows(imported(easgd, "a.h5"), X, Y)
     with h5py.File("far.h5", "a"):
         assert "far.h5 cannot be locked" in refused(easgd, save_virtual([(slice(0, 60), "far.h5", "v")]))
+
+
+def test_zeros_at_the_end_of_a_dataset_without_chunks_are_pointed_out(easgd):
+    written = np.arange(60) < 37
+    notes = easgd.run("import", save(x=X * written[:, None], y=Y * written), "--out", "shards").stderr
+    assert "the last 23 rows of /x and their labels are all zeros" in notes

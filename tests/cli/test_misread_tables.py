@@ -6,6 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from shard_reading import assert_same_rows, imported, refused
@@ -107,11 +108,15 @@ def test_an_encoding_is_named_and_not_guessed(easgd, encoding):
     assert "unknown --encoding" in refused(easgd, "a.csv", "--encoding", "runes")
 
 
-def test_a_streamed_file_that_is_overwritten_ends_the_run(easgd):
+@pytest.mark.parametrize("data", ["x.npy", "external.h5"])
+def test_a_streamed_file_that_is_overwritten_ends_the_run(easgd, data):
     x = np.random.default_rng(1).normal(size=(40000, 8))
     np.save("x.npy", x)
     np.save("y.npy", x.sum(1))
-    command = easgd.command("train", "x.npy", "--memory", 1, "--epochs", 10**6, "--max-time", 60)
+    with h5py.File("external.h5", "w") as file:
+        file["y"] = x.sum(1)
+        file.create_dataset("x", x.shape, "f8", external=[("x.npy", 128, x.nbytes)])
+    command = easgd.command("train", data, "--memory", 1, "--epochs", 10**6, "--max-time", 60)
     with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as job:
         next(line for line in job.stderr if "streamed" in line)
         with open("x.npy", "r+b") as file:
