@@ -18,10 +18,15 @@ def torch_side(bench: Bench, name: str, *arguments: Word) -> Side:
     return Side(name, bench.peer("mlp_torch.py", *arguments, "--seed", RUN, python="torch"))
 
 
+def work_seconds(said: Report) -> float:
+    """Choosing a penalty or a length is work too."""
+    return float(said["train_seconds"] + said.get("tuning_seconds", 0))
+
+
 def read_run(said: Report) -> tuple[float, float]:
     """Accuracy, or for regression the root mean squared error."""
     accuracy = said.get("validation_accuracy")
-    return said["train_seconds"], said["validation_rmse"] if accuracy is None else accuracy
+    return work_seconds(said), said["validation_rmse"] if accuracy is None else accuracy
 
 
 def easgd_side(bench: Bench, name: str, train: Path, test: Path, *arguments: Word, ranks: int) -> Side:
@@ -39,4 +44,4 @@ def unvalidated_side(bench: Bench, name: str, train: Path, test: Path, *argument
         bench.easgd("train", train, *arguments, "--seed", RUN, "--out", run, "--force", ranks=ranks),
         bench.easgd("predict", run, test)))
     return Side(name, ["sh", "-c", f"{training} > {shlex.quote(str(report))} && {scoring}"],
-                lambda said: (json.loads(report.read_text())["train_seconds"], said[metric]), ours=True)
+                lambda said: (work_seconds(json.loads(report.read_text())), said[metric]), ours=True)

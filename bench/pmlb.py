@@ -111,7 +111,9 @@ def write_split(table: Table, folder: Path) -> None:
     with gzip.open(table.source, "rt") as file:
         header, *lines = file.read().splitlines()
     names = header.split("\t")
-    target = names.index("target")
+    target = max(place for place, name in enumerate(names) if name == "target")
+    header = "\t".join("feature" if name == "target" and place != target else name
+                       for place, name in enumerate(names))
 
     def cells(line: str) -> list[str]:
         row = line.split("\t")

@@ -18,7 +18,7 @@ def cases(bench: Bench) -> Iterator[Case]:
 
     def shortest(name: str, ranks: int) -> Side:
         return with_fewest_epochs(
-            case, lambda epochs: easgd_side(bench, name, *files, "--epochs", epochs, ranks=ranks))
+            case, lambda epochs: easgd_side(bench, name, *files, "--epochs", epochs, "--l2", 0, ranks=ranks))
 
     case.sides = [shortest("easgd", bench.cores + 1), shortest("easgd, one process", 0),
                   unvalidated_side(bench, "easgd, no options", *files, ranks=bench.cores + 1,

@@ -69,7 +69,7 @@ static bool is_spread_as_counts(const histogram *bins, double rows)
 {
     size_t last = bins->values->count - 1, first = bins->sorted[0] == 0 && last >= 6;
     size_t peak = find_peak(bins, first);
-    bool enough = last >= 4 || (last == 3 && bins->sorted[peak] == 0);
+    bool enough = last >= 4;
     bool thins_out = rows_at(bins, last) <= fmin(5 + sqrt(rows) / 4, rows_at(bins, find_peak(bins, 0)) / 4);
     return enough && bins->sorted[0] >= 0 && thins_out && falls(bins, peak, first) &&
            falls(bins, peak, last) && is_uneven(bins, rows) && dispersion(bins, rows) > 0.25;

@@ -11,10 +11,15 @@ typedef struct row_subset {
     int64_t total, strata;
     bool drawn; /* the rows that were drawn, or else all the others */
     uint64_t key;
+    uint64_t turn;                   /* sides that differ only in this draw other rows of each stratum */
+    const struct row_subset *within; /* the side whose rows were split again; NULL if they are all rows */
 } row_subset;
 
 /* With `held` of the `total` rows set aside: those rows if `held_side`, otherwise the rest. */
 row_subset subset_split(int64_t total, int64_t held, uint64_t seed, bool held_side);
+
+/* The same for the rows of one side, which must outlive the result. */
+row_subset subset_split_again(const row_subset *within, int64_t held, uint64_t seed, bool held_side);
 
 int64_t subset_size(const row_subset *side);
 

@@ -10,24 +10,32 @@
 /* Past this many parameters, the check tries a random few. */
 enum { MOST_CHECKED = 200 };
 
+double callback_call(callback *function, int worker, int workers, int64_t step, size_t count, const void *x,
+                     error *err)
+{
+    easgd_batch dealt = {.worker = worker, .workers = workers, .step = step, .n = function->n};
+    double loss = 0;
+    if (function->rows > 0) {
+        dealt.rows = function->dealt;
+        dealt.count = count;
+    }
+    int code = function->in_double ? function->in_double(function->user, &dealt, x, &loss, function->gradient)
+                                   : function->in_float(function->user, &dealt, x, &loss, function->gradient);
+    if (code != 0)
+        fail(err, EASGD_ERR_CALLBACK, "the gradient callback returned %d at step %lld of worker %d", code,
+             (long long)step, worker);
+    return loss;
+}
+
 static easgd_status measure(void *self, const step_request *request, const void *x, step_result *out,
                             error *err)
 {
     callback *function = self;
-    easgd_batch dealt = {
-        .worker = request->worker, .workers = request->workers, .step = request->step, .n = function->n};
-    if (function->rows > 0) {
+    if (function->rows > 0)
         deal_rows(function->seed, function->rows, request->work->first + request->work->used, request->count,
                   function->dealt);
-        dealt.rows = function->dealt;
-        dealt.count = request->count;
-    }
-    int code = function->in_double
-                   ? function->in_double(function->user, &dealt, x, &out->loss, function->gradient)
-                   : function->in_float(function->user, &dealt, x, &out->loss, function->gradient);
-    if (code != 0)
-        fail(err, EASGD_ERR_CALLBACK, "the gradient callback returned %d at step %lld of worker %d", code,
-             (long long)request->step, request->worker);
+    out->loss =
+        callback_call(function, request->worker, request->workers, request->step, request->count, x, err);
     return err->status;
 }
 
@@ -37,14 +45,14 @@ static void hand_over(void *self, update *step)
     update_range(step, 0, function->n, function->gradient, true);
 }
 
-static size_t batch_rows(const settings *s) { return s->has.rows ? (size_t)MIN(s->batch, s->rows) : 0; }
+size_t callback_batch_rows(const settings *s) { return s->has.rows ? (size_t)MIN(s->batch, s->rows) : 0; }
 
 easgd_status callback_prepare(callback *function, const settings *s, objective *out, error *err)
 {
-    element_type type = function->in_double ? ELEMENT_F64 : ELEMENT_F32;
+    element_type type = callback_type(function);
     function->seed = (uint64_t)s->seed;
     function->rows = s->has.rows ? s->rows : 0;
-    function->dealt = allocate(batch_rows(s), sizeof *function->dealt, err);
+    function->dealt = allocate(callback_batch_rows(s), sizeof *function->dealt, err);
     function->gradient = allocate(function->n, element_size(type), err);
     *out = (objective){.self = function,
                        .type = type,
@@ -64,7 +72,7 @@ void callback_release(callback *function)
 /* The loss on the first batch of the run. */
 static double loss_at(callback *function, const settings *s, const double *x, error *err)
 {
-    step_request request = {.workers = 1, .work = &(span){0}, .count = batch_rows(s)};
+    step_request request = {.workers = 1, .work = &(span){0}, .count = callback_batch_rows(s)};
     step_result result = {0};
     measure(function, &request, x, &result, err);
     return result.loss;

@@ -15,6 +15,18 @@ typedef struct callback {
     void *gradient;
 } callback;
 
+static inline element_type callback_type(const callback *function)
+{
+    return function->in_double ? ELEMENT_F64 : ELEMENT_F32;
+}
+
+/* The most rows of one call; 0 if none are dealt. */
+size_t callback_batch_rows(const settings *s);
+
+/* Returns the loss on the first `count` rows of `dealt`, and leaves the gradient in `gradient`. */
+double callback_call(callback *function, int worker, int workers, int64_t step, size_t count, const void *x,
+                     error *err);
+
 /* Allocates the callback's buffers, and describes it. */
 easgd_status callback_prepare(callback *function, const settings *s, objective *out, error *err);
 void callback_release(callback *function);

@@ -15,6 +15,25 @@ static const double LEG_PER_MEETING = 100, LONGEST_LEG = 0.05, LONGEST_SOLO_LEG 
 /* A deterministic run has a point in its trace about this often, by the objective's costs. */
 static const double POINT_GAP_NS = 2e9, MOST_POINTS = 1e4;
 
+/* Rank 0 may miss the moment for an evaluation unless they are this many seconds apart, for each worker. */
+static const double SHORTEST_LOOK_GAP = 2e-3;
+
+/* In whole rounds, so that a pause cuts no batch short. */
+static int64_t longest_look_gap(const plan *p)
+{
+    int64_t round = p->batch * p->workers;
+    return MAX(p->total / FEWEST_LOOKS / round, 1) * round;
+}
+
+/* The first of the evenly spaced places that lies after the last evaluation. */
+static int64_t next_look_place(const chair *c)
+{
+    int64_t gap = longest_look_gap(&c->run->plan);
+    return (c->looked.samples / gap + 1) * gap;
+}
+
+bool chair_look_is_overdue(const chair *c, int64_t samples) { return samples >= next_look_place(c); }
+
 ending chair_interruption(const chair *c, bool signalled)
 {
     const settings *s = &c->run->s;
@@ -68,6 +87,8 @@ static int64_t next_rounds(const chair *c, int64_t left)
         rounds = divide_up(r->at.rounds + rounds, p->tau) * p->tau - r->at.rounds;
     if (every.rounds)
         rounds = MIN(rounds, every.rounds - r->at.rounds % every.rounds);
+    else
+        rounds = MIN(rounds, divide_up(next_look_place(c) - r->at.samples, p->workers * p->batch));
     return MIN(rounds, left);
 }
 
@@ -83,12 +104,22 @@ static void decide_lockstep(chair *c, int64_t rounds_left, orders *next)
         next->reported = c->given.rounds > 0 && r->at.rounds % every.rounds == 0;
         next->look = next->reported && r->at.rounds / every.rounds % every.per_look == 0;
     } else {
-        next->reported = point_is_due(r, r->at.samples - c->reported.samples,
-                                      r->at.seconds - c->reported.seconds, r->at.seconds);
-        next->look = next->reported && ledger_can_afford_look(r->ledger, now - c->began);
+        bool overdue = chair_look_is_overdue(c, r->at.samples);
+        next->reported = overdue || point_is_due(r, r->at.samples - c->reported.samples,
+                                                 r->at.seconds - c->reported.seconds, r->at.seconds);
+        next->look = overdue || (next->reported && ledger_can_afford_look(r->ledger, now - c->began));
     }
+    if (next->look)
+        c->looked = r->at;
     next->rounds = next_rounds(c, rounds_left);
     next->last = next->rounds == rounds_left;
+}
+
+/* Whether a free run is so short, by the objective's costs, that its workers must pause for evaluations. */
+static bool pauses_to_look(const run *r)
+{
+    double gap = 1e-9 * r->goal->row_cost * (double)longest_look_gap(&r->plan) / r->plan.workers;
+    return gap > 0 && gap < SHORTEST_LOOK_GAP * r->plan.workers;
 }
 
 static void decide_free(chair *c, orders *next)
@@ -108,6 +139,10 @@ static void decide_free(chair *c, orders *next)
         int64_t gap = MIN(r->s.eval_every, divide_up(r->plan.total, r->plan.batch)) * r->plan.batch;
         next->limit = MIN((r->at.samples / gap + 1) * gap, r->plan.total);
         next->reported = next->look = c->given.limit > 0 && r->at.samples >= c->given.limit;
+    } else if (pauses_to_look(r)) {
+        next->reported = next->look = chair_look_is_overdue(c, r->at.samples);
+        c->looked = next->look ? r->at : c->looked;
+        next->limit = MIN(next_look_place(c), r->plan.total);
     }
 }
 

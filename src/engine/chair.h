@@ -44,4 +44,7 @@ void chair_decide(chair *c, error *err);
 /* Whether the clock or a signal ends the run now. */
 ending chair_interruption(const chair *c, bool signalled);
 
+/* Whether the trace needs an evaluation at so many samples, whatever it costs. */
+bool chair_look_is_overdue(const chair *c, int64_t samples);
+
 bool chair_checkpoint_is_due(const chair *c, error *err);

@@ -68,8 +68,7 @@ static void save_worker(run *r, int number, archive *page, void *buffer, error *
         optimizer_settle(w->rule, w->side.x);
         memcpy(list.tally, w->tally, sizeof list.tally);
         list.spans = w->held.count;
-        /* A worker that is behind resumes from the center. */
-        for (size_t v = w->side.behind ? FIRST_OPTIMIZER_VECTOR : 0; v < MOST_VECTORS; v++)
+        for (size_t v = 0; v < MOST_VECTORS; v++)
             list.has[v] = vector_of(w, v) != NULL;
     }
     carry(r, number, true, &list, &list, sizeof list);

@@ -11,6 +11,8 @@ const ending_kind endings[] = {
     [END_PATIENCE] = {.reason = "patience", .status = "finished", .early = true},
     [END_SETTLED] = {.reason = "min-change", .status = "finished", .early = true},
     [END_MONITOR] = {.reason = "monitor", .status = "finished", .early = true},
+    [END_UNCONVERGED] = {.reason = "not-converged", .status = "stopped", .resumable = true},
+    [END_UNDERFIT] = {.reason = "worse-than-constant", .status = "stopped", .resumable = true},
     [END_TIME] = {.reason = "max-time", .status = "stopped", .resumable = true},
     [END_SIGNAL] = {.reason = "signal", .status = "stopped", .resumable = true},
     [END_DIVERGED] = {.reason = "diverged", .status = "diverged"},

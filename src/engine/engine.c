@@ -6,10 +6,12 @@
 #include "base/stop.h"
 #include "engine/chair.h"
 #include "engine/checkpoint.h"
+#include "engine/convergence.h"
 #include "engine/ending.h"
 #include "engine/finish.h"
 #include "engine/ledger.h"
 #include "engine/plan.h"
+#include "engine/restart.h"
 #include "engine/run_files.h"
 #include "engine/scribe.h"
 #include "engine/worker.h"
@@ -36,18 +38,11 @@ static ending find_start(run *r, error *err)
 /* Collective. Makes the windows and the workers. */
 static easgd_status set_up(run *r, chair *c, error *err)
 {
-    const plan *p = &r->plan;
     const comm *world = r->world;
-    if (method_has_window(p->method))
-        center_create(world, r->goal->type, r->goal->size, p->shared, r->center, &r->window, err);
-    if (!failed(err) && !p->lockstep)
-        counters_create(world, COUNTERS, p->shared, &r->counts, err);
-    if (failed(err))
-        return err->status;
     r->team = comm_split(world, world->rank == 0);
+    if (workers_start(r, err) != EASGD_OK)
+        return err->status;
     mailbox_open(world, sizeof(report), &r->mail, err);
-    if (world->rank >= rank_of_worker(r, 0))
-        worker_create(r, err);
     if (world->rank == 0)
         c->reports = allocate((size_t)world->size, sizeof(report), err);
     if (world->rank == 0 && r->job->files)
@@ -105,10 +100,8 @@ static void work(worker *w, const orders *given, error *err)
 
 static ending run_legs(run *r, chair *c, error *err)
 {
-    comm_barrier(r->world);
-    c->began = c->leg_began = clock_seconds();
-    c->reported = c->looked = r->at;
-    r->clock_origin = c->began - r->at.seconds;
+    *c = (chair){.run = r, .reports = c->reports, .began = c->began, .reported = r->at, .looked = r->at};
+    c->leg_began = clock_seconds();
     for (;;) {
         orders given = meet(r, c, err);
         if (given.end != END_NONE)
@@ -116,6 +109,28 @@ static ending run_legs(run *r, chair *c, error *err)
         c->leg_began = clock_seconds();
         if (r->worker)
             work(r->worker, &given, err);
+    }
+}
+
+/* Collective. `end` is END_NONE unless a resumed run has no steps left. */
+static ending run_to_end(run *r, chair *c, ending end, error *err)
+{
+    comm_barrier(r->world);
+    c->began = clock_seconds();
+    r->clock_origin = c->began - r->at.seconds;
+    if (r->ledger)
+        ledger_reset_fallback(r->ledger);
+    for (;; end = END_NONE) {
+        if (end == END_NONE)
+            end = run_legs(r, c, err);
+        if (end == END_DONE || end == END_SETTLED)
+            gather_center(r);
+        if (end == END_DONE && refines(&r->s))
+            end = converge(r, c, err);
+        if (end != END_NONE && !endings[end].resumable && !failed(err))
+            end = score_finished(r, end, err);
+        if (end != END_NONE && !roll_back(r, err))
+            return end;
     }
 }
 
@@ -133,10 +148,8 @@ static void tear_down(run *r, chair *c)
 {
     scribe_free(r->scribe);
     ledger_free(r->ledger);
-    worker_free(r->worker);
+    workers_stop(r);
     mailbox_close(&r->mail);
-    counters_free(r->counts);
-    center_free(r->window);
     comm_free(&r->team);
     free(c->reports);
 }
@@ -161,8 +174,8 @@ easgd_status engine_run(const comm *world, const settings *s, const engine_job *
             end = END_DONE;
         stop_begin_work();
         if (job->files)
-            take_over_files(&r, end == END_NONE, err);
-        finish_run(&r, end == END_NONE ? run_legs(&r, &c, err) : end, out, err);
+            take_over_files(&r, end == END_NONE || refines(&r.s), err);
+        finish_run(&r, run_to_end(&r, &c, end, err), out, err);
     }
     tear_down(&r, &c);
     return err->status;

@@ -5,9 +5,12 @@
 #include "comm/comm.h"
 #include "engine/objective.h"
 #include "options/settings.h"
+#include <string.h>
 
 /* The workers among a group's ranks: all but rank 0, or rank 0 when it is alone. */
 static inline int engine_workers(const comm *world) { return world->size > 1 ? world->size - 1 : 1; }
+
+static inline bool refines(const settings *s) { return s->has.refine && strcmp(s->refine, "yes") == 0; }
 
 /* The run file at the option `out`, its checkpoint and the claim on both. */
 typedef struct run_files run_files;
@@ -29,12 +32,20 @@ bool run_files_given(const run_files *files, const char *name);
 /* Puts an earlier output back if the last run left nothing of worth. NULL is allowed. */
 void run_files_close(run_files *files);
 
+typedef enum review_result { REVIEW_CONVERGED, REVIEW_GO_ON, REVIEW_GIVE_UP } review_result;
+
 typedef struct engine_job {
     const objective *goal;
     run_files *files;          /* NULL to write nothing */
     const listener *audience;  /* gets the progress line; may be NULL */
     easgd_monitor_fn *monitor; /* may be NULL */
     void *monitor_user;
+    bool may_lower_lr;   /* after a divergence, go back to the last good center and on at a lower rate */
+    bool beats_constant; /* only a center that is not clearly worse than the baseline is finished */
+    /* Optional, and collective. With the option refine, judges a center that refinement has not brought to
+     * the optimum. For REVIEW_GO_ON it raises s->steps, and may change s->lr. */
+    review_result (*review)(void *reviewer, const void *x, settings *s, error *err);
+    void *reviewer;
     /* Optional on each rank: adds figures for the final center to the summary, before it is stored. */
     easgd_status (*conclude)(void *self, const void *x, json_t *summary, error *err);
 } engine_job;
@@ -51,7 +62,7 @@ typedef struct outcome {
 /* Collective. The settings must have optimizer, lr, and epochs or steps (with both, the shorter holds), and
  * batch if rows are dealt; the engine chooses method, alpha, tau and transport, and puts them in the run file
  * and the summary. x is the start on rank 0 and, on return, the center on every rank: the last good one after
- * EASGD_ERR_DIVERGED. It may be called again with the same files, which starts the run over. */
+ * EASGD_ERR_DIVERGED. */
 easgd_status engine_run(const comm *world, const settings *s, const engine_job *job, void *x, outcome *out,
                         error *err);
 

@@ -13,6 +13,8 @@
 #include <math.h>
 #include <string.h>
 
+static const double CLEARLY_WORSE = 1.05;
+
 void gather_center(run *r)
 {
     bool holds = r->worker && r->worker->number == 0 && !r->window;
@@ -62,30 +64,59 @@ static void adopt_kept_center(run *r)
     comm_broadcast(r->world, 0, r->center, vector_bytes(r));
 }
 
-/* A finished run's figures are of all rows, not of the sample. */
-static void score_finished(run *r, ending end, error *err)
+/* Collective. A center that is clearly worse than a constant has diverged if the run made it so, and
+ * otherwise has only had too few steps. */
+static ending judge_against_constant(run *r, ending end, error *err)
 {
-    bool keeps_earlier = r->s.has.patience || (end != END_DONE && end != END_SETTLED);
-    if (end == END_DONE || end == END_SETTLED) {
-        gather_center(r);
-        look_together(r, !keeps_earlier, !keeps_earlier, err);
+    double baseline = r->goal->baseline_loss, losses[2] = {0};
+    if (!r->job->beats_constant || baseline <= 0)
+        return end;
+    if (r->ledger) {
+        losses[0] = series_row(&r->ledger->center, 0)[CENTER_TRAIN_LOSS];
+        losses[1] = r->ledger->memo[MEMO_KEPT_TRAIN_LOSS];
     }
-    if (!keeps_earlier || failed(err) || !r->goal->evaluate)
-        return;
-    adopt_kept_center(r);
-    evaluation sums = evaluate_together(r, true, err);
-    if (r->ledger && !failed(err))
-        ledger_restate(r->ledger, &sums);
+    comm_broadcast(r->world, 0, losses, sizeof losses);
+    if (losses[1] <= CLEARLY_WORSE * baseline)
+        return end;
+    if (losses[1] <= CLEARLY_WORSE * losses[0]) {
+        tell(r->job->audience,
+             "The model is still worse than a constant: loss %.4g against %.4g. Raise --epochs or "
+             "--steps and --resume, or start over at a higher --lr",
+             losses[1], baseline);
+        return END_UNDERFIT;
+    }
+    fail(err, EASGD_ERR_DIVERGED,
+         "diverged: the loss ended at %.4g, where a constant has %.4g; lower lr (%g)", losses[1], baseline,
+         r->s.lr);
+    return END_DIVERGED;
+}
+
+ending score_finished(run *r, ending end, error *err)
+{
+    bool last_counts = end == END_DONE || end == END_SETTLED,
+         keeps_earlier = keeps_best(&r->s) || !last_counts;
+    if (last_counts)
+        look_together(r, !keeps_earlier, !keeps_earlier, err);
+    if (keeps_earlier && !failed(err) && r->goal->evaluate) {
+        if (r->ledger && r->goal->calibrate && (end == END_DONE || end == END_PATIENCE))
+            r->goal->calibrate(r->goal->self, r->ledger->kept, err);
+        adopt_kept_center(r);
+        evaluation sums = evaluate_together(r, true, err);
+        if (r->ledger && !failed(err))
+            ledger_restate(r->ledger, &sums);
+    }
+    return failed(err) ? ending_of_failure(err) : judge_against_constant(r, end, err);
 }
 
 /* The first failure stays the run's; one here becomes it only if there was none. */
-static void save_for_later(run *r, error *err)
+static void save_for_later(run *r, ending end, error *err)
 {
     error trouble = {0}, ignored = {0};
-    bool look = !failed(err), look_first = !r->s.deterministic;
+    bool look = !failed(err) && end != END_UNDERFIT, look_first = !r->s.deterministic;
+    bool final = !r->goal->evaluate; /* the workers' noisy losses are no ground for an older center */
     gather_center(r);
     if (look && look_first)
-        look_together(r, false, false, &trouble);
+        look_together(r, false, final, &trouble);
     if (r->job->files && r->at.steps > 0 && !failed(&trouble))
         checkpoint_save(r, &trouble);
     if (r->scribe)
@@ -93,7 +124,7 @@ static void save_for_later(run *r, error *err)
     if (comm_agree(r->world, &trouble) != EASGD_OK)
         fail(err, trouble.status, "%s", trouble.message);
     else if (look && !look_first)
-        look_together(r, false, false, &ignored);
+        look_together(r, false, final, &ignored);
 }
 
 static double mean_tau(const ledger *book)
@@ -119,6 +150,11 @@ static json_t *summarise(run *r, ending end)
         at->seconds > 0 ? json_real((double)at->samples / at->seconds) : NULL, "alpha",
         r->plan.method->default_alpha > 0 ? json_real(r->plan.alpha) : NULL, "tau",
         exchanges ? json_integer(r->s.tau) : NULL);
+    json_object_update_new(summary, json_pack("{s:s*, s:f, s:i}", "center", r->plan.method->center, "lr",
+                                              r->s.lr, "rollbacks", r->rollbacks));
+    if (r->full_passes > 0)
+        json_object_update_new(summary, json_pack("{s:I, s:o?}", "full_passes", (json_int_t)r->full_passes,
+                                                  "optimality_gap", json_real(r->optimality_gap)));
     ledger_summarise(r->ledger, summary);
     return summary;
 }
@@ -149,10 +185,8 @@ void finish_as_saved(run *r, outcome *out, error *err)
 
 void finish_run(run *r, ending end, outcome *out, error *err)
 {
-    if (endings[end].resumable)
-        save_for_later(r, err);
-    else if (!failed(err))
-        score_finished(r, end, err);
+    if (endings[end].resumable && r->has_workers)
+        save_for_later(r, end, err);
     adopt_kept_center(r);
 
     error trouble = {0};
@@ -168,9 +202,12 @@ void finish_run(run *r, ending end, outcome *out, error *err)
         scribe_finish(r, out->summary, err);
     if (comm_agree(r->world, err) != EASGD_OK)
         mark_failed(out->summary, err);
-    else if (end == END_SIGNAL && r->job->files)
+    else if (end == END_SIGNAL && r->job->files && r->at.steps > 0)
         fail(err, EASGD_STOPPED, "stopped by a signal and saved; go on with --resume");
     else if (end == END_SIGNAL)
         fail(err, EASGD_STOPPED, "stopped by a signal");
+    else if (end == END_UNCONVERGED)
+        fail(err, EASGD_ERR_DIVERGED, "did not converge in %lld steps and %lld full passes%s",
+             (long long)r->at.steps, (long long)r->full_passes, r->job->files ? "; resume goes on" : "");
     hand_over_traces(r, out);
 }

@@ -14,3 +14,7 @@ void finish_run(run *r, ending end, outcome *out, error *err);
 
 /* For a resumed run that was finished and has nothing to do: the stored outcome, with nothing written. */
 void finish_as_saved(run *r, outcome *out, error *err);
+
+/* Collective, with r->center gathered after END_DONE or END_SETTLED. Scores the run's model on all rows, and
+ * returns the ending that its score leaves it. */
+ending score_finished(run *r, ending end, error *err);

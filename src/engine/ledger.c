@@ -15,6 +15,13 @@ static const double LOOK_SHARE = 0.035, LOOK_ALLOWANCE = 2e-3;
 /* A center is good up to this many times the reference loss, and past saving at the second figure. */
 static const double GOOD_FACTOR = 3, HOPELESS_FACTOR = 1e6;
 
+/* A run can go back to a center that has given up no more than this share of the greatest gain so far. */
+static const double LOST_GAIN = 0.1;
+
+/* With stop-holdout, a run ends once its held-out loss is this many times the best, and it has gone on since
+ * the best for as long as before it and for this share of its length. */
+static const double OVERFIT_FACTOR = 1.05, OVERFIT_WAIT = 0.25;
+
 easgd_status ledger_create(run *r, error *err)
 {
     ledger *book = r->ledger = allocate(1, sizeof *book, err);
@@ -23,6 +30,7 @@ easgd_status ledger_create(run *r, error *err)
     *book = (ledger){.run = r, .center = center_series(), .workers = worker_series()};
     book->path.width = stored_size(r->goal);
     book->kept = allocate(1, vector_bytes(r), err);
+    book->fallback.center = r->job->may_lower_lr ? allocate_unzeroed(1, vector_bytes(r), err) : NULL;
     book->recent = allocate((size_t)r->plan.workers, sizeof *book->recent, err);
     book->scratch =
         allocate(r->job->monitor || r->s.trace_parameters ? r->goal->size : 0, sizeof(double), err);
@@ -41,6 +49,7 @@ void ledger_free(ledger *book)
     series_free(&book->workers);
     series_free(&book->path);
     free(book->kept);
+    free(book->fallback.center);
     free(book->recent);
     free(book->scratch);
     free(book);
@@ -163,6 +172,8 @@ static bool has_settled(ledger *book, int64_t steps)
         return false;
     bool close =
         fabs(loss - memo[MEMO_LAST_WINDOW_LOSS]) <= s->min_change * fabs(memo[MEMO_LAST_WINDOW_LOSS]);
+    const plan *p = &book->run->plan; /* in the warm-up, it is the low rate that holds the loss still */
+    close &= memo[MEMO_WINDOW_START] * (double)p->batch >= p->rates.warmup * (double)p->total;
     memo[MEMO_LAST_WINDOW_LOSS] = loss;
     memo[MEMO_WINDOW_START] = (double)steps;
     memo[MEMO_WINDOW_SUM] = memo[MEMO_WINDOW_COUNT] = 0;
@@ -201,7 +212,67 @@ static bool is_good(const ledger *book, const double *row, const void *center, b
     else if (measured && loss > (final ? GOOD_FACTOR : HOPELESS_FACTOR) * reference)
         fail(err, EASGD_ERR_DIVERGED, "diverged: the loss rose from %.4g to %.4g by step %.0f; lower lr (%g)",
              reference, loss, row[CENTER_STEPS], r->s.lr);
-    return !failed(err) && (final || loss <= GOOD_FACTOR * reference);
+    /* The first loss of the workers may be small by chance, but one that falls is not running away. */
+    size_t rows = book->center.count;
+    bool falling = !measured && rows > 1 && loss < series_row(&book->center, rows - 2)[CENTER_TRAIN_LOSS];
+    return !failed(err) && (final || falling || loss <= GOOD_FACTOR * reference);
+}
+
+static void set_fallback(ledger *book, const standing *at, const void *center)
+{
+    book->fallback.at = *at;
+    if (book->fallback.center)
+        memcpy(book->fallback.center, center, vector_bytes(book->run));
+}
+
+void ledger_reset_fallback(ledger *book)
+{
+    book->fallback.lowest_loss = INFINITY;
+    set_fallback(book, &book->run->at, book->run->center);
+}
+
+static void follow_gain(ledger *book, const standing *at, const void *center, double loss)
+{
+    const run *r = book->run;
+    double first = series_row(&book->center, 0)[CENTER_TRAIN_LOSS];
+    double lowest = book->fallback.lowest_loss = fmin(fmin(book->fallback.lowest_loss, loss), first);
+    if (loss <= lowest + LOST_GAIN * (first - lowest) && at->samples < r->plan.total)
+        set_fallback(book, at, center);
+}
+
+static void drop_after(series *trace, size_t column, double last)
+{
+    while (trace->count > 0 && series_row(trace, trace->count - 1)[column] > last)
+        trace->count--;
+}
+
+void ledger_roll_back(ledger *book, standing *at, void *center)
+{
+    const struct fallback *good = &book->fallback;
+    double *memo = book->memo;
+    *at = (standing){.samples = good->at.samples, .steps = good->at.steps, .seconds = at->seconds};
+    memcpy(center, good->center, vector_bytes(book->run));
+    drop_after(&book->center, CENTER_SAMPLES, (double)at->samples);
+    drop_after(&book->workers, WORKER_SECONDS, good->at.seconds);
+    book->path.count = MIN(book->path.count, book->center.count);
+    memset(book->recent, 0, (size_t)book->run->plan.workers * sizeof *book->recent);
+    memo[MEMO_WINDOW_START] = (double)at->steps;
+    memo[MEMO_WINDOW_SUM] = memo[MEMO_WINDOW_COUNT] = 0;
+    memo[MEMO_BEST_SAMPLES] = fmin(memo[MEMO_BEST_SAMPLES], (double)at->samples);
+    if (keeps_best(&book->run->s) || book->center.count == 0)
+        return;
+    memcpy(book->kept, center, vector_bytes(book->run));
+    keep_figures(book, series_row(&book->center, book->center.count - 1));
+}
+
+static bool has_lost_patience(const ledger *book, const standing *at, double loss)
+{
+    const run *r = book->run;
+    double best_at = book->memo[MEMO_BEST_SAMPLES], waited = (double)at->samples - best_at;
+    if (r->s.has.patience)
+        return waited >= (double)r->s.patience * (double)r->goal->rows;
+    return r->s.stop_holdout > 0 && loss > OVERFIT_FACTOR * book->memo[MEMO_BEST_LOSS] &&
+           waited >= fmax(best_at, OVERFIT_WAIT * (double)r->plan.total);
 }
 
 ending ledger_look(ledger *book, const standing *at, const void *center, const evaluation *sums, bool final,
@@ -217,27 +288,30 @@ ending ledger_look(ledger *book, const standing *at, const void *center, const e
         fail(err, EASGD_ERR_INPUT, "patience needs validation data (validate or holdout)");
     if (isnan(row[CENTER_TRAIN_LOSS]) && sums->train_count == 0) /* no worker has reported yet */
         return END_NONE;
+    if (final && !r->goal->evaluate && r->full_passes > 0 && !isnan(r->refined_loss) && s->l2 == 0)
+        row[CENTER_TRAIN_LOSS] = r->refined_loss;
     if (isfinite(row[CENTER_TRAIN_LOSS]))
         append(book, row, center, err);
     double loss = row[sums->validation_count > 0 ? CENTER_VALIDATION_LOSS : CENTER_TRAIN_LOSS];
-    bool good = is_good(book, row, center, final, err), best = good && !(loss >= memo[MEMO_BEST_LOSS]);
+    double deciding = sums->stopping_count > 0 ? mean(sums->stopping_loss, sums->stopping_count) : loss;
+    bool good = is_good(book, row, center, final, err), best = good && !(deciding >= memo[MEMO_BEST_LOSS]);
     bool on_target = (s->has.target_loss && loss <= s->target_loss) ||
                      (s->has.target_accuracy && row[CENTER_VALIDATION_ACCURACY] >= s->target_accuracy);
     if (failed(err))
         return ending_of_failure(err);
+    follow_gain(book, at, center, row[CENTER_TRAIN_LOSS]);
     if (best) {
-        memo[MEMO_BEST_LOSS] = loss;
+        memo[MEMO_BEST_LOSS] = deciding;
         memo[MEMO_BEST_SAMPLES] = (double)at->samples;
     }
     bool told_to_stop = monitor_says_stop(book, at, row, center);
-    if (on_target || told_to_stop || (s->has.patience ? best : good)) {
+    if (on_target || told_to_stop || (keeps_best(s) ? best : good)) {
         memcpy(book->kept, center, vector_bytes(r));
         keep_figures(book, row);
     }
     if (on_target || told_to_stop)
         return on_target ? END_TARGET : END_MONITOR;
-    if (s->has.patience &&
-        (double)at->samples - memo[MEMO_BEST_SAMPLES] >= (double)s->patience * (double)r->goal->rows)
+    if (has_lost_patience(book, at, deciding))
         return END_PATIENCE;
     return has_settled(book, at->steps) ? END_SETTLED : END_NONE;
 }
@@ -250,7 +324,7 @@ bool ledger_can_afford_look(const ledger *book, double running_seconds)
 int64_t ledger_affordable_looks(const run *r)
 {
     double budget = LOOK_SHARE * r->goal->row_cost * (double)r->plan.total + 1e9 * LOOK_ALLOWANCE;
-    return (int64_t)fmax(1, fmin(budget / fmax(r->goal->evaluation_cost, 1), 1e15));
+    return (int64_t)fmax(FEWEST_LOOKS, fmin(budget / fmax(r->goal->evaluation_cost, 1), 1e15));
 }
 
 void ledger_show_progress(const ledger *book, int64_t samples, double seconds)

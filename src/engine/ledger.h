@@ -21,8 +21,13 @@ enum {
 typedef struct ledger {
     run *run;
     series center, workers;
-    series path; /* with trace-parameters: a row beside each of the center's */
-    void *kept;  /* the run's model: the last good center, or the best with patience */
+    series path;      /* with trace-parameters: a row beside each of the center's */
+    void *kept;       /* the run's model: the last good center, or the best with patience */
+    struct fallback { /* if the job may lower the learning rate: where a rollback goes */
+        void *center;
+        standing at;
+        double lowest_loss;
+    } fallback;
     struct recent {
         double loss, count;
     } * recent; /* of each worker's latest report */
@@ -44,6 +49,12 @@ void ledger_report(ledger *book, const report *news, error *err);
  */
 ending ledger_look(ledger *book, const standing *at, const void *center, const evaluation *sums, bool final,
                    error *err);
+
+/* Forgets all since the last center that had kept most of the run's gain, and gives that and its place. */
+void ledger_roll_back(ledger *book, standing *at, void *center);
+
+/* Makes r->center at r->at that center. */
+void ledger_reset_fallback(ledger *book);
 
 /* Takes a fuller evaluation of the kept center as its figures. */
 void ledger_restate(ledger *book, const evaluation *sums);

@@ -4,9 +4,7 @@
 #include "base/memory.h"
 #include "base/stop.h"
 #include "comm/launch.h"
-#include "engine/callback.h"
-#include "engine/engine.h"
-#include <string.h>
+#include "engine/callback_defaults.h"
 
 struct easgd {
     comm world;
@@ -79,7 +77,8 @@ void easgd_set_monitor(easgd *handle, easgd_monitor_fn *monitor, void *user)
 static void choose_defaults(settings *s, int workers)
 {
     CHOOSE_TEXT(s, optimizer, s->has.lr ? "sgd" : "adam");
-    CHOOSE(s, lr, strcmp(s->optimizer, "adagrad") == 0 ? 0.1 : 0.01);
+    CHOOSE_TEXT(s, refine,
+                s->has.lr || s->has.epochs || s->has.steps || s->given.weight_decay ? "no" : "yes");
     if (s->has.rows)
         CHOOSE(s, batch, MIN(32, s->rows));
     if (!s->has.epochs)
@@ -122,6 +121,7 @@ static easgd_status minimize(easgd *handle, callback function, void *x)
     settings s;
     objective goal = {0};
     outcome result = {0};
+    callback_review review = {0};
     engine_job job = {.goal = &goal, .monitor = handle->monitor, .monitor_user = handle->monitor_user};
     *err = (error){0};
     settings_start(&s, FOR_LIBRARY);
@@ -132,11 +132,14 @@ static easgd_status minimize(easgd *handle, callback function, void *x)
         callback_prepare(&function, &s, &goal, err);
         goal.identity = json_pack("{s:s}", "the precision", element_name(goal.type));
     }
-    if (comm_agree(&handle->world, err) == EASGD_OK)
+    job.may_lower_lr = !s.given.lr && !run_files_given(job.files, "lr");
+    if (comm_agree(&handle->world, err) == EASGD_OK &&
+        callback_defaults_choose(&handle->world, &function, x, &s, &review, &goal, &job, err) == EASGD_OK)
         engine_run(&handle->world, &s, &job, x, &result, err);
     stop_clear();
     outcome_free(&result);
     json_decref(goal.identity);
+    callback_review_free(&review);
     callback_release(&function);
     run_files_close(job.files);
     settings_free(&s);

@@ -4,6 +4,7 @@
 #include "data/deal.h"
 #include "io/archive.h"
 #include "kernel/update.h"
+#include "optim/lbfgs.h"
 
 typedef struct step_request {
     int worker, workers;
@@ -24,12 +25,33 @@ typedef struct evaluation {
     double train_loss, train_count;
     double validation_loss, validation_count;
     double validation_correct, classified_count;
+    double stopping_loss, stopping_count; /* of the rows of the option stop-holdout */
 } evaluation;
+
+/* The center is evaluated at least this often in a run, whatever that costs. */
+enum { FEWEST_LOOKS = 20 };
 
 typedef struct evaluation_request {
     bool whole;      /* every row, at the end of a run; otherwise a fixed sample that is quick to score */
     int part, parts; /* score only this share of those rows */
 } evaluation_request;
+
+/* The whole objective, with its L2 term, as a function of a point of solver.n doubles. */
+typedef struct full_objective {
+    void *self;
+    lbfgs_config solver;
+
+    /* Collective: the most passes to spend on refining x, after so many steps. It may be 0. */
+    int64_t (*allow_passes)(void *self, const void *x, int64_t steps, error *err);
+
+    bool rank_0_alone; /* a pass is too quick to share out */
+    double unit;       /* turns a value into the user's units */
+    void (*to_point)(void *self, const void *x, double *point);
+    void (*to_parameters)(void *self, const double *point, void *x);
+
+    /* This part's share of the value and of the gradient. The shares of all parts add up. */
+    double (*evaluate)(void *self, const double *point, int part, int parts, double *gradient, error *err);
+} full_objective;
 
 typedef struct objective {
     void *self;
@@ -61,6 +83,12 @@ typedef struct objective {
      * its first step, in order, at most one ahead of the span in use. */
     int64_t span_rows;
     void (*expect)(void *self, const span *work);
+    void (*forget_spans)(void *self, error *err); /* those announced will not be finished */
+
+    const full_objective *full; /* for the option refine; may be NULL */
+
+    /* Optional, on rank 0. Adjusts the best center to the rows of stop-holdout, once the steps are over. */
+    void (*calibrate)(void *self, void *x, error *err);
 
     /* Optional; without it the center's loss is the mean of the workers'. Never runs beside `measure` or
      * itself in one process, but may run on another thread, so it makes no MPI calls. With eval-every set, it

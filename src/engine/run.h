@@ -45,6 +45,8 @@ typedef enum ending {
     END_PATIENCE,
     END_SETTLED,
     END_MONITOR,
+    END_UNCONVERGED,
+    END_UNDERFIT,
     END_TIME,
     END_SIGNAL,
     END_DIVERGED,
@@ -70,7 +72,11 @@ typedef struct run {
     plan plan;
     standing at;
     double clock_origin; /* the clock's reading when at.seconds was 0 */
-    void *center;        /* the center as last gathered */
+    bool has_workers;
+    int rollbacks;
+    int64_t full_passes;                 /* of refinement */
+    double refined_loss, optimality_gap; /* where it ended */
+    void *center;                        /* the center as last gathered */
     center_window *window;
     counters *counts;
     mailbox mail;
@@ -85,6 +91,9 @@ static inline size_t stored_size(const objective *goal)
 {
     return goal->to_stored ? goal->stored_size : goal->size;
 }
+
+/* Whether the run's model is its best center, and not its last. */
+static inline bool keeps_best(const settings *s) { return s->has.patience || s->stop_holdout > 0; }
 
 static inline int rank_of_worker(const run *r, int number) { return number + (r->world->size > 1); }
 

@@ -67,10 +67,11 @@ static int64_t oversee_free_leg(chair *c, double now, error *err)
         counters_add(r->counts, COUNT_HALT, 1);
         c->halted = true;
     }
+    bool wanted = point_is_due(r, done - c->looked.samples, seconds - c->looked.seconds, seconds) &&
+                  ledger_can_afford_look(r->ledger, now - c->began);
+    bool overdue = c->given.limit == r->plan.total && chair_look_is_overdue(c, done);
     if (!c->halted && !c->look.work.started && !r->s.has.eval_every && done > c->looked.samples &&
-        done < r->plan.total &&
-        point_is_due(r, done - c->looked.samples, seconds - c->looked.seconds, seconds) &&
-        ledger_can_afford_look(r->ledger, now - c->began))
+        done < c->given.limit && (wanted || overdue))
         start_look(c, done, now, err);
     return done;
 }

@@ -16,7 +16,6 @@ static void start_rules(const catalog_request *request, reading *rules, error *e
 {
     const text_list *missing = &rules->options->missing;
     rules->known = request->known;
-    rules->validating = rules->known && request->paths->items == rules->options->validate.items;
     rules->piece_bytes = MIN(MAX(request->span_bytes / USUALLY_MIXED, SMALLEST_PIECE), LARGEST_PIECE);
     if (request->known)
         schema_copy(request->known, &rules->layout, err);

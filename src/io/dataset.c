@@ -46,6 +46,7 @@ static void open_catalog(const comm *world, const comm *host, const data_request
     size_t limit = MIN(memory / 8 * 3, LARGEST_SPAN);
     store->files.rules =
         (reading){.options = options, .audience = request->audience, .need = need, .memory = memory};
+    store->files.rules.validating = request->use == USE_VALIDATION;
     catalog_request files = {
         .paths = request->paths,
         .known = request->known,
@@ -56,19 +57,36 @@ static void open_catalog(const comm *world, const comm *host, const data_request
     catalog_open(world, host, &files, &store->files, err);
 }
 
+static dataset *new_side(row_store *store, row_subset subset, error *err)
+{
+    dataset *side = allocate(1, sizeof *side, err);
+    if (side)
+        *side = (dataset){.store = store, .subset = subset};
+    return side;
+}
+
 static void split(dataset *data, const data_request *request, error *err)
 {
     const settings *options = request->options;
+    uint64_t seed = (uint64_t)options->seed;
     int64_t rows = data->store->files.rows, held = 0;
     if (request->use == USE_TRAINING && options->holdout > 0) {
         held = MIN(MAX(llround(options->holdout * (double)rows), 1), rows - 1);
         if (!held)
             fail(err, EASGD_ERR_INPUT, "--holdout needs at least two rows, and the data has one");
-        else if ((data->held_out = allocate(1, sizeof *data, err)))
-            *data->held_out = (dataset){.store = data->store,
-                                        .subset = subset_split(rows, held, (uint64_t)options->seed, true)};
+        else
+            data->held_out = new_side(data->store, subset_split(rows, held, seed, true), err);
     }
-    data->subset = subset_split(rows, held, (uint64_t)options->seed, false);
+    data->subset = data->unvalidated = subset_split(rows, held, seed, false);
+    int64_t stopping = request->stopping_rows ? request->stopping_rows(options, rows - held) : 0;
+    if (stopping >= rows - held) {
+        fail(err, EASGD_ERR_INPUT, "--stop-holdout is %lld, but there are only %lld training rows",
+             (long long)stopping, (long long)(rows - held));
+    } else if (stopping > 0) {
+        data->stopping =
+            new_side(data->store, subset_split_again(&data->unvalidated, stopping, seed, true), err);
+        data->subset = subset_split_again(&data->unvalidated, stopping, seed, false);
+    }
 }
 
 static void tell_labels(const schema *layout, const listener *audience)
@@ -92,13 +110,15 @@ static void tell_summary(const dataset *data, const data_request *request, bool 
 {
     const catalog *files = &data->store->files;
     const schema *layout = &files->rules.layout;
-    char others[48] = "", held[48] = "";
+    char others[48] = "", held[48] = "", stopping[48] = "";
     if (files->source_count > 1)
         snprintf(others, sizeof others, " and %zu more", files->source_count - 1);
     if (data->held_out)
         snprintf(held, sizeof held, ", %lld held out", (long long)dataset_rows(data->held_out));
-    tell(request->audience, "%s%s: %lld rows%s, %zu %s%s features, %.2f MiB%s", files->sources->file.path,
-         others, (long long)files->rows, held, layout->width, layout->sparse ? "sparse " : "",
+    if (data->stopping)
+        snprintf(stopping, sizeof stopping, ", %lld to stop on", (long long)dataset_rows(data->stopping));
+    tell(request->audience, "%s%s: %lld rows%s%s, %zu %s%s features, %.2f MiB%s", files->sources->file.path,
+         others, (long long)files->rows, held, stopping, layout->width, layout->sparse ? "sparse " : "",
          element_name(files->type), (double)files->rows * (double)catalog_row_bytes(files) / MEBIBYTE,
          request->use > USE_VALIDATION ? ""
          : resident                    ? " in memory"
@@ -206,6 +226,20 @@ static void free_side(dataset *data)
     free(data);
 }
 
+void dataset_fold(dataset *data, int folds, int fold, uint64_t seed, dataset **rest, dataset **held,
+                  error *err)
+{
+    for (int side = 0; side < 2; side++) {
+        row_subset subset = subset_split_again(&data->subset, dataset_rows(data) / folds, seed, side);
+        subset.turn = (uint64_t)fold;
+        dataset *part = *(side ? held : rest) = new_side(data->store, subset, err);
+        if (part)
+            part->facts = data->facts;
+    }
+}
+
+void dataset_close_fold(dataset *part) { free_side(part); }
+
 void dataset_close(dataset *data)
 {
     if (!data)
@@ -217,10 +251,12 @@ void dataset_close(dataset *data)
     free(data->store);
     statistics_free(&data->facts);
     free_side(data->held_out);
+    free_side(data->stopping);
     free_side(data);
 }
 
 dataset *dataset_held_out(dataset *data) { return data->held_out; }
+dataset *dataset_stopping(dataset *data) { return data->stopping; }
 const schema *dataset_schema(const dataset *data) { return &data->store->files.rules.layout; }
 const statistics *dataset_statistics(const dataset *data) { return &data->facts; }
 int64_t dataset_rows(const dataset *data) { return subset_size(&data->subset); }

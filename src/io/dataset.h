@@ -21,6 +21,8 @@ typedef struct data_request {
     data_use use;
     const schema *known; /* NULL to decide a schema from these files; it is copied */
     label_kind labels;   /* what they must be, without a known schema; --label-kind overrides AUTOMATIC */
+    /* Optional, for training: how many of so many rows to set aside to stop on. */
+    int64_t (*stopping_rows)(const settings *options, int64_t rows);
     const listener *audience; /* hears what was decided; must outlive the dataset */
 } data_request;
 
@@ -35,6 +37,15 @@ void dataset_close(dataset *data);
 
 /* The rows that --holdout set aside, or NULL. They belong to `data`, and have no statistics. */
 dataset *dataset_held_out(dataset *data);
+
+/* Likewise, those that the request's stopping_rows set aside from the rest. */
+dataset *dataset_stopping(dataset *data);
+
+/* Splits a dataset that has no rows to stop on: `held` is one of `folds` equal parts, and `rest` the others.
+ * Both borrow its rows and its statistics, and are closed with dataset_close_fold, which allows NULL. */
+void dataset_fold(dataset *data, int folds, int fold, uint64_t seed, dataset **rest, dataset **held,
+                  error *err);
+void dataset_close_fold(dataset *part);
 
 const schema *dataset_schema(const dataset *data);
 const statistics *dataset_statistics(const dataset *data);

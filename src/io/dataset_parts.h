@@ -13,6 +13,7 @@ typedef struct row_store {
 
 typedef struct drawn_sample {
     struct drawn_sample *earlier;
+    size_t wanted, count;
     int64_t *rows;
     row_buffer copy; /* of streamed rows */
     row_block block;
@@ -21,7 +22,8 @@ typedef struct drawn_sample {
 struct dataset {
     row_store *store;
     row_subset subset;
-    dataset *held_out;
+    row_subset unvalidated; /* the rows that --holdout left, where some of them are set aside to stop on */
+    dataset *held_out, *stopping;
     statistics facts;
     drawn_sample *samples;
 };

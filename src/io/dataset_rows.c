@@ -124,7 +124,7 @@ static void copy_sample(dataset *data, size_t wanted, drawn_sample *sample, erro
     free(rows);
 }
 
-easgd_status dataset_sample(dataset *data, size_t wanted, batch *out, error *err)
+static drawn_sample *draw_sample(dataset *data, size_t wanted, error *err)
 {
     const row_store *store = data->store;
     size_t count = MIN(wanted, (size_t)dataset_rows(data));
@@ -132,11 +132,11 @@ easgd_status dataset_sample(dataset *data, size_t wanted, batch *out, error *err
         count = MIN(count, MAX(store->files.span_bytes / 4 / catalog_row_bytes(&store->files), 64));
     drawn_sample *sample = allocate(1, sizeof *sample, err);
     if (!sample)
-        return err->status;
+        return NULL;
     sample->earlier = data->samples;
     data->samples = sample;
     if (!(sample->rows = allocate(count, sizeof *sample->rows, err)))
-        return err->status;
+        return NULL;
     if (dataset_resident(data)) {
         shuffle order = shuffle_start((uint64_t)dataset_rows(data), 0, "sample", 0);
         sample->block = store->resident.block;
@@ -149,6 +149,17 @@ easgd_status dataset_sample(dataset *data, size_t wanted, batch *out, error *err
             sample->rows[i] = (int64_t)i;
         rows_shuffle(sample->rows, count, 0, 0);
     }
-    *out = (batch){&sample->block, sample->rows, count};
+    sample->wanted = failed(err) ? 0 : wanted;
+    sample->count = count;
+    return sample;
+}
+
+easgd_status dataset_sample(dataset *data, size_t wanted, batch *out, error *err)
+{
+    drawn_sample *sample = data->samples;
+    while (sample && sample->wanted != wanted)
+        sample = sample->earlier;
+    if (sample || (sample = draw_sample(data, wanted, err)))
+        *out = (batch){&sample->block, sample->rows, sample->count};
     return err->status;
 }

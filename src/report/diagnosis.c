@@ -108,7 +108,7 @@ static json_t *check_rejoined(const record *run)
         workers += run->totals[w].rejoins > 0;
         discarded += run->totals[w].discarded;
     }
-    if (workers == 0)
+    if (workers == 0 || !timing_counts(run))
         return NULL;
     return printable(
         "Worker %zu stalled and rejoined from the center %.0f time%s%s; the steps on %.0f rows were "

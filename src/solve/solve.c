@@ -100,7 +100,7 @@ static bool has_converged(const solver *s, double *scratch)
     double estimate = s->found.error + s->found.floor;
     if (s->end != ENDING_SETTLED)
         return false;
-    if (agreed(system->world, estimate <= (s->options->has.tol ? s->tolerance : 1)))
+    if (agreed(system->world, estimate <= (s->options->has.tol ? s->tolerance : 0.1)))
         return true;
     system_column_norms(system, scratch);
     double fitted = vector_norm(system->n, scratch) * vector_norm(system->n, s->x);

@@ -30,6 +30,14 @@ static inline size_t blueprint_units(const blueprint *plan)
     return plan->hidden.count ? (size_t)plan->hidden.items[0] : blueprint_outputs(plan);
 }
 
+/* The weights and biases of the last layer, with which the stored parameters end. */
+static inline size_t blueprint_last_layer(const blueprint *plan)
+{
+    size_t inputs =
+        plan->hidden.count ? (size_t)plan->hidden.items[plan->hidden.count - 1] : plan->layout.width;
+    return (inputs + 1) * blueprint_outputs(plan);
+}
+
 static inline bool blueprint_is_sparse_linear(const blueprint *plan)
 {
     return plan->layout.sparse && plan->hidden.count == 0;

@@ -9,9 +9,9 @@
 #include <math.h>
 #include <string.h>
 
-enum { POWER_STEPS = 8, BLOCK_ROWS = 256 };
+enum { POWER_STEPS = 8 };
 
-static const double MEASURED_ENTRIES = 1e5, WHITENING_PRODUCTS = 2e8;
+static const double MEASURED_ENTRIES = 1e5;
 static const double ZERO_EIGENVALUE = 1e-12; /* of correlations: below it is the rounding of the sums */
 
 static double factor_of(const blueprint *plan, size_t j) { return plan->factor ? plan->factor[j] : 1; }
@@ -20,21 +20,22 @@ static double shift_of(const blueprint *plan, size_t j) { return plan->shift ? p
 
 /* The sizes of rows, as they are met. */
 typedef struct row_sizes {
-    double count, sum, square_sum, longest;
+    double count, weight, sum, square_sum, longest;
 } row_sizes;
 
-static void add_size(row_sizes *sizes, double size)
+static void add_size(row_sizes *sizes, double size, double weight)
 {
     sizes->count++;
-    sizes->sum += size;
-    sizes->square_sum += size * size;
+    sizes->weight += weight;
+    sizes->sum += weight * size;
+    sizes->square_sum += weight * size * size;
     sizes->longest = fmax(sizes->longest, size);
 }
 
 /* `unseen` is the most that one feature adds to a row outside the sample. */
 static void conclude_sizes(const row_sizes *sizes, double rows, double unseen, curvature *out)
 {
-    out->mean_row = sizes->sum / sizes->count;
+    out->mean_row = sizes->sum / sizes->weight;
     out->heavy_row = sizes->square_sum / sizes->sum;
     out->longest_row = sizes->longest;
     if (sizes->count < rows) {
@@ -93,7 +94,7 @@ easgd_status curvature_measure(dataset *data, const blueprint *plan, curvature *
                 values[e] = (values[e] - shift_of(plan, j)) * factor_of(plan, j);
                 size += values[e] * values[e];
             }
-            add_size(&sizes, size);
+            add_size(&sizes, size, 1);
             u[i] = 1 + sin((double)i);
         }
         for (int step = 0; step < POWER_STEPS; step++)
@@ -114,75 +115,50 @@ typedef struct whitening {
     const statistics *facts;
     const blueprint *plan;
     size_t width;
-    batch sample;
-    row_buffer block; /* some rows of the sample: dense, centred and scaled */
-    double *moments;  /* width x width; in the end, a whitened direction in each row */
-    double *roots;    /* width: one over the root of each diagonal moment */
-    double *products; /* BLOCK_ROWS x width */
+    double *moments;    /* width x width; in the end, a whitened direction in each row */
+    double *deviations; /* width: of the scaled features */
+    double *roots;      /* width: one over the root of each diagonal moment */
+    double *products;   /* COVARIANCE_BLOCK x width */
     double unseen;
+    row_sizes sizes;
 } whitening;
 
-static const double *centred_block(whitening *job, size_t first, error *err)
-{
-    batch part = {job->sample.block, job->sample.rows + first, MIN(job->sample.count - first, BLOCK_ROWS)};
-    job->block.count = 0;
-    if (row_buffer_append(&job->block, &part, err) != EASGD_OK)
-        return NULL;
-    double *z = job->block.values;
-    for (size_t i = 0; i < part.count; i++)
-        for (size_t j = 0; j < job->width; j++)
-            z[i * job->width + j] = (z[i * job->width + j] - job->facts->mean[j]) * factor_of(job->plan, j);
-    return z;
-}
-
-static void add_up_moments(whitening *job, error *err)
-{
-    int width = (int)job->width;
-    for (size_t first = 0; first < job->sample.count && !failed(err); first += BLOCK_ROWS) {
-        const double *z = centred_block(job, first, err);
-        if (z)
-            cblas_dsyrk(CblasRowMajor, CblasUpper, CblasTrans, width, (int)job->block.count,
-                        1 / (double)job->sample.count, z, width, 1, job->moments, width);
-    }
-}
-
-/* Adds the penalties, and the variance that the sample missed in rare values; then scales to a unit diagonal.
- */
-static void normalise_moments(whitening *job, const double *penalties)
+/* The moments of the scaled features with the penalties added, brought to a unit diagonal. */
+static void normalise_moments(whitening *job, const covariance *standard, const double *penalties)
 {
     const statistics *facts = job->facts;
     size_t width = job->width;
     for (size_t j = 0; j < width; j++) {
-        double factor = factor_of(job->plan, j), *diagonal = &job->moments[j * width + j];
-        double variance = facts->variance[j] * factor * factor, missed = variance - *diagonal;
-        double reach = (facts->largest[j] - fabs(facts->mean[j])) * factor, extreme = reach * reach;
-        if (missed > variance / 2) {
-            *diagonal = variance;
-            reach += 2 * fabs(facts->mean[j]) * factor;
-            extreme = fmin(missed * (double)facts->rows, reach * reach);
-        }
-        *diagonal += penalties ? penalties[j] / usual_curvature(job->plan->loss) : 0;
-        job->roots[j] = *diagonal > 0 && (variance > 0 || penalties) ? 1 / sqrt(*diagonal) : 0;
-        job->unseen = fmax(job->unseen, extreme * job->roots[j] * job->roots[j]);
+        double factor = factor_of(job->plan, j),
+               deviation = job->deviations[j] = sqrt(facts->variance[j]) * factor;
+        double diagonal = standard->values[j * width + j] * deviation * deviation +
+                          (penalties ? penalties[j] / usual_curvature(job->plan->loss) : 0);
+        job->roots[j] = diagonal > 0 ? 1 / sqrt(diagonal) : 0;
+        double reach = (facts->largest[j] - fabs(facts->mean[j])) * factor * job->roots[j];
+        job->unseen = fmax(job->unseen, reach * reach);
     }
-    for (size_t i = 0; i < width; i++)
-        for (size_t j = i; j < width; j++)
-            job->moments[i * width + j] *= job->roots[i] * job->roots[j];
+    for (size_t i = 0; i < width; i++) {
+        job->moments[i * width + i] = job->roots[i] > 0;
+        for (size_t j = i + 1; j < width; j++)
+            job->moments[i * width + j] = standard->values[i * width + j] * job->deviations[i] *
+                                          job->roots[i] * job->deviations[j] * job->roots[j];
+    }
 }
 
 /* Replaces the moments with their eigenvectors, each divided by the root of its eigenvalue. Returns the least
- * eigenvalue that is not zero. */
-static double find_directions(whitening *job, error *err)
+ * eigenvalue that is not zero. Rows outside a sample may vary in a direction in which it does not, so such a
+ * direction keeps a plain step. */
+static double find_directions(whitening *job, bool sampled, error *err)
 {
     size_t width = job->width;
     double *values = job->products, flattest = 1;
     double least = job->plan->type == ELEMENT_F32 ? FLATTEST_IN_FLOAT32 : 0;
     if (LAPACKE_dsyevd(LAPACK_COL_MAJOR, 'V', 'L', (int)width, job->moments, (int)width, values) != 0)
         fail(err, EASGD_ERR_INPUT,
-             "the features' correlations cannot be resolved; try --precondition diagonal");
+             "the features' correlations cannot be resolved; try --precondition diagonal --refine no");
     for (size_t k = 0; k < width; k++) {
         bool kept = values[k] > ZERO_EIGENVALUE * values[width - 1];
-        double weight = kept ? 1 / sqrt(fmax(values[k], least)) : 0;
+        double weight = kept ? 1 / sqrt(fmax(values[k], least)) : sampled;
         flattest = kept ? fmin(flattest, values[k]) : flattest;
         for (size_t j = 0; j < width; j++)
             job->moments[k * width + j] *= weight * job->roots[j];
@@ -190,22 +166,19 @@ static double find_directions(whitening *job, error *err)
     return flattest;
 }
 
-static row_sizes whitened_sizes(whitening *job, error *err)
+static void add_whitened_sizes(void *self, size_t count, double *rows, const double *weights)
 {
-    row_sizes sizes = {0};
+    whitening *job = self;
     int width = (int)job->width;
-    for (size_t first = 0; first < job->sample.count; first += BLOCK_ROWS) {
-        const double *z = centred_block(job, first, err);
-        if (!z)
-            break;
-        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)job->block.count, width, width, 1, z, width,
-                    job->moments, width, 0, job->products, width);
-        for (size_t i = 0; i < job->block.count; i++) {
-            const double *row = job->products + i * job->width;
-            add_size(&sizes, 1 + cblas_ddot(width, row, 1, row, 1));
-        }
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < job->width; j++)
+            rows[i * job->width + j] *= job->deviations[j];
+    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)count, width, width, 1, rows, width,
+                job->moments, width, 0, job->products, width);
+    for (size_t i = 0; i < count; i++) {
+        const double *row = job->products + i * job->width;
+        add_size(&job->sizes, 1 + cblas_ddot(width, row, 1, row, 1), weights[i]);
     }
-    return sizes;
 }
 
 /* With directions D and the scaled rows' mean m, the matrix is B^T B for B = [D, -D m; 0, 1]. */
@@ -224,33 +197,33 @@ static void write_matrix(whitening *job, double *matrix)
         matrix[j * n + width] = last[j];
 }
 
-easgd_status curvature_whiten(dataset *data, const blueprint *plan, const double *penalties, double *matrix,
-                              curvature *out, error *err)
+easgd_status curvature_whiten(dataset *data, const covariance *standard, const blueprint *plan,
+                              const double *penalties, bool with_rows, double *matrix, curvature *out,
+                              error *err)
 {
     size_t width = plan->layout.width;
     whitening job = {.facts = dataset_statistics(data),
                      .plan = plan,
                      .width = width,
-                     .block = {.width = width, .type = ELEMENT_F64},
                      .moments = allocate(width * width, sizeof(double), err),
+                     .deviations = allocate(width, sizeof(double), err),
                      .roots = allocate(width, sizeof(double), err),
-                     .products = allocate(BLOCK_ROWS * width, sizeof(double), err)};
-    double wanted = fmax(8 * (double)width, fmin(WHITENING_PRODUCTS / (double)(width * width), 32768));
-    if (!failed(err) && dataset_sample(data, (size_t)wanted, &job.sample, err) == EASGD_OK)
-        add_up_moments(&job, err);
+                     .products = allocate(COVARIANCE_BLOCK * width, sizeof(double), err)};
+    double rows = (double)job.facts->rows;
     if (!failed(err)) {
-        normalise_moments(&job, penalties);
-        out->flattest = find_directions(&job, err);
-        row_sizes sizes = whitened_sizes(&job, err);
-        double rows = (double)job.facts->rows;
-        conclude_sizes(&sizes, rows, job.unseen, out);
-        /* A sample's eigenvalues reach down to (1 - root(width / rows))^2 of the truth (Marchenko-Pastur). */
-        double spread = sqrt((double)width * (1 / sizes.count - 1 / rows));
-        out->steepest = 1 / pow(fmax(1 - spread, 0.1), 2);
+        normalise_moments(&job, standard, penalties);
+        out->flattest = find_directions(&job, standard->drawn < rows, err);
         write_matrix(&job, matrix);
     }
-    row_buffer_free(&job.block);
+    if (with_rows && !failed(err) &&
+        covariance_visit_sample(data, add_whitened_sizes, &job, err) == EASGD_OK) {
+        conclude_sizes(&job.sizes, rows, job.unseen, out);
+        /* A sample's eigenvalues reach down to (1 - root(width / rows))^2 of the truth (Marchenko-Pastur). */
+        double spread = sqrt((double)width * (1 / standard->drawn - 1 / rows));
+        out->steepest = 1 / pow(fmax(1 - spread, 0.1), 2);
+    }
     free(job.moments);
+    free(job.deviations);
     free(job.roots);
     free(job.products);
     return err->status;

@@ -1,8 +1,8 @@
 /* How sharply the objective curves, estimated from a sample of the scaled rows. */
 #pragma once
 
-#include "io/dataset.h"
 #include "train/blueprint.h"
+#include "train/covariance.h"
 
 /* A row has a 1 for the bias beside its features, and its size is its squared length. With a matrix, all is
  * measured after preconditioning. The loss's own second derivative is left out. */
@@ -18,11 +18,12 @@ enum { WIDEST_WHITENED = 2048 };
 
 easgd_status curvature_measure(dataset *data, const blueprint *plan, curvature *out, error *err);
 
-/* Also writes the matrix of model/preconditioned.h that makes the objective equally steep in all directions,
- * or as nearly so as the blueprint's type allows. Directions in which the features never vary get no step, so
- * collinear columns share their weight. `penalties` may be NULL. */
-easgd_status curvature_whiten(dataset *data, const blueprint *plan, const double *penalties, double *matrix,
-                              curvature *out, error *err);
+/* Writes the matrix of model/preconditioned.h that makes the objective equally steep in all directions, or as
+ * nearly so as the blueprint's type allows. Collinear columns share their weight under it. Sets `flattest`,
+ * and `with_rows` the rest of the curvature too. `penalties` may be NULL. */
+easgd_status curvature_whiten(dataset *data, const covariance *standard, const blueprint *plan,
+                              const double *penalties, bool with_rows, double *matrix, curvature *out,
+                              error *err);
 
 /* The least `flattest` that float32 can whiten. */
 #define FLATTEST_IN_FLOAT32 1e-3

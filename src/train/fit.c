@@ -1,8 +1,19 @@
 /* Fits a prepared problem on the engine. */
 #include "base/memory.h"
-#include "train/fitting.h"
+#include "train/early_stopping.h"
+#include "train/full_batch.h"
+#include "train/pace.h"
 #include "train/quadratic.h"
+#include "train/standardise.h"
 #include <math.h>
+
+enum { MOST_FULL_PASSES = 20000, SCANNED_TOGETHER = 4096 };
+
+/* Refinement leaves this share of the objective to gain. Under EXACT_FIT of a constant's loss, it is that
+ * share of this. */
+static const double TOLERANCE = 1e-6, EXACT_FIT = 1e-6;
+
+static const double SHORTEST_SHARED_PASS = 1e6; /* nanoseconds, by pace_row_cost */
 
 static easgd_status conclude(void *self, const void *x, json_t *summary, error *err)
 {
@@ -11,6 +22,7 @@ static easgd_status conclude(void *self, const void *x, json_t *summary, error *
     json_t *validation_loss = json_object_get(summary, "validation_loss");
     json_object_set_new(summary, "objective", json_real(loss + fitting_penalty(fit, x)));
     json_object_set_new(summary, "baseline_loss", json_real(problem_baseline(fit->task)));
+    json_object_set_new(summary, "tuning_seconds", json_real(fit->task->tuning_seconds));
     if (fit->task->plan.loss == LOSS_SQUARED) {
         json_object_set_new(summary, "train_rmse", json_real(sqrt(2 * loss)));
         json_object_set_new(summary, "train_r2", json_real(1 - loss / problem_baseline(fit->task)));
@@ -21,27 +33,107 @@ static easgd_status conclude(void *self, const void *x, json_t *summary, error *
     return err->status;
 }
 
+static void calibrate(void *self, void *x, error *err) { early_stopping_calibrate(self, x, err); }
+
+/* A problem on all its rows. */
+typedef struct whole_problem {
+    dataset *data;
+    full_batch sums;
+} whole_problem;
+
+static void to_point(void *self, const void *x, double *point)
+{
+    full_batch_to_point(&((whole_problem *)self)->sums, x, point);
+}
+
+static void to_parameters(void *self, const double *point, void *x)
+{
+    full_batch_to_parameters(&((whole_problem *)self)->sums, point, x);
+}
+
+static easgd_status add_rows(void *self, const batch *rows, int64_t first, error *err)
+{
+    (void)first;
+    full_batch_add(self, rows);
+    return err->status;
+}
+
+static double evaluate_share(void *self, const double *point, int part, int parts, double *gradient,
+                             error *err)
+{
+    whole_problem *whole = self;
+    full_batch_begin(&whole->sums, point);
+    dataset_scan(whole->data, part, parts, SCANNED_TOGETHER, add_rows, &whole->sums, err);
+    return full_batch_end(&whole->sums, point, (double)dataset_rows(whole->data), part == 0, gradient);
+}
+
+static int64_t allow_passes(void *self, const void *x, int64_t steps, error *err)
+{
+    (void)self, (void)x, (void)steps, (void)err;
+    return MOST_FULL_PASSES;
+}
+
+static full_objective describe_whole(problem *task, const settings *s, whole_problem *whole, error *err)
+{
+    const blueprint *plan = &task->plan;
+    const statistics *facts = dataset_statistics(task->data);
+    full_batch_config config = {.spec = blueprint_spec(plan),
+                                .facts = facts,
+                                .presence = facts->nonzeros,
+                                .penalties = task->penalties,
+                                .l2 = task->penalties ? 1 : s->l2,
+                                .curvature = usual_curvature(plan->loss),
+                                .matrix = task->matrix};
+    config.spec.class_weights = task->class_weights;
+    whole->data = task->data;
+    full_batch_create(&config, &whole->sums, err);
+    double unit = blueprint_loss_unit(plan);
+    return (full_objective){
+        .self = whole,
+        .solver = {.n = whole->sums.size,
+                   .precondition = full_batch_precondition,
+                   .context = &whole->sums,
+                   .tolerance = TOLERANCE,
+                   .floor = EXACT_FIT * (problem_baseline(task) > 0 ? problem_baseline(task) / unit : 1),
+                   .ceiling = INFINITY,
+                   .rounding = full_batch_rounding(&whole->sums)},
+        .allow_passes = allow_passes,
+        .rank_0_alone = pace_row_cost(plan, facts) * (double)facts->rows < SHORTEST_SHARED_PASS,
+        .unit = unit,
+        .to_point = to_point,
+        .to_parameters = to_parameters,
+        .evaluate = evaluate_share};
+}
+
 easgd_status problem_fit(problem *task, const comm *group, const settings *s, const engine_job *job,
                          outcome *out, error *err)
 {
     fitting fit = {0};
     objective goal = {0};
+    whole_problem whole = {0};
+    full_objective full = {0};
     void *x = NULL;
     *out = (outcome){0};
     if (fitting_start(task, s, &fit, &goal, err) == EASGD_OK)
         x = allocate(goal.size, element_size(goal.type), err);
+    if (x && refines(s)) {
+        full = describe_whole(task, s, &whole, err);
+        goal.full = &full;
+    }
+    goal.calibrate = dataset_stopping(task->data) ? calibrate : NULL;
     if (x && group->rank == 0) {
         fitting_initialise(&fit, x);
         if (job->files && s->trace_parameters)
             fit.quadratic = quadratic_measure(task, s->l2, err);
     }
     if (comm_agree(group, err) == EASGD_OK) {
-        engine_job whole = *job;
-        whole.goal = &goal;
-        whole.conclude = group->rank == 0 ? conclude : NULL;
-        engine_run(group, s, &whole, x, out, err);
+        engine_job complete = *job;
+        complete.goal = &goal;
+        complete.conclude = group->rank == 0 ? conclude : NULL;
+        engine_run(group, s, &complete, x, out, err);
     }
     free(x);
+    full_batch_free(&whole.sums);
     fitting_free(&fit);
     return err->status;
 }

@@ -8,7 +8,16 @@
 #include "train/standardise.h"
 #include <math.h>
 
-enum { QUICK_ROWS = 2048, DECISIVE_ROWS = 100000, SCANNED_TOGETHER = 4096 };
+/* Quick evaluations score as many rows as take this share of the run and so many nanoseconds, within bounds.
+ */
+static const double QUICK_SHARE = 0.025, QUICK_ALLOWANCE = 2e6;
+enum { FEWEST_QUICK_ROWS = 256, MOST_QUICK_ROWS = 2048 };
+
+/* A shorter run would keep some of a random start's scores, so its last layer starts smaller in proportion.
+ */
+static const double STEPS_TO_UNLEARN = 1000;
+
+enum { DECISIVE_ROWS = 100000, SCANNED_TOGETHER = 4096 };
 
 /* A sparse model with one output waits on memory more than it computes. From so many rows on, its steps even
  * out a coarser shuffle, even of sorted rows; a network's do not. */
@@ -67,9 +76,14 @@ static easgd_status evaluate(void *self, const void *x, const evaluation_request
 {
     fitting *fit = self;
     const problem *task = fit->task;
-    scoring train = score_share(fit, task->data, QUICK_ROWS, x, request, err);
+    scoring train = score_share(fit, task->data, fit->train_sample, x, request, err);
     out->train_loss += train.sums.loss;
     out->train_count += train.rows;
+    if (dataset_stopping(task->data) && !request->whole) {
+        scoring stopping = score_share(fit, dataset_stopping(task->data), DECISIVE_ROWS, x, request, err);
+        out->stopping_loss += stopping.sums.loss;
+        out->stopping_count += stopping.rows;
+    }
     if (!task->validation || failed(err))
         return err->status;
     scoring validation = score_share(fit, task->validation, fit->validation_sample, x, request, err);
@@ -92,16 +106,22 @@ static void from_stored(void *self, const void *stored, void *x)
     model_from_stored(((fitting *)self)->shape, stored, x);
 }
 
-static void to_plain(fitting *fit, const void *x, double *out)
+void fitting_to_plain(fitting *fit, const void *x, double *out)
 {
     model_to_stored(fit->shape, x, fit->stored);
     elements_convert(fit->shape->stored_size, fit->task->plan.type, fit->stored, ELEMENT_F64, out);
 }
 
+void fitting_from_plain(fitting *fit, const double *plain, void *x)
+{
+    elements_convert(fit->shape->stored_size, ELEMENT_F64, plain, fit->task->plan.type, fit->stored);
+    model_from_stored(fit->shape, fit->stored, x);
+}
+
 static void to_user_units(void *self, const void *x, double *out)
 {
     fitting *fit = self;
-    to_plain(fit, x, out);
+    fitting_to_plain(fit, x, out);
     blueprint_unscale(&fit->task->plan, out);
 }
 
@@ -154,27 +174,55 @@ static easgd_status build_model(const problem *task, size_t largest_batch, model
     model_spec spec = blueprint_spec(&task->plan);
     spec.class_weights = task->class_weights;
     spec.largest_batch = largest_batch;
-    bool charged = task->penalties && spec.sparse && !task->matrix;
+    bool charged = task->penalties && spec.sparse && !task->whitened;
     double *charges = charged ? charges_for(task, err) : NULL;
     if (!failed(err) && blueprint_build(&spec, charges, out, err) == EASGD_OK && !charged &&
-        (task->penalties || task->matrix))
-        preconditioned_wrap(out, &(preconditioner){task->penalties, task->matrix}, err);
+        (task->penalties || task->whitened))
+        preconditioned_wrap(out, &(preconditioner){task->penalties, task->whitened ? task->matrix : NULL},
+                            err);
     free(charges);
     return err->status;
+}
+
+static easgd_status start_feed(fitting *fit, error *err)
+{
+    const blueprint *plan = &fit->task->plan;
+    int64_t rows = dataset_rows(fit->task->data);
+    feed_free(fit->rows);
+    fit->rows = NULL;
+    if (feed_create(fit->task->data, (uint64_t)fit->options->seed, (size_t)MIN(fit->options->batch, rows),
+                    &fit->rows, err) == EASGD_OK &&
+        blueprint_is_sparse_linear(plan) && blueprint_outputs(plan) == 1 && rows >= FEWEST_ROWS_IN_STRINGS)
+        feed_in_strings(fit->rows);
+    return err->status;
+}
+
+static void forget_spans(void *self, error *err) { start_feed(self, err); }
+
+/* Scoring a row costs about a third of a step on it. */
+static size_t quick_rows(const problem *task, const settings *s)
+{
+    int64_t rows = dataset_rows(task->data);
+    double steps = pace_steps(s, rows, 1),
+           looks = s->has.eval_every ? steps / (double)s->eval_every : FEWEST_LOOKS;
+    double spare_rows = QUICK_SHARE * steps * (double)MIN(s->batch, rows) +
+                        QUICK_ALLOWANCE / pace_row_cost(&task->plan, dataset_statistics(task->data));
+    double affordable = 3 * spare_rows / looks / (task->validation ? 2 : 1);
+    return s->given.eval_every || s->command != FOR_TRAIN || s->has.target_loss
+               ? MOST_QUICK_ROWS
+               : (size_t)fmin(fmax(affordable, FEWEST_QUICK_ROWS), MOST_QUICK_ROWS);
 }
 
 easgd_status fitting_start(problem *task, const settings *s, fitting *out, objective *goal, error *err)
 {
     const blueprint *plan = &task->plan;
     int64_t rows = dataset_rows(task->data);
-    size_t most = (size_t)MIN(s->batch, rows);
     bool decides = s->has.patience || s->has.target_loss || s->has.target_accuracy;
-    *out = (fitting){.task = task, .options = s, .validation_sample = decides ? DECISIVE_ROWS : QUICK_ROWS};
-    if (build_model(task, most, &out->shape, err) != EASGD_OK ||
-        feed_create(task->data, (uint64_t)s->seed, most, &out->rows, err) != EASGD_OK)
+    *out = (fitting){.task = task, .options = s, .train_sample = quick_rows(task, s)};
+    out->validation_sample = decides ? DECISIVE_ROWS : out->train_sample;
+    if (build_model(task, (size_t)MIN(s->batch, rows), &out->shape, err) != EASGD_OK ||
+        start_feed(out, err) != EASGD_OK)
         return err->status;
-    if (blueprint_is_sparse_linear(plan) && blueprint_outputs(plan) == 1 && rows >= FEWEST_ROWS_IN_STRINGS)
-        feed_in_strings(out->rows);
     out->stored = allocate_unzeroed(out->shape->stored_size, element_size(plan->type), err);
     out->plain = allocate_unzeroed(out->shape->stored_size, sizeof *out->plain, err);
     double row_cost = pace_row_cost(plan, dataset_statistics(task->data));
@@ -185,7 +233,8 @@ easgd_status fitting_start(problem *task, const settings *s, fitting *out, objec
                         .size = out->shape->size,
                         .rows = rows,
                         .row_cost = row_cost,
-                        .evaluation_cost = row_cost / 2 * (double)(MIN(rows, QUICK_ROWS) + validated),
+                        .evaluation_cost =
+                            row_cost / 2 * (double)(MIN(rows, (int64_t)out->train_sample) + validated),
                         .convex = plan->hidden.count == 0,
                         .baseline_loss = problem_baseline(task),
                         .identity = task->identity,
@@ -193,6 +242,7 @@ easgd_status fitting_start(problem *task, const settings *s, fitting *out, objec
                         .hand_over = hand_over,
                         .span_rows = feed_span_rows(out->rows),
                         .expect = expect,
+                        .forget_spans = forget_spans,
                         .evaluate = evaluate,
                         .stored_size = out->shape->stored_size,
                         .to_stored = to_stored,
@@ -205,17 +255,23 @@ easgd_status fitting_start(problem *task, const settings *s, fitting *out, objec
 void fitting_initialise(fitting *fit, void *x)
 {
     const problem *task = fit->task;
-    const double *start = task->start;
-    model_initialise(fit->shape, (uint64_t)fit->options->seed, x);
-    if (!start && task->plan.hidden.count) {
-        to_plain(fit, x, fit->plain);
-        standardise_start(fit->options, dataset_statistics(task->data), &task->plan, fit->plain);
-        start = fit->plain;
+    const settings *s = fit->options;
+    bool from_constant = strcmp(s->precondition, "none") != 0;
+    model_initialise(fit->shape, (uint64_t)s->seed, x);
+    if (task->start)
+        fitting_from_plain(fit, task->start, x);
+    if (task->start || !(task->plan.hidden.count || from_constant))
+        return;
+    fitting_to_plain(fit, x, fit->plain);
+    if (task->plan.hidden.count)
+        standardise_start(s, dataset_statistics(task->data), &task->plan, fit->plain);
+    if (from_constant) {
+        double *end = fit->plain + fit->shape->stored_size;
+        for (double *weight = end - blueprint_last_layer(&task->plan); weight < end; weight++)
+            *weight *= fmin(pace_steps(s, dataset_rows(task->data), 1) / STEPS_TO_UNLEARN, 1);
+        problem_constant_scores(task, end - blueprint_outputs(&task->plan));
     }
-    if (start) {
-        elements_convert(fit->shape->stored_size, ELEMENT_F64, start, task->plan.type, fit->stored);
-        model_from_stored(fit->shape, fit->stored, x);
-    }
+    fitting_from_plain(fit, fit->plain, x);
 }
 
 double fitting_penalty(fitting *fit, const void *x)
@@ -223,7 +279,7 @@ double fitting_penalty(fitting *fit, const void *x)
     const problem *task = fit->task;
     if (fit->options->l2 == 0)
         return 0;
-    to_plain(fit, x, fit->plain);
+    fitting_to_plain(fit, x, fit->plain);
     double norm = blueprint_weight_norm(&task->plan, fit->plain, task->penalties);
     return (task->penalties ? 1 : fit->options->l2) * norm / 2 * blueprint_loss_unit(&task->plan);
 }

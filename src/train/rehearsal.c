@@ -10,17 +10,25 @@ static const double LEAST_GAIN = 2e-4; /* share of the objective */
 static const double CLOSE_ENOUGH =
     1e-3; /* share of the baseline that a separable problem need not go under */
 
-/* One worker, with nothing that ends the run early or follows the clock. */
-static settings plain_settings(const settings *s, int64_t steps)
+settings rehearsal_settings(const settings *s)
 {
     settings plain = *s;
     option_flags *has = &plain.has;
-    has->method = has->alpha = has->rho = has->tau = has->transport = has->epochs = false;
     has->max_time = has->patience = has->target_loss = has->target_accuracy = has->min_change = false;
+    has->refine = plain.trace_parameters = false;
+    plain.stop_holdout = 0;
+    return plain;
+}
+
+/* For one worker, with nothing that follows the clock. */
+static settings plain_settings(const settings *s, int64_t steps)
+{
+    settings plain = rehearsal_settings(s);
+    option_flags *has = &plain.has;
+    has->method = has->alpha = has->rho = has->tau = has->transport = has->epochs = false;
     has->steps = has->eval_every = true;
     plain.steps = plain.eval_every = steps;
     plain.given = (option_flags){0};
-    plain.trace_parameters = false;
     plain.deterministic = true;
     return plain;
 }

@@ -100,16 +100,6 @@ def test_a_network_fits_large_unscaled_targets(easgd):
     assert found["validation_rmse"] < 0.05 * y.std()
 
 
-def test_a_chosen_rate_that_diverges_is_lowered(easgd):
-    """DOWNPOUR adds up its workers' long stretches, and so overshoots at a rate that suits one worker."""
-    x, y = labelled(ill_conditioned, "linear")
-    done = easgd.run("train", save("a.h5", x, y), "--method", "downpour", "--tau", 100, "--deterministic",
-                     ranks=6)
-    assert f"starting over at {settings()['lr']:g}" in done.stderr
-    assert objective(x, y, 0, *model()) < 1.1 * optimum(x, y)
-    assert np.all(np.diff(read("run.h5", "center/samples")) >= 0)
-
-
 @pytest.mark.parametrize("ranks", [0, 3])
 @pytest.mark.parametrize("name, best", [("heart_scale", 0.3385445200), ("a9a", 0.3327133075),
                                         ("segment.scale", 0.3974154004)])

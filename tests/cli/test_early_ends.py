@@ -18,6 +18,12 @@ def test_min_change_ends_a_long_run_at_the_optimum(easgd, ranks, options):
     assert found["reason"] == "min-change" and found["train_r2"] > 0.9994
 
 
+def test_min_change_waits_for_the_warm_up(easgd):
+    found = easgd.json("train", plane(), "--epochs", 100, "--warmup", 0.5, "--lr", 0.001, "--window", 100,
+                       "--min-change", 0.01)
+    assert found["epochs"] > 50 and found["train_r2"] > 0.9994
+
+
 def test_the_rate_and_the_warm_up_do_not_follow_a_very_long_run(easgd):
     chosen = []
     for epochs in (1e3, 1e6):

@@ -62,7 +62,8 @@ def test_the_choices_are_recorded_and_repeat_the_run(easgd):
     assert found["validation_loss"] < found["baseline_loss"] and found["validation_accuracy"] > 0.8
     chosen = settings()
     assert chosen["model"] == "softmax" and found["samples"] == 1600 * chosen["epochs"]
-    names = ["model", "optimizer", "precondition", "precision", "lr", "batch", "epochs", "holdout"]
+    names = ["model", "optimizer", "precondition", "precision", "lr", "batch", "epochs", "holdout", "l2",
+             "refine"]
     easgd.run("train", "a.h5", *(f"--{name}={chosen[name]}" for name in names), "--out", "again.h5")
     assert np.array_equal(read("run.h5", "model/parameters"), read("again.h5", "model/parameters"))
     assert json.loads(read("run.h5", "model/schema"))["model"]["name"] == "softmax"
@@ -72,7 +73,7 @@ def test_the_choices_are_recorded_and_repeat_the_run(easgd):
 def test_a_class_weight_is_like_repeating_rows(easgd, weights, repeats):
     x, y = clouds(classes=2)
     kept = np.r_[np.flatnonzero(y == 0)[:800], np.flatnonzero(y == 1)[:200]]
-    easgd.run("train", save("a.h5", x[kept], y[kept]), "--class-weights", weights)
+    easgd.run("train", save("a.h5", x[kept], y[kept]), "--class-weights", weights, "--l2", 0)
     repeated = np.repeat(kept, np.array(repeats)[y[kept]])
     assert objective(x[repeated], y[repeated], 0, *model()) < 1.002 * optimum(x[repeated], y[repeated])
 

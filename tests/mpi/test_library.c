@@ -123,7 +123,7 @@ static int stall_once(void *step, const easgd_batch *dealt, const double *x, dou
 
 START_TEST(a_stalled_worker_does_not_drag_the_center_back)
 {
-    const char *ways[] = {"transport=shared", "transport=rma", "method=easgd center=mean"};
+    const char *ways[] = {"center=pull transport=shared", "center=pull transport=rma", "method=easgd"};
     int64_t step = _i % 2 ? 2 : 0;
     double x = 100;
     error err = minimise(handle_with("lr=0.1 tau=4 steps=6000 %s", ways[_i / 2]), 1, &x, stall_once, &step);

@@ -1,0 +1,90 @@
+/* Runs the folds with the run's own workers and method, since those set how much an epoch teaches. */
+#include "train/length_search.h"
+
+#include "base/memory.h"
+#include "io/trace_columns.h"
+#include "optim/schedule.h"
+#include "train/early_stopping.h"
+#include "train/pace.h"
+#include "train/rehearsal.h"
+#include <math.h>
+
+enum { INTERVALS = 100, MOST_POINTS = 2 * INTERVALS + 2 };
+
+/* The shortest run is taken whose summed loss is within this many rows' worth of the best. */
+static const double TIE = 0.5;
+
+typedef struct mean_curve {
+    size_t points, folds;
+    double rows; /* scored, over all folds */
+    double epochs[MOST_POINTS], loss_sums[MOST_POINTS];
+} mean_curve;
+
+static void add_curve(mean_curve *mean, const series *trace, double rows)
+{
+    mean->points = MIN(trace->count, mean->folds++ ? mean->points : MOST_POINTS);
+    mean->rows += rows;
+    for (size_t i = 0; i < mean->points; i++) {
+        mean->epochs[i] = series_row(trace, i)[CENTER_EPOCH];
+        mean->loss_sums[i] += series_row(trace, i)[CENTER_VALIDATION_LOSS] * rows;
+    }
+}
+
+/* Collective. A fold that diverges adds nothing; nor does one that a signal stops, which the run will then
+ * meet. */
+static void run_fold(const comm *world, const problem *task, const settings *s, int fold, mean_curve *mean,
+                     error *err)
+{
+    problem part = *task;
+    outcome result = {0};
+    error ending = {0};
+    dataset_fold(task->data, STOPPING_FOLDS, fold, (uint64_t)s->seed, &part.data, &part.validation, err);
+    if (comm_agree(world, err) == EASGD_OK) {
+        settings trial = rehearsal_settings(s);
+        trial.eval_every = (int64_t)ceil(pace_steps(s, dataset_rows(part.data), 1) / INTERVALS);
+        trial.has.eval_every = trial.given.eval_every = true;
+        problem_fit(&part, world, &trial, &(engine_job){.may_lower_lr = !s->given.lr}, &result, &ending);
+        if (!failed(&ending))
+            add_curve(mean, &result.center, (double)dataset_rows(part.validation));
+        else if (ending.status != EASGD_ERR_DIVERGED && ending.status != EASGD_STOPPED)
+            fail(err, ending.status, "%s", ending.message);
+    }
+    outcome_free(&result);
+    dataset_close_fold(part.data);
+    dataset_close_fold(part.validation);
+}
+
+/* The sum of the learning rates up to that share of the run, as a share of their sum over all of it. */
+static double share_of_rates(settings s, double steps, double share)
+{
+    enum { PARTS = 10000 };
+    schedule rates = schedule_from(&s, steps);
+    double before = 0, all = 0;
+    for (int i = 0; i < PARTS; i++) {
+        double rate = schedule_rate(&rates, (double)i / PARTS, (double)(i + 1) / PARTS);
+        before += i < share * PARTS ? rate : 0;
+        all += rate;
+    }
+    return before / all;
+}
+
+double length_search(const comm *world, problem *task, const settings *s, int folds, error *err)
+{
+    mean_curve mean = {0};
+    for (int fold = 0; fold < folds && !failed(err); fold++)
+        run_fold(world, task, s, fold, &mean, err);
+    if (strcmp(s->precondition, "none") != 0) /* a run of no length is then the best constant */
+        mean.loss_sums[0] = fmin(mean.loss_sums[0], problem_baseline(task) * mean.rows);
+    size_t best = 0, chosen = 0;
+    for (size_t i = 0; i < mean.points; i++)
+        best = mean.loss_sums[i] < mean.loss_sums[best] ? i : best;
+    while (chosen < best && mean.loss_sums[chosen] > mean.loss_sums[best] * (1 + TIE / mean.rows))
+        chosen++;
+    double rows = (double)dataset_rows(task->data), epochs = s->epochs;
+    if (mean.points > 0)
+        epochs *= share_of_rates(*s, pace_steps(s, (int64_t)rows, engine_workers(world)),
+                                 mean.epochs[chosen] / s->epochs);
+    epochs = fmax(epochs >= 10 ? round(epochs) : ceil(10 * epochs) / 10, 0.01);
+    comm_broadcast(world, 0, &epochs, sizeof epochs);
+    return epochs;
+}
