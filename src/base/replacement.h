@@ -3,7 +3,7 @@
  * is taken by the one that it replaced in its turn, it waits as PATH.replaced2. */
 #pragma once
 
-#include "base/listener.h"
+#include "base/logger.h"
 #include "base/text.h"
 
 /* Starts zeroed, which is a job with nothing to replace. */

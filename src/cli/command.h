@@ -1,7 +1,7 @@
 /* A command of the program. main.c reads the arguments, runs it on every rank and reports the result. */
 #pragma once
 
-#include "base/listener.h"
+#include "base/logger.h"
 #include "comm/comm.h"
 #include "options/settings.h"
 

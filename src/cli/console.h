@@ -1,7 +1,7 @@
 /* Notes, progress and errors on standard error. */
 #pragma once
 
-#include "base/listener.h"
+#include "base/logger.h"
 #include <stdbool.h>
 
 typedef struct console {

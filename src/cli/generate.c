@@ -1,5 +1,5 @@
 /* easgd generate. */
-#include "train/generate.h"
+#include "generate/generate.h"
 #include "cli/command.h"
 
 static easgd_status run(invocation *call, error *err)

@@ -1,5 +1,5 @@
 /* easgd import: any readable format to shuffled HDF5 shards. */
-#include "io/import.h"
+#include "dataset/import.h"
 #include "cli/command.h"
 #include <stdio.h>
 

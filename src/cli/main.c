@@ -6,7 +6,7 @@
 #include "cli/outputs.h"
 #include "cli/signals.h"
 #include "comm/launch.h"
-#include "io/hdf5_library.h"
+#include "formats/hdf5/library.h"
 #include "kernel/blas.h"
 #include "kernel/variant.h"
 #include "report/wording.h"

@@ -1,14 +1,14 @@
 /* Comparing all that a command writes with all that it reads. Files are compared by their identity. */
 #include "cli/outputs.h"
 
-#include "base/claim.h"
 #include "base/file.h"
+#include "base/lock.h"
 #include "base/memory.h"
 #include "cli/arguments.h"
-#include "io/archive.h"
-#include "io/data_paths.h"
-#include "io/hdf5_links.h"
-#include "io/shard_writer.h"
+#include "dataset/data_paths.h"
+#include "dataset/shard_writer.h"
+#include "formats/hdf5/links.h"
+#include "runfile/archive.h"
 #include <getopt.h>
 #include <string.h>
 #include <sys/stat.h>

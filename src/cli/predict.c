@@ -1,5 +1,5 @@
 /* easgd predict. */
-#include "train/predict.h"
+#include "predict/predict.h"
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/console.h"

@@ -1,10 +1,10 @@
 /* easgd show. */
-#include "base/claim.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/lock.h"
 #include "cli/command.h"
 #include "cli/listing.h"
-#include "io/describe.h"
+#include "dataset/describe.h"
 #include "report/export.h"
 #include "report/overview.h"
 #include "report/wording.h"

@@ -1,7 +1,7 @@
 /* The program's signal handlers. */
 #include "cli/signals.h"
 
-#include "base/claim.h"
+#include "base/lock.h"
 #include "base/memory.h"
 #include "base/stop.h"
 #include <signal.h>

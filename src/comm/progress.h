@@ -1,7 +1,7 @@
 /* Serving other hosts' one-sided calls from a second thread, while this one is busy outside MPI. */
 #pragma once
 
-#include "base/task.h"
+#include "base/thread.h"
 #include "comm/comm.h"
 
 /* Starts zeroed. */

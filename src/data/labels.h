@@ -1,7 +1,7 @@
 /* Labels: deciding between classes and targets, and turning what a file says into a row's label. */
 #pragma once
 
-#include "base/listener.h"
+#include "base/logger.h"
 #include "data/schema.h"
 #include "data/tally.h"
 

@@ -1,7 +1,7 @@
 /* Different spellings of one word, which should be one class or one category: "Yes", "yes" and "yes.". */
 #pragma once
 
-#include "base/listener.h"
+#include "base/logger.h"
 #include "data/dictionary.h"
 
 /* Adds to `out` the most used spelling of each word, and tells of any others. `origin` names the words. */

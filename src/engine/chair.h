@@ -1,7 +1,7 @@
 /* Rank 0's part: it watches over each leg, and decides at each meeting what happens next. */
 #pragma once
 
-#include "base/task.h"
+#include "base/thread.h"
 #include "engine/run.h"
 
 /* What rank 0 tells all ranks at a meeting. */

@@ -1,7 +1,7 @@
 /* The engine: runs an objective under one of the distributed methods, and keeps its run file. */
 #pragma once
 
-#include "base/listener.h"
+#include "base/logger.h"
 #include "comm/comm.h"
 #include "engine/objective.h"
 #include "options/settings.h"
@@ -55,7 +55,7 @@ typedef struct outcome {
      * samples_per_second, train_loss, validation_loss, validation_accuracy (null where one does not apply).
      * A run file keeps it as the attributes of /summary. NULL if the run never started. */
     json_t *summary;
-    series center, workers; /* on rank 0; see io/trace_columns.h */
+    series center, workers; /* on rank 0; see runfile/trace_columns.h */
     double *path;           /* on rank 0, with trace-parameters: center.count x stored parameters */
 } outcome;
 

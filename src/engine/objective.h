@@ -1,10 +1,10 @@
 /* What the engine minimises. Built-in models, least squares and a user's callback all enter this way. */
 #pragma once
 
-#include "data/deal.h"
-#include "io/archive.h"
+#include "data/epoch_order.h"
 #include "kernel/update.h"
 #include "optim/lbfgs.h"
+#include "runfile/archive.h"
 
 typedef struct step_request {
     int worker, workers;

@@ -10,8 +10,8 @@
 #include "comm/counters.h"
 #include "comm/mailbox.h"
 #include "engine/engine.h"
-#include "io/trace_columns.h"
 #include "optim/schedule.h"
+#include "runfile/trace_columns.h"
 
 /* The counters of a free run: positions claimed, positions finished, exchanges made, calls for a halt. */
 enum { COUNT_DEALT, COUNT_DONE, COUNT_EXCHANGES, COUNT_HALT, COUNTERS };

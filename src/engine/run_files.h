@@ -1,8 +1,8 @@
 /* The inside of a run's files. Paths are set on every rank; the claim and the saved run are rank 0's. */
 #pragma once
 
-#include "base/claim.h"
 #include "base/file.h"
+#include "base/lock.h"
 #include "base/replacement.h"
 #include "engine/engine.h"
 

@@ -2,7 +2,7 @@
 #include "engine/saved_run.h"
 
 #include "engine/scribe.h"
-#include "io/trace_columns.h"
+#include "runfile/trace_columns.h"
 #include <string.h>
 
 /* A new reference, or NULL. */

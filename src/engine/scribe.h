@@ -1,7 +1,7 @@
 /* Rank 0's writing of the run file and the checkpoint. The disk is waited for on another thread. */
 #pragma once
 
-#include "base/task.h"
+#include "base/thread.h"
 #include "engine/run.h"
 
 typedef struct scribe {

@@ -1,7 +1,7 @@
 /* A worker: its parameters and state, its steps, and what it reports. */
 #pragma once
 
-#include "comm/baton.h"
+#include "comm/token_ring.h"
 #include "engine/hand.h"
 #include "engine/method.h"
 #include "optim/optimizer.h"

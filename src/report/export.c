@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "io/text_writers.h"
+#include "formats/text_writers.h"
 #include <math.h>
 #include <string.h>
 

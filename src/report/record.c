@@ -1,7 +1,7 @@
 /* Reads a run file or a search file. */
 #include "report/record.h"
 
-#include "base/claim.h"
+#include "base/lock.h"
 #include "base/memory.h"
 #include "report/wording.h"
 #include <math.h>

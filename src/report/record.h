@@ -1,9 +1,9 @@
 /* A run file or a search file, read into memory at one moment. */
 #pragma once
 
-#include "io/archive.h"
-#include "io/search_columns.h"
-#include "io/trace_columns.h"
+#include "runfile/archive.h"
+#include "runfile/search_columns.h"
+#include "runfile/trace_columns.h"
 
 /* What one worker has done so far. The times are seconds. */
 typedef struct worker_totals {

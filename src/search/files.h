@@ -1,9 +1,9 @@
 /* A search's file and its winner's config, on rank 0. */
 #pragma once
 
-#include "base/claim.h"
+#include "base/lock.h"
 #include "base/replacement.h"
-#include "search/logbook.h"
+#include "search/trial_log.h"
 
 /* Starts zeroed. */
 typedef struct search_files {

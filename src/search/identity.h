@@ -2,7 +2,7 @@
  * the same. */
 #pragma once
 
-#include "search/logbook.h"
+#include "search/trial_log.h"
 
 /* A new object that stands for the contents of the data and of any warm start. */
 json_t *search_identity(const settings *s, const problem *task, error *err);

@@ -6,9 +6,9 @@
 #include "base/stop.h"
 #include "report/record.h"
 #include "report/wording.h"
-#include "search/crew.h"
 #include "search/files.h"
 #include "search/identity.h"
+#include "search/scheduler.h"
 #include <math.h>
 #include <string.h>
 

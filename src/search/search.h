@@ -1,7 +1,7 @@
 /* The learning-rate search: what `easgd search` does. */
 #pragma once
 
-#include "base/listener.h"
+#include "base/logger.h"
 #include "comm/comm.h"
 #include "options/settings.h"
 

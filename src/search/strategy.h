@@ -1,8 +1,8 @@
 /* Which rates to try. A round depends on the results of earlier rounds alone, never on ranks or the clock. */
 #pragma once
 
-#include "io/search_columns.h"
 #include "options/settings.h"
+#include "runfile/search_columns.h"
 
 enum { MOST_GRID_RATES = 40, MOST_ORDERS = 10 * MOST_GRID_RATES };
 

@@ -2,9 +2,9 @@
 #include "search/trial.h"
 
 #include "base/memory.h"
-#include "io/trace_columns.h"
 #include "report/wording.h"
-#include "train/pace.h"
+#include "runfile/trace_columns.h"
+#include "train/hyperparameters.h"
 #include <math.h>
 
 static settings trial_settings(const problem *task, const settings *prepared, trial_order order)

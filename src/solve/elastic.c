@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "engine/engine.h"
-#include "io/trace_columns.h"
+#include "runfile/trace_columns.h"
 #include "solve/methods.h"
 #include "solve/rounds.h"
 #include "solve/sampler.h"

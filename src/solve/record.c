@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "comm/launch.h"
-#include "io/archive.h"
-#include "io/text_writers.h"
-#include "io/trace_columns.h"
+#include "formats/text_writers.h"
+#include "runfile/archive.h"
+#include "runfile/trace_columns.h"
 #include <math.h>
 #include <string.h>
 

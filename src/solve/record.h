@@ -1,8 +1,8 @@
 /* What a solve leaves behind: its trace, its run file and the exports of x. Only rank 0 keeps a record. */
 #pragma once
 
-#include "base/claim.h"
 #include "base/file.h"
+#include "base/lock.h"
 #include "base/replacement.h"
 #include "solve/solver.h"
 #include "solve/task.h"

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/stop.h"
-#include "io/archive.h"
 #include "kernel/exchange.h"
+#include "runfile/archive.h"
 #include "solve/methods.h"
 #include "solve/record.h"
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Least squares from files to a run file. */
 #pragma once
 
-#include "base/listener.h"
+#include "base/logger.h"
 #include "comm/comm.h"
 #include "options/settings.h"
 

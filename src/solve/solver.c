@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/stop.h"
-#include "io/trace_columns.h"
+#include "runfile/trace_columns.h"
 #include <float.h>
 #include <math.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* What the methods of least squares share: the best x, what is known of its error, and when to stop. */
 #pragma once
 
-#include "base/listener.h"
+#include "base/logger.h"
 #include "base/series.h"
 #include "options/settings.h"
 #include "solve/factor.h"

@@ -1,7 +1,7 @@
 /* From the user's files to the system that the methods see. */
 #pragma once
 
-#include "io/system_share.h"
+#include "dataset/system_share.h"
 #include "solve/system.h"
 
 typedef struct solve_task {

@@ -1,8 +1,8 @@
 /* Chooses the model, and how it is fitted, from what one pass over the data found. */
 #pragma once
 
-#include "io/dataset.h"
-#include "train/blueprint.h"
+#include "dataset/dataset.h"
+#include "predict/model_config.h"
 
 /* What the labels must be for the model that was asked for, if one was. */
 label_kind architecture_labels(const settings *s);

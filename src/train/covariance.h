@@ -4,7 +4,7 @@
  * of that probability. So a level of a category that has ten rows in a million is in the sample. */
 #pragma once
 
-#include "io/dataset.h"
+#include "dataset/dataset.h"
 
 /* Starts zeroed. All is of standardised features; one that never varies is zero. */
 typedef struct covariance {

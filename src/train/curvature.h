@@ -1,7 +1,7 @@
 /* How sharply the objective curves, estimated from a sample of the scaled rows. */
 #pragma once
 
-#include "train/blueprint.h"
+#include "predict/model_config.h"
 #include "train/covariance.h"
 
 /* A row has a 1 for the bias beside its features, and its size is its squared length. With a matrix, all is

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "train/early_stopping.h"
 #include "train/full_batch.h"
-#include "train/pace.h"
+#include "train/hyperparameters.h"
 #include "train/quadratic.h"
 #include "train/standardise.h"
 #include <math.h>

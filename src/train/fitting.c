@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "model/preconditioned.h"
-#include "train/pace.h"
+#include "train/hyperparameters.h"
 #include "train/quadratic.h"
 #include "train/standardise.h"
 #include <math.h>

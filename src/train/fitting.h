@@ -1,7 +1,7 @@
 /* A problem as the engine's objective, for the length of one fit. */
 #pragma once
 
-#include "io/feed.h"
+#include "dataset/loader.h"
 #include "train/problem_private.h"
 
 typedef struct fitting {

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "kernel/rule.h"
-#include "train/blueprint.h"
+#include "predict/model_config.h"
 #include <cblas.h>
 #include <float.h>
 #include <string.h>

@@ -2,11 +2,11 @@
 #include "train/length_search.h"
 
 #include "base/memory.h"
-#include "io/trace_columns.h"
 #include "optim/schedule.h"
+#include "runfile/trace_columns.h"
 #include "train/early_stopping.h"
-#include "train/pace.h"
-#include "train/rehearsal.h"
+#include "train/hyperparameters.h"
+#include "train/learning_rate_probe.h"
 #include <math.h>
 
 enum { INTERVALS = 100, MOST_POINTS = 2 * INTERVALS + 2 };

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "optim/lbfgs.h"
 #include "train/full_batch.h"
-#include "train/pace.h"
+#include "train/hyperparameters.h"
 #include "train/standardise.h"
 #include <lapacke.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Chooses the L2 of a model without hidden layers by cross-validation. docs/defaults.md gives the rule. */
 #pragma once
 
-#include "train/blueprint.h"
+#include "predict/model_config.h"
 #include "train/covariance.h"
 
 typedef struct penalty_request {

@@ -6,10 +6,10 @@
 #include "train/architecture.h"
 #include "train/class_weights.h"
 #include "train/early_stopping.h"
+#include "train/hyperparameters.h"
+#include "train/learning_rate_probe.h"
 #include "train/length_search.h"
-#include "train/pace.h"
 #include "train/penalty.h"
-#include "train/rehearsal.h"
 #include "train/standardise.h"
 #include <float.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* The inside of a problem, for the files that prepare and fit it. */
 #pragma once
 
-#include "io/dataset.h"
-#include "train/blueprint.h"
+#include "dataset/dataset.h"
+#include "predict/model_config.h"
 #include "train/problem.h"
 
 struct problem {

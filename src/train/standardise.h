@@ -5,7 +5,7 @@
 #pragma once
 
 #include "data/statistics.h"
-#include "train/blueprint.h"
+#include "predict/model_config.h"
 
 /* Whether the model must see the features and targets exactly as the files have them. */
 bool standardise_forbidden(const settings *s);

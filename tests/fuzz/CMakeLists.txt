@@ -10,8 +10,9 @@ add_subdirectory(../.. easgd EXCLUDE_FROM_ALL)
 
 # Only the layers that read: the numeric kernels take very long to compile with this instrumentation.
 file(GLOB reading_sources CONFIGURE_DEPENDS ../../src/base/*.c ../../src/options/*.c ../../src/comm/*.c
-                                            ../../src/data/*.c ../../src/io/*.c)
-set(scanner ../../src/io/kernels/fields_f64.c)
+                                            ../../src/data/*.c ../../src/formats/*.c ../../src/formats/table/*.c
+                                            ../../src/formats/hdf5/*.c ../../src/runfile/archive*.c ../../src/dataset/*.c)
+set(scanner ../../src/formats/kernels/fields_f64.c)
 set_source_files_properties(${scanner} PROPERTIES COMPILE_OPTIONS -march=native COMPILE_DEFINITIONS
                                                   "REAL_BITS=64;VECTOR_BYTES=16;VARIANT_SUFFIX=f64_baseline")
 add_library(readers STATIC ${reading_sources} ${scanner})

@@ -2,8 +2,8 @@
  * the same rows in small pieces under its own schema as in large ones. */
 #include "base/memory.h"
 #include "data/hash.h"
+#include "dataset/index.h"
 #include "input.h"
-#include "io/catalog.h"
 #include <math.h>
 
 /* A few bytes can state a sparse matrix of any size, which is valid but slow. */

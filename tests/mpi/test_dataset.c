@@ -2,9 +2,9 @@
  * Ranks: 1, 3 */
 #include "base/memory.h"
 #include "data/holdout.h"
-#include "io/feed.h"
-#include "io/system_share.h"
-#include "io/text_writers.h"
+#include "dataset/loader.h"
+#include "dataset/system_share.h"
+#include "formats/text_writers.h"
 #include "support/harness.h"
 #include <math.h>
 

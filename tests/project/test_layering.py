@@ -12,11 +12,13 @@ ROWS = [
     ["base"],
     ["options", "kernel", "comm"],
     ["data"],
-    ["io", "model", "optim"],
-    ["engine"],
+    ["formats", "model", "optim"],
+    ["runfile"],
+    ["dataset", "engine"],
+    ["predict", "generate"],
     ["train", "solve", "report"],
     ["search"],
-    ["cli"],
+    ["api", "cli"],
 ]
 ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row}
 
@@ -56,7 +58,7 @@ def test_the_source_keeps_to_its_layers():
 
 
 @pytest.mark.parametrize("folder, text, count", [
-    ("data", '#include "io/archive.h"', 1),
+    ("data", '#include "runfile/archive.h"', 1),
     ("model", '#include "optim/optimizer.h"', 1),
     ("base", '#include "../cli/command.h"', 1),
     ("search", '#include "train/train.h"\n#include "search/grid.h"\n#include <sys/stat.h>', 0),

@@ -1,7 +1,7 @@
 /* Shares a series with a task before collecting it, to show that ThreadSanitizer finds a race of ours. */
 #include "base/clock.h"
 #include "base/series.h"
-#include "base/task.h"
+#include "base/thread.h"
 
 static void add_row(void *table) { series_append(table, &(double){1}, &(error){0}); }
 

@@ -1,7 +1,7 @@
 /* Driving the library from a test, with options written as "key=value key=value". */
 #pragma once
 
-#include "io/archive.h"
+#include "runfile/archive.h"
 #include "support/harness.h"
 
 /* A handle on all ranks of a test that runs under mpirun. */

@@ -1,6 +1,6 @@
 /* What goes into an archive comes back. */
-#include "io/archive.h"
-#include "io/trace_columns.h"
+#include "runfile/archive.h"
+#include "runfile/trace_columns.h"
 #include "support/harness.h"
 #include <math.h>
 #include <stdlib.h>

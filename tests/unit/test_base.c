@@ -1,10 +1,10 @@
 /* Shuffles, dealing, numbers as text, and files that appear whole. */
-#include "base/claim.h"
 #include "base/file.h"
+#include "base/lock.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "data/deal.h"
+#include "data/epoch_order.h"
 #include "support/harness.h"
 #include <math.h>
 #include <sys/stat.h>

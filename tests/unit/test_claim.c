@@ -1,7 +1,7 @@
 /* Claims on a file system that has no locks. */
-#include "base/claim.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/lock.h"
 #include "support/harness.h"
 #include <errno.h>
 #include <sys/file.h>

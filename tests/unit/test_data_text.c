@@ -3,8 +3,8 @@
 #include "base/random.h"
 #include "data/decimal.h"
 #include "data/dictionary.h"
-#include "io/fields.h"
-#include "io/text_writers.h"
+#include "formats/fields.h"
+#include "formats/text_writers.h"
 #include "support/harness.h"
 #include <math.h>
 

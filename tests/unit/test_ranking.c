@@ -1,7 +1,7 @@
 /* The AUC in bounded memory. */
 #include "base/random.h"
+#include "predict/ranking.h"
 #include "support/harness.h"
-#include "train/ranking.h"
 #include <math.h>
 
 START_TEST(area_counts_pairs_with_ties_as_half)

@@ -1,0 +1,109 @@
+/* Calling a library user's gradient function, and checking it. */
+#include "api/callback.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+/* Past this many parameters, the check tries a random few. */
+enum { MOST_CHECKED = 200 };
+
+double callback_call(callback *function, int worker, int workers, int64_t step, size_t count, const void *x,
+                     error *err)
+{
+    easgd_batch dealt = {.worker = worker, .workers = workers, .step = step, .n = function->n};
+    double loss = 0;
+    if (function->rows > 0) {
+        dealt.rows = function->dealt;
+        dealt.count = count;
+    }
+    int code = function->in_double ? function->in_double(function->user, &dealt, x, &loss, function->gradient)
+                                   : function->in_float(function->user, &dealt, x, &loss, function->gradient);
+    if (code != 0)
+        fail(err, EASGD_ERR_CALLBACK, "the gradient callback returned %d at step %lld of worker %d", code,
+             (long long)step, worker);
+    return loss;
+}
+
+static easgd_status measure(void *self, const step_request *request, const void *x, step_result *out,
+                            error *err)
+{
+    callback *function = self;
+    if (function->rows > 0)
+        deal_rows(function->seed, function->rows, request->work->first + request->work->used, request->count,
+                  function->dealt);
+    out->loss =
+        callback_call(function, request->worker, request->workers, request->step, request->count, x, err);
+    return err->status;
+}
+
+static void hand_over(void *self, update *step)
+{
+    const callback *function = self;
+    update_range(step, 0, function->n, function->gradient, true);
+}
+
+size_t callback_batch_rows(const settings *s) { return s->has.rows ? (size_t)MIN(s->batch, s->rows) : 0; }
+
+easgd_status callback_prepare(callback *function, const settings *s, objective *out, error *err)
+{
+    element_type type = callback_type(function);
+    function->seed = (uint64_t)s->seed;
+    function->rows = s->has.rows ? s->rows : 0;
+    function->dealt = allocate(callback_batch_rows(s), sizeof *function->dealt, err);
+    function->gradient = allocate(function->n, element_size(type), err);
+    *out = (objective){.self = function,
+                       .type = type,
+                       .size = function->n,
+                       .rows = function->rows,
+                       .measure = measure,
+                       .hand_over = hand_over};
+    return err->status;
+}
+
+void callback_release(callback *function)
+{
+    free(function->dealt);
+    free(function->gradient);
+}
+
+/* The loss on the first batch of the run. */
+static double loss_at(callback *function, const settings *s, const double *x, error *err)
+{
+    step_request request = {.workers = 1, .work = &(span){0}, .count = callback_batch_rows(s)};
+    step_result result = {0};
+    measure(function, &request, x, &result, err);
+    return result.loss;
+}
+
+easgd_status callback_check(callback *function, const settings *s, const double *x, double *relative_error,
+                            error *err)
+{
+    size_t n = function->n;
+    objective unused;
+    double *point = allocate(n, sizeof *point, err), *claimed = allocate(n, sizeof *claimed, err);
+    double difference = 0, size = 0;
+    if (callback_prepare(function, s, &unused, err) == EASGD_OK) {
+        loss_at(function, s, memcpy(point, x, n * sizeof *x), err);
+        memcpy(claimed, function->gradient, n * sizeof *claimed);
+    }
+    shuffle order = shuffle_start(n, function->seed, "check", 0);
+    for (size_t k = 0; k < MIN(n, MOST_CHECKED) && !failed(err); k++) {
+        size_t i = shuffle_at(&order, k);
+        double step = cbrt(DBL_EPSILON) * fmax(1, fabs(x[i])), above = x[i] + step, below = x[i] - step;
+        point[i] = above;
+        double rise = loss_at(function, s, point, err);
+        point[i] = below;
+        double slope = (rise - loss_at(function, s, point, err)) / (above - below);
+        point[i] = x[i];
+        difference += (slope - claimed[i]) * (slope - claimed[i]);
+        size += fmax(slope * slope, claimed[i] * claimed[i]);
+    }
+    *relative_error = difference == 0 ? 0 : sqrt(difference / size);
+    callback_release(function);
+    free(point);
+    free(claimed);
+    return err->status;
+}

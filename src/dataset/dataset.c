@@ -1,0 +1,266 @@
+/* Opening a dataset: the memory it may take, its split, its statistics, and what the user hears of it. */
+#include "base/memory.h"
+#include "data/measure.h"
+#include "dataset/dataset_parts.h"
+#include <math.h>
+#include <string.h>
+
+enum {
+    MEBIBYTE = 1 << 20,
+    USUAL_SPAN = 64 << 20,
+    COPYING_SPAN = 24 << 20,
+    LARGEST_SPAN = 768 << 20,
+    MEASURED_BYTES = 1 << 18
+};
+
+typedef struct budget {
+    size_t rank, resident; /* what one rank may hold, and the most that a host keeps in memory */
+} budget;
+
+/* Collective. The same on every rank, so that all take the same path. */
+static budget choose_budget(const comm *world, const comm *host, const data_request *request)
+{
+    int64_t usable = (int64_t)(available_memory() / 5 * 3), sizes[] = {usable / host->size, usable};
+    comm_reduce(world, REDUCE_MIN, ELEMENT_I64, sizes, COUNT_OF(sizes));
+    /* A power of two, because the order of streamed rows may depend on it and free memory is never quite the
+     * same. */
+    budget out = {(size_t)1 << (63 - __builtin_clzll((uint64_t)sizes[0] | MEBIBYTE)), (size_t)sizes[1]};
+    if (request->options->has.memory) {
+        out.rank = (size_t)request->options->memory * MEBIBYTE;
+        out.resident = MIN(out.rank, out.resident / 2 * 3);
+    }
+    out.resident = request->use == USE_TRAINING     ? out.resident
+                   : request->use == USE_VALIDATION ? out.resident / 4
+                                                    : 0;
+    return out;
+}
+
+static void open_catalog(const comm *world, const comm *host, const data_request *request, label_need need,
+                         size_t memory, row_store *store, error *err)
+{
+    const settings *options = request->options;
+    label_kind labels = request->labels;
+    if (labels == LABELS_AUTOMATIC && options->has.label_kind)
+        labels = strcmp(options->label_kind, "classes") ? LABELS_TARGETS : LABELS_CLASSES;
+    /* A feed holds two spans, and the rest is for a sample and for HDF5's chunks. */
+    size_t limit = MIN(memory / 8 * 3, LARGEST_SPAN);
+    store->files.rules =
+        (reading){.options = options, .audience = request->audience, .need = need, .memory = memory};
+    store->files.rules.validating = request->use == USE_VALIDATION;
+    catalog_request files = {
+        .paths = request->paths,
+        .known = request->known,
+        .labels = labels,
+        .span_bytes = MIN(limit, request->use == USE_COPYING ? COPYING_SPAN : USUAL_SPAN),
+        .span_limit = limit,
+        .label_paths = options->labels.count && request->use != USE_VALIDATION ? &options->labels : NULL};
+    catalog_open(world, host, &files, &store->files, err);
+}
+
+static dataset *new_side(row_store *store, row_subset subset, error *err)
+{
+    dataset *side = allocate(1, sizeof *side, err);
+    if (side)
+        *side = (dataset){.store = store, .subset = subset};
+    return side;
+}
+
+static void split(dataset *data, const data_request *request, error *err)
+{
+    const settings *options = request->options;
+    uint64_t seed = (uint64_t)options->seed;
+    int64_t rows = data->store->files.rows, held = 0;
+    if (request->use == USE_TRAINING && options->holdout > 0) {
+        held = MIN(MAX(llround(options->holdout * (double)rows), 1), rows - 1);
+        if (!held)
+            fail(err, EASGD_ERR_INPUT, "--holdout needs at least two rows, and the data has one");
+        else
+            data->held_out = new_side(data->store, subset_split(rows, held, seed, true), err);
+    }
+    data->subset = data->unvalidated = subset_split(rows, held, seed, false);
+    int64_t stopping = request->stopping_rows ? request->stopping_rows(options, rows - held) : 0;
+    if (stopping >= rows - held) {
+        fail(err, EASGD_ERR_INPUT, "--stop-holdout is %lld, but there are only %lld training rows",
+             (long long)stopping, (long long)(rows - held));
+    } else if (stopping > 0) {
+        data->stopping =
+            new_side(data->store, subset_split_again(&data->unvalidated, stopping, seed, true), err);
+        data->subset = subset_split_again(&data->unvalidated, stopping, seed, false);
+    }
+}
+
+static void tell_labels(const schema *layout, const listener *audience)
+{
+    char classes[200] = "";
+    size_t shown = 0;
+    for (size_t used = 0; shown < layout->classes.count && used < 80; shown++)
+        used += (size_t)snprintf(classes + used, sizeof classes - used, "%s%.60s", shown ? ", " : "",
+                                 dictionary_text(&layout->classes, shown));
+    const char *quote = layout->label_name ? "'" : "", *name = layout->label_name ? layout->label_name : "";
+    if (layout->labels == LABELS_CLASSES)
+        tell(audience, "label%s%s%s%s: %zu classes (%s%s)", *quote ? " " : "", quote, name, quote,
+             layout->classes.count, classes, shown < layout->classes.count ? ", ..." : "");
+    else if (layout->labels == LABELS_TARGETS)
+        tell(audience, "label%s%s%s%s: a number to predict", *quote ? " " : "", quote, name, quote);
+    else
+        tell(audience, "no labels");
+}
+
+static void tell_summary(const dataset *data, const data_request *request, bool resident)
+{
+    const catalog *files = &data->store->files;
+    const schema *layout = &files->rules.layout;
+    char others[48] = "", held[48] = "", stopping[48] = "";
+    if (files->source_count > 1)
+        snprintf(others, sizeof others, " and %zu more", files->source_count - 1);
+    if (data->held_out)
+        snprintf(held, sizeof held, ", %lld held out", (long long)dataset_rows(data->held_out));
+    if (data->stopping)
+        snprintf(stopping, sizeof stopping, ", %lld to stop on", (long long)dataset_rows(data->stopping));
+    tell(request->audience, "%s%s: %lld rows%s%s, %zu %s%s features, %.2f MiB%s", files->sources->file.path,
+         others, (long long)files->rows, held, stopping, layout->width, layout->sparse ? "sparse " : "",
+         element_name(files->type), (double)files->rows * (double)catalog_row_bytes(files) / MEBIBYTE,
+         request->use > USE_VALIDATION ? ""
+         : resident                    ? " in memory"
+                                       : ", streamed");
+    if (!request->known)
+        tell_labels(layout, request->audience);
+    if (!resident && request->use == USE_TRAINING && files->sources->format->divisible)
+        tell(request->audience,
+             "text is parsed again in every epoch; shards from 'easgd import' stream faster");
+    else if (!resident && request->use == USE_TRAINING && files->chunks_cut)
+        tell(request->audience, "the chunks are too large to mix in this memory, so each is read several "
+                                "times an epoch; shards from 'easgd import' stream faster");
+}
+
+typedef struct measuring {
+    const schema *layout;
+    measurement *sums;
+    const listener *audience;
+    double rows; /* in the first rank's share */
+    bool by_feature;
+} measuring;
+
+static easgd_status start_measuring(void *self, const batch *rows, int64_t first, error *err)
+{
+    (void)first;
+    measuring *job = self;
+    job->sums = measure_start(job->layout, rows, job->by_feature, err);
+    return err->status;
+}
+
+static easgd_status keep_measuring(void *self, const batch *rows, int64_t first, error *err)
+{
+    measuring *job = self;
+    tell_progress(job->audience, (double)first / job->rows, "measuring the data");
+    return measure_rows(job->sums, rows, first, err);
+}
+
+easgd_status dataset_measure(const comm *world, dataset *data, bool by_feature, error *err)
+{
+    measuring job = {.by_feature = by_feature,
+                     .layout = dataset_schema(data),
+                     .audience = data->store->files.rules.audience,
+                     .rows = (double)dataset_rows(data) / world->size};
+    size_t most = MAX(256, MEASURED_BYTES / catalog_row_bytes(&data->store->files));
+    if (!dataset_scan(data, 0, dataset_rows(data), 1, start_measuring, &job, err))
+        dataset_scan(data, world->rank, world->size, most, keep_measuring, &job, err);
+    return measure_finish(world, job.sums, &data->facts, err);
+}
+
+static void prepare(const comm *world, const comm *host, const data_request *request, label_need need,
+                    dataset *data, error *err)
+{
+    row_store *store = data->store;
+    budget limits = choose_budget(world, host, request);
+    open_catalog(world, host, request, need, limits.rank, store, err);
+    if (failed(err))
+        return;
+    split(data, request, err);
+    if (comm_agree(world, err))
+        return;
+    bool resident =
+        (double)store->files.rows * (double)catalog_row_bytes(&store->files) <= (double)limits.resident;
+    tell_summary(data, request, resident);
+    if (resident) {
+        resident_load(host, &store->files, &store->resident, err);
+        catalog_release(&store->files);
+    }
+    if (!comm_agree(world, err) && request->use <= USE_VALIDATION)
+        dataset_measure(world, data, request->use == USE_TRAINING, err);
+}
+
+easgd_status dataset_open_needing(const comm *world, const data_request *request, label_need need,
+                                  dataset **out, error *err)
+{
+    comm host = comm_split_host(world);
+    dataset *data = allocate(1, sizeof *data, err);
+    if (data)
+        data->store = allocate(1, sizeof *data->store, err);
+    if (!comm_agree(world, err) && data && data->store)
+        prepare(world, &host, request, need, data, err);
+    comm_free(&host);
+    if (failed(err))
+        dataset_close(data);
+    *out = failed(err) ? NULL : data;
+    return err->status;
+}
+
+easgd_status dataset_open(const comm *world, const data_request *request, dataset **out, error *err)
+{
+    static const label_need needs[] = {[USE_TRAINING] = NEED_LABELS,
+                                       [USE_VALIDATION] = NEED_LABELS,
+                                       [USE_PREDICTION] = NEED_ALL_ROWS,
+                                       [USE_COPYING] = NEED_ANY_LABELS};
+    return dataset_open_needing(world, request, needs[request->use], out, err);
+}
+
+static void free_side(dataset *data)
+{
+    for (drawn_sample *sample; data && (sample = data->samples);) {
+        data->samples = sample->earlier;
+        row_buffer_free(&sample->copy);
+        free(sample->rows);
+        free(sample);
+    }
+    free(data);
+}
+
+void dataset_fold(dataset *data, int folds, int fold, uint64_t seed, dataset **rest, dataset **held,
+                  error *err)
+{
+    for (int side = 0; side < 2; side++) {
+        row_subset subset = subset_split_again(&data->subset, dataset_rows(data) / folds, seed, side);
+        subset.turn = (uint64_t)fold;
+        dataset *part = *(side ? held : rest) = new_side(data->store, subset, err);
+        if (part)
+            part->facts = data->facts;
+    }
+}
+
+void dataset_close_fold(dataset *part) { free_side(part); }
+
+void dataset_close(dataset *data)
+{
+    if (!data)
+        return;
+    if (data->store) {
+        catalog_close(&data->store->files);
+        host_memory_free(&data->store->resident.memory);
+    }
+    free(data->store);
+    statistics_free(&data->facts);
+    free_side(data->held_out);
+    free_side(data->stopping);
+    free_side(data);
+}
+
+dataset *dataset_held_out(dataset *data) { return data->held_out; }
+dataset *dataset_stopping(dataset *data) { return data->stopping; }
+const schema *dataset_schema(const dataset *data) { return &data->store->files.rules.layout; }
+const statistics *dataset_statistics(const dataset *data) { return &data->facts; }
+int64_t dataset_rows(const dataset *data) { return subset_size(&data->subset); }
+bool dataset_has_labels(const dataset *data) { return data->store->files.labelled; }
+element_type dataset_type(const dataset *data) { return data->store->files.type; }
+bool dataset_resident(const dataset *data) { return data->store->resident.memory.bytes; }
+int64_t dataset_entries(const dataset *data) { return data->store->files.entries; }

@@ -1,0 +1,63 @@
+/* The inside of a dataset, for the files of this folder that deliver its rows. */
+#pragma once
+
+#include "data/holdout.h"
+#include "dataset/dataset.h"
+#include "dataset/resident.h"
+
+/* What the training rows and the held-out rows share. */
+typedef struct row_store {
+    catalog files;
+    resident_rows resident; /* zeroed if the rows are streamed */
+} row_store;
+
+typedef struct drawn_sample {
+    struct drawn_sample *earlier;
+    size_t wanted, count;
+    int64_t *rows;
+    row_buffer copy; /* of streamed rows */
+    row_block block;
+} drawn_sample;
+
+struct dataset {
+    row_store *store;
+    row_subset subset;
+    row_subset unvalidated; /* the rows that --holdout left, where some of them are set aside to stop on */
+    dataset *held_out, *stopping;
+    statistics facts;
+    drawn_sample *samples;
+};
+
+/* The dataset's rows in a piece are those from this place up to that of the next piece. */
+static inline int64_t dataset_piece_start(const dataset *data, size_t index)
+{
+    return subset_before(&data->subset, data->store->files.piece_starts[index]);
+}
+
+/* Reads a piece onto the end of a buffer, and writes where in that buffer the dataset's rows from `first` up
+ * to `end` are. */
+easgd_status dataset_read_piece(dataset *data, size_t index, int64_t first, int64_t end, row_buffer *buffer,
+                                int64_t *rows, error *err);
+
+/* An order of pieces in which any run of places is spread evenly over the files: equal steps, modulo
+ * their number, from a random start. */
+typedef struct piece_order {
+    uint64_t count, start, stride;
+} piece_order;
+
+piece_order piece_order_start(size_t count, uint64_t seed, uint64_t epoch);
+
+static inline size_t piece_order_at(const piece_order *order, size_t place)
+{
+    return (size_t)((order->start + __extension__(unsigned __int128) order->stride * place) % order->count);
+}
+
+/* Puts row numbers in random order. */
+void rows_shuffle(int64_t *rows, size_t count, uint64_t seed, uint64_t index);
+
+/* dataset_open, for a caller that says what it needs of the labels. */
+easgd_status dataset_open_needing(const comm *world, const data_request *request, label_need need,
+                                  dataset **out, error *err);
+
+/* Collective, and agrees on err. Fills in the statistics; see measure_start. */
+easgd_status dataset_measure(const comm *world, dataset *data, bool by_feature, error *err);

@@ -1,0 +1,165 @@
+/* Delivering a dataset's rows in order, or a sample of them. */
+#include "base/memory.h"
+#include "base/random.h"
+#include "dataset/dataset_parts.h"
+
+enum { SAMPLED_PIECES = 128, LARGEST_BATCH = 1 << 20 };
+
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* How badly steps of `stride` bunch up: the largest term of the continued fraction of stride / count. */
+static uint64_t bunching(uint64_t count, uint64_t stride)
+{
+    uint64_t largest = 0;
+    while (stride) {
+        uint64_t rest = count % stride;
+        largest = MAX(largest, count / stride);
+        count = stride;
+        stride = rest;
+    }
+    return largest;
+}
+
+piece_order piece_order_start(size_t count, uint64_t seed, uint64_t epoch)
+{
+    enum { CANDIDATES = 256 };
+    random_stream stream = random_start(seed, "pieces", epoch);
+    piece_order order = {.count = count, .start = random_below(&stream, count), .stride = 1};
+    for (int i = 0; i < CANDIDATES; i++) {
+        uint64_t stride = 1 + random_below(&stream, count);
+        if (common_divisor(count, stride) == 1 && bunching(count, stride) < bunching(count, order.stride))
+            order.stride = stride;
+    }
+    return order;
+}
+
+void rows_shuffle(int64_t *rows, size_t count, uint64_t seed, uint64_t index)
+{
+    random_stream stream = random_start(seed, "rows", index);
+    for (size_t i = count; i > 1; i--) {
+        size_t other = random_below(&stream, i);
+        int64_t row = rows[other];
+        rows[other] = rows[i - 1];
+        rows[i - 1] = row;
+    }
+}
+
+easgd_status dataset_read_piece(dataset *data, size_t index, int64_t first, int64_t end, row_buffer *buffer,
+                                int64_t *rows, error *err)
+{
+    catalog *files = &data->store->files;
+    int64_t shift = (int64_t)buffer->count - files->piece_starts[index];
+    for (int64_t place = first; place < end; place++)
+        rows[place - first] = subset_row(&data->subset, place) + shift;
+    return catalog_read(files, index, buffer, err);
+}
+
+easgd_status dataset_scan(dataset *data, int64_t part, int64_t parts, size_t most, batch_visitor *visit,
+                          void *self, error *err)
+{
+    catalog *files = &data->store->files;
+    int64_t first = share_start(dataset_rows(data), part, parts),
+            end = share_start(dataset_rows(data), part + 1, parts);
+    most = MIN(MIN(most, LARGEST_BATCH), (size_t)(end - first));
+    int64_t *rows = allocate(most, sizeof *rows, err), block_start = 0;
+    row_buffer buffer = catalog_buffer(files);
+    row_block block = data->store->resident.block;
+    while (first < end && !failed(err)) {
+        int64_t row = subset_row(&data->subset, first);
+        if (row >= block_start + (int64_t)block.count) {
+            size_t index = catalog_find(files, row);
+            buffer.count = 0;
+            if (catalog_read(files, index, &buffer, err))
+                break;
+            block = row_buffer_view(&buffer);
+            block_start = files->piece_starts[index];
+        }
+        int64_t block_end = subset_before(&data->subset, block_start + (int64_t)block.count);
+        size_t count = MIN(most, (size_t)(MIN(end, block_end) - first));
+        for (size_t i = 0; i < count; i++)
+            rows[i] = subset_row(&data->subset, first + (int64_t)i) - block_start;
+        visit(self, &(batch){&block, rows, count}, first, err);
+        first += (int64_t)count;
+    }
+    row_buffer_free(&buffer);
+    free(rows);
+    return err->status;
+}
+
+/* Copies rows from pieces that are spread over the files: the same share of each, from enough pieces to be
+ * fair. */
+static void copy_sample(dataset *data, size_t wanted, drawn_sample *sample, error *err)
+{
+    catalog *files = &data->store->files;
+    piece_order order = piece_order_start(files->piece_count, 0, 0);
+    double reach = (double)dataset_rows(data) * MIN(1, (double)SAMPLED_PIECES / (double)files->piece_count);
+    double share = MIN(1, (double)wanted / reach), due = 0;
+    row_buffer buffer = sample->copy = catalog_buffer(files);
+    int64_t *rows = NULL;
+    size_t capacity = 0;
+    for (size_t place = 0; place < files->piece_count && sample->copy.count < wanted && !failed(err);
+         place++) {
+        size_t index = piece_order_at(&order, place);
+        int64_t first = dataset_piece_start(data, index), end = dataset_piece_start(data, index + 1);
+        due += share * (double)(end - first);
+        size_t count = MIN(MIN((size_t)(due + 0.5), wanted) - sample->copy.count, (size_t)(end - first));
+        buffer.count = 0;
+        if (!count || !reserve(&rows, &capacity, (size_t)(end - first), sizeof *rows, err) ||
+            dataset_read_piece(data, index, first, end, &buffer, rows, err))
+            continue;
+        rows_shuffle(rows, (size_t)(end - first), 0, index);
+        row_block block = row_buffer_view(&buffer);
+        row_buffer_append(&sample->copy, &(batch){&block, rows, count}, err);
+    }
+    sample->block = row_buffer_view(&sample->copy);
+    row_buffer_free(&buffer);
+    free(rows);
+}
+
+static drawn_sample *draw_sample(dataset *data, size_t wanted, error *err)
+{
+    const row_store *store = data->store;
+    size_t count = MIN(wanted, (size_t)dataset_rows(data));
+    if (!dataset_resident(data))
+        count = MIN(count, MAX(store->files.span_bytes / 4 / catalog_row_bytes(&store->files), 64));
+    drawn_sample *sample = allocate(1, sizeof *sample, err);
+    if (!sample)
+        return NULL;
+    sample->earlier = data->samples;
+    data->samples = sample;
+    if (!(sample->rows = allocate(count, sizeof *sample->rows, err)))
+        return NULL;
+    if (dataset_resident(data)) {
+        shuffle order = shuffle_start((uint64_t)dataset_rows(data), 0, "sample", 0);
+        sample->block = store->resident.block;
+        for (size_t i = 0; i < count; i++)
+            sample->rows[i] = subset_row(&data->subset, (int64_t)shuffle_at(&order, i));
+    } else {
+        copy_sample(data, count, sample, err);
+        count = sample->copy.count;
+        for (size_t i = 0; i < count; i++)
+            sample->rows[i] = (int64_t)i;
+        rows_shuffle(sample->rows, count, 0, 0);
+    }
+    sample->wanted = failed(err) ? 0 : wanted;
+    sample->count = count;
+    return sample;
+}
+
+easgd_status dataset_sample(dataset *data, size_t wanted, batch *out, error *err)
+{
+    drawn_sample *sample = data->samples;
+    while (sample && sample->wanted != wanted)
+        sample = sample->earlier;
+    if (sample || (sample = draw_sample(data, wanted, err)))
+        *out = (batch){&sample->block, sample->rows, sample->count};
+    return err->status;
+}

@@ -1,0 +1,119 @@
+/* Import streams one epoch, as training would, into the shard writer. The spans are cut at fixed rows, so the
+ * shards are the same on any number of ranks. */
+#include "dataset/import.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "data/holdout.h"
+#include "data/labels.h"
+#include "dataset/loader.h"
+#include "dataset/shard_writer.h"
+#include <math.h>
+#include <string.h>
+
+typedef struct copier {
+    feed *rows;
+    int64_t total, spans;
+} copier;
+
+static span span_at(const copier *job, int64_t index)
+{
+    int64_t first = share_start(job->total, index, job->spans);
+    return (span){.first = first, .count = share_start(job->total, index + 1, job->spans) - first};
+}
+
+static easgd_status produce(void *self, int64_t first, size_t most, int64_t end, batch *out, error *err)
+{
+    copier *job = self;
+    int64_t index = share_holding(job->total, first, job->spans);
+    span work = span_at(job, index), next = span_at(job, index + 1);
+    feed_expect(job->rows, &work);
+    if (next.first < end)
+        feed_expect(job->rows, &next);
+    work.used = first - work.first;
+    return feed_take(job->rows, &work, MIN(most, (size_t)(work.count - work.used)), out, &(double){0}, err);
+}
+
+/* Labels that are numbers keep their values. Returns those of the classes as a new array, or NULL. */
+static double *choose_labels(const schema *layout, element_type *type, error *err)
+{
+    double *values = layout->numeric_classes ? allocate(layout->classes.count, sizeof *values, err) : NULL;
+    *type = layout->labels == LABELS_CLASSES ? ELEMENT_I32 : ELEMENT_F64;
+    for (size_t k = 0; values && k < layout->classes.count; k++) {
+        values[k] =
+            label_from_text(dictionary_text(&layout->classes, k), layout->classes.words[k].length).value;
+        if (values[k] != floor(values[k]) || fabs(values[k]) > INT32_MAX)
+            *type = ELEMENT_F64;
+    }
+    return values;
+}
+
+static void write_shards(const comm *world, dataset *data, const settings *options, shard_plan *plan,
+                         error *err)
+{
+    const schema *layout = dataset_schema(data);
+    copier job = {.total = dataset_rows(data)};
+    plan->rows = job.total;
+    plan->width = layout->width;
+    plan->sparse = layout->sparse;
+    plan->entries = dataset_entries(data);
+    plan->type = dataset_type(data);
+    plan->labelled = dataset_has_labels(data);
+    double *class_values = plan->labelled ? choose_labels(layout, &plan->label_type, err) : NULL;
+    plan->class_values = class_values;
+    plan->schema = schema_to_json(layout, err);
+    plan->produce = produce;
+    plan->self = &job;
+    if (!failed(err) && !feed_create(data, (uint64_t)options->seed, 1, &job.rows, err))
+        job.spans = (job.total - 1) / feed_span_rows(job.rows) + 1;
+    shards_write(world, plan, err);
+    plan->self = NULL;
+    feed_free(job.rows);
+    json_decref(plan->schema);
+    free(class_values);
+}
+
+/* Collective. The data that --like names, opened only for its schema. */
+static dataset *open_model_data(const comm *world, const settings *options, error *err)
+{
+    dataset *data = NULL;
+    text_list paths = {0};
+    text_list_add(&paths, options->like, err);
+    dataset_open(world, &(data_request){.paths = &paths, .options = options, .use = USE_COPYING}, &data, err);
+    text_list_free(&paths);
+    return data;
+}
+
+easgd_status import_data(const comm *world, const text_list *paths, const settings *options,
+                         const listener *audience, json_t **result, error *err)
+{
+    double start = clock_seconds();
+    if (!options->has.out)
+        fail(err, EASGD_ERR_INPUT, "import needs --out, the folder for the shards");
+    else if (!world->rank)
+        shards_check_output(options->out, options->force, err);
+    dataset *like =
+                !comm_agree(world, err) && options->has.like ? open_model_data(world, options, err) : NULL,
+            *data = NULL;
+    data_request request = {.paths = paths,
+                            .options = options,
+                            .use = USE_COPYING,
+                            .known = like ? dataset_schema(like) : NULL,
+                            .audience = audience};
+    shard_plan plan = {.path = options->out,
+                       .force = options->force,
+                       .shards = options->has.shards ? options->shards : 0,
+                       .audience = audience};
+    if (!failed(err) && !dataset_open(world, &request, &data, err))
+        write_shards(world, data, options, &plan, err);
+    if (!failed(err))
+        *result = json_pack(
+            "{ss ss* sI sI sI ss sb ss sI sf}", "status", "finished", "out",
+            is_utf8(options->out, strlen(options->out)) ? options->out : NULL, "shards",
+            (json_int_t)plan.shards, "rows", (json_int_t)plan.rows, "features", (json_int_t)plan.width,
+            "type", element_name(plan.type), "sparse", plan.sparse, "labels",
+            label_kind_names[plan.labelled ? dataset_schema(data)->labels : LABELS_NONE], "classes",
+            (json_int_t)dataset_schema(data)->classes.count, "seconds", clock_seconds() - start);
+    dataset_close(data);
+    dataset_close(like);
+    return err->status;
+}

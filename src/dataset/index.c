@@ -1,0 +1,398 @@
+/* Settling the schema and the pieces of a catalog, and reading a piece under that schema. */
+#include "dataset/index.h"
+#include "base/memory.h"
+#include "data/class_codes.h"
+#include "data/hash.h"
+#include "data/holdout.h"
+#include "data/input_limits.h"
+#include <math.h>
+#include <string.h>
+
+/* A span should mix at least the first number of pieces, and mixes the second if the format lets them be
+ * small. */
+enum { FEWEST_MIXED = 24, USUALLY_MIXED = 256, SMALLEST_PIECE = 1 << 10, LARGEST_PIECE = 1 << 18 };
+
+static void start_rules(const catalog_request *request, reading *rules, error *err)
+{
+    const text_list *missing = &rules->options->missing;
+    rules->known = request->known;
+    rules->piece_bytes = MIN(MAX(request->span_bytes / USUALLY_MIXED, SMALLEST_PIECE), LARGEST_PIECE);
+    if (request->known)
+        schema_copy(request->known, &rules->layout, err);
+    rules->layout.transposed = reading_is_transposed(rules);
+    rules->numeric_labels = labels_are_numbers(&rules->layout);
+    for (size_t i = 0; i < missing->count; i++)
+        text_list_add(&rules->layout.missing, missing->items[i], err);
+    for (size_t i = 0; i < rules->options->not_missing.count; i++)
+        text_list_add(&rules->layout.not_missing, rules->options->not_missing.items[i], err);
+}
+
+/* Collective. Ranks on different hosts may see different files under one name. */
+static void check_same_files(const comm *world, const catalog *files, error *err)
+{
+    uint64_t hash = files->source_count;
+    for (size_t i = 0; i < files->source_count; i++)
+        hash = hash_bytes(hash, &files->sources[i].file.size, sizeof(int64_t));
+    int64_t extremes[] = {(int64_t)(hash >> 1), -(int64_t)(hash >> 1)};
+    comm_reduce(world, REDUCE_MAX, ELEMENT_I64, extremes, COUNT_OF(extremes));
+    if (extremes[0] != -extremes[1])
+        fail(err, EASGD_ERR_INPUT, "the ranks see different files at %s; every host needs the same data",
+             files->sources->file.path);
+}
+
+/* Collective. */
+static void survey_and_decide(const comm *world, catalog *files, survey *found, error *err)
+{
+    const format *deciding = NULL;
+    for (size_t i = 0; i < files->source_count; i++)
+        deciding = files->sources[i].format->decide ? files->sources[i].format : deciding;
+    for (bool again = true; again && !catalog_survey(world, files, found, err);) {
+        again = false;
+        if (deciding)
+            deciding->decide(&files->rules, found, &again, err);
+        again &= !comm_agree(world, err);
+    }
+}
+
+static json_t *stored_columns(json_t *stored)
+{
+    return json_object_get(json_object_get(stored, "table"), "columns");
+}
+
+/* Shards that were imported from a table bring its columns along. Those of separate imports may code the same
+ * column differently, and then their features do not mean the same. */
+static bool same_features(json_t *columns, json_t *others)
+{
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        json_t *column = json_array_get(columns, i), *other = json_array_get(others, i);
+        json_t *levels = json_object_get(column, "levels");
+        if (!json_equal(json_object_get(column, "name"), json_object_get(other, "name")) ||
+            !json_equal(json_object_get(column, "role"), json_object_get(other, "role")) ||
+            (levels && !json_equal(levels, json_object_get(other, "levels"))))
+            return false;
+    }
+    return json_array_size(columns) == json_array_size(others);
+}
+
+static void adopt_stored_schema(catalog *files, label_kind *wanted, error *err)
+{
+    schema *layout = &files->rules.layout, stored = {0};
+    json_t *reference =
+        files->rules.known ? schema_to_json(layout, err) : json_incref(files->sources->stored_schema);
+    for (size_t i = 0; stored_columns(reference) && i < files->source_count; i++) {
+        json_t *columns = stored_columns(files->sources[i].stored_schema);
+        if (columns && !same_features(columns, stored_columns(reference)))
+            fail(err, EASGD_ERR_INPUT,
+                 "%s was imported with other columns or categories than %s; import it with --like, or give "
+                 "the table itself",
+                 files->sources[i].file.path,
+                 files->rules.known ? "the training data" : files->sources->file.path);
+    }
+    if (reference && !files->rules.known && !failed(err) && !schema_from_json(reference, &stored, err) &&
+        stored.width == files->sources->width) {
+        *wanted = *wanted == LABELS_AUTOMATIC && stored.labels != LABELS_NONE ? stored.labels : *wanted;
+        dictionary_free(&stored.classes);
+        schema replaced = *layout;
+        *layout = stored;
+        stored = replaced;
+    }
+    schema_free(&stored);
+    json_decref(reference);
+}
+
+static void settle_features(catalog *files, error *err)
+{
+    schema *layout = &files->rules.layout;
+    const source *first = files->sources, *end = first + files->source_count;
+    for (const source *from = first; from < end && !files->rules.known; from++) {
+        layout->sparse |= from->sparse;
+        layout->width = MAX(layout->width, from->width);
+    }
+    files->type = layout->sparse ? ELEMENT_F32 : ELEMENT_U8;
+    for (const source *from = first; from < end; from++) {
+        if (element_size(from->type) > element_size(files->type))
+            files->type = from->type;
+        if (!from->width || from->width == layout->width || (from->sparse && layout->sparse))
+            continue;
+        if (files->rules.known)
+            fail(err, EASGD_ERR_INPUT, "%s has %zu features in a row, but the model takes %zu",
+                 from->file.path, from->width, layout->width);
+        fail(err, EASGD_ERR_INPUT, "%s has %zu features in a row, but another file has %zu", from->file.path,
+             from->width, layout->width);
+    }
+    if (layout->width > MAX_FEATURES)
+        fail(err, EASGD_ERR_INPUT, "%s gives %zu features; the limit is %d", first->file.path, layout->width,
+             MAX_FEATURES);
+    if (!layout->width && !files->rules.vector)
+        fail(err, EASGD_ERR_INPUT, "%s has no features%s", first->file.path,
+             layout->column_count == 1 ? ": its lines have only one column"
+             : layout->column_count    ? ": every column but the label was dropped"
+                                       : "");
+}
+
+/* Labels that a known schema has no place for. Only rows that are scored may have them. */
+static void tell_unseen_labels(const catalog *files, const tally *seen, error *err)
+{
+    const reading *rules = &files->rules;
+    const char *path = files->sources->file.path;
+    char example[LABEL_TEXT_SIZE];
+    long long unseen = label_map_count_unseen(&rules->classes, seen, example);
+    bool predicting = rules->need == NEED_ALL_ROWS;
+    if (!unseen || !(predicting || rules->validating))
+        return;
+    if (rules->layout.labels == LABELS_TARGETS)
+        tell(predicting ? rules->audience : NULL,
+             "%s: %lld rows have a label that is no number, such as '%s', and are not scored", path, unseen,
+             example);
+    else if (rules->validating && unseen == files->rows)
+        fail(err, EASGD_ERR_INPUT,
+             "%s: the label '%s' was not seen in training, and nor was any other of its labels", path,
+             example);
+    else
+        tell(rules->audience,
+             "%s: %lld rows have a label that was not seen in training, such as '%s'; they count as wrong, "
+             "and add nothing to the loss",
+             path, unseen, example);
+}
+
+static void settle_labels(catalog *files, const tally *seen, label_kind wanted, error *err)
+{
+    reading *rules = &files->rules;
+    const source *first = files->sources, *bare = NULL;
+    bool any_inline = seen->counts.numbers || seen->counts.texts;
+    for (const source *from = first; from < first + files->source_count; from++) {
+        bool labelled = from->labels.present || (from->inline_labels && any_inline);
+        files->labelled |= labelled;
+        bare = bare || labelled ? bare : from;
+        if (from->labels.present && from->labels.rows != from->rows)
+            fail(err, EASGD_ERR_INPUT, "%s has %lld rows, but %s has %lld %s%s", from->file.path,
+                 (long long)from->rows,
+                 from->labels.name && !from->labels.owned_path ? from->labels.name : from->labels.file.path,
+                 (long long)from->labels.rows, rules->exact ? "values" : "labels",
+                 array_fits_transposed(&from->values, from->labels.rows) ||
+                         from->labels.rows == (int64_t)from->width
+                     ? "; it may need transposing, with --transpose"
+                     : "");
+        if (from->labels.present && from->labels.width != 1 && (rules->exact || wanted == LABELS_TARGETS))
+            fail(err, EASGD_ERR_INPUT, "%s has %zu values to predict in a row; there can be only one",
+                 from->labels.file.path, from->labels.width);
+        if (wanted == LABELS_AUTOMATIC && from->labels.present && from->labels.width > 1)
+            wanted = LABELS_CLASSES;
+    }
+    if (bare && (rules->need == NEED_LABELS || (rules->need == NEED_ANY_LABELS && files->labelled)))
+        fail(err, EASGD_ERR_INPUT, "%s has no %s: %s", bare->file.path,
+             rules->exact ? "right-hand side" : "labels",
+             rules->exact         ? "name its file with --rhs"
+             : bare->label_advice ? bare->label_advice
+                                  : "name their file with --labels");
+    if (rules->known)
+        files->labelled &= rules->layout.labels != LABELS_NONE;
+    else if (!files->labelled)
+        rules->layout.labels = LABELS_NONE;
+    if (rules->known || !files->labelled || failed(err))
+        return;
+    if (first->label_name && !rules->layout.label_name)
+        rules->layout.label_name = text_format(err, "%s", first->label_name);
+    char origin[ERROR_MESSAGE_SIZE];
+    snprintf(origin, sizeof origin, "%s: the label%s%.100s", first->file.path, first->label_name ? " " : "",
+             first->label_name ? first->label_name : "");
+    if (rules->options->legacy_reading && wanted == LABELS_AUTOMATIC && could_be_codes(seen))
+        wanted = LABELS_CLASSES;
+    labels_decide(seen, wanted, origin, rules->audience, &rules->layout, err);
+}
+
+/* Turns the pieces' counts of rows and lines into places. */
+static void place_pieces(catalog *files, survey *found, error *err)
+{
+    int64_t row = 0, line = 1;
+    for (size_t i = 0; i < found->piece_count; i++) {
+        piece *part = &found->pieces[i];
+        if (i && part->source != part[-1].source) {
+            row = 0;
+            line = 1;
+        }
+        int64_t lines = part->line;
+        part->first = row;
+        part->line = line;
+        line += lines;
+        row += part->rows;
+        files->sources[part->source].rows = row;
+        files->rows += part->rows;
+    }
+    if (!files->rows)
+        fail(err, EASGD_ERR_INPUT, "%s has no rows %s", files->sources->file.path,
+             found->counts.unlabelled ? "with a label" : "of data");
+}
+
+static void settle_span(const catalog_request *request, size_t row_bytes, catalog *files)
+{
+    size_t needed = 0;
+    for (const source *from = files->sources; from < files->sources + files->source_count; from++)
+        needed = MAX(needed, (size_t)MIN(from->values.chunk_rows, from->rows) * row_bytes * FEWEST_MIXED);
+    files->span_bytes = MAX(request->span_bytes, MIN(needed, request->span_limit));
+    files->chunks_cut = needed / 2 > files->span_bytes;
+}
+
+/* Keeps the pieces that have rows. Dense ones may be too large to mix, as whole chunks or once they are
+ * one-hot; those are cut, at the price of reading some bytes twice. */
+static void take_pieces(catalog *files, const survey *found, const catalog_request *request, error *err)
+{
+    const schema *layout = &files->rules.layout;
+    size_t row_bytes = layout->width * element_size(files->type) + sizeof(double), capacity = 0;
+    settle_span(request, row_bytes, files);
+    int64_t most_rows = (int64_t)MAX(1, files->span_bytes / FEWEST_MIXED / row_bytes);
+    for (const piece *whole = found->pieces; whole < found->pieces + found->piece_count; whole++) {
+        bool sparse = files->sources[whole->source].sparse;
+        int64_t cuts = sparse ? whole->rows > 0 : (whole->rows + most_rows - 1) / most_rows;
+        if (!reserve(&files->pieces, &capacity, files->piece_count + (size_t)cuts, sizeof *whole, err))
+            return;
+        for (int64_t k = 0; k < cuts; k++) {
+            piece *part = &files->pieces[files->piece_count++];
+            int64_t skip = share_start(whole->rows, k, cuts);
+            *part = *whole;
+            part->first += skip;
+            part->skip = whole->bytes ? (int32_t)skip : 0;
+            part->rows = share_start(whole->rows, k + 1, cuts) - skip;
+            part->entries = sparse ? whole->entries : part->rows * (int64_t)layout->width;
+            files->entries += part->entries;
+        }
+    }
+    files->piece_starts = allocate(files->piece_count + 1, sizeof *files->piece_starts, err);
+    for (size_t i = 0; i < files->piece_count && !failed(err); i++)
+        files->piece_starts[i + 1] = files->piece_starts[i] + files->pieces[i].rows;
+}
+
+easgd_status catalog_open(const comm *world, const comm *host, const catalog_request *request, catalog *files,
+                          error *err)
+{
+    survey found = {0};
+    label_kind wanted = request->labels;
+    pthread_mutex_init(&files->lock, NULL);
+    start_rules(request, &files->rules, err);
+    catalog_open_sources(host, request, files, err);
+    size_t columns = files->rules.layout.column_count;
+    if (!comm_agree(world, err))
+        check_same_files(world, files, err);
+    if (!failed(err))
+        survey_and_decide(world, files, &found, err);
+    if (!failed(err))
+        place_pieces(files, &found, err);
+    if (!failed(err))
+        adopt_stored_schema(files, &wanted, err);
+    if (!failed(err))
+        catalog_check_options(request, files, err);
+    if (!failed(err))
+        settle_features(files, err);
+    if (!failed(err))
+        settle_labels(files, &found.labels, wanted, err);
+    if (!failed(err) && !label_map_start(&files->rules.classes, &files->rules.layout, err))
+        take_pieces(files, &found, request, err);
+    if (!failed(err) && files->rules.known && files->labelled)
+        tell_unseen_labels(files, &found.labels, err);
+    if (!failed(err))
+        catalog_expect(files, 0, files->rows);
+    survey_free(&found, columns);
+    return comm_agree(world, err);
+}
+
+void catalog_release(catalog *files)
+{
+    for (size_t i = 0; i < files->source_count; i++)
+        source_close(&files->sources[i]);
+    spool_free(&files->rules.scratch);
+}
+
+void catalog_close(catalog *files)
+{
+    catalog_release(files);
+    free(files->sources);
+    free(files->pieces);
+    free(files->piece_starts);
+    free(files->rules.as_text);
+    label_map_free(&files->rules.classes);
+    schema_free(&files->rules.layout);
+    *files = (catalog){0};
+}
+
+row_buffer catalog_buffer(const catalog *files)
+{
+    return (row_buffer){.width = files->rules.layout.width,
+                        .type = files->type,
+                        .sparse = files->rules.layout.sparse,
+                        .labelled = files->labelled};
+}
+
+size_t catalog_row_bytes(const catalog *files)
+{
+    size_t size = element_size(files->type), label = files->labelled ? sizeof(double) : 0;
+    if (!files->rules.layout.sparse)
+        return files->rules.layout.width * size + label;
+    return (size_t)files->entries * (size + sizeof(int32_t)) / (size_t)files->rows + sizeof(int64_t) + label;
+}
+
+size_t catalog_find(const catalog *files, int64_t row)
+{
+    size_t low = 0, high = files->piece_count;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        *(files->piece_starts[middle] <= row ? &low : &high) = middle;
+    }
+    return low;
+}
+
+void catalog_expect(catalog *files, int64_t first, int64_t end)
+{
+    for (size_t i = 0; i < files->source_count; i++) {
+        files->sources[i].wanted_first = files->sources[i].wanted_end = 0;
+        source_rest(&files->sources[i]);
+    }
+    for (size_t i = first < end ? catalog_find(files, first) : files->piece_count;
+         i < files->piece_count && files->piece_starts[i] < end; i++) {
+        source *from = &files->sources[files->pieces[i].source];
+        from->wanted_first = from->wanted_end ? from->wanted_first : files->pieces[i].first;
+        from->wanted_end = files->pieces[i].first + files->pieces[i].rows;
+    }
+}
+
+/* Appends rows that are dense or sparse as the source's are. */
+static void read_as_stored(catalog *files, source *from, const piece *part, row_buffer *out, error *err)
+{
+    size_t first = out->count, rows = (size_t)part->rows;
+    if (row_buffer_reserve(out, rows, (size_t)part->entries, err))
+        return;
+    for (size_t i = 0; out->labelled && !from->labels.present && i < rows; i++)
+        out->labels[first + i] = NAN;
+    error cause = {0}; /* which a change to the file would explain better */
+    if (!from->format->read(from, &files->rules, part, out, &cause) && out->count != first + rows)
+        fail(&cause, EASGD_ERR_INPUT, "%s changed while it was being read", from->file.path);
+    if (out->labelled && from->labels.present && !failed(&cause))
+        label_array_read(&from->labels, &files->rules, part->first, rows, out->labels + first, &cause);
+    input_file_check_unchanged(&from->file, err);
+    if (from->labels.owned_path)
+        input_file_check_unchanged(&from->labels.file, err);
+    if (failed(&cause))
+        fail(err, cause.status, "%s", cause.message);
+}
+
+easgd_status catalog_read(catalog *files, size_t index, row_buffer *out, error *err)
+{
+    const piece *part = &files->pieces[index];
+    source *from = &files->sources[part->source];
+    pthread_mutex_lock(&files->lock);
+    if (files->awake && files->awake != from)
+        source_rest(files->awake);
+    files->awake = from;
+    if (from->sparse == out->sparse) {
+        read_as_stored(files, from, part, out, err);
+    } else {
+        row_buffer stored = {
+            .width = out->width, .type = from->type, .sparse = from->sparse, .labelled = out->labelled};
+        read_as_stored(files, from, part, &stored, err);
+        row_block block = row_buffer_view(&stored);
+        if (!failed(err))
+            row_buffer_append(out, &(batch){.block = &block, .count = block.count}, err);
+        row_buffer_free(&stored);
+    }
+    pthread_mutex_unlock(&files->lock);
+    return err->status;
+}

@@ -1,0 +1,72 @@
+/* The files of a dataset, opened and surveyed: one schema, and one list of pieces that any rank can read. */
+#pragma once
+
+#include "comm/comm.h"
+#include "formats/source.h"
+#include <pthread.h>
+
+typedef struct catalog_request {
+    const text_list *paths;
+    const text_list *label_paths; /* optional: one for each file */
+    const schema *known;          /* optional */
+    label_kind labels;
+
+    bool lone_files;   /* look for no label files by name, and pair none */
+    size_t span_bytes; /* the rows to be mixed at a time, which pieces must be small beside */
+    size_t span_limit; /* what a span may grow to, so that large chunks need not be cut */
+} catalog_request;
+
+/* Start one zeroed, but for the options, audience, need, exact, vector and memory of its rules. */
+typedef struct catalog {
+    reading rules;
+    source *sources;
+    size_t source_count;
+    piece *pieces;
+    size_t piece_count;
+    int64_t *piece_starts; /* piece_count + 1: the number of each piece's first row among all rows */
+    int64_t rows, entries; /* of sparse rows, at least as many as there are */
+    element_type type;
+    bool labelled;
+    size_t span_bytes; /* as settled */
+    bool chunks_cut;   /* so that a read in random order unpacks each several times */
+
+    pthread_mutex_t lock; /* around a read */
+    source *awake;        /* the one source that may have files open */
+} catalog;
+
+/* Collective, and agrees on err. `host` is the ranks of `world` on this host. Close the catalog either way.
+ */
+easgd_status catalog_open(const comm *world, const comm *host, const catalog_request *request, catalog *files,
+                          error *err);
+void catalog_close(catalog *files);
+
+/* Closes the files once their rows are in memory, and keeps what is known of them. */
+void catalog_release(catalog *files);
+
+/* An empty buffer for its rows. */
+row_buffer catalog_buffer(const catalog *files);
+
+/* The mean size of a row in such a buffer. */
+size_t catalog_row_bytes(const catalog *files);
+
+/* The piece that holds a row. */
+size_t catalog_find(const catalog *files, int64_t row);
+
+/* Says which rows this rank will read, for the formats that must gather them first. */
+void catalog_expect(catalog *files, int64_t first, int64_t end);
+
+/* Appends the rows of a piece. Threads take turns. */
+easgd_status catalog_read(catalog *files, size_t index, row_buffer *out, error *err);
+
+/* The steps of catalog_open that have files of their own. The first is collective over the host and the
+ * second over the world; neither need leave err agreed. */
+easgd_status catalog_open_sources(const comm *host, const catalog_request *request, catalog *files,
+                                  error *err);
+easgd_status catalog_survey(const comm *world, catalog *files, survey *found, error *err);
+easgd_status catalog_check_options(const catalog_request *request, const catalog *files, error *err);
+void survey_free(survey *found, size_t columns);
+
+/* Reads the vector in a file of any format as an array, which may be coded or one-hot. A binary file's array
+ * stays on disk, where `path` and `scratch` must outlive it. */
+easgd_status catalog_open_vector(const char *path, const reading *outer, spool *scratch, array *out,
+                                 error *err);

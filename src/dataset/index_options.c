@@ -1,0 +1,69 @@
+/* Options that mean nothing to the files at hand must not seem to have been obeyed. */
+#include "dataset/index.h"
+#include "formats/table/columns.h"
+#include <string.h>
+
+/* Shards may be given the options that they were imported with. Where labels have a file, --target and
+ * --missing are for that file. */
+static void refuse_column_options(const catalog_request *request, const catalog *files, error *err)
+{
+    const reading *rules = &files->rules;
+    const settings *options = rules->options;
+    size_t target = options->has.target ? table_find_column(&rules->layout, options->target) : NO_COLUMN;
+    if (rules->vector && options->has.target && target == NO_COLUMN && strcmp(options->target, "none") != 0)
+        fail(err, EASGD_ERR_INPUT, "the %s in %s, which has no column '%s' for --target",
+             request->labels == LABELS_TARGETS ? "right-hand side is" : "labels are",
+             files->sources->file.path, options->target);
+    if (rules->known || rules->vector || source_is_table(files->sources))
+        return;
+    bool target_used =
+        request->label_paths || (target != NO_COLUMN && rules->layout.columns[target].role == COLUMN_LABEL);
+    const char *option = options->ignore.count        ? "ignore"
+                         : options->categorical.count ? "categorical"
+                         : options->numeric.count     ? "numeric"
+                         : options->missing.count && !rules->layout.column_count && !request->label_paths
+                             ? "missing"
+                         : options->has.target && !target_used ? "target"
+                                                               : NULL;
+    if (option)
+        fail(err, EASGD_ERR_INPUT, "--%s %s of a table, and the format of %s is %s; %s", option,
+             strcmp(option, "missing") ? "picks a column" : "marks cells", files->sources->file.path,
+             files->sources->format->name,
+             rules->layout.column_count ? "import the table again with that option"
+             : rules->exact             ? "its right-hand side can be named with --y or --rhs"
+                                        : "its labels can be named with --y or --labels");
+}
+
+static void refuse_array_options(const catalog *files, error *err)
+{
+    const settings *options = files->rules.options;
+    const source *first = files->sources;
+    bool hdf5 = false, arrays = false, y_is_file = false;
+    for (const source *from = first; from < first + files->source_count; from++) {
+        hdf5 |= source_is_hdf5(from);
+        arrays |= from->format == &npy_format || (source_is_hdf5(from) && !from->sparse);
+        y_is_file |= from->labels.owned_path && !strcmp(from->labels.owned_path, options->y);
+    }
+    if (options->transpose && !arrays)
+        fail(err, EASGD_ERR_INPUT, "--transpose is for dense HDF5 and NumPy arrays, which %s is not",
+             first->file.path);
+    if (!hdf5 && (options->x.count || (options->has.y && !y_is_file)))
+        fail(err, EASGD_ERR_INPUT, "--%s names a dataset of an HDF5 file, and the format of %s is %s%s",
+             options->x.count ? "x" : "y", first->file.path, first->format->name,
+             source_is_table(first) ? "; pick its columns with --target and --ignore" : "");
+}
+
+easgd_status catalog_check_options(const catalog_request *request, const catalog *files, error *err)
+{
+    const reading *rules = &files->rules;
+    const settings *options = rules->options;
+    refuse_column_options(request, files, err);
+    if (rules->known || rules->vector)
+        return err->status;
+    refuse_array_options(files, err);
+    if (options->has.label_kind && request->labels != LABELS_AUTOMATIC &&
+        strcmp(options->label_kind, label_kind_names[request->labels]) != 0)
+        fail(err, EASGD_ERR_INPUT, "--label-kind is %s, but the other options call for %s",
+             options->label_kind, label_kind_names[request->labels]);
+    return err->status;
+}

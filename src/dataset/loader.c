@@ -1,0 +1,294 @@
+/* Rows for the steps of a worker.
+ *
+ * Resident rows are dealt one by one. For streamed rows, each epoch lines the pieces up in an order of its
+ * own. A span gets the rows under its positions on that line, shuffled. One thread reads the next span while
+ * the worker uses the last. */
+#include "dataset/loader.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "dataset/dataset_parts.h"
+#include <signal.h>
+#include <string.h>
+
+typedef enum window_state { WINDOW_FREE, WINDOW_WANTED, WINDOW_READING, WINDOW_READY } window_state;
+
+/* The rows of one span. */
+typedef struct window {
+    window_state state;
+    int64_t first, count;
+    int64_t turn; /* of its announcement */
+    row_buffer buffer;
+    row_block block;
+    int64_t *rows; /* of the block, for each position */
+    size_t row_capacity;
+    error failure;
+} window;
+
+/* The resident rows at some positions. */
+typedef struct dealing {
+    int64_t first, *rows;
+    size_t count;
+} dealing;
+
+struct feed {
+    dataset *data;
+    uint64_t seed;
+    dealing taken, peeked;
+    bool in_strings;
+    int64_t span_rows;
+
+    window windows[2], *current;
+    int64_t turns;
+    pthread_t reader;
+    bool started, closing;
+    pthread_mutex_t lock; /* around the states, turns and `closing` */
+    pthread_cond_t changed;
+
+    /* The reader's place on the line. */
+    piece_order order;
+    int64_t epoch, position; /* of the piece at `place`, within that epoch */
+    size_t place;
+};
+
+easgd_status feed_create(dataset *data, uint64_t seed, size_t most, feed **out, error *err)
+{
+    const row_store *store = data->store;
+    bool resident = dataset_resident(data);
+    double row_bytes = (double)(catalog_row_bytes(&store->files) + sizeof(int64_t));
+    double kept = (double)dataset_rows(data) / (double)store->files.rows; /* held-out rows are read along */
+    size_t fitting = (size_t)(kept * (double)store->files.rules.memory / 2 / row_bytes);
+    *out = NULL;
+    if (!resident && most > MAX(fitting, 1))
+        return fail(err, EASGD_ERR_INPUT,
+                    "a batch of %zu rows does not fit in %zu MiB beside the one being read; lower --batch to "
+                    "%zu, or raise --memory",
+                    most, store->files.rules.memory >> 20, MAX(fitting, 1));
+    feed *rows = allocate(1, sizeof *rows, err);
+    if (!rows)
+        return err->status;
+    *rows = (feed){.data = data,
+                   .seed = seed,
+                   .epoch = -1,
+                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                   .changed = PTHREAD_COND_INITIALIZER};
+    rows->windows[0].buffer = rows->windows[1].buffer = catalog_buffer(&store->files);
+    if (resident) {
+        rows->taken.rows = allocate(most, sizeof(int64_t), err);
+        rows->peeked.rows = allocate(most, sizeof(int64_t), err);
+    } else {
+        rows->span_rows = (int64_t)MAX(most, MIN((size_t)(kept * (double)store->files.span_bytes / row_bytes),
+                                                 (size_t)dataset_rows(data)));
+    }
+    if (failed(err))
+        feed_free(rows);
+    else
+        *out = rows;
+    return err->status;
+}
+
+void feed_in_strings(feed *rows) { rows->in_strings = true; }
+
+int64_t feed_span_rows(const feed *rows) { return rows->span_rows; }
+
+static bool is_closing(feed *rows)
+{
+    pthread_mutex_lock(&rows->lock);
+    bool closing = rows->closing;
+    pthread_mutex_unlock(&rows->lock);
+    return closing;
+}
+
+/* Reads the rows at the positions from `first` up to `end` of one epoch. */
+static void read_positions(feed *rows, int64_t epoch, int64_t first, int64_t end, row_buffer *buffer,
+                           int64_t *out, error *err)
+{
+    if (epoch != rows->epoch || first < rows->position) {
+        rows->order = piece_order_start(rows->data->store->files.piece_count, rows->seed, (uint64_t)epoch);
+        rows->epoch = epoch;
+        rows->position = 0;
+        rows->place = 0;
+    }
+    for (int64_t next = first; next < end && !failed(err);) {
+        size_t index = piece_order_at(&rows->order, rows->place);
+        int64_t start = dataset_piece_start(rows->data, index),
+                size = dataset_piece_start(rows->data, index + 1) - start;
+        if (next >= rows->position + size) {
+            rows->position += size;
+            rows->place++;
+            continue;
+        }
+        int64_t stop = MIN(end, rows->position + size);
+        if (is_closing(rows))
+            fail(err, EASGD_ERR_IO, "the feed was closed");
+        else
+            dataset_read_piece(rows->data, index, start + next - rows->position,
+                               start + stop - rows->position, buffer, out + (next - first), err);
+        next = stop;
+    }
+}
+
+static void fill_window(feed *rows, window *into)
+{
+    const catalog *files = &rows->data->store->files;
+    int64_t epoch_rows = dataset_rows(rows->data);
+    error *err = &into->failure;
+    *err = (error){0};
+    into->buffer.count = 0;
+    /* The pieces at both ends are read whole. */
+    double room = (double)into->count * (double)files->rows / (double)epoch_rows +
+                  4.0 * (double)files->rows / (double)files->piece_count;
+    if (!into->buffer.row_capacity)
+        row_buffer_reserve(&into->buffer, (size_t)room,
+                           (size_t)(room * (double)files->entries / (double)files->rows), err);
+    reserve(&into->rows, &into->row_capacity, (size_t)into->count, sizeof *into->rows, err);
+    for (int64_t done = 0; done < into->count && !failed(err);) {
+        int64_t position = into->first + done, first = position % epoch_rows,
+                count = MIN(into->count - done, epoch_rows - first);
+        read_positions(rows, position / epoch_rows, first, first + count, &into->buffer, into->rows + done,
+                       err);
+        rows_shuffle(into->rows + done, failed(err) ? 0 : (size_t)count, rows->seed, (uint64_t)position);
+        done += count;
+    }
+    into->block = row_buffer_view(&into->buffer);
+}
+
+static void *read_ahead(void *self)
+{
+    feed *rows = self;
+    pthread_mutex_lock(&rows->lock);
+    while (!rows->closing) {
+        window *next = NULL;
+        for (window *each = rows->windows; each < rows->windows + COUNT_OF(rows->windows); each++)
+            next = each->state == WINDOW_WANTED && (!next || each->turn < next->turn) ? each : next;
+        if (!next) {
+            pthread_cond_wait(&rows->changed, &rows->lock);
+            continue;
+        }
+        next->state = WINDOW_READING;
+        pthread_mutex_unlock(&rows->lock);
+        fill_window(rows, next);
+        pthread_mutex_lock(&rows->lock);
+        next->state = WINDOW_READY;
+        pthread_cond_broadcast(&rows->changed);
+    }
+    pthread_mutex_unlock(&rows->lock);
+    return NULL;
+}
+
+/* Signals stay with the thread that acts on them. */
+static void start_reader(feed *rows)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    rows->started = !pthread_create(&rows->reader, NULL, read_ahead, rows);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static bool holds(const window *some, const span *work)
+{
+    return some && some->state != WINDOW_FREE && some->first == work->first && some->count == work->count;
+}
+
+/* The span's window. A new span takes the place of the one that was announced longest ago. Called under the
+ * lock. */
+static window *announce(feed *rows, const span *work)
+{
+    window *windows = rows->windows, *oldest = &windows[windows[1].turn < windows[0].turn];
+    if (holds(&windows[0], work) || holds(&windows[1], work))
+        return &windows[holds(&windows[1], work)];
+    while (oldest->state == WINDOW_READING)
+        pthread_cond_wait(&rows->changed, &rows->lock);
+    rows->current = rows->current == oldest ? NULL : rows->current;
+    oldest->state = WINDOW_WANTED;
+    oldest->first = work->first;
+    oldest->count = work->count;
+    oldest->turn = ++rows->turns;
+    if (!rows->started)
+        start_reader(rows);
+    pthread_cond_broadcast(&rows->changed);
+    return oldest;
+}
+
+void feed_expect(feed *rows, const span *work)
+{
+    if (!rows->span_rows || !work->count)
+        return;
+    pthread_mutex_lock(&rows->lock);
+    announce(rows, work);
+    pthread_mutex_unlock(&rows->lock);
+}
+
+static easgd_status await_window(feed *rows, const span *work, double *read_seconds, error *err)
+{
+    double start = clock_seconds();
+    pthread_mutex_lock(&rows->lock);
+    window *wanted = announce(rows, work);
+    while (rows->started && wanted->state != WINDOW_READY)
+        pthread_cond_wait(&rows->changed, &rows->lock);
+    pthread_mutex_unlock(&rows->lock);
+    *read_seconds += clock_seconds() - start;
+    if (!rows->started)
+        return fail(err, EASGD_ERR_MEMORY, "cannot start a thread to read the data");
+    if (failed(&wanted->failure))
+        return fail(err, wanted->failure.status, "%s", wanted->failure.message);
+    rows->current = wanted;
+    return EASGD_OK;
+}
+
+static batch deal(const feed *rows, const span *work, size_t count, dealing *into)
+{
+    const dataset *data = rows->data;
+    if (into->first != work->first + work->used || into->count != count) {
+        *into = (dealing){work->first + work->used, into->rows, count};
+        (rows->in_strings ? deal_strings : deal_rows)(rows->seed, dataset_rows(data), into->first, count,
+                                                      into->rows);
+        for (size_t i = 0; data->subset.strata && i < count; i++)
+            into->rows[i] = subset_row(&data->subset, into->rows[i]);
+    }
+    return (batch){&data->store->resident.block, into->rows, count};
+}
+
+batch feed_peek(feed *rows, const span *work, size_t count)
+{
+    count = MIN(count, (size_t)(work->count - work->used));
+    if (!rows->span_rows)
+        return deal(rows, work, count, &rows->peeked);
+    window *held = rows->current;
+    return holds(held, work) ? (batch){&held->block, held->rows + work->used, count} : (batch){0};
+}
+
+easgd_status feed_take(feed *rows, const span *work, size_t count, batch *out, double *read_seconds,
+                       error *err)
+{
+    if (!rows->span_rows) {
+        dealing spare = rows->taken;
+        rows->taken = rows->peeked;
+        rows->peeked = spare;
+        *out = deal(rows, work, count, &rows->taken);
+        return EASGD_OK;
+    }
+    if (!holds(rows->current, work) && await_window(rows, work, read_seconds, err))
+        return err->status;
+    *out = (batch){&rows->current->block, rows->current->rows + work->used, count};
+    return EASGD_OK;
+}
+
+void feed_free(feed *rows)
+{
+    if (!rows)
+        return;
+    pthread_mutex_lock(&rows->lock);
+    rows->closing = true;
+    pthread_cond_broadcast(&rows->changed);
+    pthread_mutex_unlock(&rows->lock);
+    if (rows->started)
+        pthread_join(rows->reader, NULL);
+    for (size_t i = 0; i < COUNT_OF(rows->windows); i++) {
+        row_buffer_free(&rows->windows[i].buffer);
+        free(rows->windows[i].rows);
+    }
+    free(rows->taken.rows);
+    free(rows->peeked.rows);
+    free(rows);
+}

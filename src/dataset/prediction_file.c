@@ -1,0 +1,192 @@
+/* Writing /prediction and /probability, or the first as a NumPy array, a block of rows at a time. */
+#include "dataset/prediction_file.h"
+#include "base/memory.h"
+#include "data/labels.h"
+#include "dataset/data_paths.h"
+#include "formats/hdf5/library.h"
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+enum { BLOCK_BYTES = 1 << 22, NPY_HEADER_BYTES = 128 };
+
+prediction_format prediction_format_of(const char *path, error *err)
+{
+    static const char *const others[] = {".npz", ".gz", ".zip",  ".parquet", ".xlsx",
+                                         ".mat", ".nc", ".json", ".mtx"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (text_ends_with(path, others[i]))
+            fail(err, EASGD_ERR_INPUT, "predictions cannot be written as %s; end --out in .csv, .h5 or .npy",
+                 others[i]);
+    return is_hdf5_name(path)             ? PREDICTIONS_HDF5
+           : text_ends_with(path, ".npy") ? PREDICTIONS_NPY
+                                          : PREDICTIONS_CSV;
+}
+
+typedef enum stored_kind { STORED_REAL, STORED_WHOLE, STORED_TEXT } stored_kind;
+
+typedef struct writer {
+    const dictionary *classes;
+    FILE *records;
+    size_t width, block_rows; /* doubles in a record, and records in a block */
+    double *block;
+
+    stored_kind kind;  /* of a prediction */
+    size_t size;       /* its bytes */
+    char *of_class;    /* classes x size */
+    char *predictions; /* block_rows x size */
+} writer;
+
+static double class_value(const dictionary *classes, size_t k)
+{
+    return label_from_text(dictionary_text(classes, k), classes->words[k].length).value;
+}
+
+/* Returns the number of code points, and writes them unless `out` is NULL. */
+static size_t widen_to_utf32(const char *text, char *out)
+{
+    size_t count = 0;
+    for (const unsigned char *at = (const unsigned char *)text; *at; count++) {
+        uint32_t point = *at < 0x80 ? *at : *at & (0x7fU >> __builtin_clz(~((uint32_t)*at << 24)));
+        while ((*++at & 0xc0) == 0x80)
+            point = point << 6 | (*at & 0x3fU);
+        if (out)
+            memcpy(out + count * sizeof point, &point, sizeof point);
+    }
+    return count;
+}
+
+/* Text is UTF-32 of one length for NumPy, and pointers for HDF5. */
+static void store_classes(writer *self, const schema *layout, prediction_format file_kind, error *err)
+{
+    const dictionary *classes = self->classes;
+    self->kind = !classes->count ? STORED_REAL : layout->numeric_classes ? STORED_WHOLE : STORED_TEXT;
+    size_t longest = 1;
+    for (size_t k = 0; k < classes->count; k++) {
+        double value = class_value(classes, k);
+        if (self->kind == STORED_WHOLE && (value != floor(value) || fabs(value) >= 0x1p63))
+            self->kind = STORED_REAL;
+        longest = MAX(longest, widen_to_utf32(dictionary_text(classes, k), NULL));
+    }
+    self->size = self->kind != STORED_TEXT ? 8 : file_kind == PREDICTIONS_NPY ? 4 * longest : sizeof(char *);
+    self->of_class = allocate(classes->count, self->size, err);
+    for (size_t k = 0; k < classes->count && !failed(err); k++) {
+        const char *name = dictionary_text(classes, k);
+        char *to = self->of_class + k * self->size;
+        if (self->kind != STORED_TEXT)
+            elements_convert(1, ELEMENT_F64, &(double){class_value(classes, k)},
+                             self->kind == STORED_WHOLE ? ELEMENT_I64 : ELEMENT_F64, to);
+        else if (file_kind == PREDICTIONS_NPY)
+            widen_to_utf32(name, to);
+        else
+            memcpy(to, (const void *)&name, sizeof name);
+    }
+}
+
+/* Fills the predictions, and leaves the probabilities in the block as count x classes. */
+static easgd_status read_block(writer *self, size_t count, error *err)
+{
+    size_t classes = self->classes->count;
+    if (fread(self->block, self->width * sizeof(double), count, self->records) != count)
+        return fail(err, EASGD_ERR_IO, "cannot read the predictions back from their temporary file");
+    for (size_t i = 0; i < count; i++) {
+        const double *record = self->block + i * self->width;
+        memcpy(self->predictions + i * self->size,
+               classes ? self->of_class + (size_t)*record * self->size : (const char *)record, self->size);
+        memmove(self->block + i * classes, record + 1, classes * sizeof(double));
+    }
+    return EASGD_OK;
+}
+
+static void write_npy(writer *self, size_t rows, FILE *stream, error *err)
+{
+    enum { PREFIX_BYTES = 10 };
+    char description[NPY_HEADER_BYTES];
+    snprintf(description, sizeof description,
+             "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%zu,), }",
+             __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>', "fiU"[self->kind],
+             self -> kind == STORED_TEXT ? self -> size / 4 : self -> size, rows);
+    fprintf(stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, NPY_HEADER_BYTES - PREFIX_BYTES, 0,
+            NPY_HEADER_BYTES - PREFIX_BYTES - 1, description);
+    for (size_t count; (count = MIN(rows, self->block_rows)) && !read_block(self, count, err); rows -= count)
+        fwrite(self->predictions, self->size, count, stream);
+}
+
+static hid_t create_dataset(hid_t file, const char *name, hid_t type, size_t rows, size_t columns)
+{
+    hid_t space = H5Screate_simple(columns ? 2 : 1, (hsize_t[]){rows, columns}, NULL);
+    hid_t dataset = H5Dcreate2(file, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    H5Sclose(space);
+    return dataset;
+}
+
+static bool write_rows(hid_t dataset, hid_t type, size_t first, size_t count, const void *values)
+{
+    hsize_t start[2] = {first}, sizes[2];
+    hid_t space = H5Dget_space(dataset);
+    int rank = H5Sget_simple_extent_dims(space, sizes, NULL);
+    sizes[0] = count;
+    hid_t memory = H5Screate_simple(rank, sizes, NULL);
+    bool written = H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, sizes, NULL) >= 0 &&
+                   H5Dwrite(dataset, type, memory, space, H5P_DEFAULT, values) >= 0;
+    H5Sclose(memory);
+    H5Sclose(space);
+    return written;
+}
+
+static bool write_datasets(writer *self, size_t rows, hid_t file, error *err)
+{
+    size_t classes = self->classes->count;
+    hid_t type = self->kind == STORED_TEXT
+                     ? hdf5_text_type()
+                     : H5Tcopy(self->kind == STORED_WHOLE ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE);
+    hid_t prediction = create_dataset(file, "prediction", type, rows, 0), probability = H5I_INVALID_HID;
+    bool written = true;
+    if (classes) {
+        probability = create_dataset(file, "probability", H5T_NATIVE_DOUBLE, rows, classes);
+        hid_t names = create_dataset(file, "classes", type, classes, 0);
+        written = write_rows(names, type, 0, classes, self->of_class);
+        written &= H5Dclose(names) >= 0;
+    }
+    for (size_t first = 0, count; written && (count = MIN(rows - first, self->block_rows)); first += count)
+        written = !read_block(self, count, err) &&
+                  write_rows(prediction, type, first, count, self->predictions) &&
+                  (!classes || write_rows(probability, H5T_NATIVE_DOUBLE, first, count, self->block));
+    written &= H5Dclose(prediction) >= 0;
+    written &= !classes || H5Dclose(probability) >= 0;
+    H5Tclose(type);
+    return written;
+}
+
+static void write_hdf5(writer *self, size_t rows, const draft *out, error *err)
+{
+    hdf5_enter();
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_file_locking(access, false, true);
+    hid_t file = H5Fcreate(out->draft_path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    bool written = file >= 0 && write_datasets(self, rows, file, err);
+    if (H5Fclose(file) < 0 || !written)
+        fail(err, EASGD_ERR_IO, "cannot write %s: %s", out->path, strerror(errno));
+    H5Pclose(access);
+    hdf5_leave();
+}
+
+easgd_status prediction_file_write(prediction_format kind, const schema *layout, FILE *records, int64_t rows,
+                                   const draft *out, error *err)
+{
+    writer self = {.classes = &layout->classes, .records = records, .width = 1 + layout->classes.count};
+    store_classes(&self, layout, kind, err);
+    self.block_rows = MAX(1, BLOCK_BYTES / (self.width * sizeof(double) + self.size));
+    self.block = allocate(self.block_rows, self.width * sizeof(double), err);
+    self.predictions = allocate(self.block_rows, self.size, err);
+    if (fflush(records) != 0 || fseek(records, 0, SEEK_SET) != 0)
+        fail(err, EASGD_ERR_IO, "cannot keep predictions in a temporary file: %s", strerror(errno));
+    if (!failed(err) && kind == PREDICTIONS_NPY)
+        write_npy(&self, (size_t)rows, out->stream, err);
+    else if (!failed(err))
+        write_hdf5(&self, (size_t)rows, out, err);
+    free(self.of_class);
+    free(self.block);
+    free(self.predictions);
+    return err->status;
+}

@@ -1,0 +1,117 @@
+/* Loading a catalog into a host's shared memory. */
+#include "dataset/resident.h"
+#include "base/memory.h"
+#include "data/holdout.h"
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* The block's arrays, to be written. */
+typedef struct arrays {
+    char *values;
+    int64_t *starts;
+    int32_t *columns;
+    double *labels;
+} arrays;
+
+static size_t whole_lines(size_t bytes) { return (bytes + 63) / 64 * 64; }
+
+/* Maps pages in one call, which is several times quicker than a fault for each. Old kernels refuse,
+ * harmlessly. */
+static void map_pages(void *start, size_t size, bool writing)
+{
+    enum { POPULATE_READ = 22, POPULATE_WRITE = 23 };
+    size_t lead = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)start - lead, size + lead, writing ? POPULATE_WRITE : POPULATE_READ);
+}
+
+static void copy_bytes(void *to, const void *from, size_t size)
+{
+    map_pages(to, size, true);
+    memcpy(to, from, size);
+}
+
+/* Puts a piece's rows at `row`, and their entries at `entry`. The start of a row is written as the end of the
+ * row before it. */
+static void place_piece(const row_buffer *rows, int64_t row, int64_t entry, const arrays *to)
+{
+    size_t size = element_size(rows->type),
+           entries = rows->sparse ? (size_t)rows->starts[rows->count] : rows->count * rows->width;
+    copy_bytes(to->values + (size_t)entry * size, rows->values, entries * size);
+    if (rows->labelled)
+        memcpy(to->labels + row, rows->labels, rows->count * sizeof *to->labels);
+    if (rows->sparse)
+        copy_bytes(to->columns + entry, rows->columns, entries * sizeof *to->columns);
+    for (size_t i = 1; rows->sparse && i <= rows->count; i++)
+        to->starts[(size_t)row + i] = entry + rows->starts[i];
+}
+
+static void load_share(catalog *files, int part, int parts, const arrays *to, error *err)
+{
+    size_t first = (size_t)share_start((int64_t)files->piece_count, part, parts),
+           end = (size_t)share_start((int64_t)files->piece_count, part + 1, parts);
+    row_buffer rows = catalog_buffer(files);
+    int64_t entry = 0;
+    catalog_expect(files, files->piece_starts[first], files->piece_starts[end]);
+    for (size_t i = 0; i < end && !failed(err); entry += files->pieces[i++].entries) {
+        rows.count = 0;
+        if (i < first || catalog_read(files, i, &rows, err))
+            continue;
+        if (rows.sparse && rows.starts[rows.count] > files->pieces[i].entries)
+            fail(err, EASGD_ERR_INPUT, "%s changed while it was being read", files->awake->file.path);
+        else
+            place_piece(&rows, files->piece_starts[i], entry, to);
+        tell_progress(files->rules.audience, (double)(i - first) / (double)(end - first), "reading %s",
+                      files->awake->file.path);
+    }
+    row_buffer_free(&rows);
+}
+
+/* A sparse piece that had fewer entries than the survey allowed for leaves a gap behind it. */
+static void close_gaps(const catalog *files, const arrays *to)
+{
+    size_t size = element_size(files->type);
+    int64_t placed = 0;
+    for (size_t i = 0; i < files->piece_count; placed += files->pieces[i++].entries) {
+        int64_t first = files->piece_starts[i], end = files->piece_starts[i + 1], wanted = to->starts[first];
+        size_t entries = (size_t)(to->starts[end] - placed);
+        if (wanted == placed)
+            continue;
+        memmove(to->values + (size_t)wanted * size, to->values + (size_t)placed * size, entries * size);
+        memmove(to->columns + wanted, to->columns + placed, entries * sizeof *to->columns);
+        for (int64_t row = first + 1; row <= end; row++)
+            to->starts[row] -= placed - wanted;
+    }
+}
+
+easgd_status resident_load(const comm *host, catalog *files, resident_rows *out, error *err)
+{
+    bool sparse = files->rules.layout.sparse;
+    size_t rows = (size_t)files->rows, entries = (size_t)files->entries;
+    size_t labels_at = whole_lines(entries * element_size(files->type));
+    size_t starts_at = labels_at + whole_lines(files->labelled ? rows * sizeof(double) : 0);
+    size_t columns_at = starts_at + whole_lines(sparse ? (rows + 1) * sizeof(int64_t) : 0);
+    if (host_memory_create(host, columns_at + whole_lines(sparse ? entries * sizeof(int32_t) : 0),
+                           &out->memory, err))
+        return err->status;
+    char *bytes = out->memory.bytes;
+    arrays to = {.values = bytes,
+                 .labels = files->labelled ? (void *)(bytes + labels_at) : NULL,
+                 .starts = sparse ? (void *)(bytes + starts_at) : NULL,
+                 .columns = sparse ? (void *)(bytes + columns_at) : NULL};
+    bool shared = out->memory.shared;
+    load_share(files, shared ? host->rank : 0, shared ? host->size : 1, &to, err);
+    if (!comm_agree(host, err) && sparse && (!shared || !host->rank))
+        close_gaps(files, &to);
+    if (!failed(err) && shared && host->size > 1)
+        map_pages(bytes, out->memory.size, false);
+    comm_barrier(host);
+    out->block = (row_block){.count = rows,
+                             .width = files->rules.layout.width,
+                             .type = files->type,
+                             .values = to.values,
+                             .starts = to.starts,
+                             .columns = to.columns,
+                             .labels = to.labels};
+    return err->status;
+}

@@ -1,0 +1,13 @@
+/* All rows of a catalog in memory, held once by the ranks of a host. */
+#pragma once
+
+#include "comm/host_memory.h"
+#include "dataset/index.h"
+
+typedef struct resident_rows {
+    host_memory memory;
+    row_block block;
+} resident_rows;
+
+/* Collective over the ranks of a host, each of which reads a share. Agrees on err among them. */
+easgd_status resident_load(const comm *host, catalog *files, resident_rows *out, error *err);

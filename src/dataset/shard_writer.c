@@ -1,0 +1,189 @@
+/* Writing a set of shards with all ranks. They go into a draft beside the output, which one rename publishes.
+ */
+#include "dataset/shard_writer.h"
+#include "base/file.h"
+#include "base/lock.h"
+#include "base/memory.h"
+#include "base/stop.h"
+#include "base/text.h"
+#include "data/holdout.h"
+#include "dataset/data_paths.h"
+#include "dataset/shard_file.h"
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { SHARD_BYTES = 128 << 20, SMALLEST_SPLIT_BYTES = 16 << 20, MOST_SHARDS = 100000 };
+
+static int is_shard(const struct dirent *entry) { return !fnmatch("shard-[0-9]*.h5", entry->d_name, 0); }
+static int is_entry(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, ".") && strcmp(entry->d_name, "..");
+}
+
+/* Counts a folder's entries that pass the test, and adds their paths to `paths` unless that is NULL. Negative
+ * if it cannot be read. */
+static int visit_folder(const char *folder, int (*test)(const struct dirent *), text_list *paths, error *err)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, test, NULL);
+    for (int i = 0; i < count; i++) {
+        char *path = paths ? text_format(err, "%s/%s", folder, entries[i]->d_name) : NULL;
+        if (path)
+            text_list_add(paths, path, err);
+        free(path);
+        free(entries[i]);
+    }
+    if (count >= 0)
+        free((void *)entries);
+    return count;
+}
+
+static void remove_shards(const char *folder)
+{
+    text_list shards = {0};
+    visit_folder(folder, is_shard, &shards, &(error){0});
+    for (size_t i = 0; i < shards.count; i++)
+        unlink(shards.items[i]);
+    text_list_free(&shards);
+    rmdir(folder);
+}
+
+/* The path without links and final slashes, so that its draft is beside it and on its file system. */
+static void resolve(const char *path, char out[PATH_MAX])
+{
+    if (realpath(path, out))
+        return;
+    char bare[PATH_MAX];
+    snprintf(bare, sizeof bare, "%s", path);
+    for (size_t length = strlen(bare); length > 1 && bare[length - 1] == '/';)
+        bare[--length] = '\0';
+    file_resolve(bare, out);
+}
+
+/* A new string. */
+static char *draft_folder_of(const char *resolved, error *err)
+{
+    const char *name = strrchr(resolved, '/') ? strrchr(resolved, '/') + 1 : resolved;
+    return text_format(err, "%.*s.%s.draft", (int)(name - resolved), resolved, name);
+}
+
+void shards_list_replaced(const char *path, text_list *files, error *err)
+{
+    char folder[PATH_MAX];
+    resolve(path, folder);
+    char *draft_folder = draft_folder_of(folder, err);
+    visit_folder(folder, is_shard, files, err);
+    if (draft_folder)
+        visit_folder(draft_folder, is_shard, files, err);
+    free(draft_folder);
+}
+
+easgd_status shards_check_output(const char *path, bool force, error *err)
+{
+    char folder[PATH_MAX];
+    resolve(path, folder);
+    if (is_hdf5_name(path) || !file_exists(folder))
+        return file_check_output(folder, force, err);
+    int entries = visit_folder(folder, is_entry, NULL, err);
+    if (entries < 0)
+        return fail(err, EASGD_ERR_INPUT, "%s exists, and cannot be the folder for the shards: %s", path,
+                    strerror(errno));
+    if (entries > visit_folder(folder, is_shard, NULL, err))
+        return fail(err, EASGD_ERR_INPUT,
+                    "the folder %s exists and holds other files than shards; name a new or empty one", path);
+    if (entries && !force)
+        return fail(err, EASGD_ERR_INPUT, "%s already holds shards; give --force to replace them", path);
+    return EASGD_OK;
+}
+
+/* A power of two, so that the usual numbers of ranks share the work evenly. */
+static int64_t choose_count(const shard_plan *plan)
+{
+    double bytes = (double)plan->rows * (double)shard_row_bytes(plan);
+    int64_t count = 1;
+    while (2 * count <= MOST_SHARDS &&
+           bytes / (double)count > (count < 4 ? SMALLEST_SPLIT_BYTES : SHARD_BYTES))
+        count *= 2;
+    return MIN(count, plan->rows);
+}
+
+static void write_my_shards(const comm *world, const shard_plan *plan, const char *draft_folder, error *err)
+{
+    /* Rank 0 reports the progress, so it gets the larger share. */
+    int64_t first = plan->shards - share_start(plan->shards, world->size - world->rank, world->size);
+    int64_t end = plan->shards - share_start(plan->shards, world->size - world->rank - 1, world->size);
+    for (int64_t k = first; k < end && !failed(err); k++) {
+        char *path = text_format(err, "%s/shard-%05lld.h5", draft_folder, (long long)k);
+        if (path)
+            shard_file_write(path, plan, share_start(plan->rows, k, plan->shards),
+                             share_start(plan->rows, k + 1, plan->shards),
+                             share_start(plan->rows, first, plan->shards),
+                             share_start(plan->rows, end, plan->shards), err);
+        free(path);
+    }
+}
+
+/* Old shards change places with the new in one step, or in two where the file system cannot do that. */
+static void publish(const char *draft_folder, const char *path, bool one_file, error *err)
+{
+    char *other = text_format(err, one_file ? "%s/shard-00000.h5" : "%s-old", draft_folder);
+    if (!other)
+        return;
+    int result = rename(one_file ? other : draft_folder, path);
+    if (result && !one_file && (errno == ENOTEMPTY || errno == EEXIST) &&
+        (result = renameat2(AT_FDCWD, draft_folder, AT_FDCWD, path, RENAME_EXCHANGE)) &&
+        !(result = rename(path, other)) && !(result = rename(draft_folder, path)))
+        remove_shards(other);
+    if (result)
+        fail(err, EASGD_ERR_IO, "cannot put the shards at %s: %s", path, strerror(errno));
+    free(other);
+}
+
+static void check_plan(shard_plan *plan, error *err)
+{
+    bool one_file = is_hdf5_name(plan->path);
+    if (one_file && plan->shards > 1)
+        fail(err, EASGD_ERR_INPUT, "%s names one file, but --shards asks for %lld; name a folder", plan->path,
+             (long long)plan->shards);
+    if (plan->shards > plan->rows)
+        fail(err, EASGD_ERR_INPUT, "--shards %lld is more than the %lld rows", (long long)plan->shards,
+             (long long)plan->rows);
+    if (!plan->shards)
+        plan->shards = one_file ? 1 : choose_count(plan);
+}
+
+easgd_status shards_write(const comm *world, shard_plan *plan, error *err)
+{
+    char path[PATH_MAX];
+    resolve(plan->path, path);
+    char *draft_folder = draft_folder_of(path, err);
+    claim held = {0};
+    check_plan(plan, err);
+    bool owner = !world->rank && !failed(err) && !shards_check_output(plan->path, plan->force, err) &&
+                 !claim_take(&held, path, err);
+    stop_hold_signals();
+    if (owner) {
+        remove_shards(draft_folder); /* of a job that was killed */
+        if (mkdir(draft_folder, 0777))
+            fail(err, EASGD_ERR_IO, "cannot make the folder %s: %s", draft_folder, strerror(errno));
+    }
+    if (!comm_agree(world, err))
+        write_my_shards(world, plan, draft_folder, err);
+    if (owner && !failed(err))
+        file_wait_for_folder(path);
+    if (!comm_agree(world, err) && owner && !shards_check_output(plan->path, plan->force, err))
+        publish(draft_folder, path, is_hdf5_name(plan->path), err);
+    if (owner)
+        remove_shards(draft_folder);
+    claim_release(&held);
+    free(draft_folder);
+    comm_agree(world, err);
+    stop_release_signals();
+    return err->status;
+}

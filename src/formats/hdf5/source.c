@@ -1,0 +1,260 @@
+/* HDF5 files as sources: opening the chosen datasets as an array, a sparse matrix or a table. */
+#include "base/memory.h"
+#include "data/input_limits.h"
+#include "formats/hdf5/choice.h"
+#include "formats/hdf5/storage.h"
+#include "formats/hdf5/table.h"
+#include <string.h>
+
+/* The signature is at the start, or after a user block of 512 bytes or a doubling of that. */
+static bool hdf5_recognise(const char *head, size_t size)
+{
+    for (size_t at = 0; at + 8 <= size; at = at ? 2 * at : 512)
+        if (!memcmp(head + at, "\x89HDF\r\n\x1a\n", 8))
+            return true;
+    return false;
+}
+
+/* Version 0.1.0 read packed numbers as they were stored, and its models expect that. */
+static bool reads_as_stored(const reading *rules)
+{
+    return rules->options->legacy_reading ||
+           (rules->known && rules->layout.feature_path && !rules->layout.unpacked);
+}
+
+static void open_array(hdf5_opening *state, const char *name, bool transposed, array *out, error *err)
+{
+    const reading *rules = state->rules;
+    if (hdf5_array_open(state->file, &state->from->file, name, rules->memory / 8, transposed, out, err))
+        return;
+    if (out->item.kind == ITEM_UTF8)
+        hdf5_array_code_strings(out, err);
+    if ((out->packing.scaled || out->packing.masked) && reads_as_stored(rules)) {
+        tell(rules->audience,
+             "%s: the packing and fill values of %s are ignored, as they were by the easgd that read the "
+             "training data; train again to apply them",
+             out->file.path, name);
+        out->packing = (packing){0};
+    }
+}
+
+/* Gives codes the names in a dataset of strings or numbers. */
+static void name_codes(hdf5_opening *state, const char *categories, array *codes, error *err)
+{
+    array list = {0};
+    open_array(state, categories, false, &list, err);
+    for (int64_t i = 0; i < list.rows && !failed(err); i++) {
+        double value;
+        char digits[NUMBER_TEXT_SIZE];
+        if (list.width != 1 || array_read(&list, i, 1, ELEMENT_F64, &value, err))
+            break;
+        const char *text =
+            list.coded ? dictionary_text(&list.names, (size_t)value) : number_text(value, digits);
+        dictionary_add(&codes->names, text, strlen(text), 0, err);
+    }
+    if ((int64_t)codes->names.count != list.rows)
+        fail(err, EASGD_ERR_INPUT, "%s: %s is not a list of different names", state->from->file.path,
+             categories);
+    codes->coded = true;
+    array_free(&list);
+}
+
+/* AnnData keeps a categorical column as a group of codes and categories; before 0.8, as codes with their
+ * categories in a group beside them. */
+static void open_named(hdf5_opening *state, const char *name, bool transposed, array *out, error *err)
+{
+    const char *leaf = strrchr(name, '/') + 1;
+    bool group = hdf5_object_type(state->file, name) == H5I_GROUP;
+    char *codes = text_format(err, group ? "%s/codes" : "%s", name);
+    char *categories = group ? text_format(err, "%s/categories", name)
+                             : text_format(err, "%.*s__categories/%s", (int)(leaf - name), name, leaf);
+    if (!failed(err))
+        open_array(state, codes, transposed, out, err);
+    if (!failed(err) && !out->coded && hdf5_object_type(state->file, categories) == H5I_DATASET)
+        name_codes(state, categories, out, err);
+    free(codes);
+    free(categories);
+}
+
+static bool is_transposed(const hdf5_opening *state)
+{
+    return !state->shard && reading_is_transposed(state->rules);
+}
+
+static void open_labels(hdf5_opening *state, const char *name, error *err)
+{
+    source *from = state->from;
+    array *labels = &from->labels;
+    from->label_name = text_format(err, "%s", name);
+    open_named(state, name, false, labels, err);
+    if (!failed(err) && is_transposed(state) && array_fits_transposed(labels, from->rows)) {
+        array_free(labels);
+        open_named(state, name, true, labels, err);
+    }
+    if (from->rows != 1)
+        array_stand_upright(labels);
+    if (!failed(err) && !labels->coded && !state->rules->exact && !state->rules->options->legacy_reading &&
+        !labels_are_numbers(&state->rules->layout))
+        hdf5_array_code_enumeration(labels, err);
+}
+
+/* An imported shard has its schema beside the rows. Labels that were text are numbers of its classes. */
+static void read_stored_schema(hdf5_opening *state, error *err)
+{
+    source *from = state->from;
+    if (hdf5_object_type(state->file, "schema") != H5I_DATASET)
+        return;
+    hid_t dataset = H5Dopen2(state->file, "schema", H5P_DEFAULT);
+    char *text = hdf5_read_string(dataset, err);
+    H5Dclose(dataset);
+    schema stored = {0};
+    error cause = {0};
+    if (text && schema_from_json(from->stored_schema = json_loads(text, 0, NULL), &stored, &cause))
+        fail(err, cause.status, "%s: %s", from->file.path, cause.message);
+    if (stored.classes.count && !stored.numeric_classes && from->labels.present && !from->labels.coded &&
+        !strcmp(from->label_name, "/y")) {
+        from->labels.coded = true;
+        from->labels.names = stored.classes;
+        stored.classes = (dictionary){0};
+    }
+    schema_free(&stored);
+    free(text);
+}
+
+static void check_version(hdf5_opening *state, error *err)
+{
+    int64_t version = hdf5_integer_attribute(state->file, "shard_version");
+    if (version > SHARD_VERSION)
+        fail(err, EASGD_ERR_INPUT,
+             "%s is a shard of format %lld, and this easgd reads up to %d; use a newer easgd",
+             state->from->file.path, (long long)version, SHARD_VERSION);
+}
+
+/* Opens each name, or each member of a dataset of records. Returns whether there was such a dataset. */
+static bool open_columns(hdf5_opening *state, const text_list *features, hdf5_columns *out, error *err)
+{
+    bool records = false;
+    for (size_t i = 0; i < features->count; i++) {
+        size_t before = out->names.count;
+        hdf5_list_members(state->file, features->items[i], &out->names, err);
+        records |= out->names.count > before;
+        if (out->names.count == before)
+            text_list_add(&out->names, features->items[i], err);
+    }
+    out->arrays = allocate(out->names.count + 1, sizeof *out->arrays, err);
+    for (size_t i = 0; i < out->names.count && !failed(err); i++) {
+        array *column = &out->arrays[out->count++];
+        open_named(state, out->names.items[i], is_transposed(state), column, err);
+        if (!failed(err) && !column->coded &&
+            (out->names.count > 1 || (state->rules->vector && !state->rules->exact)))
+            hdf5_array_code_enumeration(column, err);
+        if (!failed(err) && column->rows != out->arrays->rows)
+            fail(err, EASGD_ERR_INPUT, "%s: %s has %lld rows, but %s has %lld", state->from->file.path,
+                 out->names.items[0], (long long)out->arrays->rows, out->names.items[i],
+                 (long long)column->rows);
+    }
+    if (!failed(err))
+        state->from->rows = out->arrays->rows;
+    return records;
+}
+
+/* One array is a table too if it may have missing cells; the first file decides that for all. */
+static bool is_table(const hdf5_opening *state, const hdf5_columns *columns)
+{
+    const reading *rules = state->rules;
+    const schema *layout = &rules->layout;
+    if (hdf5_has_columns(columns))
+        return true;
+    if (state->shard || rules->vector || columns->arrays->coded)
+        return false;
+    if (rules->known || layout->feature_path)
+        return layout->table_paths.count && !layout->named_columns;
+    bool gaps = columns->arrays->packing.masked || state->from->labels.packing.masked ||
+                rules->options->missing.count;
+    return gaps && columns->arrays->width < MAX_COLUMNS;
+}
+
+static void open_dense(hdf5_opening *state, hdf5_columns *columns, error *err)
+{
+    state->from->values = *columns->arrays;
+    columns->count = 0;
+    dense_array_adopt(state->from, state->rules, err);
+}
+
+/* What later files, and those of prediction, are to be read by. */
+static void remember_choice(hdf5_opening *state, const text_list *features, const char *labels, error *err)
+{
+    reading *rules = state->rules;
+    schema *layout = &rules->layout;
+    if (rules->known || layout->feature_path)
+        return;
+    layout->feature_path = text_format(err, "%s", features->items[0]);
+    layout->unpacked = !rules->options->legacy_reading;
+    for (size_t i = 0; source_is_table(state->from) && i < features->count; i++)
+        text_list_add(&layout->table_paths, features->items[i], err);
+    if (!state->shard && !rules->vector && !rules->options->x.count)
+        hdf5_tell_others(state, features->items[0], labels, err);
+}
+
+static void open_features(hdf5_opening *state, const text_list *features, error *err)
+{
+    source *from = state->from;
+    reading *rules = state->rules;
+    hdf5_columns columns = {0};
+    bool sparse = features->count == 1 && hdf5_object_type(state->file, features->items[0]) == H5I_GROUP;
+    if (sparse)
+        hdf5_sparse_open(state->file, features->items[0], from, rules, err);
+    else
+        columns.records = open_columns(state, features, &columns, err);
+    bool labelled = !failed(err) && rules->need != NEED_NO_LABELS && !rules->vector;
+    char *labels =
+        labelled ? hdf5_choose_labels(state, features, !sparse && hdf5_has_columns(&columns), err) : NULL;
+    if (labels && !failed(err))
+        open_labels(state, labels, err);
+    if (!sparse && !failed(err) &&
+        !hdf5_check_written(columns.arrays, columns.count, &from->labels, rules->audience, err)) {
+        if (is_table(state, &columns))
+            hdf5_table_open(&columns, from, rules, err);
+        else
+            open_dense(state, &columns, err);
+    }
+    if (!failed(err))
+        remember_choice(state, features, labels, err);
+    hdf5_columns_free(&columns);
+    free(labels);
+}
+
+static void open_contents(hdf5_opening *state, error *err)
+{
+    text_list features = {0};
+    state->shard = H5Aexists(state->file, "shard_version") > 0;
+    check_version(state, err);
+    if (!failed(err) && !hdf5_choose_features(state, &features, err))
+        open_features(state, &features, err);
+    if (!failed(err) && state->shard && !strcmp(features.items[0], "/x"))
+        read_stored_schema(state, err);
+    text_list_free(&features);
+}
+
+static easgd_status hdf5_open(source *from, reading *rules, error *err)
+{
+    if (from->file.unpacked)
+        return fail(err, EASGD_ERR_INPUT, "%s is HDF5 inside gzip or a pipe; unpack it into a file",
+                    from->file.path);
+    hdf5_enter();
+    hdf5_register_lzf();
+    hdf5_opening state = {.file = hdf5_open_file(from->file.path, err), .from = from, .rules = rules};
+    if (state.file >= 0) {
+        open_contents(&state, err);
+        H5Fclose(state.file);
+    }
+    hdf5_contents_free(&state.contents);
+    hdf5_leave();
+    return err->status;
+}
+
+const format hdf5_format = {.name = "HDF5",
+                            .recognise = hdf5_recognise,
+                            .open = hdf5_open,
+                            .survey = dense_array_survey,
+                            .read = dense_array_read};

@@ -1,0 +1,169 @@
+/* Telling formats apart by their first bytes, and what the readers of text share. */
+#include "formats/source.h"
+#include "base/memory.h"
+#include <math.h>
+#include <string.h>
+
+/* In the order in which they are tried. Any other text is a table. */
+static const format *const formats[] = {&hdf5_format,          &npy_format,    &idx_format,
+                                        &matrix_market_format, &libsvm_format, &table_format};
+
+/* Files that people take for data, and what to do about them. */
+static const struct foreign_file {
+    const char *magic, *verdict;
+} foreign_files[] = {
+    {"version https://git-lfs", "a Git LFS pointer, not the data; fetch that with 'git lfs pull'"},
+    {"/annex/objects/", "a git-annex pointer, not the data; fetch that with 'git annex get'"},
+    {"MATLAB 5.0", "a MATLAB file of version 5 to 7, which is not HDF5; write it with save -v7.3"},
+    {"PK\3\4", "a zip archive, as .npz and .xlsx files are; unpack it, or save its table as CSV"},
+    {"\xd0\xcf\x11\xe0", "an Excel workbook; save its table as CSV"},
+    {"PAR1", "a Parquet file; write it as CSV or HDF5"},
+    {"BZh9", "compressed with bzip2; unpack it with bunzip2"},
+    {"\xfd"
+     "7zXZ",
+     "compressed with xz; unpack it with unxz"},
+    {"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it with unzstd"},
+    {"\xff\xfe", "UTF-16 text; give --encoding utf-16"},
+    {"\xfe\xff", "UTF-16 text; give --encoding utf-16"},
+    {"\x0e\x03\x13\x01", "an HDF4 file; convert it with h4toh5"},
+    {"<!DOCTYPE", "a web page, not the data; download the raw file"},
+    {"<!doctype", "a web page, not the data; download the raw file"},
+    {"<html", "a web page, not the data; download the raw file"},
+    {"<?xml", "XML; write its table as CSV"},
+    {"{\"", "JSON; write its table as CSV"},
+    {"[{", "JSON; write its table as CSV"},
+    {"[[", "JSON; write its table as CSV"},
+    {"{\n", "JSON; write its table as CSV"},
+    {"{\r", "JSON; write its table as CSV"},
+    {"[\n", "JSON; write its table as CSV"},
+    {"[\r", "JSON; write its table as CSV"},
+    {"\x80\x04", "a Python pickle; write its table as CSV"},
+    {"\x80\x05", "a Python pickle; write its table as CSV"},
+    {"<table", "an HTML table; write it as CSV"},
+    {"@relation", "an ARFF file; write its table as CSV"},
+    {"@RELATION", "an ARFF file; write its table as CSV"},
+};
+
+static void choose_format(source *from, const char *head, size_t size, error *err)
+{
+    const char *path = from->file.path, *start = head + strspn(head, " \r\n");
+    size_t mark = strncmp(head, "\xef\xbb\xbf", 3) ? 0 : 3;
+    from->empty = (int64_t)(mark + strspn(head + mark, " \r\n")) == from->file.size;
+    if (from->empty)
+        fail(err, EASGD_ERR_INPUT, "%s is empty", path);
+    if (!strncmp(head, "CDF", 3) && head[3] && strchr("\1\2\5", head[3]))
+        fail(err, EASGD_ERR_INPUT,
+             "%s is a classic netCDF file, which is not HDF5; convert it with: nccopy -k nc4 %s converted.nc",
+             path, path);
+    for (size_t i = 0; i < COUNT_OF(foreign_files); i++)
+        if (!strncmp(start, foreign_files[i].magic, strlen(foreign_files[i].magic)))
+            fail(err, EASGD_ERR_INPUT, "%s is %s", path, foreign_files[i].verdict);
+    for (size_t i = 0; i < COUNT_OF(formats) && !from->format; i++)
+        if (formats[i]->recognise(head, size))
+            from->format = formats[i];
+    if (!from->format)
+        fail(err, EASGD_ERR_INPUT,
+             "%s is neither UTF-8 text nor an HDF5, NumPy or IDX file; name another encoding of text with "
+             "--encoding",
+             path);
+}
+
+easgd_status source_recognise(source *from, error *err)
+{
+    size_t size = (size_t)MIN(from->file.size, HEAD_BYTES);
+    char *head = allocate(size + 64, 1, err);
+    if (head && !input_file_read(&from->file, 0, head, size, err))
+        choose_format(from, head, size, err);
+    free(head);
+    input_file_rest(&from->file);
+    from->rows = -1;
+    from->type = ELEMENT_F64;
+    return err->status;
+}
+
+bool source_is_table(const source *from) { return from->format->decide == table_format.decide; }
+
+bool source_is_hdf5(const source *from) { return !strcmp(from->format->name, hdf5_format.name); }
+
+bool reading_is_transposed(const reading *rules)
+{
+    const settings *options = rules->options;
+    return !rules->vector && (options->transpose || (rules->layout.transposed && !options->given.transpose));
+}
+
+void source_rest(source *from)
+{
+    input_file_rest(&from->file);
+    array_rest(&from->values);
+    array_rest(&from->labels);
+    if (from->state && from->format->rest)
+        from->format->rest(from);
+}
+
+void source_close(source *from)
+{
+    source_rest(from);
+    if (from->state && from->format->close)
+        from->format->close(from);
+    array_free(&from->values);
+    array_free(&from->labels);
+    json_decref(from->stored_schema);
+    free(from->state);
+    free(from->label_name);
+    free(from->label_advice);
+    free(from->file.path);
+    *from = (source){0};
+}
+
+easgd_status survey_add_piece(survey *found, const piece *part, error *err)
+{
+    if (reserve(&found->pieces, &found->piece_capacity, found->piece_count + 1, sizeof *part, err))
+        found->pieces[found->piece_count++] = *part;
+    return err->status;
+}
+
+easgd_status survey_text(text_cursor *at, int64_t end, const reading *rules, record_surveyor *count,
+                         void *self, survey *found, error *err)
+{
+    int64_t step = (int64_t)rules->piece_bytes;
+    for (int64_t start; (start = text_offset(at)) < end && text_has_line(at, err);) {
+        int64_t cut = (start / step + 1) * step, first_line = at->line;
+        piece part = {.offset = start};
+        do
+            count(self, at, &part, err);
+        while (text_offset(at) < cut && text_has_line(at, err));
+        part.bytes = text_offset(at) - start;
+        part.line = at->line - first_line;
+        survey_add_piece(found, &part, err);
+        tell_progress(rules->audience, (double)text_offset(at) / (double)MIN(end, at->file->size),
+                      "surveying %s", at->file->path);
+    }
+    return err->status;
+}
+
+bool find_label(const reading *rules, const raw_label *label, double *out)
+{
+    *out = label_map_find(&rules->classes, label);
+    if (!isnan(*out))
+        return true;
+    bool predicting = rules->known && rules->need == NEED_ALL_ROWS;
+    if (!label->length && isnan(label->value))
+        return rules->need == NEED_ALL_ROWS;
+    if (label->length && !is_utf8(label->text, label->length))
+        return false;
+    if (rules->layout.labels != LABELS_CLASSES)
+        return predicting;
+    *out = predicting ? LABEL_UNSEEN : NAN;
+    return predicting || rules->validating;
+}
+
+easgd_status take_label(const reading *rules, const raw_label *label, const text_cursor *at, int64_t line,
+                        row_buffer *out, error *err)
+{
+    if (!find_label(rules, label, &out->labels[out->count])) {
+        char place[ERROR_MESSAGE_SIZE];
+        snprintf(place, sizeof place, "%s:%lld", at->file->path, (long long)line);
+        label_refuse(&rules->classes, label, place, err);
+    }
+    return err->status;
+}

@@ -1,0 +1,268 @@
+/* Deciding from a survey whether each column holds numbers, categories or nothing of use, and saying so. */
+#include "base/memory.h"
+#include "data/decimal.h"
+#include "data/input_limits.h"
+#include "data/spelling.h"
+#include "formats/table/columns.h"
+#include <math.h>
+
+enum { MOST_NOTES = 30 };
+
+static bool is_number(const char *text, size_t length)
+{
+    double value;
+    return table_parse_number(text, length, '.', &value) || table_parse_number(text, length, ',', &value);
+}
+
+static bool starts_with_currency(const char *word)
+{
+    static const char *const starts[] = {"USD", "EUR", "GBP", "CHF", "JPY", "INR",
+                                         "US$", "R$",  "A$",  "C$",  "Rs"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (!strncmp(word, starts[i], strlen(starts[i])))
+            return true;
+    return false;
+}
+
+/* Whether most of the words are numbers that were not read as such: with the same text around each, or with
+ * the other decimal mark. Text before a whole number is that of a code, such as C12, unless it is a currency.
+ */
+static bool holds_dressed_numbers(const tally *seen)
+{
+    const char *first = NULL, *first_unit = NULL;
+    size_t dressed = 0;
+    for (size_t i = 0; i < seen->words.count; i++) {
+        const char *word = dictionary_text(&seen->words, i);
+        size_t lead = strcspn(word, "0123456789+-");
+        size_t length = strspn(word + lead, "0123456789+-., ");
+        const char *unit = word + lead + length;
+        bool marked = strcspn(word + lead, ".,") + 1 < length;
+        if (!is_number(word + lead, length) || !(marked || (lead ? starts_with_currency(word) : *unit)))
+            continue;
+        first = first ? first : word;
+        first_unit = first_unit ? first_unit : unit;
+        dressed += !strncmp(word, first, lead) && !strcmp(unit, first_unit);
+    }
+    bool bare = first && !*first_unit && strspn(first, "0123456789+-.,");
+    return first && 10 * dressed >= 9 * seen->words.count &&
+           (bare || seen->words.count > 12 || tally_is_identifier(seen, seen->words.count));
+}
+
+/* Databases fold PassengerId to one case, and then only its mean tells it from "paid" or "acid": that of the
+ * row numbers from 0 or 1, of which a few may have been left out. */
+static bool counts_rows(const char *name, const struct tally_counts *counts, int64_t left_out)
+{
+    double rows = (double)counts->numbers, excess = (counts->sum + counts->sum_error) / rows - (rows - 1) / 2;
+    return text_ends_with(name, "id") && rows > 20 && !counts->fractions && !counts->missing && excess >= 0 &&
+           excess <= 1 + MIN((double)left_out, rows / 50);
+}
+
+static bool has_leading_zeros(const tally *seen) { return seen->counts.padded && !seen->counts.fractions; }
+
+/* Postal codes and the like. Amounts of a fixed width seldom recur, and most of them are padded. */
+static bool holds_codes(const tally *seen)
+{
+    bool many = seen->words.count > MAX_AUTOMATIC_LEVELS || tally_is_identifier(seen, seen->words.count);
+    return has_leading_zeros(seen) && !(many && 2 * seen->counts.padded > seen->counts.numbers);
+}
+
+/* A column of flawed numbers stays one of numbers, so that reading it names the line of the first flaw. */
+static column_role choose_role(const reading *rules, size_t column, const survey *found)
+{
+    const tally *seen = &found->columns[column];
+    size_t distinct = seen->words.count, distinct_texts = 0;
+    if (table_column_is_listed(&rules->layout, column, &rules->options->categorical))
+        return COLUMN_CATEGORY;
+    if (table_column_is_listed(&rules->layout, column, &rules->options->numeric))
+        return COLUMN_NUMBER;
+    if (!seen->counts.texts && holds_codes(seen) && !rules->options->legacy_reading)
+        return distinct > MAX_AUTOMATIC_LEVELS || tally_is_identifier(seen, distinct) ? COLUMN_DROPPED
+                                                                                      : COLUMN_CATEGORY;
+    if (!seen->counts.texts && seen->counts.numbers)
+        return (table_column_is_key(&rules->layout, column)
+                    ? !seen->counts.fractions && tally_is_identifier(seen, distinct)
+                    : counts_rows(rules->layout.columns[column].name, &seen->counts,
+                                  found->counts.unlabelled))
+                   ? COLUMN_DROPPED
+                   : COLUMN_NUMBER;
+    for (size_t i = 0; seen->counts.numbers && i < distinct; i++)
+        distinct_texts += !is_number(dictionary_text(&seen->words, i), seen->words.words[i].length);
+    if (!table_column_is_key(&rules->layout, column) &&
+        (tally_is_flawed_numbers(seen, distinct, distinct_texts) || holds_dressed_numbers(seen)))
+        return COLUMN_NUMBER;
+    return !distinct || distinct > MAX_AUTOMATIC_LEVELS ||
+                   (seen->counts.texts && tally_is_identifier(seen, distinct))
+               ? COLUMN_DROPPED
+               : COLUMN_CATEGORY;
+}
+
+easgd_status table_refuse_encoding(const schema_column *column, error *err)
+{
+    return fail(err, EASGD_ERR_INPUT,
+                "column '%s' holds text that is not UTF-8; name its encoding with --encoding", column->name);
+}
+
+static void take_levels(schema_column *column, const tally *seen, const listener *audience, error *err)
+{
+    int64_t missing = seen->counts.missing + seen->counts.numbers + seen->counts.texts;
+    if (seen->counts.overflows || seen->words.count > MAX_LEVELS)
+        fail(err, EASGD_ERR_INPUT,
+             "column '%s' has more than %d different values, which is the limit for a category", column->name,
+             MAX_LEVELS);
+    for (size_t i = 0; i < seen->words.count && !failed(err); i++) {
+        const char *word = dictionary_text(&seen->words, i);
+        if (!is_utf8(word, seen->words.words[i].length))
+            table_refuse_encoding(column, err);
+        missing -= seen->words.words[i].uses;
+    }
+    spellings_merge(&seen->words, column->name, audience, &column->levels, err);
+    if (missing)
+        dictionary_add(&column->levels, "", 0, 0, err);
+    dictionary_sort(&column->levels, err);
+    spellings_index(&column->levels, &column->spellings, err);
+}
+
+static void decide_column(reading *rules, size_t index, const survey *found, error *err)
+{
+    const tally *seen = &found->columns[index];
+    schema_column *column = &rules->layout.columns[index];
+    column->role = choose_role(rules, index, found);
+    if (column->role == COLUMN_CATEGORY)
+        take_levels(column, seen, rules->audience, err);
+    double mean = (seen->counts.sum + seen->counts.sum_error) / (double)seen->counts.numbers;
+    column->fill = isfinite(mean) ? mean : 0;
+}
+
+/* False if there is nothing to say. */
+static bool tell_column(const listener *audience, const reading *rules, const schema_column *column,
+                        const tally *seen)
+{
+    long long missing = seen->counts.missing, texts = seen->counts.texts;
+    if (column->role == COLUMN_NUMBER && missing && !isnan(column->fill))
+        tell(audience, "column '%s': %lld missing, filled with the mean %.6g", column->name, missing,
+             column->fill);
+    else if (rules->known && column->role == COLUMN_CATEGORY && texts)
+        tell(audience,
+             "column '%s': %lld cells hold a value not seen in training, such as '%.40s', and count as none "
+             "of its categories",
+             column->name, texts, dictionary_text(&seen->words, 0));
+    else if (!rules->known && column->role == COLUMN_CATEGORY)
+        tell(audience, "column '%s': %zu categories, one-hot%s%s", column->name, column->levels.count,
+             dictionary_find(&column->levels, "", 0) < 0 ? "" : ", one of them for missing cells",
+             !texts && has_leading_zeros(seen) ? "; leading zeros make it codes (--numeric keeps it a number)"
+                                               : "");
+    else if (!rules->known && column->role == COLUMN_DROPPED && seen->words.count)
+        tell(audience,
+             "column '%s': dropped as an identifier or free text, with %s%zu different values (--categorical "
+             "keeps it%s)",
+             column->name, seen->counts.overflows || seen->words.count > MAX_AUTOMATIC_LEVELS ? "over " : "",
+             MIN(seen->words.count, MAX_AUTOMATIC_LEVELS),
+             texts || !has_leading_zeros(seen) ? "" : ", and --numeric makes it a number");
+    else if (!rules->known && column->role == COLUMN_DROPPED)
+        tell(audience, "column '%s': dropped, %s", column->name,
+             missing ? "as it is empty"
+             : table_column_is_listed(&rules->layout, (size_t)(column - rules->layout.columns),
+                                      &rules->options->ignore)
+                 ? "as asked"
+                 : "as it numbers the rows");
+    else
+        return false;
+    return true;
+}
+
+static void tell_columns(const reading *rules, const survey *found)
+{
+    const schema *layout = &rules->layout;
+    size_t notes = 0, roles[COLUMN_DROPPED + 1] = {0};
+    for (size_t j = 0; j < layout->column_count; j++) {
+        roles[layout->columns[j].role]++;
+        notes += tell_column(notes < MOST_NOTES ? rules->audience : NULL, rules, &layout->columns[j],
+                             &found->columns[j]);
+    }
+    if (notes > MOST_NOTES)
+        tell(rules->audience, "and %zu more such columns, which the schema lists", notes - MOST_NOTES);
+    if (!rules->known && !rules->exact)
+        tell(rules->audience, "%zu columns: %zu numeric, %zu categorical, %zu dropped", layout->column_count,
+             roles[COLUMN_NUMBER], roles[COLUMN_CATEGORY], roles[COLUMN_DROPPED]);
+    const char *word = found->counts.missing_label;
+    if (*word && found->labels.counts.texts)
+        tell(rules->audience,
+             "%lld rows without a label are left out; if '%s' is a class, give --not-missing %s",
+             (long long)found->counts.unlabelled, word, word);
+    else if (found->counts.unlabelled)
+        tell(rules->audience, "%lld rows without a label are left out", (long long)found->counts.unlabelled);
+    if (found->counts.empty_rows)
+        tell(rules->audience, "%lld rows with every cell empty are left out",
+             (long long)found->counts.empty_rows);
+    if (found->counts.total_rows == 1)
+        tell(rules->audience, "the row of totals at the end is left out");
+    else if (found->counts.total_rows)
+        tell(rules->audience, "%lld rows of totals at the end are left out",
+             (long long)found->counts.total_rows);
+}
+
+static void tell_likelier_label(const reading *rules)
+{
+    static const char *const names[] = {"label", "target", "class", "y"};
+    const schema *layout = &rules->layout;
+    size_t column = NO_COLUMN;
+    for (size_t i = 0; i < COUNT_OF(names) && column == NO_COLUMN; i++)
+        column = table_find_column(layout, names[i]);
+    if (column != NO_COLUMN && layout->columns[column].role <= COLUMN_CATEGORY &&
+        rules->need <= NEED_ANY_LABELS)
+        tell(rules->audience, "column '%s' is a feature; if it is the label, name it with --target",
+             layout->columns[column].name);
+}
+
+/* A last column of names, or a mostly empty one, is not taken for the label unless --target says so. Where
+ * labels are optional it becomes a column like any other, and the result is true. */
+static bool withdraw_label(reading *rules, const survey *found, error *err)
+{
+    const tally *labels = &found->labels;
+    size_t distinct = labels->words.count + labels->values.count;
+    bool empty =
+        found->counts.unlabelled + labels->counts.missing > labels->counts.numbers + labels->counts.texts;
+    bool names = labels->counts.texts > labels->counts.numbers && distinct > 20 &&
+                 tally_is_identifier(labels, distinct);
+    for (size_t j = 0; (empty || names) && !rules->label_named && j < rules->layout.column_count; j++) {
+        schema_column *column = &rules->layout.columns[j];
+        if (column->role != COLUMN_LABEL)
+            continue;
+        if (rules->need == NEED_LABELS)
+            return !fail(
+                err, EASGD_ERR_INPUT,
+                "the last column, '%s', %s, so it does not look like the label; name that with --target",
+                column->name, empty ? "is mostly empty" : "has text that seldom repeats");
+        column->role = COLUMN_NUMBER;
+        return true;
+    }
+    return false;
+}
+
+easgd_status table_decide(reading *rules, const survey *found, bool *again, error *err)
+{
+    schema *layout = &rules->layout;
+    bool choosing = !rules->known && !rules->exact;
+    *again = choosing && withdraw_label(rules, found, err);
+    const struct tally_counts *labels = &found->labels.counts;
+    if (choosing && labels->numbers && labels->texts && labels->texts == found->counts.placeholder_labels)
+        *again = rules->numeric_labels = true;
+    /* The survey keeps only a column's texts, unless it is told that the numbers may be categories too. */
+    for (size_t j = 0; choosing && j < layout->column_count; j++)
+        if ((found->columns[j].counts.texts || has_leading_zeros(&found->columns[j])) &&
+            found->columns[j].counts.numbers && !rules->as_text[j])
+            *again = rules->as_text[j] = true;
+    if (*again || failed(err))
+        return err->status;
+    for (size_t j = 0; choosing && j < layout->column_count && !failed(err); j++)
+        if (layout->columns[j].role == COLUMN_NUMBER)
+            decide_column(rules, j, found, err);
+    if (!rules->known)
+        layout->decimal_comma = found->counts.decimal_commas;
+    schema_number_features(layout);
+    if (!failed(err))
+        tell_columns(rules, found);
+    if (!failed(err) && !rules->known && !rules->vector && !rules->label_named)
+        tell_likelier_label(rules);
+    return err->status;
+}

@@ -1,0 +1,239 @@
+/* Tables in text: CSV and its relatives. This file surveys and reads their rows. */
+#include "base/memory.h"
+#include "formats/table/rows.h"
+#include <string.h>
+
+enum { TAIL_BYTES = 4096 };
+
+typedef struct table_file {
+    table_shape shape;
+    column_map map;
+    text_cursor at;
+    cell_list cells;
+    int64_t line; /* on which the current record starts */
+} table_file;
+
+/* Text has few zero bytes, if any. */
+static bool table_recognise(const char *head, size_t size)
+{
+    size_t controls = 0;
+    for (size_t i = 0; i < size; i++)
+        controls += (unsigned char)head[i] < '\t';
+    return 8 * controls <= size && !memchr(head, 0, MIN(size, 4));
+}
+
+static void tell_shape(const source *from, const table_shape *shape, const listener *audience)
+{
+    static const char delimiters[] = ",;\t| \n";
+    static const char *const names[] = {"commas", "semicolons", "tabs", "bars", "blanks", "lines"};
+    char above[64] = "";
+    if (shape->lines_above)
+        snprintf(above, sizeof above, "; the data starts on line %lld", (long long)shape->data_line);
+    tell(audience, "%s: a table split at %s, %s%s%s", from->file.path,
+         names[strchr(delimiters, shape->style.delimiter) - delimiters],
+         shape->has_header ? "with a header" : "without a header",
+         shape->style.mark == MARK_COMMA ? " and with decimal commas" : "", above);
+}
+
+static easgd_status table_open(source *from, reading *rules, error *err)
+{
+    table_file *table = from->state = allocate(1, sizeof *table, err);
+    bool first = !rules->layout.column_count;
+    if (!table || table_find_shape(&from->file, rules, &table->shape, err) ||
+        column_map_start(&table->map, &table->shape, from, rules, err))
+        return err->status;
+    if (first || table->shape.lines_above)
+        tell_shape(from, &table->shape, rules->audience);
+    text_list_free(&table->shape.names);
+    return err->status;
+}
+
+/* Whether only blanks and separators are left in the file, or also rows of totals that are not among `seen`.
+ */
+static bool at_last_record(const table_file *table, text_cursor *at, total_words seen, error *err)
+{
+    static const char filler[] = " \t\r\n,;|\"`";
+    char rest[TAIL_BYTES];
+    int64_t offset = text_offset(at), size = at->file->size - offset;
+    if (size >= (int64_t)sizeof rest || input_file_read(at->file, offset, rest, (size_t)size, err))
+        return false;
+    rest[size] = '\0';
+    const char ends[] = {table->shape.style.delimiter, '"', '\t', '\r', '\n', '\0'};
+    for (const char *text = rest; *(text += strspn(text, filler)); text += strcspn(text, "\r\n")) {
+        cell first = table_classify(&table->shape.style, (slice){text, text + strcspn(text, ends)});
+        total_words word = table_total_word(&first, 1);
+        if (!(word & ~seen))
+            return false;
+        seen |= word;
+    }
+    return true;
+}
+
+/* Whether the record starts with a category that the schema has, which "All" may be. */
+static bool starts_with_level(const table_file *table, const schema *layout)
+{
+    const cell *first = table->cells.items;
+    size_t place = table->map.places[0];
+    return place != NO_COLUMN &&
+           dictionary_find(&layout->columns[place].levels, first->text, first->length) >= 0;
+}
+
+static bool is_total(table_file *table, const reading *rules, error *err)
+{
+    text_cursor *at = &table->at;
+    if (at->file->size - text_offset(at) >= TAIL_BYTES || table->shape.columns < 2)
+        return false;
+    total_words word = table_total_word(table->cells.items, table->cells.count),
+                usual = table->shape.usual_words;
+    return (word & ~usual) &&
+           !(rules->known && table->cells.items->length && starts_with_level(table, &rules->layout)) &&
+           at_last_record(table, at, word | usual, err);
+}
+
+typedef enum record_kind { RECORD_ROW, RECORD_EMPTY, RECORD_SEPARATORS, RECORD_TOTAL } record_kind;
+
+static record_kind next_record(table_file *table, const reading *rules, error *err)
+{
+    text_cursor *at = &table->at;
+    table->line = at->line;
+    bool comment = (at->next[0] == '#' && is_blank(at->next[1])) || !memcmp(at->next, "```", 3),
+         marked = *at->next == '#', quoted = *at->next == '"';
+    if (comment && (table->shape.style.delimiter == ' ' || table->shape.columns == 1 || !marked))
+        return text_finish_line(at, at->next), RECORD_EMPTY;
+    if (table_next_record(&table->shape.style, at, &table->cells, err))
+        return RECORD_EMPTY;
+    const cell *cells = table->cells.items;
+    size_t count = table->cells.count, filled = table_filled_count(cells, count),
+           columns = table->shape.columns;
+    bool misfit = count < columns || filled > columns;
+    if (!filled && count > 1)
+        return RECORD_SEPARATORS;
+    /* In a table of one column, "" is a missing cell and not an empty line. */
+    if ((!filled && !(quoted && columns == 1)) || (misfit && marked) ||
+        (count == 1 && *cells->text == '\x1a'))
+        return RECORD_EMPTY;
+    if (is_total(table, rules, err))
+        return RECORD_TOTAL;
+    if (misfit) {
+        text_fail(at, table->line, err, "%zu field%s, but the %s %zu%s", count < columns ? count : filled,
+                  count == 1 ? "" : "s", table->shape.has_header ? "header has" : "first rows have", columns,
+                  count < columns && at_last_record(table, at, ~0U, err) ? "; the file may be truncated"
+                                                                         : "");
+        return RECORD_EMPTY;
+    }
+    return RECORD_ROW;
+}
+
+typedef struct surveyor {
+    table_file *table;
+    const reading *rules;
+    survey *found;
+} surveyor;
+
+static void survey_record(void *self, text_cursor *at, piece *part, error *err)
+{
+    (void)at;
+    const surveyor *state = self;
+    const reading *rules = state->rules;
+    table_file *table = state->table;
+    survey *found = state->found;
+    record_kind kind = next_record(table, rules, err);
+    found->counts.empty_rows += kind == RECORD_SEPARATORS;
+    found->counts.total_rows += kind == RECORD_TOTAL;
+    if (kind != RECORD_ROW || table_row_is_unlabelled(&table->map, rules, table->cells.items, found))
+        return;
+    part->rows++;
+    table_row_survey(&table->map, rules, table->cells.items, found, err);
+}
+
+static easgd_status table_survey(source *from, const reading *rules, int64_t start, int64_t end,
+                                 survey *found, error *err)
+{
+    table_file *table = from->state;
+    if (start <= table->shape.data_offset)
+        text_seek(&table->at, &from->file, table->shape.data_offset, table->shape.data_line,
+                  rules->piece_bytes);
+    else
+        text_seek_line(&table->at, &from->file, start, rules->piece_bytes, err);
+    found->counts.decimal_commas += table->shape.style.mark == MARK_COMMA;
+    /* The lines above the data make a piece without rows, so that the pieces' lines add up. */
+    if (!start)
+        survey_add_piece(
+            found, &(piece){.bytes = table->shape.data_offset, .line = table->shape.data_line - 1}, err);
+    table_rows_start_survey(&table->map, rules, found);
+    survey_text(&table->at, end, rules, survey_record, &(surveyor){table, rules, found}, found, err);
+    return err->status;
+}
+
+static void refuse_cell(const table_file *table, const reading *rules, const schema_column *column,
+                        const cell *item, error *err)
+{
+    const char *advice =
+        rules->exact   ? "correct it, or leave the column out with --ignore"
+        : rules->known ? "correct it, or name it with --missing"
+        : table->line == 1
+            ? "if this line is a header, give --header yes"
+            : "correct it, name it with --missing, or pass the column to --categorical or --ignore";
+    double value;
+    if (item->kind != CELL_TEXT)
+        text_fail(&table->at, table->line, err,
+                  "column '%s' has a missing value, and nothing may stand in for it", column->name);
+    else if (strlen(column->name) == item->length && !memcmp(column->name, item->text, item->length))
+        text_fail(&table->at, table->line, err,
+                  "the header comes again; remove this line, or give the files that were joined one by one");
+    else if (table_parse_number(item->text, item->length, '.', &value) ||
+             table_parse_number(item->text, item->length, ',', &value))
+        text_fail(&table->at, table->line, err,
+                  "'%.*s' in column '%s' does not have the decimal mark of the other numbers; correct it, or "
+                  "give --decimal",
+                  (int)item->length, item->text, column->name);
+    else
+        text_fail(&table->at, table->line, err, "'%.*s' in column '%s' is not a finite number; %s",
+                  (int)MIN(item->length, 60), item->text, column->name, advice);
+}
+
+static easgd_status table_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+                               error *err)
+{
+    table_file *table = from->state;
+    text_seek(&table->at, &from->file, part->offset, part->line, (size_t)part->bytes + 1);
+    for (int64_t row = -part->skip; row < part->rows && text_has_line(&table->at, err);) {
+        if (next_record(table, rules, err) != RECORD_ROW ||
+            table_row_is_unlabelled(&table->map, rules, table->cells.items, NULL) || row++ < 0)
+            continue;
+        const cell *cells = table->cells.items;
+        size_t bad =
+            table_row_encode(&table->map, rules, cells, (double *)out->values + out->count * out->width);
+        if (bad != NO_COLUMN)
+            refuse_cell(table, rules, &rules->layout.columns[table->map.places[bad]], &cells[bad], err);
+        raw_label label;
+        if (out->labelled && table_row_label(&table->map, rules, cells, &label))
+            take_label(rules, &label, &table->at, table->line, out, err);
+        out->count++;
+    }
+    return err->status;
+}
+
+static void table_rest(source *from)
+{
+    table_file *table = from->state;
+    text_cursor_free(&table->at);
+    cell_list_free(&table->cells);
+}
+
+static void table_close(source *from)
+{
+    table_file *table = from->state;
+    text_list_free(&table->shape.names);
+    column_map_free(&table->map);
+}
+
+const format table_format = {.name = "table",
+                             .recognise = table_recognise,
+                             .open = table_open,
+                             .survey = table_survey,
+                             .divisible = true,
+                             .decide = table_decide,
+                             .read = table_read,
+                             .rest = table_rest,
+                             .close = table_close};

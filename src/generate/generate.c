@@ -1,0 +1,174 @@
+/* Writes a synthetic problem to files. */
+#include "generate/generate.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/stop.h"
+#include "dataset/shard_writer.h"
+#include "generate/synthetic.h"
+
+enum { BLOCK_ENTRIES = 1 << 18, WIDEST_TABLE = 10000, LONGEST_SHOWN_TRUTH = 100 };
+
+typedef struct producer {
+    synthetic source;
+    row_buffer drawn, stored; /* in float64, and in the type of the files */
+    row_block block;
+    int64_t *numbers; /* 0, 1, 2... */
+    size_t block_rows;
+} producer;
+
+static easgd_status producer_start(producer *out, error *err)
+{
+    const synthetic *source = &out->source;
+    out->drawn = (row_buffer){source->width, ELEMENT_F64, .sparse = source->draws > 0, .labelled = true};
+    out->stored = out->drawn;
+    /* A consistent system stays consistent only with every digit. */
+    out->stored.type = source->classes ? ELEMENT_F32 : ELEMENT_F64;
+    out->block_rows = MAX(BLOCK_ENTRIES / (source->draws ? source->draws : source->width), 1);
+    out->numbers = allocate(out->block_rows, sizeof *out->numbers, err);
+    for (size_t i = 0; out->numbers && i < out->block_rows; i++)
+        out->numbers[i] = (int64_t)i;
+    return err->status;
+}
+
+static easgd_status produce(void *self, int64_t first, size_t most, int64_t end, batch *out, error *err)
+{
+    producer *maker = self;
+    size_t count = MIN(MIN(most, maker->block_rows), (size_t)(end - first));
+    if (synthetic_rows(&maker->source, first, count, &maker->drawn, err) != EASGD_OK)
+        return err->status;
+    maker->block = row_buffer_view(&maker->drawn);
+    *out = (batch){&maker->block, maker->numbers, count};
+    if (maker->stored.type != maker->drawn.type) {
+        maker->stored.count = 0;
+        row_buffer_append(&maker->stored, out, err);
+        maker->block = row_buffer_view(&maker->stored);
+    }
+    return err->status;
+}
+
+static void write_table_rows(FILE *stream, const row_block *block)
+{
+    char text[NUMBER_TEXT_SIZE];
+    for (size_t i = 0; i < block->count; i++) {
+        for (size_t j = i * block->width; j < (i + 1) * block->width; j++) {
+            if (block->type == ELEMENT_F32)
+                fprintf(stream, "%.9g,", (double)((const float *)block->values)[j]);
+            else
+                fprintf(stream, "%.17g,", ((const double *)block->values)[j]);
+        }
+        fprintf(stream, "%s\n", number_text(block->labels[i], text));
+    }
+}
+
+static void fill_table(producer *maker, const settings *s, const listener *audience, FILE *stream, error *err)
+{
+    for (size_t j = 0; j < maker->source.width; j++)
+        fprintf(stream, "x%zu,", j + 1);
+    fputs("y\n", stream);
+    batch rows = {0};
+    for (int64_t first = 0; first < s->generate_rows && !ferror(stream); first += (int64_t)rows.count) {
+        if (stop_check_writing(s->out, err) != EASGD_OK ||
+            produce(maker, first, SIZE_MAX, s->generate_rows, &rows, err) != EASGD_OK)
+            break;
+        write_table_rows(stream, rows.block);
+        tell_progress(audience, (double)first / (double)s->generate_rows, "writing %s", s->out);
+    }
+}
+
+static easgd_status write_table(producer *maker, const settings *s, const listener *audience, error *err)
+{
+    const synthetic *source = &maker->source;
+    if (source->draws || source->width > WIDEST_TABLE)
+        return fail(err, EASGD_ERR_INPUT,
+                    "%s: a table takes up to %d dense features; write a .h5 file or a folder", s->out,
+                    WIDEST_TABLE);
+    draft file = {0};
+    stop_hold_signals();
+    if (file_check_output(s->out, s->force, err) == EASGD_OK && draft_open(&file, s->out, err) == EASGD_OK)
+        fill_table(maker, s, audience, file.stream, err);
+    draft_close(&file, err);
+    stop_release_signals();
+    return err->status;
+}
+
+/* Collective. Returns the number of files. */
+static int64_t write_shards(const comm *world, producer *maker, const settings *s, const listener *audience,
+                            error *err)
+{
+    const synthetic *source = &maker->source;
+    const shard_extra truth[] = {
+        {"/truth/coefficients", source->outputs, source->width, source->coefficients},
+        {"/truth/intercept", source->outputs, 0, source->intercept},
+        {"/truth/centers", source->classes, source->width, source->centers},
+    };
+    shard_plan plan = {
+        .path = s->out,
+        .force = s->force,
+        .rows = s->generate_rows,
+        .shards = s->has.shards ? s->shards : 0,
+        .width = source->width,
+        .sparse = source->draws > 0,
+        .entries = s->generate_rows * (int64_t)source->draws,
+        .type = maker->stored.type,
+        .labelled = true,
+        .label_type = source->classes ? ELEMENT_I32 : ELEMENT_F64,
+        .extras = truth,
+        .extra_count = COUNT_OF(truth) - !source->centers,
+        .produce = produce,
+        .self = maker,
+        .audience = audience,
+    };
+    shards_write(world, &plan, err);
+    return plan.shards;
+}
+
+static json_t *number_array(size_t count, const double *values)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, json_real(values[i]));
+    return array;
+}
+
+static json_t *summarise(const synthetic *source, const settings *s, const char *kind, int64_t files)
+{
+    json_t *summary = json_pack("{ss ss* sI sI sI sf}", "kind", kind, "out", s->out, "files",
+                                (json_int_t)files, "rows", (json_int_t)s->generate_rows, "features",
+                                (json_int_t)source->width, "noise", source->noise);
+    if (source->classes)
+        json_object_set_new(summary, "classes", json_integer((json_int_t)source->classes));
+    if (source->outputs * source->width <= LONGEST_SHOWN_TRUTH) {
+        json_t *coefficients = json_array();
+        for (size_t k = 0; k < source->outputs; k++)
+            json_array_append_new(coefficients,
+                                  number_array(source->width, source->coefficients + k * source->width));
+        json_object_set_new(summary, "coefficients", coefficients);
+        json_object_set_new(summary, "intercept", number_array(source->outputs, source->intercept));
+    }
+    return summary;
+}
+
+easgd_status generate_run(const comm *world, settings *s, const char *kind, const listener *audience,
+                          json_t **summary, error *err)
+{
+    producer maker = {0};
+    int64_t files = 1;
+    if (synthetic_create(kind, s, &maker.source, err) == EASGD_OK)
+        producer_start(&maker, err);
+    if (!s->has.out)
+        fail(err, EASGD_ERR_INPUT, "generate needs --out: a .h5 file, a .csv file or a folder for shards");
+    if (comm_agree(world, err) == EASGD_OK) {
+        if (!text_ends_with(s->out, ".csv"))
+            files = write_shards(world, &maker, s, audience, err);
+        else if (world->rank == 0)
+            write_table(&maker, s, audience, err);
+    }
+    if (comm_agree(world, err) == EASGD_OK)
+        *summary = summarise(&maker.source, s, kind, files);
+    synthetic_free(&maker.source);
+    row_buffer_free(&maker.drawn);
+    row_buffer_free(&maker.stored);
+    free(maker.numbers);
+    return err->status;
+}

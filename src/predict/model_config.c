@@ -1,0 +1,226 @@
+/* All that turns rows into predictions, apart from the parameters, and its place in a run file. */
+#include "predict/model_config.h"
+
+#include "base/memory.h"
+#include "model/sparse.h"
+#include <math.h>
+#include <string.h>
+
+/* A longer vector is a dataset that the text names, since writing it out would take longer than training. */
+enum { LONGEST_VECTOR_IN_TEXT = 10000 };
+
+static const char *const SHIFT_PATH = "/model/shift", *const FACTOR_PATH = "/model/factor";
+static const char *const loss_names[] = {
+    [LOSS_SQUARED] = "squared", [LOSS_LOGISTIC] = "logistic", [LOSS_SOFTMAX] = "softmax"};
+
+const char *blueprint_name(const blueprint *plan)
+{
+    if (plan->hidden.count)
+        return "mlp";
+    return plan->loss == LOSS_SQUARED ? "linear" : loss_names[plan->loss];
+}
+
+/* Layer 0 is the features, and layer hidden.count + 1 the outputs. */
+static size_t layer_width(const blueprint *plan, size_t layer)
+{
+    if (layer == 0)
+        return plan->layout.width;
+    return layer <= plan->hidden.count ? (size_t)plan->hidden.items[layer - 1] : blueprint_outputs(plan);
+}
+
+double blueprint_parameters(const blueprint *plan)
+{
+    double count = 0;
+    for (size_t layer = 0; layer <= plan->hidden.count; layer++)
+        count += ((double)layer_width(plan, layer) + 1) * (double)layer_width(plan, layer + 1);
+    return count;
+}
+
+model_spec blueprint_spec(const blueprint *plan)
+{
+    return (model_spec){.type = plan->type,
+                        .loss = plan->loss,
+                        .inputs = plan->layout.width,
+                        .outputs = blueprint_outputs(plan),
+                        .hidden_count = plan->hidden.count,
+                        .hidden = plan->hidden.items,
+                        .sparse = plan->layout.sparse,
+                        .scale = {plan->shift, plan->factor, plan->label_shift, plan->label_factor}};
+}
+
+easgd_status blueprint_build(const model_spec *spec, const double *charges, model **out, error *err)
+{
+    if (spec->sparse && spec->hidden_count == 0)
+        return sparse_create(spec, charges, out, err);
+    return network_create(spec, out, err);
+}
+
+void blueprint_unscale(const blueprint *plan, double *stored)
+{
+    size_t width = plan->layout.width, units = blueprint_units(plan);
+    for (size_t k = 0; k < units && (plan->factor || plan->shift); k++) {
+        double *weights = stored + k * width, *bias = stored + units * width + k;
+        for (size_t j = 0; j < width; j++) {
+            weights[j] *= plan->factor ? plan->factor[j] : 1;
+            *bias -= plan->shift ? weights[j] * plan->shift[j] : 0;
+        }
+    }
+    if (plan->loss != LOSS_SQUARED)
+        return;
+    size_t count = (size_t)blueprint_parameters(plan);
+    for (size_t i = count - layer_width(plan, plan->hidden.count) - 1; i < count; i++)
+        stored[i] /= plan->label_factor;
+    stored[count - 1] += plan->label_shift;
+}
+
+void blueprint_scale(const blueprint *plan, double *stored)
+{
+    size_t width = plan->layout.width, units = blueprint_units(plan);
+    size_t count = (size_t)blueprint_parameters(plan);
+    if (plan->loss == LOSS_SQUARED) {
+        stored[count - 1] -= plan->label_shift;
+        for (size_t i = count - layer_width(plan, plan->hidden.count) - 1; i < count; i++)
+            stored[i] *= plan->label_factor;
+    }
+    for (size_t k = 0; k < units; k++) {
+        double *weights = stored + k * width, *bias = stored + units * width + k;
+        for (size_t j = 0; j < width; j++) {
+            *bias += plan->shift ? weights[j] * plan->shift[j] : 0;
+            weights[j] /= plan->factor ? plan->factor[j] : 1;
+        }
+    }
+}
+
+double blueprint_weight_norm(const blueprint *plan, const double *stored, const double *emphasis)
+{
+    double sum = 0;
+    for (size_t layer = 0; layer <= plan->hidden.count; layer++) {
+        size_t inputs = layer_width(plan, layer), units = layer_width(plan, layer + 1);
+        for (size_t k = 0; k < units; k++, stored += inputs)
+            for (size_t j = 0; j < inputs; j++)
+                sum += stored[j] * stored[j] * (layer == 0 && emphasis ? emphasis[j] : 1);
+        stored += units;
+    }
+    return sum;
+}
+
+static json_t *vector_to_json(const double *values, size_t count, const char *path)
+{
+    if (!values)
+        return json_null();
+    if (count > LONGEST_VECTOR_IN_TEXT)
+        return json_string(path);
+    json_t *array = json_array();
+    for (size_t j = 0; j < count; j++)
+        json_array_append_new(array, json_real(values[j]));
+    return array;
+}
+
+char *blueprint_text(const blueprint *plan, error *err)
+{
+    json_t *whole = schema_to_json(&plan->layout, err), *hidden = json_array();
+    for (size_t i = 0; i < plan->hidden.count; i++)
+        json_array_append_new(hidden, json_integer(plan->hidden.items[i]));
+    json_object_set_new(whole, "model",
+                        json_pack("{ss ss so ss}", "name", blueprint_name(plan), "loss",
+                                  loss_names[plan->loss], "hidden", hidden, "precision",
+                                  element_name(plan->type)));
+    json_t *scale =
+        json_pack("{so so sf sf}", "shift", vector_to_json(plan->shift, plan->layout.width, SHIFT_PATH),
+                  "factor", vector_to_json(plan->factor, plan->layout.width, FACTOR_PATH), "label_shift",
+                  plan->label_shift, "label_factor", plan->label_factor);
+    char *text = json_object_set_new(whole, "scaling", scale) == 0 ? json_dumps(whole, 0) : NULL;
+    json_decref(whole);
+    if (!text)
+        fail(err, EASGD_ERR_MEMORY, "cannot put the model's schema into text");
+    return text;
+}
+
+void blueprint_store(const blueprint *plan, const char *text, archive *file, error *err)
+{
+    shape features = {.rank = 1, .sizes = {plan->layout.width}};
+    archive_put_text(file, "/model/schema", text, err);
+    if (plan->shift && plan->layout.width > LONGEST_VECTOR_IN_TEXT)
+        archive_put_array(file, SHIFT_PATH, ELEMENT_F64, features, plan->shift, NULL, err);
+    if (plan->factor && plan->layout.width > LONGEST_VECTOR_IN_TEXT)
+        archive_put_array(file, FACTOR_PATH, ELEMENT_F64, features, plan->factor, NULL, err);
+}
+
+/* NULL unless the dataset is a vector of that many numbers. */
+static double *read_vector(archive *file, const char *path, double count, error *err)
+{
+    shape extent = {0};
+    double *values = archive_get_array(file, path, ELEMENT_F64, &extent, err);
+    if (values && extent.rank == 1 && (double)extent.sizes[0] == count)
+        return values;
+    free(values);
+    return NULL;
+}
+
+static bool vector_from_json(json_t *stored, archive *file, size_t count, double **out, error *err)
+{
+    if (json_is_string(stored))
+        *out = read_vector(file, json_string_value(stored), (double)count, err);
+    else if (json_array_size(stored) == count && (*out = allocate(count, sizeof **out, err)))
+        for (size_t j = 0; j < count; j++)
+            (*out)[j] = json_number_value(json_array_get(stored, j));
+    return *out || json_is_null(stored);
+}
+
+static bool hidden_from_json(json_t *stored, count_list *out)
+{
+    for (out->count = 0; out->count < MIN(json_array_size(stored), OPTION_LIST_SIZE); out->count++)
+        if ((out->items[out->count] = json_integer_value(json_array_get(stored, out->count))) < 1)
+            return false;
+    return true;
+}
+
+/* False if a part is missing or does not fit the rest. */
+static bool from_json(json_t *whole, archive *file, blueprint *out, error *err)
+{
+    const char *loss = NULL, *precision = NULL;
+    json_t *hidden = NULL, *shift = NULL, *factor = NULL;
+    if (json_unpack(whole, "{s{ss so ss} s{so so sF sF}}", "model", "loss", &loss, "hidden", &hidden,
+                    "precision", &precision, "scaling", "shift", &shift, "factor", &factor, "label_shift",
+                    &out->label_shift, "label_factor", &out->label_factor) != 0 ||
+        schema_from_json(whole, &out->layout, err) != EASGD_OK)
+        return false;
+    size_t kind = 0, classes = out->layout.classes.count;
+    while (kind < COUNT_OF(loss_names) && strcmp(loss_names[kind], loss) != 0)
+        kind++;
+    out->loss = (loss_kind)kind;
+    out->type = strcmp(precision, element_name(ELEMENT_F64)) == 0 ? ELEMENT_F64 : ELEMENT_F32;
+    bool labels_fit = kind == LOSS_SQUARED    ? classes == 0
+                      : kind == LOSS_LOGISTIC ? classes == 2
+                                              : classes >= 2;
+    return kind < COUNT_OF(loss_names) && labels_fit && out->label_factor > 0 &&
+           hidden_from_json(hidden, &out->hidden) &&
+           vector_from_json(shift, file, out->layout.width, &out->shift, err) &&
+           vector_from_json(factor, file, out->layout.width, &out->factor, err);
+}
+
+easgd_status blueprint_load(const char *path, blueprint *out, double **stored, error *err)
+{
+    archive *file = NULL;
+    if (archive_open(path, &file, err) != EASGD_OK)
+        return err->status;
+    if (!archive_has(file, "/model/schema") || !archive_has(file, "/model/parameters"))
+        fail(err, EASGD_ERR_INPUT, "%s holds no model: it must be a run of easgd train", path);
+    char *text = failed(err) ? NULL : archive_get_text(file, "/model/schema", err);
+    json_t *whole = text ? json_loads(text, 0, NULL) : NULL;
+    if (!from_json(whole, file, out, err) ||
+        !(*stored = read_vector(file, "/model/parameters", blueprint_parameters(out), err)))
+        fail(err, EASGD_ERR_INPUT, "%s is damaged: /model/schema does not describe /model/parameters", path);
+    json_decref(whole);
+    free(text);
+    archive_close(file);
+    return err->status;
+}
+
+void blueprint_free(blueprint *plan)
+{
+    schema_free(&plan->layout);
+    free(plan->shift);
+    free(plan->factor);
+    *plan = (blueprint){0};
+}

@@ -1,0 +1,241 @@
+/* Applies the model of a run to data files. */
+#include "predict/predict.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/stop.h"
+#include "data/labels.h"
+#include "dataset/dataset.h"
+#include "dataset/prediction_file.h"
+#include "predict/metrics.h"
+#include "predict/model_config.h"
+#include "predict/prediction_table.h"
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+enum { MOST_ROWS = 4096, MOST_OUTPUTS = 1 << 18, SENT_BYTES = 1 << 18 };
+
+typedef struct predictor {
+    blueprint plan;
+    model *shape;
+    void *x;
+    dataset *data;
+    size_t most;       /* rows in a batch */
+    double *outputs;   /* most x outputs */
+    int64_t *labelled; /* most */
+    metrics sums;
+    FILE *table;              /* NULL if none is wanted; on other ranks than 0, a temporary file */
+    prediction_format format; /* unless it is CSV, the table is a temporary file of doubles on every rank */
+    const char *path;         /* of the table, if it is a file */
+    const listener *audience;
+    double share; /* of the rows that are this rank's */
+} predictor;
+
+static easgd_status load_model(predictor *self, const char *path, error *err)
+{
+    double *plain = NULL;
+    void *stored = NULL;
+    if (blueprint_load(path, &self->plan, &plain, err) == EASGD_OK) {
+        model_spec spec = blueprint_spec(&self->plan);
+        blueprint_build(&spec, NULL, &self->shape, err);
+    }
+    if (!failed(err)) {
+        size_t outputs = blueprint_outputs(&self->plan), size = element_size(self->plan.type);
+        self->most = MAX(MIN(MOST_OUTPUTS / outputs, MOST_ROWS), 1);
+        self->outputs = allocate(self->most, outputs * sizeof *self->outputs, err);
+        self->labelled = allocate(self->most, sizeof *self->labelled, err);
+        self->x = allocate(self->shape->size, size, err);
+        stored = allocate(self->shape->stored_size, size, err);
+        metrics_start(&self->sums, self->plan.layout.classes.count, err);
+    }
+    if (!failed(err)) {
+        elements_convert(self->shape->stored_size, ELEMENT_F64, plain, self->plan.type, stored);
+        model_from_stored(self->shape, stored, self->x);
+    }
+    free(plain);
+    free(stored);
+    return err->status;
+}
+
+static double label_of(const batch *rows, size_t i)
+{
+    return rows->block->labels ? rows->block->labels[rows->rows ? (size_t)rows->rows[i] : i] : NAN;
+}
+
+/* Fills the outputs. The loss of classes comes from the model, which has it even where a probability has
+ * rounded to zero. */
+static void run_model(predictor *self, const batch *rows)
+{
+    batch labelled = {rows->block, self->labelled, 0};
+    for (size_t i = 0; i < rows->count; i++)
+        if (self->plan.loss == LOSS_SQUARED ? !isnan(label_of(rows, i)) : label_of(rows, i) >= 0)
+            self->labelled[labelled.count++] = rows->rows ? rows->rows[i] : (int64_t)i;
+    model_score sums = {0};
+    row_block block = *rows->block;
+    if (labelled.count < rows->count) {
+        block.labels = NULL;
+        model_evaluate(self->shape, &labelled, self->x, &sums, NULL);
+    }
+    model_evaluate(self->shape, &(batch){&block, rows->rows, rows->count}, self->x, &sums, self->outputs);
+    if (self->plan.loss != LOSS_SQUARED)
+        self->sums.loss += sums.loss;
+}
+
+static void take_class(predictor *self, const double *outputs, double label, error *err)
+{
+    const schema *layout = &self->plan.layout;
+    const double pair[] = {1 - outputs[0], outputs[0]};
+    const double *probabilities = self->plan.loss == LOSS_LOGISTIC ? pair : outputs;
+    size_t best = 0;
+    for (size_t k = 1; k < (self->plan.loss == LOSS_LOGISTIC ? 2 : layout->classes.count); k++)
+        if (probabilities[k] > probabilities[best])
+            best = k;
+    if (label == LABEL_UNSEEN)
+        self->sums.unseen++;
+    else if (!isnan(label))
+        metrics_add_class(&self->sums, (size_t)label, best, probabilities[1], err);
+    if (self->format != PREDICTIONS_CSV) {
+        fwrite(&(double){(double)best}, sizeof(double), 1, self->table);
+        fwrite(probabilities, sizeof(double), layout->classes.count, self->table);
+    } else if (self->table) {
+        prediction_table_class(self->table, layout, best, probabilities);
+    }
+}
+
+static void take_target(predictor *self, double prediction, double label)
+{
+    if (!isnan(label))
+        metrics_add_target(&self->sums, label, prediction);
+    if (self->format != PREDICTIONS_CSV)
+        fwrite(&prediction, sizeof prediction, 1, self->table);
+    else if (self->table)
+        prediction_table_target(self->table, prediction);
+}
+
+static easgd_status predict_batch(void *context, const batch *rows, int64_t first, error *err)
+{
+    predictor *self = context;
+    size_t count = blueprint_outputs(&self->plan);
+    if (self->path && stop_check_writing(self->path, err) != EASGD_OK)
+        return err->status;
+    run_model(self, rows);
+    for (size_t i = 0; i < rows->count * count; i++)
+        if (!isfinite(self->outputs[i]))
+            return fail(err, EASGD_ERR_INPUT, "row %lld has values so large that the model overflows",
+                        (long long)first + (long long)(i / count) + 1);
+    for (size_t i = 0; i < rows->count; i++) {
+        if (self->plan.loss == LOSS_SQUARED)
+            take_target(self, self->outputs[i], label_of(rows, i));
+        else
+            take_class(self, self->outputs + i * count, label_of(rows, i), err);
+    }
+    if (self->table && ferror(self->table))
+        fail(err, EASGD_ERR_IO, "cannot write the predictions: %s", strerror(errno));
+    tell_progress(self->audience, (double)first / (self->share * (double)dataset_rows(self->data)),
+                  "predicting");
+    return err->status;
+}
+
+/* Collective. Appends the other ranks' tables to rank 0's. A piece shorter than the buffer ends each. */
+static easgd_status join_tables(const comm *world, FILE *table, error *err)
+{
+    char *piece = allocate(SENT_BYTES, 1, err);
+    if (world->rank > 0 && (fflush(table) != 0 || fseek(table, 0, SEEK_SET) != 0))
+        fail(err, EASGD_ERR_IO, "cannot keep predictions in a temporary file: %s", strerror(errno));
+    bool ready = comm_agree(world, err) == EASGD_OK;
+    for (int from = 1; ready && from < world->size; from++) {
+        for (size_t size = SENT_BYTES; size == SENT_BYTES && (world->rank == 0 || world->rank == from);) {
+            if (world->rank == 0) {
+                comm_receive(world, from, &size, sizeof size);
+                comm_receive(world, from, piece, size);
+                fwrite(piece, 1, size, table);
+            } else {
+                size = fread(piece, 1, SENT_BYTES, table);
+                comm_send(world, 0, &size, sizeof size);
+                comm_send(world, 0, piece, size);
+            }
+        }
+    }
+    if (ferror(table))
+        fail(err, EASGD_ERR_IO, "cannot write the predictions: %s", strerror(errno));
+    free(piece);
+    return comm_agree(world, err);
+}
+
+/* Collective. */
+static easgd_status predict_all(const comm *world, predictor *self, FILE *table, const draft *file,
+                                error *err)
+{
+    bool wanted = table != NULL;
+    comm_broadcast(world, 0, &wanted, sizeof wanted);
+    bool direct = world->rank == 0 && self->format == PREDICTIONS_CSV;
+    self->table = !wanted ? NULL : direct ? table : tmpfile();
+    if (wanted && !self->table)
+        fail(err, EASGD_ERR_IO, "cannot make a temporary file for predictions: %s", strerror(errno));
+    else if (wanted && direct)
+        prediction_table_header(table, &self->plan.layout, err);
+    if (!failed(err))
+        dataset_scan(self->data, world->rank, world->size, self->most, predict_batch, self, err);
+    if (comm_agree(world, err) == EASGD_OK && wanted)
+        join_tables(world, self->table, err);
+    if (!failed(err) && world->rank == 0 && !direct)
+        prediction_file_write(self->format, &self->plan.layout, self->table, dataset_rows(self->data), file,
+                              err);
+    if (self->table && !direct)
+        fclose(self->table);
+    return comm_agree(world, err);
+}
+
+static json_t *start_summary(const predictor *self, const settings *s, bool written)
+{
+    const dictionary *classes = &self->plan.layout.classes;
+    json_t *names = classes->count ? json_array() : NULL;
+    for (size_t k = 0; k < classes->count; k++)
+        json_array_append_new(names, json_string(dictionary_text(classes, k)));
+    return json_pack("{sI ss ss* sb so*}", "rows", (json_int_t)dataset_rows(self->data), "model",
+                     blueprint_name(&self->plan), "out", s->has.out ? s->out : NULL, "written", written,
+                     "classes", names);
+}
+
+easgd_status predict_run(const comm *world, const settings *s, const prediction_job *job, json_t **summary,
+                         error *err)
+{
+    predictor self = {
+        .path = s->has.out ? s->out : NULL, .audience = job->audience, .share = 1.0 / world->size};
+    draft file = {0};
+    FILE *table = NULL;
+    if (s->has.out)
+        self.format = prediction_format_of(s->out, err);
+    if (world->rank == 0 && s->has.out)
+        file_check_output(s->out, s->force, err);
+    if (!failed(err))
+        load_model(&self, job->run_path, err);
+    data_request request = {job->paths, s, USE_PREDICTION, &self.plan.layout, .audience = job->audience};
+    if (comm_agree(world, err) == EASGD_OK && dataset_open(world, &request, &self.data, err) == EASGD_OK &&
+        self.path)
+        stop_hold_signals();
+    if (!failed(err) && world->rank == 0) {
+        table = dataset_has_labels(self.data) ? job->labelled_table : job->unlabelled_table;
+        if (s->has.out && draft_open(&file, s->out, err) == EASGD_OK)
+            table = file.stream;
+    }
+    if (comm_agree(world, err) == EASGD_OK && predict_all(world, &self, table, &file, err) == EASGD_OK) {
+        *summary = start_summary(&self, s, table != NULL);
+        metrics_summarise(world, &self.sums, *summary, err);
+    }
+    draft_close(&file, err);
+    if (comm_agree(world, err) != EASGD_OK) {
+        json_decref(*summary);
+        *summary = NULL;
+    }
+    stop_release_signals();
+    dataset_close(self.data);
+    metrics_free(&self.sums);
+    model_free(self.shape);
+    blueprint_free(&self.plan);
+    free(self.x);
+    free(self.outputs);
+    free(self.labelled);
+    return err->status;
+}

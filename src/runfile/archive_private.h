@@ -1,0 +1,10 @@
+/* What the writing and the reading half of an archive share. */
+#pragma once
+
+#include "formats/hdf5/library.h"
+#include "runfile/archive.h"
+
+struct archive {
+    hid_t file;
+    char *path; /* NULL while it is being built */
+};

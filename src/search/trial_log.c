@@ -1,0 +1,180 @@
+/* Keeps, ranks, saves and loads the trials of a search. */
+#include "search/trial_log.h"
+
+#include "base/memory.h"
+#include "report/wording.h"
+#include <math.h>
+#include <string.h>
+
+/* A trial has converged once this share of the way from the starting loss to the lowest one is left. */
+static const double converged_share = 0.01;
+
+logbook logbook_start(void) { return (logbook){.trials = trial_series(), .curves = curve_series()}; }
+
+void logbook_free(logbook *book)
+{
+    series_free(&book->trials);
+    series_free(&book->curves);
+    json_decref(book->settings);
+    json_decref(book->identity);
+}
+
+easgd_status logbook_read(logbook *book, const char *path, error *err)
+{
+    archive *file = NULL;
+    if (archive_open(path, &file, err) != EASGD_OK)
+        return err->status;
+    json_t *root = archive_get_attributes(file, "/", err),
+           *summary = archive_get_attributes(file, "/summary", err);
+    if (strcmp(member_text(root, "command"), "search") != 0)
+        fail(err, EASGD_ERR_INPUT, "cannot resume %s: it is not the file of a search", path);
+    book->settings = archive_get_attributes(file, "/settings", err);
+    book->identity = archive_get_attributes(file, "/identity", err);
+    book->seconds = fmax(member_number(summary, "search_seconds"), 0);
+    archive_get_series(file, "/trials", &book->trials, err);
+    archive_get_series(file, "/curves", &book->curves, err);
+    json_decref(root);
+    json_decref(summary);
+    archive_close(file);
+    return err->status;
+}
+
+/* Inserts a row after all those whose first column, the trial's number, is not larger. */
+static easgd_status insert(series *table, const double *row, error *err)
+{
+    size_t place = table->count, bytes = table->width * sizeof *row;
+    while (place > 0 && series_row(table, place - 1)[0] > row[0])
+        place--;
+    if (series_append(table, row, err) != EASGD_OK)
+        return err->status;
+    memmove(series_row(table, place + 1), series_row(table, place), (table->count - 1 - place) * bytes);
+    memcpy(series_row(table, place), row, bytes);
+    return EASGD_OK;
+}
+
+easgd_status logbook_add(logbook *book, size_t number, const trial_result *result, error *err)
+{
+    trial_result numbered = *result;
+    for (size_t i = 0; i < numbered.curve_rows && !failed(err); i++) {
+        numbered.curve[i][CURVE_TRIAL] = (double)number;
+        insert(&book->curves, numbered.curve[i], err);
+    }
+    numbered.row[TRIAL_NUMBER] = (double)number;
+    return failed(err) ? err->status : insert(&book->trials, numbered.row, err);
+}
+
+bool logbook_has(const logbook *book, size_t number)
+{
+    for (size_t i = 0; i < book->trials.count; i++)
+        if (series_row(&book->trials, i)[TRIAL_NUMBER] == (double)number)
+            return true;
+    return false;
+}
+
+static bool is_ranked(const double *trial) { return trial[TRIAL_SHORT] == 0 && trial[TRIAL_DIVERGED] == 0; }
+
+/* The last point of a curve is measured on all rows and the others on a sample, so each sort of point is
+ * compared with the lowest of its own sort. */
+static bool is_final(const series *curves, size_t i)
+{
+    return i + 1 == curves->count ||
+           series_row(curves, i + 1)[CURVE_TRIAL] != series_row(curves, i)[CURVE_TRIAL];
+}
+
+static double converged_epoch(const series *curves, double number, const double lowest[2])
+{
+    double start = NAN;
+    for (size_t i = 0; i < curves->count; i++) {
+        const double *row = series_row(curves, i);
+        if (row[CURVE_TRIAL] != number)
+            continue;
+        double goal = lowest[is_final(curves, i)];
+        if (isnan(start))
+            start = curve_loss(row);
+        else if (curve_loss(row) <= goal + converged_share * fmax(start - goal, 0))
+            return row[CURVE_EPOCH];
+    }
+    return NAN;
+}
+
+/* Whether trial a comes before b: by the first column, then the second, then the number. NaN comes last. */
+static bool precedes(const double *a, const double *b, size_t first, size_t second)
+{
+    const size_t columns[] = {first, second, TRIAL_NUMBER};
+    for (size_t k = 0; k < COUNT_OF(columns); k++) {
+        double x = fmin(a[columns[k]], INFINITY), y = fmin(b[columns[k]], INFINITY);
+        if (x != y)
+            return x < y;
+    }
+    return false;
+}
+
+static void rank_trials(logbook *book)
+{
+    double lowest[2] = {INFINITY, INFINITY};
+    for (size_t i = 0; i < book->curves.count; i++) {
+        double *of_sort = &lowest[is_final(&book->curves, i)];
+        *of_sort = fmin(*of_sort, curve_loss(series_row(&book->curves, i)));
+    }
+    for (size_t i = 0; i < book->trials.count; i++) {
+        double *trial = series_row(&book->trials, i);
+        trial[TRIAL_CONVERGED_EPOCH] =
+            is_ranked(trial) ? converged_epoch(&book->curves, trial[TRIAL_NUMBER], lowest) : NAN;
+    }
+    for (size_t i = 0; i < book->trials.count; i++) {
+        double *trial = series_row(&book->trials, i);
+        bool converged = !isnan(trial[TRIAL_CONVERGED_EPOCH]);
+        trial[TRIAL_LOSS_RANK] = is_ranked(trial);
+        trial[TRIAL_SPEED_RANK] = converged;
+        for (size_t k = 0; is_ranked(trial) && k < book->trials.count; k++) {
+            const double *other = series_row(&book->trials, k);
+            trial[TRIAL_LOSS_RANK] +=
+                is_ranked(other) && precedes(other, trial, TRIAL_LOSS, TRIAL_CONVERGED_EPOCH);
+            trial[TRIAL_SPEED_RANK] += converged && precedes(other, trial, TRIAL_CONVERGED_EPOCH, TRIAL_LOSS);
+        }
+    }
+}
+
+/* A figure of the trial that has rank 1 in a column of ranks, or NULL. */
+static json_t *of_first(const series *trials, size_t rank_column, size_t column)
+{
+    for (size_t i = 0; i < trials->count; i++)
+        if (series_row(trials, i)[rank_column] == 1)
+            return json_real(series_row(trials, i)[column]);
+    return NULL;
+}
+
+json_t *logbook_summary(logbook *book, const char *status)
+{
+    const series *trials = &book->trials;
+    double steps = 0;
+    rank_trials(book);
+    for (size_t i = 0; i < trials->count; i++)
+        steps += series_row(trials, i)[TRIAL_STEPS];
+    return json_pack("{s:s, s:o?, s:o?, s:o?, s:o?, s:o?, s:I, s:I, s:f}", "status", status, "best_lr",
+                     of_first(trials, TRIAL_LOSS_RANK, TRIAL_LR), "best_loss",
+                     of_first(trials, TRIAL_LOSS_RANK, TRIAL_LOSS), "best_accuracy",
+                     of_first(trials, TRIAL_LOSS_RANK, TRIAL_VALIDATION_ACCURACY), "fastest_lr",
+                     of_first(trials, TRIAL_SPEED_RANK, TRIAL_LR), "fastest_epoch",
+                     of_first(trials, TRIAL_SPEED_RANK, TRIAL_CONVERGED_EPOCH), "trial_count",
+                     (json_int_t)trials->count, "steps", (json_int_t)steps, "search_seconds", book->seconds);
+}
+
+easgd_status logbook_publish(const logbook *book, json_t *summary, const char *path, error *err)
+{
+    archive *file = NULL;
+    if (archive_create(&file, err) != EASGD_OK)
+        return err->status;
+    json_t *root = json_pack("{s:s, s:s}", "status", member_text(summary, "status"), "command", "search");
+    archive_put_attributes(file, "/", root, err);
+    archive_put_attributes(file, "/settings", book->settings, err);
+    archive_put_attributes(file, "/identity", book->identity, err);
+    archive_put_attributes(file, "/summary", summary, err);
+    archive_put_series(file, "/trials", &book->trials, err);
+    archive_put_series(file, "/curves", &book->curves, err);
+    if (!failed(err))
+        archive_publish(file, path, err);
+    json_decref(root);
+    archive_close(file);
+    return err->status;
+}

@@ -1,0 +1,257 @@
+/* Chooses the batch, the length of the run and the learning rate. docs/defaults.md gives the reasons. */
+#include "train/hyperparameters.h"
+
+#include "base/memory.h"
+#include "engine/plan.h"
+#include <math.h>
+#include <string.h>
+
+/* Nanoseconds, by pace_row_cost, that a run may take for more than its fewest epochs. */
+static const double LINEAR_BUDGET = 1.5e8, NETWORK_BUDGET = 4e9;
+static const double REHEARSAL_BUDGET = 4e7; /* for each trial */
+
+/* The rows that the workers' batches add up to even in a short run, and the fewest that fill a worker's
+ * tiles. */
+static const double LEAST_JOINT_BATCH = 128, LEAST_BATCH = 16;
+
+/* A larger batch saves no time worth having once a step's fixed cost is under this share of its rows' cost.
+ */
+static const double FIXED_COST_SHARE = 0.03;
+
+/* A longer run gets no larger batch, since it may be stopped early. */
+static const double SHORT_RUN_EPOCHS = 5;
+
+/* A rate is chosen for a run of at most this many steps. A longer one converges at that rate too, and may be
+ * stopped long before its end. Under min-change it must also descend within a window, or pass for settled. */
+static const double LONGEST_HORIZON = 20000, WINDOWS_IN_HORIZON = 20;
+
+static double clamp(double value, double least, double most) { return fmax(least, fmin(value, most)); }
+
+static bool whitened(const settings *s) { return strcmp(s->precondition, "full") == 0; }
+
+double pace_row_cost(const blueprint *plan, const statistics *data)
+{
+    double entries = (double)data->entries / (double)data->rows, units = (double)blueprint_units(plan);
+    double later_layers = blueprint_parameters(plan) - ((double)data->width + 1) * units;
+    double miss = (double)data->width * units > 1e5 ? 2 : 0;
+    double entry_cost = plan->layout.sparse ? 2 + miss + 0.2 * units : 0.3 + 0.03 * units;
+    return 30 + 3 * (double)blueprint_outputs(plan) + entries * entry_cost + 0.04 * later_layers;
+}
+
+/* Nanoseconds that a step costs whatever its rows. */
+static double fixed_cost(const settings *s, const pace_facts *facts)
+{
+    const blueprint *plan = facts->plan;
+    double each = whitened(s) ? 2 + 0.1 * (double)facts->data->width : plan->layout.sparse ? 0 : 0.2;
+    return 500 + each * blueprint_parameters(plan);
+}
+
+static double step_cost(const settings *s, const pace_facts *facts)
+{
+    return fixed_cost(s, facts) +
+           (double)MIN(s->batch, facts->data->rows) * pace_row_cost(facts->plan, facts->data);
+}
+
+double pace_steps(const settings *s, int64_t rows, int workers)
+{
+    double by_epochs = s->has.epochs ? s->epochs * (double)rows / (double)MIN(s->batch, rows) : INFINITY;
+    return fmax(fmin(by_epochs, s->has.steps ? (double)s->steps : INFINITY) / workers, 1);
+}
+
+/* The batch that makes steps cheap, if the run has the rows for it. More rows are shared evenly between
+ * larger steps and more of them, so a run keeps twice as many steps as their joint batch has rows. */
+static double economical_batch(const settings *s, const pace_facts *facts, double samples)
+{
+    double cheap = fixed_cost(s, facts) / (FIXED_COST_SHARE * pace_row_cost(facts->plan, facts->data));
+    double joint = sqrt(fmin(samples, SHORT_RUN_EPOCHS * (double)facts->data->rows) / 2);
+    return fmax(fmin(cheap, joint / facts->workers), fmax(LEAST_JOINT_BATCH / facts->workers, LEAST_BATCH));
+}
+
+static int64_t choose_batch(const settings *s, const pace_facts *facts)
+{
+    const blueprint *plan = facts->plan;
+    double workers = facts->workers, rows = (double)facts->data->rows;
+    double samples = s->has.epochs ? s->epochs * rows : INFINITY, size = economical_batch(s, facts, samples);
+    if (whitened(s))
+        size = clamp((double)facts->data->width * (plan->layout.sparse ? 2 : 1), 64, 512);
+    else if (blueprint_is_sparse_linear(plan))
+        size = 32;
+    /* A short run needs enough steps more than it needs quick ones. */
+    size = fmin(size, fmax(fmin(samples / 200, rows / 4) / workers, 8));
+    return (int64_t)exp2(floor(log2(clamp(size, 1, rows))));
+}
+
+/* The largest rate at which plain SGD goes down steadily: one over the curvature that a batch of this size
+ * can have. With momentum m, the noise of single rows is carried 1 / (1 - m) times as far. */
+static double steady_rate(const settings *s, const pace_facts *facts, double size)
+{
+    const curvature *bend = &facts->bend;
+    bool squared = facts->plan->loss == LOSS_SQUARED;
+    /* A row cannot push a classifier without bound, but it can a regression; so can an elastic pull. */
+    double row = squared ? fmax(bend->heavy_row, bend->longest_row / 2) : bend->mean_row;
+    double pull = squared && facts->workers > 1 && s->momentum > 0 ? 2 : 1;
+    double noise =
+        size < (double)facts->data->rows ? row / size * facts->heaviest_class / (1 - s->momentum) : 0;
+    return 1 / ((squared ? 1 : 0.25) * (pull * bend->steepest + noise) + facts->most_penalty);
+}
+
+/* Without a penalty, a classifier gains nothing on new rows from a close approach to its optimum. */
+static double budget(const settings *s, const blueprint *plan)
+{
+    if (plan->hidden.count)
+        return NETWORK_BUDGET;
+    return plan->loss != LOSS_SQUARED && s->l2 == 0 ? LINEAR_BUDGET / 2 : LINEAR_BUDGET;
+}
+
+/* The more parameters a network has for each row, the sooner it learns its rows by heart. One with weights of
+ * its own for most rows, as on words, does so in the third epoch. */
+static double network_epochs(const pace_facts *facts, double epoch, double affordable)
+{
+    double rows_each = (double)facts->data->rows / blueprint_parameters(facts->plan);
+    if (facts->plan->layout.sparse && rows_each < 0.1)
+        return clamp(200 / epoch, 2, 50);
+    double wanted = fmax(fmin(2000 / epoch, 300), fmin(8 * sqrt(rows_each), 30));
+    return fmax(fmin(wanted, affordable / epoch), fmax(fmin(500, 10 * affordable) / epoch, 5));
+}
+
+static double linear_epochs(const settings *s, const pace_facts *facts, double epoch, double affordable)
+{
+    const blueprint *plan = facts->plan;
+    double wanted = 10000, needed = 500;
+    if (plan->loss == LOSS_SQUARED && !s->has.epsilon) {
+        wanted = whitened(s) ? 2000 : wanted;
+        needed =
+            fmax(whitened(s) ? 50 : needed, 30 * (1 - s->momentum) / steady_rate(s, facts, (double)s->batch));
+    }
+    wanted = fmax(wanted, 3000 * blueprint_parameters(plan) * epoch / (double)facts->data->rows);
+    needed = fmin(needed, fmax(10 * affordable, 20 * epoch));
+    return fmax(plan->layout.sparse ? 2 : 3, fmax(fmin(wanted, affordable), needed) / epoch);
+}
+
+/* An epoch, and what the budget affords, are counted in one worker's steps. */
+static double choose_epochs(const settings *s, const pace_facts *facts)
+{
+    double rows = (double)facts->data->rows, workers = facts->workers;
+    double epoch = rows / fmin((double)s->batch, rows) / workers;
+    double affordable = budget(s, facts->plan) / sqrt(workers) / step_cost(s, facts);
+    return round(facts->plan->hidden.count ? network_epochs(facts, epoch, affordable)
+                                           : linear_epochs(s, facts, epoch, affordable));
+}
+
+static double gain_of(const settings *s, const pace_facts *facts)
+{
+    return method_gain(plan_method(s, facts->workers), facts->workers);
+}
+
+/* What a rate of SGD that is stable for the workers' mean is divided by. Steps that are summed overshoot
+ * together, all those between two exchanges, since none has seen another worker's. Momentum carries them
+ * further, which only a loss that flattens forgives: a network's always, a convex one for single steps. */
+static double overshoot(const settings *s, const pace_facts *facts)
+{
+    if (!plan_method(s, facts->workers)->sums_workers || facts->workers == 1)
+        return gain_of(s, facts);
+    double steps = s->has.tau ? (double)s->tau : 1;
+    bool forgiving = facts->plan->loss != LOSS_SQUARED && (steps == 1 || facts->plan->hidden.count);
+    return gain_of(s, facts) * steps / (forgiving ? 1 : 1 - s->momentum);
+}
+
+/* The same for Adam's kind, whose steps are bounded. In a network they are mostly noise, which an outer
+ * momentum magnifies by only the root of its gain. */
+static double adaptive_overshoot(const settings *s, const pace_facts *facts)
+{
+    bool noisy = facts->plan->hidden.count && plan_method(s, facts->workers)->outer_rate > 0;
+    return noisy ? sqrt(gain_of(s, facts)) : gain_of(s, facts);
+}
+
+/* Adam, RMSProp and AdaGrad move each parameter by about the rate, whatever the gradient. */
+static double adaptive_rate(const settings *s, const pace_facts *facts, double steps)
+{
+    const blueprint *plan = facts->plan;
+    bool accumulates = !s->has.beta2;
+    double size = sqrt(facts->bend.mean_row * (double)facts->data->rows / ((double)facts->data->entries + 1));
+    if (plan->hidden.count)
+        return (accumulates ? 10 : 1) *
+               (blueprint_parameters(plan) < 20000 && !plan->layout.sparse ? 0.01 : 0.003) /
+               fmax(size / 2, 1);
+    double reach = (plan->loss == LOSS_SQUARED ? 1 : 4) / sqrt(facts->bend.mean_row);
+    return accumulates ? reach : reach * 10 / sqrt(steps + 1000);
+}
+
+/* The steady rate, allowing for how the method moves the center. */
+static double steady_rate_of_method(const settings *s, const pace_facts *facts)
+{
+    double size = (double)s->batch, gain = gain_of(s, facts), excess = overshoot(s, facts);
+    /* Over plain steps, an outer momentum acts as the workers' own would: on the noise, not the curvature. */
+    if (plan_method(s, facts->workers)->outer_rate > 0 && s->momentum == 0)
+        return steady_rate(s, facts, size / gain);
+    /* Steps that overshoot together average their noise, as one step on all their rows would. */
+    return fmin(steady_rate(s, facts, size) / gain, steady_rate(s, facts, size * (excess / gain)) / excess);
+}
+
+static double linear_rate(const settings *s, const pace_facts *facts, double steps)
+{
+    bool squared = facts->plan->loss == LOSS_SQUARED;
+    double rate = steady_rate_of_method(s, facts);
+    /* A classifier's loss flattens as it learns. What one worker alone has met is diluted in the center. */
+    if (!squared && blueprint_is_sparse_linear(facts->plan) && !whitened(s))
+        rate *= facts->workers > 1 ? 2.5 : 1;
+    else if (!squared)
+        rate *= facts->workers > 1 ? 2.4 : 2;
+    /* Past the rate that brings the flattest direction to rest, more only adds noise. */
+    double flattest = whitened(s) ? (squared ? 1 : 0.01) : facts->least_penalty;
+    return flattest > 0 ? fmin(rate, 60 * (1 - s->momentum) / (flattest * steps * gain_of(s, facts))) : rate;
+}
+
+/* A network that classifies flattens itself to suit the rate, and does best well above the steady rate of all
+ * workers' rows together. */
+static double network_rate(const settings *s, const pace_facts *facts)
+{
+    double size = (double)s->batch;
+    double rate = facts->plan->loss == LOSS_SQUARED ? 0.5 * steady_rate(s, facts, size)
+                                                    : 6 * steady_rate(s, facts, size * facts->workers);
+    /* The noise that it can bear sets a limit that grows as the root of the joint batch, up to a point. */
+    double most = fmin(0.8 * sqrt(size * facts->workers / 128), 1.3);
+    return fmin(rate, most * (1 - s->momentum));
+}
+
+/* Two digits, so that it reads well and the last bits of the arithmetic rarely change it. */
+static double rounded(double rate)
+{
+    double digits = 1 - floor(log10(rate));
+    return digits > 0 ? round(rate * pow(10, digits)) / pow(10, digits) : round(rate);
+}
+
+void pace_choose(settings *s, const pace_facts *facts)
+{
+    CHOOSE(s, batch, choose_batch(s, facts));
+    if (!s->has.steps)
+        CHOOSE(s, epochs, choose_epochs(s, facts));
+    double steps = fmin(pace_steps(s, facts->data->rows, facts->workers), LONGEST_HORIZON);
+    if (s->has.min_change)
+        steps = fmin(steps, WINDOWS_IN_HORIZON * (double)s->window / facts->workers);
+    double rate = s->has.epsilon              ? adaptive_rate(s, facts, steps) / adaptive_overshoot(s, facts)
+                  : facts->plan->hidden.count ? network_rate(s, facts) / overshoot(s, facts)
+                                              : linear_rate(s, facts, steps);
+    /* A rate that never falls leaves its noise in the result. */
+    CHOOSE(s, lr, rounded(strcmp(s->schedule, "constant") == 0 ? rate / 4 : rate));
+}
+
+int64_t pace_rehearsal_steps(const settings *s, const pace_facts *facts)
+{
+    if (facts->plan->hidden.count || (facts->plan->loss == LOSS_SQUARED && !s->has.epsilon))
+        return 0;
+    if (gain_of(s, facts) >
+        1) /* the one worker of a rehearsal would find a rate that the method cannot bear */
+        return 0;
+    double run = pace_steps(s, facts->data->rows, facts->workers), cost = step_cost(s, facts);
+    double steps = fmin(fmin(run, fmax(run / 4, 1000)), REHEARSAL_BUDGET / cost);
+    double scoring = (double)facts->data->rows * pace_row_cost(facts->plan, facts->data) / 2;
+    return steps >= run / 8 && steps >= 5 && scoring <= REHEARSAL_BUDGET / 4 ? (int64_t)steps : 0;
+}
+
+void pace_correct(settings *s, double rate, double last_gain)
+{
+    s->lr = rounded(rate);
+    if (s->l2 > 0 && last_gain > 0.02)
+        s->epochs *= last_gain > 0.06 ? 6 : 2;
+}

@@ -1,0 +1,72 @@
+/* Corrects the automatic rate of a small problem by trying it. */
+#include "train/learning_rate_probe.h"
+
+#include <math.h>
+
+enum { MOST_MOVES = 6 };
+
+static const double MOVE = 3;
+static const double LEAST_GAIN = 2e-4; /* share of the objective */
+static const double CLOSE_ENOUGH =
+    1e-3; /* share of the baseline that a separable problem need not go under */
+
+settings rehearsal_settings(const settings *s)
+{
+    settings plain = *s;
+    option_flags *has = &plain.has;
+    has->max_time = has->patience = has->target_loss = has->target_accuracy = has->min_change = false;
+    has->refine = plain.trace_parameters = false;
+    plain.stop_holdout = 0;
+    return plain;
+}
+
+/* For one worker, with nothing that follows the clock. */
+static settings plain_settings(const settings *s, int64_t steps)
+{
+    settings plain = rehearsal_settings(s);
+    option_flags *has = &plain.has;
+    has->method = has->alpha = has->rho = has->tau = has->transport = has->epochs = false;
+    has->steps = has->eval_every = true;
+    plain.steps = plain.eval_every = steps;
+    plain.given = (option_flags){0};
+    plain.deterministic = true;
+    return plain;
+}
+
+/* Infinite if the fit diverges, or if a signal stops it; the run itself will then meet that signal. */
+static double final_objective(problem *task, settings *s, double rate, error *err)
+{
+    comm alone = comm_solo();
+    outcome result = {0};
+    error trouble = {0};
+    s->lr = rate;
+    problem_fit(task, &alone, s, &(engine_job){0}, &result, &trouble);
+    json_t *reached = json_object_get(result.summary, "objective");
+    double value = reached ? json_number_value(reached) : INFINITY;
+    if (failed(&trouble) && trouble.status != EASGD_ERR_DIVERGED && trouble.status != EASGD_STOPPED)
+        fail(err, trouble.status, "%s", trouble.message);
+    outcome_free(&result);
+    return value;
+}
+
+rehearsal rehearse_rate(problem *task, const settings *s, int64_t steps, error *err)
+{
+    problem unvalidated = *task;
+    unvalidated.validation = NULL;
+    settings plain = plain_settings(s, steps);
+    double rate = s->lr, best = final_objective(&unvalidated, &plain, rate, err);
+    double move = MOVE, gain = 0, enough = s->l2 > 0 ? 0 : CLOSE_ENOUGH * problem_baseline(task);
+    for (int moves = 0; moves < MOST_MOVES && best > enough && !failed(err); moves++) {
+        double value = final_objective(&unvalidated, &plain, rate * move, err);
+        if (value < best * (1 - LEAST_GAIN)) {
+            gain = move > 1 ? 1 - value / best : 0;
+            best = value;
+            rate *= move;
+        } else if (moves == 0 && value > best * (1 + LEAST_GAIN)) {
+            move = 1 / MOVE;
+        } else {
+            break;
+        }
+    }
+    return (rehearsal){rate, gain};
+}
