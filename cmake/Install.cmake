@@ -15,7 +15,7 @@ set_property(TARGET easgd easgd_program APPEND PROPERTY INSTALL_RPATH ${run_path
 
 install(TARGETS easgd_program)
 install(TARGETS easgd EXPORT easgd_targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES include/easgd.h TYPE INCLUDE)
+install(FILES include/easgd.h include/easgd_status.h TYPE INCLUDE)
 install(DIRECTORY configs slurm examples DESTINATION ${CMAKE_INSTALL_DATADIR}/easgd USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE)
 install(FILES README.md CHANGELOG.md TYPE DOC)

@@ -5,6 +5,7 @@
 #ifndef EASGD_H
 #define EASGD_H
 
+#include "easgd_status.h"
 #include <mpi.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -14,17 +15,6 @@ extern "C" {
 #endif
 
 #define EASGD_API __attribute__((visibility("default")))
-
-typedef enum easgd_status {
-    EASGD_OK = 0,
-    EASGD_ERR_INPUT = 1,    /* a bad option or bad data */
-    EASGD_ERR_DIVERGED = 2, /* diverged, or did not converge */
-    EASGD_STOPPED = 3,      /* saved and stopped on request; set "resume" to go on */
-    EASGD_ERR_CALLBACK = 4, /* the gradient callback returned non-zero */
-    EASGD_ERR_IO = 5,
-    EASGD_ERR_MEMORY = 6,
-    EASGD_ERR_MPI = 7
-} easgd_status;
 
 typedef struct easgd easgd;
 

@@ -27,19 +27,19 @@ double callback_call(callback *function, int worker, int workers, int64_t step, 
     return loss;
 }
 
-static easgd_status measure(void *self, const step_request *request, const void *x, step_result *out,
-                            error *err)
+static easgd_status forward_backward(void *self, const step_request *request, const void *x, step_result *out,
+                                     error *err)
 {
     callback *function = self;
     if (function->rows > 0)
-        deal_rows(function->seed, function->rows, request->work->first + request->work->used, request->count,
-                  function->dealt);
+        epoch_order_rows(function->seed, function->rows, request->work->first + request->work->used,
+                         request->count, function->dealt);
     out->loss =
         callback_call(function, request->worker, request->workers, request->step, request->count, x, err);
     return err->status;
 }
 
-static void hand_over(void *self, update *step)
+static void apply_gradient(void *self, update *step)
 {
     const callback *function = self;
     update_range(step, 0, function->n, function->gradient, true);
@@ -58,8 +58,8 @@ easgd_status callback_prepare(callback *function, const settings *s, objective *
                        .type = type,
                        .size = function->n,
                        .rows = function->rows,
-                       .measure = measure,
-                       .hand_over = hand_over};
+                       .forward_backward = forward_backward,
+                       .apply_gradient = apply_gradient};
     return err->status;
 }
 
@@ -74,7 +74,7 @@ static double loss_at(callback *function, const settings *s, const double *x, er
 {
     step_request request = {.workers = 1, .work = &(span){0}, .count = callback_batch_rows(s)};
     step_result result = {0};
-    measure(function, &request, x, &result, err);
+    forward_backward(function, &request, x, &result, err);
     return result.loss;
 }
 

@@ -3,6 +3,7 @@
 
 #include "engine/objective.h"
 #include "options/settings.h"
+#include <easgd.h>
 
 typedef struct callback {
     easgd_gradient_fn *in_double; /* one of the two */

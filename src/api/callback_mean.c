@@ -54,8 +54,8 @@ sample_result callback_mean_sample(callback_mean *mean, const double *point, sam
     elements_convert(n, ELEMENT_F64, point, callback_type(function), mean->x);
     for (int64_t i = 0; worker >= 0 && i < request.calls && !failed(err); i++) {
         if (function->rows > 0)
-            deal_rows(function->seed, function->rows, (i * workers + worker) * (int64_t)mean->batch,
-                      mean->batch, function->dealt);
+            epoch_order_rows(function->seed, function->rows, (i * workers + worker) * (int64_t)mean->batch,
+                             mean->batch, function->dealt);
         double loss = call(mean, point, request.first_step + i, mean->batch, err);
         if (request.losses)
             request.losses[i] = loss;

@@ -1,8 +1,10 @@
 /* The error convention: a status to return, and one message that names the cause. */
 #pragma once
 
-#include <easgd.h>
+#include <easgd_status.h>
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 enum { ERROR_MESSAGE_SIZE = 1024 };
 

@@ -127,9 +127,9 @@ int file_open_locked(const char *path, bool *locked)
     }
 }
 
-static easgd_status open_now(draft *out, const char *path, error *err)
+static easgd_status open_now(temporary_file *out, const char *path, error *err)
 {
-    *out = (draft){0};
+    *out = (temporary_file){0};
     if (file_check_output(path, true, err) != EASGD_OK)
         return err->status;
     char target[PATH_MAX]; /* a link is followed, not replaced */
@@ -145,10 +145,10 @@ static easgd_status open_now(draft *out, const char *path, error *err)
     fail_to_write(path, err);
     if (descriptor >= 0)
         close(descriptor);
-    return draft_close(out, err);
+    return temporary_file_close(out, err);
 }
 
-easgd_status draft_open(draft *out, const char *path, error *err)
+easgd_status temporary_file_open(temporary_file *out, const char *path, error *err)
 {
     file_wait_for_folder(path);
     return open_now(out, path, err);
@@ -165,7 +165,7 @@ static void sync_folder(const char *path)
     }
 }
 
-easgd_status draft_close(draft *file, error *err)
+easgd_status temporary_file_close(temporary_file *file, error *err)
 {
     if (file->stream) {
         struct stat old;
@@ -187,16 +187,16 @@ easgd_status draft_close(draft *file, error *err)
     }
     free(file->path);
     free(file->draft_path);
-    *file = (draft){0};
+    *file = (temporary_file){0};
     return err->status;
 }
 
 easgd_status file_replace_once(const char *path, const void *bytes, size_t size, error *err)
 {
-    draft file;
+    temporary_file file;
     if (open_now(&file, path, err) == EASGD_OK && fwrite(bytes, 1, size, file.stream) != size)
         fail_to_write(path, err);
-    return draft_close(&file, err);
+    return temporary_file_close(&file, err);
 }
 
 easgd_status file_replace(const char *path, const void *bytes, size_t size, error *err)

@@ -23,17 +23,17 @@ void file_keep_as(const char *path, const char *other);
 easgd_status file_check_output(const char *path, bool force, error *err);
 
 /* A file being written beside its final path. */
-typedef struct draft {
+typedef struct temporary_file {
     char *path, *draft_path;
     FILE *stream;
-} draft;
+} temporary_file;
 
-/* This and draft_close wait some seconds for a folder that is away. */
-easgd_status draft_open(draft *out, const char *path, error *err);
+/* This and temporary_file_close wait some seconds for a folder that is away. */
+easgd_status temporary_file_open(temporary_file *out, const char *path, error *err);
 
 /* Syncs the draft and renames it over its path; or, if err holds a failure or a write failed, removes it
  * and leaves the path as it was. Releases the draft either way. A zeroed draft is allowed. */
-easgd_status draft_close(draft *file, error *err);
+easgd_status temporary_file_close(temporary_file *file, error *err);
 
 /* A draft of these bytes, with one try at opening and writing it. */
 easgd_status file_replace_once(const char *path, const void *bytes, size_t size, error *err);

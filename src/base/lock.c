@@ -86,7 +86,7 @@ static int try_to_take(const char *lock_path, bool *locked)
 }
 
 typedef struct heartbeat {
-    task touching;
+    thread touching;
     int descriptor;
     atomic_bool released;
 } heartbeat;
@@ -102,9 +102,9 @@ static void keep_touching(void *self)
     }
 }
 
-easgd_status claim_take(claim *out, const char *path, error *err)
+easgd_status lock_take(file_lock *out, const char *path, error *err)
 {
-    *out = (claim){0};
+    *out = (file_lock){0};
     char target[PATH_MAX], holder[SIGNATURE_SIZE];
     char *lock_path = text_format(err, "%s.lock", file_resolve(path, target));
     if (!lock_path)
@@ -129,12 +129,12 @@ easgd_status claim_take(claim *out, const char *path, error *err)
     out->beat = locked ? NULL : allocate(1, sizeof *out->beat, err);
     if (out->beat) {
         out->beat->descriptor = descriptor;
-        task_start_beside(&out->beat->touching, keep_touching, out->beat);
+        thread_start_beside(&out->beat->touching, keep_touching, out->beat);
     }
     return err->status;
 }
 
-bool claim_is_held(const char *path)
+bool lock_is_held(const char *path)
 {
     char target[PATH_MAX], lock_path[PATH_MAX + sizeof ".lock"];
     snprintf(lock_path, sizeof lock_path, "%s.lock", file_resolve(path, target));
@@ -147,11 +147,11 @@ bool claim_is_held(const char *path)
     return held;
 }
 
-void claim_release(claim *held)
+void lock_release(file_lock *held)
 {
     if (held->beat) {
         atomic_store(&held->beat->released, true);
-        task_collect(&held->beat->touching, true);
+        thread_collect(&held->beat->touching, true);
         free(held->beat);
     }
     if (held->lock_path) {
@@ -160,10 +160,10 @@ void claim_release(claim *held)
         close(held->descriptor);
         free(held->lock_path);
     }
-    *held = (claim){0};
+    *held = (file_lock){0};
 }
 
-void claim_abandon(void)
+void lock_abandon(void)
 {
     const char *lock_path = atomic_exchange(&latest_lock_path, NULL);
     if (lock_path)

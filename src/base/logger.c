@@ -6,7 +6,7 @@
 
 enum { LINE_SIZE = 2048 };
 
-void tell(const listener *to, const char *format, ...)
+void log_note(const logger *to, const char *format, ...)
 {
     if (!to || !to->note)
         return;
@@ -18,7 +18,7 @@ void tell(const listener *to, const char *format, ...)
     to->note(to->self, line);
 }
 
-void tell_progress(const listener *to, double fraction, const char *format, ...)
+void log_progress(const logger *to, double fraction, const char *format, ...)
 {
     if (!to || !to->progress)
         return;

@@ -2,15 +2,15 @@
 #pragma once
 
 /* Either function may be NULL, and so may the listener. The program listens on rank 0 alone. */
-typedef struct listener {
+typedef struct logger {
     void *self;
     void (*note)(void *self, const char *line);
     /* `line` describes the moment, such as "epoch 1.5  loss 0.41"; fraction runs from 0 to 1. */
     void (*progress)(void *self, const char *line, double fraction);
-} listener;
+} logger;
 
-void tell(const listener *to, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void log_note(const logger *to, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* May be called often: the listener decides what to show, and adds the time left. */
-void tell_progress(const listener *to, double fraction, const char *format, ...)
+void log_progress(const logger *to, double fraction, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

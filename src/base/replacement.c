@@ -63,16 +63,16 @@ static void put_back(const replacement *swap)
     }
 }
 
-void replacement_finish(replacement *swap, job_result result, const listener *audience)
+void replacement_finish(replacement *swap, job_result result, const logger *logs)
 {
     char name[PATH_MAX];
     if (result == RESULT_WORTHLESS && swap->old == OLD_SET_ASIDE)
         put_back(swap);
     if (result == RESULT_WORTHLESS && swap->old != OLD_NONE)
-        tell(audience, "%s still holds what it held before", swap->paths.items[0]);
+        log_note(logs, "%s still holds what it held before", swap->paths.items[0]);
     if (result == RESULT_PARTIAL && swap->old == OLD_SET_ASIDE &&
         file_exists(aside(swap, swap->slot, 0, name)))
-        tell(audience, "The earlier output is kept as %s until this one is finished", name);
+        log_note(logs, "The earlier output is kept as %s until this one is finished", name);
     for (size_t slot = 0; result == RESULT_COMPLETE && slot < COUNT_OF(slots); slot++)
         for (size_t i = 0; i < swap->paths.count; i++)
             file_remove(aside(swap, slot, i, name));

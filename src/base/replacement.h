@@ -27,4 +27,4 @@ easgd_status replacement_add(replacement *swap, const char *ending, error *err);
 easgd_status replacement_set_aside(replacement *swap, error *err);
 
 /* Puts the old output back, leaves it aside or removes it, says so, and releases the replacement. */
-void replacement_finish(replacement *swap, job_result result, const listener *audience);
+void replacement_finish(replacement *swap, job_result result, const logger *logs);

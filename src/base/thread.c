@@ -5,7 +5,7 @@
 
 static void *perform(void *self)
 {
-    task *job = self;
+    thread *job = self;
     double began = clock_seconds();
     job->work(job->argument);
     job->seconds = clock_seconds() - began;
@@ -13,28 +13,28 @@ static void *perform(void *self)
     return NULL;
 }
 
-void task_start_beside(task *job, void (*work)(void *argument), void *argument)
+void thread_start_beside(thread *job, void (*work)(void *argument), void *argument)
 {
     job->work = work;
     job->argument = argument;
     job->started = true;
     atomic_store(&job->complete, false);
-    job->threaded = pthread_create(&job->thread, NULL, perform, job) == 0;
+    job->threaded = pthread_create(&job->handle, NULL, perform, job) == 0;
 }
 
-void task_start(task *job, void (*work)(void *argument), void *argument)
+void thread_start(thread *job, void (*work)(void *argument), void *argument)
 {
-    task_start_beside(job, work, argument);
+    thread_start_beside(job, work, argument);
     if (!job->threaded)
         perform(job);
 }
 
-bool task_collect(task *job, bool wait)
+bool thread_collect(thread *job, bool wait)
 {
     if (!job->started || (!wait && !atomic_load(&job->complete)))
         return false;
     if (job->threaded)
-        pthread_join(job->thread, NULL);
+        pthread_join(job->handle, NULL);
     job->started = false;
     return true;
 }

@@ -9,7 +9,7 @@ typedef struct invocation {
     const comm *world;
     settings *options;
     const text_list *arguments; /* what is not an option or the config */
-    const listener *audience;   /* notes and progress, on standard error; NULL but on rank 0 */
+    const logger *logs;         /* notes and progress, on standard error; NULL but on rank 0 */
     json_t *result;             /* the command sets it; rank 0's is printed, also after a failure */
 } invocation;
 

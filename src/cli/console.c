@@ -69,9 +69,9 @@ static void show_progress(void *self, const char *line, double fraction)
     screen->line_open = screen->width > 0;
 }
 
-listener console_listener(console *screen)
+logger console_logger(console *screen)
 {
     /* Under mpirun, standard error is a pipe to wherever standard output goes. */
     *screen = (console){.width = getenv("OMPI_COMM_WORLD_SIZE") ? terminal_width() : width_of(STDERR_FILENO)};
-    return (listener){.self = screen, .note = show_note, .progress = show_progress};
+    return (logger){.self = screen, .note = show_note, .progress = show_progress};
 }

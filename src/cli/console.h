@@ -11,7 +11,7 @@ typedef struct console {
 } console;
 
 /* On a terminal, progress redraws one line. In a log it is plain lines, further and further apart. */
-listener console_listener(console *screen);
+logger console_logger(console *screen);
 
 /* Clears the progress line, so that something else can be printed. */
 void console_clear(console *screen);

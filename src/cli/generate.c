@@ -8,7 +8,7 @@ static easgd_status run(invocation *call, error *err)
         return fail(err, EASGD_ERR_INPUT,
                     "generate takes one kind, but '%s' follows it; the path goes after --out",
                     call->arguments->items[1]);
-    return generate_run(call->world, call->options, call->arguments->items[0], call->audience, &call->result,
+    return generate_run(call->world, call->options, call->arguments->items[0], call->logs, &call->result,
                         err);
 }
 

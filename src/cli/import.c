@@ -5,7 +5,7 @@
 
 static easgd_status run_import(invocation *call, error *err)
 {
-    return import_data(call->world, call->arguments, call->options, call->audience, &call->result, err);
+    return import_data(call->world, call->arguments, call->options, call->logs, &call->result, err);
 }
 
 static long long count_in(const invocation *call, const char *key)

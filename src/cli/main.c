@@ -74,7 +74,7 @@ static void run_command(const command *which, const comm *world, int count, char
     text_list operands = {0};
     help_wanted help = HELP_NONE;
     console screen;
-    listener audience = console_listener(&screen);
+    logger logs = console_logger(&screen);
     comm alone = comm_solo();
     bool speaks = launch_rank() == 0;
     settings_start(&options, which->id);
@@ -83,7 +83,7 @@ static void run_command(const command *which, const comm *world, int count, char
     invocation call = {.world = which->rank_0_only ? &alone : world,
                        .options = &options,
                        .arguments = &operands,
-                       .audience = speaks && !options.quiet ? &audience : NULL};
+                       .logs = speaks && !options.quiet ? &logs : NULL};
     if (which->name_outputs)
         which->name_outputs(&options);
     if (!failed(err) && help == HELP_NONE && speaks)

@@ -145,10 +145,10 @@ static void refuse_other_outputs(const text_list *written, const text_list *outp
 /* Taking the claim waits for a job that is just ending, and names one that is not. */
 static void refuse_live_job(const char *output, error *err)
 {
-    claim held = {0};
-    if (!failed(err) && claim_is_held(output))
-        claim_take(&held, output, err);
-    claim_release(&held);
+    file_lock held = {0};
+    if (!failed(err) && lock_is_held(output))
+        lock_take(&held, output, err);
+    lock_release(&held);
 }
 
 easgd_status outputs_check(const command *which, const invocation *call, int count, char **words, error *err)

@@ -13,14 +13,13 @@ static easgd_status run(invocation *call, error *err)
     text_list paths = {.items = call->arguments->items + 1, .count = call->arguments->count - 1};
     FILE *stream = call->options->json ? NULL : stdout;
     bool on_terminal = terminal_width() > 0;
-    listener notes_only =
-        call->audience ? *call->audience : (listener){0}; /* a progress line would cut into the table */
+    logger notes_only = call->logs ? *call->logs : (logger){0}; /* a progress line would cut into the table */
     notes_only.progress = NULL;
     prediction_job job = {.run_path = call->arguments->items[0],
                           .paths = &paths,
                           .labelled_table = on_terminal ? NULL : stream,
                           .unlabelled_table = stream,
-                          .audience = on_terminal && !call->options->has.out ? &notes_only : call->audience};
+                          .logs = on_terminal && !call->options->has.out ? &notes_only : call->logs};
     return predict_run(call->world, call->options, &job, &call->result, err);
 }
 

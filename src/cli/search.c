@@ -8,7 +8,7 @@ enum { TABLE_ROWS = 16 };
 
 static easgd_status run(invocation *call, error *err)
 {
-    search_run(call->world, call->options, call->arguments, call->audience, &call->result, err);
+    search_run(call->world, call->options, call->arguments, call->logs, &call->result, err);
     invocation_add_diagnosis(call);
     return err->status;
 }

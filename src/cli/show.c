@@ -21,7 +21,7 @@ static const double launch_seconds = 5;
 static void wait_for_file(const char *path)
 {
     double since = clock_seconds();
-    while (!file_exists(path) && (claim_is_held(path) || clock_seconds() - since < launch_seconds))
+    while (!file_exists(path) && (lock_is_held(path) || clock_seconds() - since < launch_seconds))
         clock_sleep(poll_seconds);
 }
 
@@ -39,7 +39,7 @@ static easgd_status follow(const invocation *call, const char *path, record *run
         struct stat seen = {0}, now = {0};
         stat(path, &seen);
         /* A job that has yet to replace the file of an earlier run is live too. */
-        bool claimed = claim_is_held(path);
+        bool claimed = lock_is_held(path);
         if (record_read(path, run, err) != EASGD_OK)
             return err->status;
         bool running = strcmp(run->status, "running") == 0;
@@ -47,7 +47,7 @@ static easgd_status follow(const invocation *call, const char *path, record *run
             return EASGD_OK;
         json_t *line = running ? overview_moment(run) : NULL;
         if (line && (call->options->json || call->options->has.csv))
-            tell(call->audience, "%s", json_string_value(line));
+            log_note(call->logs, "%s", json_string_value(line));
         else if (line && (puts(json_string_value(line)) < 0 || fflush(stdout) != 0))
             fail(err, EASGD_ERR_IO, "cannot write to standard output");
         json_decref(line);
@@ -56,7 +56,7 @@ static easgd_status follow(const invocation *call, const char *path, record *run
             return err->status;
         do
             clock_sleep(poll_seconds);
-        while (claim_is_held(path) && stat(path, &now) == 0 && same_version(&seen, &now));
+        while (lock_is_held(path) && stat(path, &now) == 0 && same_version(&seen, &now));
     }
 }
 
@@ -84,7 +84,7 @@ static easgd_status run(invocation *call, error *err)
         return fail(err, EASGD_ERR_INPUT, "--csv and --json are two forms of output: choose one");
     if (s->follow)
         wait_for_file(path);
-    if (!file_exists(path) && claim_is_held(path))
+    if (!file_exists(path) && lock_is_held(path))
         return fail(err, EASGD_ERR_INPUT, "%s: its job is still starting; --follow waits for it", path);
     bool ours = archive_recognise(path);
     if (ours && call->arguments->count > 1)

@@ -18,7 +18,7 @@ static void stop_or_end(int number)
         stop_request();
         return;
     }
-    claim_abandon();
+    lock_abandon();
     signal(number, SIG_DFL);
     raise(number);
 }

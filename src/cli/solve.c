@@ -6,7 +6,7 @@
 
 static easgd_status run_solve(invocation *call, error *err)
 {
-    return solve_files(call->world, call->arguments, call->options, call->audience, &call->result, err);
+    return solve_files(call->world, call->arguments, call->options, call->logs, &call->result, err);
 }
 
 static void print_figure(const invocation *call, const char *label, const char *key, int digits)

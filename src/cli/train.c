@@ -9,7 +9,7 @@
 
 static easgd_status run(invocation *call, error *err)
 {
-    train_run(call->world, call->options, call->arguments, call->audience, &call->result, err);
+    train_run(call->world, call->options, call->arguments, call->logs, &call->result, err);
     invocation_add_diagnosis(call);
     return err->status;
 }

@@ -4,6 +4,7 @@
 #include "base/element.h"
 #include "base/error.h"
 #include <jansson.h>
+#include <mpi.h>
 
 typedef struct comm {
     MPI_Comm handle; /* MPI_COMM_NULL for a group of this process alone, which never calls MPI */

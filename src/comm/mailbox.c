@@ -11,35 +11,35 @@ easgd_status mailbox_open(const comm *world, size_t bytes, mailbox *out, error *
     return err->status;
 }
 
-bool mailbox_post(mailbox *box, const void *letter)
+bool mailbox_post(mailbox *box, const void *message)
 {
     if (!has_completed(&box->sending))
         return false;
-    memcpy(box->outgoing, letter, (size_t)box->bytes);
+    memcpy(box->outgoing, message, (size_t)box->bytes);
     MPI_Issend(box->outgoing, box->bytes, MPI_BYTE, 0, TAG_MAIL, box->world->handle, &box->sending);
     return true;
 }
 
-bool mailbox_fetch(mailbox *box, void *letter)
+bool mailbox_fetch(mailbox *box, void *message)
 {
     int found = 0;
     MPI_Status from;
     if (!is_solo(box->world))
         MPI_Iprobe(MPI_ANY_SOURCE, TAG_MAIL, box->world->handle, &found, &from);
     if (found)
-        MPI_Recv(letter, box->bytes, MPI_BYTE, from.MPI_SOURCE, TAG_MAIL, box->world->handle,
+        MPI_Recv(message, box->bytes, MPI_BYTE, from.MPI_SOURCE, TAG_MAIL, box->world->handle,
                  MPI_STATUS_IGNORE);
     return found;
 }
 
-void mailbox_gather(mailbox *box, const void *letter, void *all)
+void mailbox_gather(mailbox *box, const void *message, void *all)
 {
     if (is_solo(box->world)) {
-        memcpy(all, letter, (size_t)box->bytes);
+        memcpy(all, message, (size_t)box->bytes);
         return;
     }
     wait_for(&box->sending);
-    memcpy(box->outgoing, letter, (size_t)box->bytes);
+    memcpy(box->outgoing, message, (size_t)box->bytes);
     MPI_Igather(box->outgoing, box->bytes, MPI_BYTE, all, box->bytes, MPI_BYTE, 0, box->world->handle,
                 &box->gathering);
     if (box->world->rank != 0)

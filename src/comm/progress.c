@@ -21,11 +21,11 @@ void progress_thread_start(progress_thread *helper, const comm *world)
 {
     helper->world = world;
     atomic_store(&helper->wanted, true);
-    task_start_beside(&helper->polling, poll_while_wanted, helper);
+    thread_start_beside(&helper->polling, poll_while_wanted, helper);
 }
 
 void progress_thread_stop(progress_thread *helper)
 {
     atomic_store(&helper->wanted, false);
-    task_collect(&helper->polling, true);
+    thread_collect(&helper->polling, true);
 }

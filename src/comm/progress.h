@@ -6,7 +6,7 @@
 
 /* Starts zeroed. */
 typedef struct progress_thread {
-    task polling;
+    thread polling;
     const comm *world;
     atomic_bool wanted;
 } progress_thread;

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <semaphore.h>
 
-easgd_status baton_create(const comm *group, bool shared, baton *out, error *err)
+easgd_status token_ring_create(const comm *group, bool shared, token_ring *out, error *err)
 {
-    *out = (baton){.group = *group, .held = group->rank == 0};
+    *out = (token_ring){.group = *group, .held = group->rank == 0};
     if (!shared || group->size == 1 ||
         window_create(group, (size_t)group->size * sizeof(sem_t), true, &out->signals, err) != EASGD_OK)
         return err->status;
@@ -15,7 +15,7 @@ easgd_status baton_create(const comm *group, bool shared, baton *out, error *err
     return EASGD_OK;
 }
 
-void baton_take(baton *turn)
+void token_ring_take(token_ring *turn)
 {
     const comm *group = &turn->group;
     char token;
@@ -27,7 +27,7 @@ void baton_take(baton *turn)
     turn->held = true;
 }
 
-void baton_pass(baton *turn)
+void token_ring_pass(token_ring *turn)
 {
     int next = (turn->group.rank + 1) % turn->group.size;
     turn->held = next == turn->group.rank;
@@ -37,10 +37,10 @@ void baton_pass(baton *turn)
         comm_send(&turn->group, next, "", 1);
 }
 
-void baton_free(baton *turn)
+void token_ring_free(token_ring *turn)
 {
     if (turn->group.size > 0 && turn->group.rank == 0)
-        baton_take(turn);
+        token_ring_take(turn);
     window_free(&turn->signals);
-    *turn = (baton){0};
+    *turn = (token_ring){0};
 }

@@ -3,18 +3,18 @@
 
 #include "comm/window.h"
 
-typedef struct baton {
+typedef struct token_ring {
     comm group;
     window signals; /* on one host, a semaphore for each rank; otherwise the baton is a message */
     bool held;
-} baton;
+} token_ring;
 
 /* Collective, and agrees on err. */
-easgd_status baton_create(const comm *group, bool shared, baton *out, error *err);
+easgd_status token_ring_create(const comm *group, bool shared, token_ring *out, error *err);
 
 /* Waits for this rank's turn. */
-void baton_take(baton *turn);
-void baton_pass(baton *turn);
+void token_ring_take(token_ring *turn);
+void token_ring_pass(token_ring *turn);
 
 /* Collective, once every rank has had as many turns as the others. A zeroed one is allowed. */
-void baton_free(baton *turn);
+void token_ring_free(token_ring *turn);

@@ -29,12 +29,12 @@ static inline void deal(uint64_t seed, uint64_t rows, uint64_t length, uint64_t 
     }
 }
 
-void deal_rows(uint64_t seed, int64_t rows, int64_t first, size_t count, int64_t *out)
+void epoch_order_rows(uint64_t seed, int64_t rows, int64_t first, size_t count, int64_t *out)
 {
     deal(seed, (uint64_t)rows, 1, (uint64_t)first, count, out);
 }
 
-void deal_strings(uint64_t seed, int64_t rows, int64_t first, size_t count, int64_t *out)
+void epoch_order_strings(uint64_t seed, int64_t rows, int64_t first, size_t count, int64_t *out)
 {
     deal(seed, (uint64_t)rows, STRING_ROWS, (uint64_t)first, count, out);
 }

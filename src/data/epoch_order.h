@@ -11,8 +11,8 @@ typedef struct span {
 } span;
 
 /* Writes the row numbers, 0 to rows - 1, at `count` positions from `first`. */
-void deal_rows(uint64_t seed, int64_t rows, int64_t first, size_t count, int64_t *out);
+void epoch_order_rows(uint64_t seed, int64_t rows, int64_t first, size_t count, int64_t *out);
 
 /* The same in an order that is kinder to memory: it shuffles strings of 8 neighbouring rows, and deals 32
  * strings in turn. Any 32 positions in a row are still as mixed as in a full shuffle. */
-void deal_strings(uint64_t seed, int64_t rows, int64_t first, size_t count, int64_t *out);
+void epoch_order_strings(uint64_t seed, int64_t rows, int64_t first, size_t count, int64_t *out);

@@ -63,8 +63,8 @@ static int compare_values(const void *a, const void *b)
 }
 
 /* Names each class once. Of the spellings of a number it keeps the first in sorted order. */
-static void name_classes(const tally *seen, const double *sorted, const char *origin,
-                         const listener *audience, schema *layout, error *err)
+static void name_classes(const tally *seen, const double *sorted, const char *origin, const logger *logs,
+                         schema *layout, error *err)
 {
     dictionary texts = {0};
     dictionary spelled = {0}; /* a value, with the number of its word in place of the uses */
@@ -78,7 +78,7 @@ static void name_classes(const tally *seen, const double *sorted, const char *or
                  strcmp(word, dictionary_text(&seen->words, (size_t)spelled.words[at].uses - 1)) < 0)
             spelled.words[at].uses = (int64_t)i + 1;
     }
-    spellings_merge(&texts, origin, audience, &layout->classes, err);
+    spellings_merge(&texts, origin, logs, &layout->classes, err);
     layout->numeric_classes = !texts.count;
     for (size_t i = 0; i < seen->values.count && !failed(err); i++) {
         char digits[NUMBER_TEXT_SIZE];
@@ -119,7 +119,7 @@ static easgd_status check_classes(const tally *seen, const double *sorted, const
     return EASGD_OK;
 }
 
-easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, const listener *audience,
+easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, const logger *logs,
                            schema *layout, error *err)
 {
     size_t count = seen->values.count;
@@ -137,11 +137,11 @@ easgd_status labels_decide(const tally *seen, label_kind wanted, const char *ori
         number_kind kind = number_kind_of(seen, sorted, layout->label_name);
         wanted = kind == NUMBERS_CODES ? LABELS_CLASSES : LABELS_TARGETS;
         if (kind == NUMBERS_COUNTS)
-            tell(audience, "%s looks like counts; if it names classes, give --label-kind classes", origin);
+            log_note(logs, "%s looks like counts; if it names classes, give --label-kind classes", origin);
     }
     layout->labels = wanted;
     if (wanted == LABELS_CLASSES && !check_classes(seen, sorted, origin, err))
-        name_classes(seen, sorted, origin, audience, layout, err);
+        name_classes(seen, sorted, origin, logs, layout, err);
     free(sorted);
     return err->status;
 }

@@ -23,7 +23,7 @@ raw_label label_from_text(const char *text, size_t length);
 void labels_count(tally *seen, const raw_label *label, error *err);
 
 /* Sets the kind of the schema's labels, and its classes. `origin` names the labels in messages. */
-easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, const listener *audience,
+easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, const logger *logs,
                            schema *layout, error *err);
 
 /* Whether they are targets, or classes that each have a value, as 3, 007 and true do. */

@@ -74,8 +74,8 @@ easgd_status spellings_index(const dictionary *words, dictionary *index, error *
     return err->status;
 }
 
-easgd_status spellings_merge(const dictionary *words, const char *origin, const listener *audience,
-                             dictionary *out, error *err)
+easgd_status spellings_merge(const dictionary *words, const char *origin, const logger *logs, dictionary *out,
+                             error *err)
 {
     dictionary index = {0};
     spellings_index(words, &index, err);
@@ -85,8 +85,8 @@ easgd_status spellings_merge(const dictionary *words, const char *origin, const 
         dictionary_add(out, dictionary_text(words, usual), words->words[usual].length, words->words[i].uses,
                        err);
         if (usual != i && notes++ < MOST_NOTES)
-            tell(audience, "%s: '%.60s' is taken for '%.60s'", origin, dictionary_text(words, i),
-                 dictionary_text(words, usual));
+            log_note(logs, "%s: '%.60s' is taken for '%.60s'", origin, dictionary_text(words, i),
+                     dictionary_text(words, usual));
     }
     dictionary_free(&index);
     return err->status;

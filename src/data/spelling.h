@@ -5,8 +5,8 @@
 #include "data/dictionary.h"
 
 /* Adds to `out` the most used spelling of each word, and tells of any others. `origin` names the words. */
-easgd_status spellings_merge(const dictionary *words, const char *origin, const listener *audience,
-                             dictionary *out, error *err);
+easgd_status spellings_merge(const dictionary *words, const char *origin, const logger *logs, dictionary *out,
+                             error *err);
 
 /* Fills an empty dictionary with what spelling_find needs to know of the words. */
 easgd_status spellings_index(const dictionary *words, dictionary *index, error *err);

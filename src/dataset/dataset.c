@@ -44,17 +44,16 @@ static void open_catalog(const comm *world, const comm *host, const data_request
         labels = strcmp(options->label_kind, "classes") ? LABELS_TARGETS : LABELS_CLASSES;
     /* A feed holds two spans, and the rest is for a sample and for HDF5's chunks. */
     size_t limit = MIN(memory / 8 * 3, LARGEST_SPAN);
-    store->files.rules =
-        (reading){.options = options, .audience = request->audience, .need = need, .memory = memory};
+    store->files.rules = (reading){.options = options, .logs = request->logs, .need = need, .memory = memory};
     store->files.rules.validating = request->use == USE_VALIDATION;
-    catalog_request files = {
+    dataset_index_request files = {
         .paths = request->paths,
         .known = request->known,
         .labels = labels,
         .span_bytes = MIN(limit, request->use == USE_COPYING ? COPYING_SPAN : USUAL_SPAN),
         .span_limit = limit,
         .label_paths = options->labels.count && request->use != USE_VALIDATION ? &options->labels : NULL};
-    catalog_open(world, host, &files, &store->files, err);
+    dataset_index_open(world, host, &files, &store->files, err);
 }
 
 static dataset *new_side(row_store *store, row_subset subset, error *err)
@@ -89,7 +88,7 @@ static void split(dataset *data, const data_request *request, error *err)
     }
 }
 
-static void tell_labels(const schema *layout, const listener *audience)
+static void tell_labels(const schema *layout, const logger *logs)
 {
     char classes[200] = "";
     size_t shown = 0;
@@ -98,17 +97,17 @@ static void tell_labels(const schema *layout, const listener *audience)
                                  dictionary_text(&layout->classes, shown));
     const char *quote = layout->label_name ? "'" : "", *name = layout->label_name ? layout->label_name : "";
     if (layout->labels == LABELS_CLASSES)
-        tell(audience, "label%s%s%s%s: %zu classes (%s%s)", *quote ? " " : "", quote, name, quote,
-             layout->classes.count, classes, shown < layout->classes.count ? ", ..." : "");
+        log_note(logs, "label%s%s%s%s: %zu classes (%s%s)", *quote ? " " : "", quote, name, quote,
+                 layout->classes.count, classes, shown < layout->classes.count ? ", ..." : "");
     else if (layout->labels == LABELS_TARGETS)
-        tell(audience, "label%s%s%s%s: a number to predict", *quote ? " " : "", quote, name, quote);
+        log_note(logs, "label%s%s%s%s: a number to predict", *quote ? " " : "", quote, name, quote);
     else
-        tell(audience, "no labels");
+        log_note(logs, "no labels");
 }
 
 static void tell_summary(const dataset *data, const data_request *request, bool resident)
 {
-    const catalog *files = &data->store->files;
+    const dataset_index *files = &data->store->files;
     const schema *layout = &files->rules.layout;
     char others[48] = "", held[48] = "", stopping[48] = "";
     if (files->source_count > 1)
@@ -117,26 +116,27 @@ static void tell_summary(const dataset *data, const data_request *request, bool 
         snprintf(held, sizeof held, ", %lld held out", (long long)dataset_rows(data->held_out));
     if (data->stopping)
         snprintf(stopping, sizeof stopping, ", %lld to stop on", (long long)dataset_rows(data->stopping));
-    tell(request->audience, "%s%s: %lld rows%s%s, %zu %s%s features, %.2f MiB%s", files->sources->file.path,
-         others, (long long)files->rows, held, stopping, layout->width, layout->sparse ? "sparse " : "",
-         element_name(files->type), (double)files->rows * (double)catalog_row_bytes(files) / MEBIBYTE,
-         request->use > USE_VALIDATION ? ""
-         : resident                    ? " in memory"
-                                       : ", streamed");
+    log_note(request->logs, "%s%s: %lld rows%s%s, %zu %s%s features, %.2f MiB%s", files->sources->file.path,
+             others, (long long)files->rows, held, stopping, layout->width, layout->sparse ? "sparse " : "",
+             element_name(files->type),
+             (double)files->rows * (double)dataset_index_row_bytes(files) / MEBIBYTE,
+             request->use > USE_VALIDATION ? ""
+             : resident                    ? " in memory"
+                                           : ", streamed");
     if (!request->known)
-        tell_labels(layout, request->audience);
+        tell_labels(layout, request->logs);
     if (!resident && request->use == USE_TRAINING && files->sources->format->divisible)
-        tell(request->audience,
-             "text is parsed again in every epoch; shards from 'easgd import' stream faster");
+        log_note(request->logs,
+                 "text is parsed again in every epoch; shards from 'easgd import' stream faster");
     else if (!resident && request->use == USE_TRAINING && files->chunks_cut)
-        tell(request->audience, "the chunks are too large to mix in this memory, so each is read several "
+        log_note(request->logs, "the chunks are too large to mix in this memory, so each is read several "
                                 "times an epoch; shards from 'easgd import' stream faster");
 }
 
 typedef struct measuring {
     const schema *layout;
     measurement *sums;
-    const listener *audience;
+    const logger *logs;
     double rows; /* in the first rank's share */
     bool by_feature;
 } measuring;
@@ -152,7 +152,7 @@ static easgd_status start_measuring(void *self, const batch *rows, int64_t first
 static easgd_status keep_measuring(void *self, const batch *rows, int64_t first, error *err)
 {
     measuring *job = self;
-    tell_progress(job->audience, (double)first / job->rows, "measuring the data");
+    log_progress(job->logs, (double)first / job->rows, "measuring the data");
     return measure_rows(job->sums, rows, first, err);
 }
 
@@ -160,11 +160,11 @@ easgd_status dataset_measure(const comm *world, dataset *data, bool by_feature, 
 {
     measuring job = {.by_feature = by_feature,
                      .layout = dataset_schema(data),
-                     .audience = data->store->files.rules.audience,
+                     .logs = data->store->files.rules.logs,
                      .rows = (double)dataset_rows(data) / world->size};
-    size_t most = MAX(256, MEASURED_BYTES / catalog_row_bytes(&data->store->files));
-    if (!dataset_scan(data, 0, dataset_rows(data), 1, start_measuring, &job, err))
-        dataset_scan(data, world->rank, world->size, most, keep_measuring, &job, err);
+    size_t most = MAX(256, MEASURED_BYTES / dataset_index_row_bytes(&data->store->files));
+    if (!dataset_visit(data, 0, dataset_rows(data), 1, start_measuring, &job, err))
+        dataset_visit(data, world->rank, world->size, most, keep_measuring, &job, err);
     return measure_finish(world, job.sums, &data->facts, err);
 }
 
@@ -180,11 +180,11 @@ static void prepare(const comm *world, const comm *host, const data_request *req
     if (comm_agree(world, err))
         return;
     bool resident =
-        (double)store->files.rows * (double)catalog_row_bytes(&store->files) <= (double)limits.resident;
+        (double)store->files.rows * (double)dataset_index_row_bytes(&store->files) <= (double)limits.resident;
     tell_summary(data, request, resident);
     if (resident) {
         resident_load(host, &store->files, &store->resident, err);
-        catalog_release(&store->files);
+        dataset_index_release(&store->files);
     }
     if (!comm_agree(world, err) && request->use <= USE_VALIDATION)
         dataset_measure(world, data, request->use == USE_TRAINING, err);
@@ -245,7 +245,7 @@ void dataset_close(dataset *data)
     if (!data)
         return;
     if (data->store) {
-        catalog_close(&data->store->files);
+        dataset_index_close(&data->store->files);
         host_memory_free(&data->store->resident.memory);
     }
     free(data->store);

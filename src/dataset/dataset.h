@@ -23,7 +23,7 @@ typedef struct data_request {
     label_kind labels;   /* what they must be, without a known schema; --label-kind overrides AUTOMATIC */
     /* Optional, for training: how many of so many rows to set aside to stop on. */
     int64_t (*stopping_rows)(const settings *options, int64_t rows);
-    const listener *audience; /* hears what was decided; must outlive the dataset */
+    const logger *logs; /* hears what was decided; must outlive the dataset */
 } data_request;
 
 typedef struct dataset dataset;
@@ -70,5 +70,5 @@ typedef easgd_status batch_visitor(void *self, const batch *rows, int64_t first,
 
 /* Visits, in order and at most `most` at a time, the rows from rows x part / parts up to those of the next
  * part. It stops at the first failure. It may run on any thread, beside a feed. */
-easgd_status dataset_scan(dataset *data, int64_t part, int64_t parts, size_t most, batch_visitor *visit,
-                          void *self, error *err);
+easgd_status dataset_visit(dataset *data, int64_t part, int64_t parts, size_t most, batch_visitor *visit,
+                           void *self, error *err);

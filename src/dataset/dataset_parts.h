@@ -7,7 +7,7 @@
 
 /* What the training rows and the held-out rows share. */
 typedef struct row_store {
-    catalog files;
+    dataset_index files;
     resident_rows resident; /* zeroed if the rows are streamed */
 } row_store;
 

@@ -55,29 +55,29 @@ void rows_shuffle(int64_t *rows, size_t count, uint64_t seed, uint64_t index)
 easgd_status dataset_read_piece(dataset *data, size_t index, int64_t first, int64_t end, row_buffer *buffer,
                                 int64_t *rows, error *err)
 {
-    catalog *files = &data->store->files;
+    dataset_index *files = &data->store->files;
     int64_t shift = (int64_t)buffer->count - files->piece_starts[index];
     for (int64_t place = first; place < end; place++)
         rows[place - first] = subset_row(&data->subset, place) + shift;
-    return catalog_read(files, index, buffer, err);
+    return dataset_index_read(files, index, buffer, err);
 }
 
-easgd_status dataset_scan(dataset *data, int64_t part, int64_t parts, size_t most, batch_visitor *visit,
-                          void *self, error *err)
+easgd_status dataset_visit(dataset *data, int64_t part, int64_t parts, size_t most, batch_visitor *visit,
+                           void *self, error *err)
 {
-    catalog *files = &data->store->files;
+    dataset_index *files = &data->store->files;
     int64_t first = share_start(dataset_rows(data), part, parts),
             end = share_start(dataset_rows(data), part + 1, parts);
     most = MIN(MIN(most, LARGEST_BATCH), (size_t)(end - first));
     int64_t *rows = allocate(most, sizeof *rows, err), block_start = 0;
-    row_buffer buffer = catalog_buffer(files);
+    row_buffer buffer = dataset_index_buffer(files);
     row_block block = data->store->resident.block;
     while (first < end && !failed(err)) {
         int64_t row = subset_row(&data->subset, first);
         if (row >= block_start + (int64_t)block.count) {
-            size_t index = catalog_find(files, row);
+            size_t index = dataset_index_find(files, row);
             buffer.count = 0;
-            if (catalog_read(files, index, &buffer, err))
+            if (dataset_index_read(files, index, &buffer, err))
                 break;
             block = row_buffer_view(&buffer);
             block_start = files->piece_starts[index];
@@ -98,11 +98,11 @@ easgd_status dataset_scan(dataset *data, int64_t part, int64_t parts, size_t mos
  * fair. */
 static void copy_sample(dataset *data, size_t wanted, drawn_sample *sample, error *err)
 {
-    catalog *files = &data->store->files;
+    dataset_index *files = &data->store->files;
     piece_order order = piece_order_start(files->piece_count, 0, 0);
     double reach = (double)dataset_rows(data) * MIN(1, (double)SAMPLED_PIECES / (double)files->piece_count);
     double share = MIN(1, (double)wanted / reach), due = 0;
-    row_buffer buffer = sample->copy = catalog_buffer(files);
+    row_buffer buffer = sample->copy = dataset_index_buffer(files);
     int64_t *rows = NULL;
     size_t capacity = 0;
     for (size_t place = 0; place < files->piece_count && sample->copy.count < wanted && !failed(err);
@@ -129,7 +129,7 @@ static drawn_sample *draw_sample(dataset *data, size_t wanted, error *err)
     const row_store *store = data->store;
     size_t count = MIN(wanted, (size_t)dataset_rows(data));
     if (!dataset_resident(data))
-        count = MIN(count, MAX(store->files.span_bytes / 4 / catalog_row_bytes(&store->files), 64));
+        count = MIN(count, MAX(store->files.span_bytes / 4 / dataset_index_row_bytes(&store->files), 64));
     drawn_sample *sample = allocate(1, sizeof *sample, err);
     if (!sample)
         return NULL;

@@ -76,7 +76,7 @@ static void describe_labels(const schema *layout, const statistics *facts, const
 
 static json_t *summarise(const dataset *data, extremes seen, json_t *notes)
 {
-    const catalog *files = &data->store->files;
+    const dataset_index *files = &data->store->files;
     const schema *layout = dataset_schema(data);
     const statistics *facts = dataset_statistics(data);
     double mean = 0;
@@ -105,12 +105,12 @@ json_t *data_describe(const text_list *paths, const settings *options, error *er
         return choices;
     comm solo = comm_solo();
     json_t *notes = json_array(), *out = NULL;
-    listener scribe = {.self = notes, .note = keep_note};
-    data_request request = {.paths = paths, .options = options, .use = USE_COPYING, .audience = &scribe};
+    logger scribe = {.self = notes, .note = keep_note};
+    data_request request = {.paths = paths, .options = options, .use = USE_COPYING, .logs = &scribe};
     dataset *data = NULL;
     extremes seen = {.least = INFINITY, .most = -INFINITY};
     if (!dataset_open_needing(&solo, &request, NEED_ALL_ROWS, &data, err) &&
-        !dataset_measure(&solo, data, true, err) && !dataset_scan(data, 0, 1, SIZE_MAX, widen, &seen, err) &&
+        !dataset_measure(&solo, data, true, err) && !dataset_visit(data, 0, 1, SIZE_MAX, widen, &seen, err) &&
         !(out = summarise(data, seen, notes)))
         fail(err, EASGD_ERR_MEMORY, "out of memory while describing the data");
     dataset_close(data);

@@ -11,7 +11,7 @@
 #include <string.h>
 
 typedef struct copier {
-    feed *rows;
+    loader *rows;
     int64_t total, spans;
 } copier;
 
@@ -26,11 +26,11 @@ static easgd_status produce(void *self, int64_t first, size_t most, int64_t end,
     copier *job = self;
     int64_t index = share_holding(job->total, first, job->spans);
     span work = span_at(job, index), next = span_at(job, index + 1);
-    feed_expect(job->rows, &work);
+    loader_expect(job->rows, &work);
     if (next.first < end)
-        feed_expect(job->rows, &next);
+        loader_expect(job->rows, &next);
     work.used = first - work.first;
-    return feed_take(job->rows, &work, MIN(most, (size_t)(work.count - work.used)), out, &(double){0}, err);
+    return loader_take(job->rows, &work, MIN(most, (size_t)(work.count - work.used)), out, &(double){0}, err);
 }
 
 /* Labels that are numbers keep their values. Returns those of the classes as a new array, or NULL. */
@@ -63,11 +63,11 @@ static void write_shards(const comm *world, dataset *data, const settings *optio
     plan->schema = schema_to_json(layout, err);
     plan->produce = produce;
     plan->self = &job;
-    if (!failed(err) && !feed_create(data, (uint64_t)options->seed, 1, &job.rows, err))
-        job.spans = (job.total - 1) / feed_span_rows(job.rows) + 1;
+    if (!failed(err) && !loader_create(data, (uint64_t)options->seed, 1, &job.rows, err))
+        job.spans = (job.total - 1) / loader_span_rows(job.rows) + 1;
     shards_write(world, plan, err);
     plan->self = NULL;
-    feed_free(job.rows);
+    loader_free(job.rows);
     json_decref(plan->schema);
     free(class_values);
 }
@@ -84,7 +84,7 @@ static dataset *open_model_data(const comm *world, const settings *options, erro
 }
 
 easgd_status import_data(const comm *world, const text_list *paths, const settings *options,
-                         const listener *audience, json_t **result, error *err)
+                         const logger *logs, json_t **result, error *err)
 {
     double start = clock_seconds();
     if (!options->has.out)
@@ -98,11 +98,11 @@ easgd_status import_data(const comm *world, const text_list *paths, const settin
                             .options = options,
                             .use = USE_COPYING,
                             .known = like ? dataset_schema(like) : NULL,
-                            .audience = audience};
+                            .logs = logs};
     shard_plan plan = {.path = options->out,
                        .force = options->force,
                        .shards = options->has.shards ? options->shards : 0,
-                       .audience = audience};
+                       .logs = logs};
     if (!failed(err) && !dataset_open(world, &request, &data, err))
         write_shards(world, data, options, &plan, err);
     if (!failed(err))

@@ -12,7 +12,7 @@
  * small. */
 enum { FEWEST_MIXED = 24, USUALLY_MIXED = 256, SMALLEST_PIECE = 1 << 10, LARGEST_PIECE = 1 << 18 };
 
-static void start_rules(const catalog_request *request, reading *rules, error *err)
+static void start_rules(const dataset_index_request *request, reading *rules, error *err)
 {
     const text_list *missing = &rules->options->missing;
     rules->known = request->known;
@@ -28,7 +28,7 @@ static void start_rules(const catalog_request *request, reading *rules, error *e
 }
 
 /* Collective. Ranks on different hosts may see different files under one name. */
-static void check_same_files(const comm *world, const catalog *files, error *err)
+static void check_same_files(const comm *world, const dataset_index *files, error *err)
 {
     uint64_t hash = files->source_count;
     for (size_t i = 0; i < files->source_count; i++)
@@ -41,12 +41,12 @@ static void check_same_files(const comm *world, const catalog *files, error *err
 }
 
 /* Collective. */
-static void survey_and_decide(const comm *world, catalog *files, survey *found, error *err)
+static void survey_and_decide(const comm *world, dataset_index *files, survey *found, error *err)
 {
     const format *deciding = NULL;
     for (size_t i = 0; i < files->source_count; i++)
         deciding = files->sources[i].format->decide ? files->sources[i].format : deciding;
-    for (bool again = true; again && !catalog_survey(world, files, found, err);) {
+    for (bool again = true; again && !dataset_index_scan(world, files, found, err);) {
         again = false;
         if (deciding)
             deciding->decide(&files->rules, found, &again, err);
@@ -74,7 +74,7 @@ static bool same_features(json_t *columns, json_t *others)
     return json_array_size(columns) == json_array_size(others);
 }
 
-static void adopt_stored_schema(catalog *files, label_kind *wanted, error *err)
+static void adopt_stored_schema(dataset_index *files, label_kind *wanted, error *err)
 {
     schema *layout = &files->rules.layout, stored = {0};
     json_t *reference =
@@ -100,7 +100,7 @@ static void adopt_stored_schema(catalog *files, label_kind *wanted, error *err)
     json_decref(reference);
 }
 
-static void settle_features(catalog *files, error *err)
+static void settle_features(dataset_index *files, error *err)
 {
     schema *layout = &files->rules.layout;
     const source *first = files->sources, *end = first + files->source_count;
@@ -131,7 +131,7 @@ static void settle_features(catalog *files, error *err)
 }
 
 /* Labels that a known schema has no place for. Only rows that are scored may have them. */
-static void tell_unseen_labels(const catalog *files, const tally *seen, error *err)
+static void tell_unseen_labels(const dataset_index *files, const tally *seen, error *err)
 {
     const reading *rules = &files->rules;
     const char *path = files->sources->file.path;
@@ -141,21 +141,22 @@ static void tell_unseen_labels(const catalog *files, const tally *seen, error *e
     if (!unseen || !(predicting || rules->validating))
         return;
     if (rules->layout.labels == LABELS_TARGETS)
-        tell(predicting ? rules->audience : NULL,
-             "%s: %lld rows have a label that is no number, such as '%s', and are not scored", path, unseen,
-             example);
+        log_note(predicting ? rules->logs : NULL,
+                 "%s: %lld rows have a label that is no number, such as '%s', and are not scored", path,
+                 unseen, example);
     else if (rules->validating && unseen == files->rows)
         fail(err, EASGD_ERR_INPUT,
              "%s: the label '%s' was not seen in training, and nor was any other of its labels", path,
              example);
     else
-        tell(rules->audience,
-             "%s: %lld rows have a label that was not seen in training, such as '%s'; they count as wrong, "
-             "and add nothing to the loss",
-             path, unseen, example);
+        log_note(
+            rules->logs,
+            "%s: %lld rows have a label that was not seen in training, such as '%s'; they count as wrong, "
+            "and add nothing to the loss",
+            path, unseen, example);
 }
 
-static void settle_labels(catalog *files, const tally *seen, label_kind wanted, error *err)
+static void settle_labels(dataset_index *files, const tally *seen, label_kind wanted, error *err)
 {
     reading *rules = &files->rules;
     const source *first = files->sources, *bare = NULL;
@@ -198,11 +199,11 @@ static void settle_labels(catalog *files, const tally *seen, label_kind wanted, 
              first->label_name ? first->label_name : "");
     if (rules->options->legacy_reading && wanted == LABELS_AUTOMATIC && could_be_codes(seen))
         wanted = LABELS_CLASSES;
-    labels_decide(seen, wanted, origin, rules->audience, &rules->layout, err);
+    labels_decide(seen, wanted, origin, rules->logs, &rules->layout, err);
 }
 
 /* Turns the pieces' counts of rows and lines into places. */
-static void place_pieces(catalog *files, survey *found, error *err)
+static void place_pieces(dataset_index *files, survey *found, error *err)
 {
     int64_t row = 0, line = 1;
     for (size_t i = 0; i < found->piece_count; i++) {
@@ -224,7 +225,7 @@ static void place_pieces(catalog *files, survey *found, error *err)
              found->counts.unlabelled ? "with a label" : "of data");
 }
 
-static void settle_span(const catalog_request *request, size_t row_bytes, catalog *files)
+static void settle_span(const dataset_index_request *request, size_t row_bytes, dataset_index *files)
 {
     size_t needed = 0;
     for (const source *from = files->sources; from < files->sources + files->source_count; from++)
@@ -235,7 +236,8 @@ static void settle_span(const catalog_request *request, size_t row_bytes, catalo
 
 /* Keeps the pieces that have rows. Dense ones may be too large to mix, as whole chunks or once they are
  * one-hot; those are cut, at the price of reading some bytes twice. */
-static void take_pieces(catalog *files, const survey *found, const catalog_request *request, error *err)
+static void take_pieces(dataset_index *files, const survey *found, const dataset_index_request *request,
+                        error *err)
 {
     const schema *layout = &files->rules.layout;
     size_t row_bytes = layout->width * element_size(files->type) + sizeof(double), capacity = 0;
@@ -262,14 +264,14 @@ static void take_pieces(catalog *files, const survey *found, const catalog_reque
         files->piece_starts[i + 1] = files->piece_starts[i] + files->pieces[i].rows;
 }
 
-easgd_status catalog_open(const comm *world, const comm *host, const catalog_request *request, catalog *files,
-                          error *err)
+easgd_status dataset_index_open(const comm *world, const comm *host, const dataset_index_request *request,
+                                dataset_index *files, error *err)
 {
     survey found = {0};
     label_kind wanted = request->labels;
     pthread_mutex_init(&files->lock, NULL);
     start_rules(request, &files->rules, err);
-    catalog_open_sources(host, request, files, err);
+    dataset_index_open_sources(host, request, files, err);
     size_t columns = files->rules.layout.column_count;
     if (!comm_agree(world, err))
         check_same_files(world, files, err);
@@ -280,7 +282,7 @@ easgd_status catalog_open(const comm *world, const comm *host, const catalog_req
     if (!failed(err))
         adopt_stored_schema(files, &wanted, err);
     if (!failed(err))
-        catalog_check_options(request, files, err);
+        dataset_index_check_options(request, files, err);
     if (!failed(err))
         settle_features(files, err);
     if (!failed(err))
@@ -290,31 +292,31 @@ easgd_status catalog_open(const comm *world, const comm *host, const catalog_req
     if (!failed(err) && files->rules.known && files->labelled)
         tell_unseen_labels(files, &found.labels, err);
     if (!failed(err))
-        catalog_expect(files, 0, files->rows);
+        dataset_index_expect(files, 0, files->rows);
     survey_free(&found, columns);
     return comm_agree(world, err);
 }
 
-void catalog_release(catalog *files)
+void dataset_index_release(dataset_index *files)
 {
     for (size_t i = 0; i < files->source_count; i++)
         source_close(&files->sources[i]);
     spool_free(&files->rules.scratch);
 }
 
-void catalog_close(catalog *files)
+void dataset_index_close(dataset_index *files)
 {
-    catalog_release(files);
+    dataset_index_release(files);
     free(files->sources);
     free(files->pieces);
     free(files->piece_starts);
     free(files->rules.as_text);
     label_map_free(&files->rules.classes);
     schema_free(&files->rules.layout);
-    *files = (catalog){0};
+    *files = (dataset_index){0};
 }
 
-row_buffer catalog_buffer(const catalog *files)
+row_buffer dataset_index_buffer(const dataset_index *files)
 {
     return (row_buffer){.width = files->rules.layout.width,
                         .type = files->type,
@@ -322,7 +324,7 @@ row_buffer catalog_buffer(const catalog *files)
                         .labelled = files->labelled};
 }
 
-size_t catalog_row_bytes(const catalog *files)
+size_t dataset_index_row_bytes(const dataset_index *files)
 {
     size_t size = element_size(files->type), label = files->labelled ? sizeof(double) : 0;
     if (!files->rules.layout.sparse)
@@ -330,7 +332,7 @@ size_t catalog_row_bytes(const catalog *files)
     return (size_t)files->entries * (size + sizeof(int32_t)) / (size_t)files->rows + sizeof(int64_t) + label;
 }
 
-size_t catalog_find(const catalog *files, int64_t row)
+size_t dataset_index_find(const dataset_index *files, int64_t row)
 {
     size_t low = 0, high = files->piece_count;
     while (high - low > 1) {
@@ -340,13 +342,13 @@ size_t catalog_find(const catalog *files, int64_t row)
     return low;
 }
 
-void catalog_expect(catalog *files, int64_t first, int64_t end)
+void dataset_index_expect(dataset_index *files, int64_t first, int64_t end)
 {
     for (size_t i = 0; i < files->source_count; i++) {
         files->sources[i].wanted_first = files->sources[i].wanted_end = 0;
         source_rest(&files->sources[i]);
     }
-    for (size_t i = first < end ? catalog_find(files, first) : files->piece_count;
+    for (size_t i = first < end ? dataset_index_find(files, first) : files->piece_count;
          i < files->piece_count && files->piece_starts[i] < end; i++) {
         source *from = &files->sources[files->pieces[i].source];
         from->wanted_first = from->wanted_end ? from->wanted_first : files->pieces[i].first;
@@ -355,7 +357,7 @@ void catalog_expect(catalog *files, int64_t first, int64_t end)
 }
 
 /* Appends rows that are dense or sparse as the source's are. */
-static void read_as_stored(catalog *files, source *from, const piece *part, row_buffer *out, error *err)
+static void read_as_stored(dataset_index *files, source *from, const piece *part, row_buffer *out, error *err)
 {
     size_t first = out->count, rows = (size_t)part->rows;
     if (row_buffer_reserve(out, rows, (size_t)part->entries, err))
@@ -374,7 +376,7 @@ static void read_as_stored(catalog *files, source *from, const piece *part, row_
         fail(err, cause.status, "%s", cause.message);
 }
 
-easgd_status catalog_read(catalog *files, size_t index, row_buffer *out, error *err)
+easgd_status dataset_index_read(dataset_index *files, size_t index, row_buffer *out, error *err)
 {
     const piece *part = &files->pieces[index];
     source *from = &files->sources[part->source];

@@ -5,7 +5,7 @@
 #include "formats/source.h"
 #include <pthread.h>
 
-typedef struct catalog_request {
+typedef struct dataset_index_request {
     const text_list *paths;
     const text_list *label_paths; /* optional: one for each file */
     const schema *known;          /* optional */
@@ -14,10 +14,10 @@ typedef struct catalog_request {
     bool lone_files;   /* look for no label files by name, and pair none */
     size_t span_bytes; /* the rows to be mixed at a time, which pieces must be small beside */
     size_t span_limit; /* what a span may grow to, so that large chunks need not be cut */
-} catalog_request;
+} dataset_index_request;
 
 /* Start one zeroed, but for the options, audience, need, exact, vector and memory of its rules. */
-typedef struct catalog {
+typedef struct dataset_index {
     reading rules;
     source *sources;
     size_t source_count;
@@ -32,41 +32,42 @@ typedef struct catalog {
 
     pthread_mutex_t lock; /* around a read */
     source *awake;        /* the one source that may have files open */
-} catalog;
+} dataset_index;
 
 /* Collective, and agrees on err. `host` is the ranks of `world` on this host. Close the catalog either way.
  */
-easgd_status catalog_open(const comm *world, const comm *host, const catalog_request *request, catalog *files,
-                          error *err);
-void catalog_close(catalog *files);
+easgd_status dataset_index_open(const comm *world, const comm *host, const dataset_index_request *request,
+                                dataset_index *files, error *err);
+void dataset_index_close(dataset_index *files);
 
 /* Closes the files once their rows are in memory, and keeps what is known of them. */
-void catalog_release(catalog *files);
+void dataset_index_release(dataset_index *files);
 
 /* An empty buffer for its rows. */
-row_buffer catalog_buffer(const catalog *files);
+row_buffer dataset_index_buffer(const dataset_index *files);
 
 /* The mean size of a row in such a buffer. */
-size_t catalog_row_bytes(const catalog *files);
+size_t dataset_index_row_bytes(const dataset_index *files);
 
 /* The piece that holds a row. */
-size_t catalog_find(const catalog *files, int64_t row);
+size_t dataset_index_find(const dataset_index *files, int64_t row);
 
 /* Says which rows this rank will read, for the formats that must gather them first. */
-void catalog_expect(catalog *files, int64_t first, int64_t end);
+void dataset_index_expect(dataset_index *files, int64_t first, int64_t end);
 
 /* Appends the rows of a piece. Threads take turns. */
-easgd_status catalog_read(catalog *files, size_t index, row_buffer *out, error *err);
+easgd_status dataset_index_read(dataset_index *files, size_t index, row_buffer *out, error *err);
 
-/* The steps of catalog_open that have files of their own. The first is collective over the host and the
+/* The steps of dataset_index_open that have files of their own. The first is collective over the host and the
  * second over the world; neither need leave err agreed. */
-easgd_status catalog_open_sources(const comm *host, const catalog_request *request, catalog *files,
-                                  error *err);
-easgd_status catalog_survey(const comm *world, catalog *files, survey *found, error *err);
-easgd_status catalog_check_options(const catalog_request *request, const catalog *files, error *err);
+easgd_status dataset_index_open_sources(const comm *host, const dataset_index_request *request,
+                                        dataset_index *files, error *err);
+easgd_status dataset_index_scan(const comm *world, dataset_index *files, survey *found, error *err);
+easgd_status dataset_index_check_options(const dataset_index_request *request, const dataset_index *files,
+                                         error *err);
 void survey_free(survey *found, size_t columns);
 
 /* Reads the vector in a file of any format as an array, which may be coded or one-hot. A binary file's array
  * stays on disk, where `path` and `scratch` must outlive it. */
-easgd_status catalog_open_vector(const char *path, const reading *outer, spool *scratch, array *out,
-                                 error *err);
+easgd_status dataset_index_open_vector(const char *path, const reading *outer, spool *scratch, array *out,
+                                       error *err);

@@ -5,7 +5,8 @@
 
 /* Shards may be given the options that they were imported with. Where labels have a file, --target and
  * --missing are for that file. */
-static void refuse_column_options(const catalog_request *request, const catalog *files, error *err)
+static void refuse_column_options(const dataset_index_request *request, const dataset_index *files,
+                                  error *err)
 {
     const reading *rules = &files->rules;
     const settings *options = rules->options;
@@ -34,7 +35,7 @@ static void refuse_column_options(const catalog_request *request, const catalog 
                                         : "its labels can be named with --y or --labels");
 }
 
-static void refuse_array_options(const catalog *files, error *err)
+static void refuse_array_options(const dataset_index *files, error *err)
 {
     const settings *options = files->rules.options;
     const source *first = files->sources;
@@ -53,7 +54,8 @@ static void refuse_array_options(const catalog *files, error *err)
              source_is_table(first) ? "; pick its columns with --target and --ignore" : "");
 }
 
-easgd_status catalog_check_options(const catalog_request *request, const catalog *files, error *err)
+easgd_status dataset_index_check_options(const dataset_index_request *request, const dataset_index *files,
+                                         error *err)
 {
     const reading *rules = &files->rules;
     const settings *options = rules->options;

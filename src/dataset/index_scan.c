@@ -23,7 +23,7 @@ static bool is_divided(const comm *world, const source *from)
 }
 
 /* Files go to the ranks in turn. With `dividing`, every rank takes a run of the pieces of a large text. */
-static void survey_my_share(const comm *world, catalog *files, bool dividing, survey *found, error *err)
+static void survey_my_share(const comm *world, dataset_index *files, bool dividing, survey *found, error *err)
 {
     const reading *rules = &files->rules;
     int64_t step = (int64_t)rules->piece_bytes;
@@ -140,7 +140,7 @@ static bool is_seamless(const survey *found)
     return true;
 }
 
-static bool try_survey(const comm *world, catalog *files, bool dividing, survey *found, error *err)
+static bool try_survey(const comm *world, dataset_index *files, bool dividing, survey *found, error *err)
 {
     size_t columns = files->rules.layout.column_count;
     survey_free(found, columns);
@@ -155,7 +155,7 @@ static bool try_survey(const comm *world, catalog *files, bool dividing, survey 
 
 /* A rank that starts in the middle of a text guesses that it is not inside quotes, and knows no line numbers.
  * So after a wrong guess or an error, each file is surveyed from its start. */
-easgd_status catalog_survey(const comm *world, catalog *files, survey *found, error *err)
+easgd_status dataset_index_scan(const comm *world, dataset_index *files, survey *found, error *err)
 {
     bool dividing = false;
     for (size_t i = 0; i < files->source_count; i++)

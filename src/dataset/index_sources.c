@@ -15,14 +15,14 @@ static void take_array(source *from, array *out, error *err)
 }
 
 /* Puts a small catalog's labels, or else its values, into an array in memory. */
-static void load_array(catalog *files, array *out, error *err)
+static void load_array(dataset_index *files, array *out, error *err)
 {
-    row_buffer rows = catalog_buffer(files);
+    row_buffer rows = dataset_index_buffer(files);
     rows.sparse = false;
     rows.type = ELEMENT_F64;
-    catalog_expect(files, 0, files->rows);
+    dataset_index_expect(files, 0, files->rows);
     for (size_t i = 0; i < files->piece_count && !failed(err); i++)
-        catalog_read(files, i, &rows, err);
+        dataset_index_read(files, i, &rows, err);
     bool from_labels = files->labelled;
     *out = (array){.rank = 2,
                    .sizes = {files->rows, from_labels ? 1 : (int64_t)rows.width},
@@ -37,22 +37,22 @@ static void load_array(catalog *files, array *out, error *err)
         array_measure(out, err);
 }
 
-easgd_status catalog_open_vector(const char *path, const reading *outer, spool *scratch, array *out,
-                                 error *err)
+easgd_status dataset_index_open_vector(const char *path, const reading *outer, spool *scratch, array *out,
+                                       error *err)
 {
     comm solo = comm_solo();
     text_list paths = {0};
-    catalog files = {.rules = {.options = outer->options,
-                               .need = NEED_ANY_LABELS,
-                               .exact = true,
-                               .vector = true,
-                               .memory = outer->memory,
-                               .scratch = *scratch}};
-    catalog_request request = {.paths = &paths,
-                               .labels = outer->exact ? LABELS_TARGETS : LABELS_AUTOMATIC,
-                               .lone_files = true,
-                               .span_bytes = SIZE_MAX};
-    if (!text_list_add(&paths, path, err) && !catalog_open(&solo, &solo, &request, &files, err)) {
+    dataset_index files = {.rules = {.options = outer->options,
+                                     .need = NEED_ANY_LABELS,
+                                     .exact = true,
+                                     .vector = true,
+                                     .memory = outer->memory,
+                                     .scratch = *scratch}};
+    dataset_index_request request = {.paths = &paths,
+                                     .labels = outer->exact ? LABELS_TARGETS : LABELS_AUTOMATIC,
+                                     .lone_files = true,
+                                     .span_bytes = SIZE_MAX};
+    if (!text_list_add(&paths, path, err) && !dataset_index_open(&solo, &solo, &request, &files, err)) {
         if (files.source_count > 1)
             fail(err, EASGD_ERR_INPUT, "%s is a folder of several files, where one vector should be", path);
         else if (files.rules.layout.sparse && files.rows > 1 && files.rules.layout.width > 1)
@@ -65,7 +65,7 @@ easgd_status catalog_open_vector(const char *path, const reading *outer, spool *
     }
     *scratch = files.rules.scratch;
     files.rules.scratch = (spool){0};
-    catalog_close(&files);
+    dataset_index_close(&files);
     text_list_free(&paths);
     return err->status;
 }
@@ -78,7 +78,7 @@ static bool is_vector(const source *from) { return is_bare_array(from) && from->
 
 /* The source whose labels, by its name, are in `labels`; or else the first without any that has as many rows.
  */
-static source *find_partner(catalog *files, const source *labels, error *err)
+static source *find_partner(dataset_index *files, const source *labels, error *err)
 {
     source *fitting = NULL, *any = NULL;
     for (source *from = files->sources; from < files->sources + files->source_count; from++) {
@@ -99,7 +99,7 @@ static source *find_partner(catalog *files, const source *labels, error *err)
     return !is_vector(labels) ? NULL : fitting ? fitting : any;
 }
 
-static void remove_closed_sources(catalog *files)
+static void remove_closed_sources(dataset_index *files)
 {
     size_t kept = 0;
     for (size_t i = 0; i < files->source_count; i++)
@@ -109,7 +109,7 @@ static void remove_closed_sources(catalog *files)
 }
 
 /* Among NumPy and IDX files, a vector is the labels of a matrix, and no source of its own. */
-static void pair_arrays(catalog *files, error *err)
+static void pair_arrays(dataset_index *files, error *err)
 {
     bool two = files->source_count == 2;
     for (size_t i = 0; i < files->source_count && !failed(err); i++) {
@@ -134,12 +134,12 @@ static void find_label_file(source *from, reading *rules, error *err)
     char *path = given                 ? text_format(err, "%s", rules->options->y)
                  : is_bare_array(from) ? data_paths_label_twin(from->file.path, err)
                                        : NULL;
-    if (path && !catalog_open_vector(path, rules, &rules->scratch, &from->labels, err))
-        tell(rules->audience, "%s: labels from %s", from->file.path, path);
+    if (path && !dataset_index_open_vector(path, rules, &rules->scratch, &from->labels, err))
+        log_note(rules->logs, "%s: labels from %s", from->file.path, path);
     free(path);
 }
 
-static void attach_labels(const catalog_request *request, catalog *files, error *err)
+static void attach_labels(const dataset_index_request *request, dataset_index *files, error *err)
 {
     const text_list *given = request->label_paths;
     if (given && given->count != files->source_count)
@@ -155,7 +155,8 @@ static void attach_labels(const catalog_request *request, catalog *files, error 
         if (!from->file.path)
             continue;
         if (given)
-            catalog_open_vector(given->items[i], &files->rules, &files->rules.scratch, &from->labels, err);
+            dataset_index_open_vector(given->items[i], &files->rules, &files->rules.scratch, &from->labels,
+                                      err);
         else if (!request->lone_files && !from->labels.present)
             find_label_file(from, &files->rules, err);
         source_rest(from);
@@ -172,7 +173,7 @@ static void refuse_mixture(const source *first, const source *from, error *err)
 }
 
 /* `first` is the first source that has rows, or NULL. Whether HDF5 is a table shows only once it is open. */
-static void open_source(catalog *files, const source *first, source *from, error *err)
+static void open_source(dataset_index *files, const source *first, source *from, error *err)
 {
     if (!source_recognise(from, err) && from->format != &hdf5_format)
         refuse_mixture(first, from, err);
@@ -182,7 +183,7 @@ static void open_source(catalog *files, const source *first, source *from, error
 }
 
 /* Closes the files that have no rows, as a parallel writer leaves them, unless there are no others. */
-static void open_each_source(catalog *files, error *err)
+static void open_each_source(dataset_index *files, error *err)
 {
     const source *first = NULL;
     error empty = {0};
@@ -201,12 +202,12 @@ static void open_each_source(catalog *files, error *err)
     if (!first)
         fail(err, empty.status, "%s", empty.message);
     else if (empty_count && !failed(err))
-        tell(files->rules.audience, "%s; files without rows are left out, %zu in all", empty.message,
-             empty_count);
+        log_note(files->rules.logs, "%s; files without rows are left out, %zu in all", empty.message,
+                 empty_count);
 }
 
-easgd_status catalog_open_sources(const comm *host, const catalog_request *request, catalog *files,
-                                  error *err)
+easgd_status dataset_index_open_sources(const comm *host, const dataset_index_request *request,
+                                        dataset_index *files, error *err)
 {
     text_list paths = {0};
     data_paths_expand(request->paths, &paths, err);

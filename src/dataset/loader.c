@@ -30,7 +30,7 @@ typedef struct dealing {
     size_t count;
 } dealing;
 
-struct feed {
+struct loader {
     dataset *data;
     uint64_t seed;
     dealing taken, peeked;
@@ -50,11 +50,11 @@ struct feed {
     size_t place;
 };
 
-easgd_status feed_create(dataset *data, uint64_t seed, size_t most, feed **out, error *err)
+easgd_status loader_create(dataset *data, uint64_t seed, size_t most, loader **out, error *err)
 {
     const row_store *store = data->store;
     bool resident = dataset_resident(data);
-    double row_bytes = (double)(catalog_row_bytes(&store->files) + sizeof(int64_t));
+    double row_bytes = (double)(dataset_index_row_bytes(&store->files) + sizeof(int64_t));
     double kept = (double)dataset_rows(data) / (double)store->files.rows; /* held-out rows are read along */
     size_t fitting = (size_t)(kept * (double)store->files.rules.memory / 2 / row_bytes);
     *out = NULL;
@@ -63,15 +63,15 @@ easgd_status feed_create(dataset *data, uint64_t seed, size_t most, feed **out, 
                     "a batch of %zu rows does not fit in %zu MiB beside the one being read; lower --batch to "
                     "%zu, or raise --memory",
                     most, store->files.rules.memory >> 20, MAX(fitting, 1));
-    feed *rows = allocate(1, sizeof *rows, err);
+    loader *rows = allocate(1, sizeof *rows, err);
     if (!rows)
         return err->status;
-    *rows = (feed){.data = data,
-                   .seed = seed,
-                   .epoch = -1,
-                   .lock = PTHREAD_MUTEX_INITIALIZER,
-                   .changed = PTHREAD_COND_INITIALIZER};
-    rows->windows[0].buffer = rows->windows[1].buffer = catalog_buffer(&store->files);
+    *rows = (loader){.data = data,
+                     .seed = seed,
+                     .epoch = -1,
+                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                     .changed = PTHREAD_COND_INITIALIZER};
+    rows->windows[0].buffer = rows->windows[1].buffer = dataset_index_buffer(&store->files);
     if (resident) {
         rows->taken.rows = allocate(most, sizeof(int64_t), err);
         rows->peeked.rows = allocate(most, sizeof(int64_t), err);
@@ -80,17 +80,17 @@ easgd_status feed_create(dataset *data, uint64_t seed, size_t most, feed **out, 
                                                  (size_t)dataset_rows(data)));
     }
     if (failed(err))
-        feed_free(rows);
+        loader_free(rows);
     else
         *out = rows;
     return err->status;
 }
 
-void feed_in_strings(feed *rows) { rows->in_strings = true; }
+void loader_in_strings(loader *rows) { rows->in_strings = true; }
 
-int64_t feed_span_rows(const feed *rows) { return rows->span_rows; }
+int64_t loader_span_rows(const loader *rows) { return rows->span_rows; }
 
-static bool is_closing(feed *rows)
+static bool is_closing(loader *rows)
 {
     pthread_mutex_lock(&rows->lock);
     bool closing = rows->closing;
@@ -99,7 +99,7 @@ static bool is_closing(feed *rows)
 }
 
 /* Reads the rows at the positions from `first` up to `end` of one epoch. */
-static void read_positions(feed *rows, int64_t epoch, int64_t first, int64_t end, row_buffer *buffer,
+static void read_positions(loader *rows, int64_t epoch, int64_t first, int64_t end, row_buffer *buffer,
                            int64_t *out, error *err)
 {
     if (epoch != rows->epoch || first < rows->position) {
@@ -127,9 +127,9 @@ static void read_positions(feed *rows, int64_t epoch, int64_t first, int64_t end
     }
 }
 
-static void fill_window(feed *rows, window *into)
+static void fill_window(loader *rows, window *into)
 {
-    const catalog *files = &rows->data->store->files;
+    const dataset_index *files = &rows->data->store->files;
     int64_t epoch_rows = dataset_rows(rows->data);
     error *err = &into->failure;
     *err = (error){0};
@@ -154,7 +154,7 @@ static void fill_window(feed *rows, window *into)
 
 static void *read_ahead(void *self)
 {
-    feed *rows = self;
+    loader *rows = self;
     pthread_mutex_lock(&rows->lock);
     while (!rows->closing) {
         window *next = NULL;
@@ -176,7 +176,7 @@ static void *read_ahead(void *self)
 }
 
 /* Signals stay with the thread that acts on them. */
-static void start_reader(feed *rows)
+static void start_reader(loader *rows)
 {
     sigset_t all, before;
     sigfillset(&all);
@@ -192,7 +192,7 @@ static bool holds(const window *some, const span *work)
 
 /* The span's window. A new span takes the place of the one that was announced longest ago. Called under the
  * lock. */
-static window *announce(feed *rows, const span *work)
+static window *announce(loader *rows, const span *work)
 {
     window *windows = rows->windows, *oldest = &windows[windows[1].turn < windows[0].turn];
     if (holds(&windows[0], work) || holds(&windows[1], work))
@@ -210,7 +210,7 @@ static window *announce(feed *rows, const span *work)
     return oldest;
 }
 
-void feed_expect(feed *rows, const span *work)
+void loader_expect(loader *rows, const span *work)
 {
     if (!rows->span_rows || !work->count)
         return;
@@ -219,7 +219,7 @@ void feed_expect(feed *rows, const span *work)
     pthread_mutex_unlock(&rows->lock);
 }
 
-static easgd_status await_window(feed *rows, const span *work, double *read_seconds, error *err)
+static easgd_status await_window(loader *rows, const span *work, double *read_seconds, error *err)
 {
     double start = clock_seconds();
     pthread_mutex_lock(&rows->lock);
@@ -236,20 +236,20 @@ static easgd_status await_window(feed *rows, const span *work, double *read_seco
     return EASGD_OK;
 }
 
-static batch deal(const feed *rows, const span *work, size_t count, dealing *into)
+static batch deal(const loader *rows, const span *work, size_t count, dealing *into)
 {
     const dataset *data = rows->data;
     if (into->first != work->first + work->used || into->count != count) {
         *into = (dealing){work->first + work->used, into->rows, count};
-        (rows->in_strings ? deal_strings : deal_rows)(rows->seed, dataset_rows(data), into->first, count,
-                                                      into->rows);
+        (rows->in_strings ? epoch_order_strings : epoch_order_rows)(rows->seed, dataset_rows(data),
+                                                                    into->first, count, into->rows);
         for (size_t i = 0; data->subset.strata && i < count; i++)
             into->rows[i] = subset_row(&data->subset, into->rows[i]);
     }
     return (batch){&data->store->resident.block, into->rows, count};
 }
 
-batch feed_peek(feed *rows, const span *work, size_t count)
+batch loader_peek(loader *rows, const span *work, size_t count)
 {
     count = MIN(count, (size_t)(work->count - work->used));
     if (!rows->span_rows)
@@ -258,8 +258,8 @@ batch feed_peek(feed *rows, const span *work, size_t count)
     return holds(held, work) ? (batch){&held->block, held->rows + work->used, count} : (batch){0};
 }
 
-easgd_status feed_take(feed *rows, const span *work, size_t count, batch *out, double *read_seconds,
-                       error *err)
+easgd_status loader_take(loader *rows, const span *work, size_t count, batch *out, double *read_seconds,
+                         error *err)
 {
     if (!rows->span_rows) {
         dealing spare = rows->taken;
@@ -274,7 +274,7 @@ easgd_status feed_take(feed *rows, const span *work, size_t count, batch *out, d
     return EASGD_OK;
 }
 
-void feed_free(feed *rows)
+void loader_free(loader *rows)
 {
     if (!rows)
         return;

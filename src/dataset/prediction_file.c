@@ -158,7 +158,7 @@ static bool write_datasets(writer *self, size_t rows, hid_t file, error *err)
     return written;
 }
 
-static void write_hdf5(writer *self, size_t rows, const draft *out, error *err)
+static void write_hdf5(writer *self, size_t rows, const temporary_file *out, error *err)
 {
     hdf5_enter();
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
@@ -172,7 +172,7 @@ static void write_hdf5(writer *self, size_t rows, const draft *out, error *err)
 }
 
 easgd_status prediction_file_write(prediction_format kind, const schema *layout, FILE *records, int64_t rows,
-                                   const draft *out, error *err)
+                                   const temporary_file *out, error *err)
 {
     writer self = {.classes = &layout->classes, .records = records, .width = 1 + layout->classes.count};
     store_classes(&self, layout, kind, err);

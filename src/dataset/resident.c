@@ -46,29 +46,29 @@ static void place_piece(const row_buffer *rows, int64_t row, int64_t entry, cons
         to->starts[(size_t)row + i] = entry + rows->starts[i];
 }
 
-static void load_share(catalog *files, int part, int parts, const arrays *to, error *err)
+static void load_share(dataset_index *files, int part, int parts, const arrays *to, error *err)
 {
     size_t first = (size_t)share_start((int64_t)files->piece_count, part, parts),
            end = (size_t)share_start((int64_t)files->piece_count, part + 1, parts);
-    row_buffer rows = catalog_buffer(files);
+    row_buffer rows = dataset_index_buffer(files);
     int64_t entry = 0;
-    catalog_expect(files, files->piece_starts[first], files->piece_starts[end]);
+    dataset_index_expect(files, files->piece_starts[first], files->piece_starts[end]);
     for (size_t i = 0; i < end && !failed(err); entry += files->pieces[i++].entries) {
         rows.count = 0;
-        if (i < first || catalog_read(files, i, &rows, err))
+        if (i < first || dataset_index_read(files, i, &rows, err))
             continue;
         if (rows.sparse && rows.starts[rows.count] > files->pieces[i].entries)
             fail(err, EASGD_ERR_INPUT, "%s changed while it was being read", files->awake->file.path);
         else
             place_piece(&rows, files->piece_starts[i], entry, to);
-        tell_progress(files->rules.audience, (double)(i - first) / (double)(end - first), "reading %s",
-                      files->awake->file.path);
+        log_progress(files->rules.logs, (double)(i - first) / (double)(end - first), "reading %s",
+                     files->awake->file.path);
     }
     row_buffer_free(&rows);
 }
 
 /* A sparse piece that had fewer entries than the survey allowed for leaves a gap behind it. */
-static void close_gaps(const catalog *files, const arrays *to)
+static void close_gaps(const dataset_index *files, const arrays *to)
 {
     size_t size = element_size(files->type);
     int64_t placed = 0;
@@ -84,7 +84,7 @@ static void close_gaps(const catalog *files, const arrays *to)
     }
 }
 
-easgd_status resident_load(const comm *host, catalog *files, resident_rows *out, error *err)
+easgd_status resident_load(const comm *host, dataset_index *files, resident_rows *out, error *err)
 {
     bool sparse = files->rules.layout.sparse;
     size_t rows = (size_t)files->rows, entries = (size_t)files->entries;

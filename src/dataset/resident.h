@@ -10,4 +10,4 @@ typedef struct resident_rows {
 } resident_rows;
 
 /* Collective over the ranks of a host, each of which reads a share. Agrees on err among them. */
-easgd_status resident_load(const comm *host, catalog *files, resident_rows *out, error *err);
+easgd_status resident_load(const comm *host, dataset_index *files, resident_rows *out, error *err);

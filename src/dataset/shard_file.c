@@ -187,8 +187,8 @@ easgd_status shard_file_write(const char *path, const shard_plan *plan, int64_t 
         /* The disk starts on each 4 MiB at once, which leaves little for the sync at the end. */
         if ((size_t)(next - first) / step % 8 == 0)
             sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
-        tell_progress(plan->audience, (double)(next - run_first) / (double)(run_end - run_first),
-                      "writing %s", plan->path);
+        log_progress(plan->logs, (double)(next - run_first) / (double)(run_end - run_first), "writing %s",
+                     plan->path);
     }
     hdf5_enter();
     close_shard(&out);

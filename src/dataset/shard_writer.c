@@ -163,10 +163,10 @@ easgd_status shards_write(const comm *world, shard_plan *plan, error *err)
     char path[PATH_MAX];
     resolve(plan->path, path);
     char *draft_folder = draft_folder_of(path, err);
-    claim held = {0};
+    file_lock held = {0};
     check_plan(plan, err);
     bool owner = !world->rank && !failed(err) && !shards_check_output(plan->path, plan->force, err) &&
-                 !claim_take(&held, path, err);
+                 !lock_take(&held, path, err);
     stop_hold_signals();
     if (owner) {
         remove_shards(draft_folder); /* of a job that was killed */
@@ -181,7 +181,7 @@ easgd_status shards_write(const comm *world, shard_plan *plan, error *err)
         publish(draft_folder, path, is_hdf5_name(plan->path), err);
     if (owner)
         remove_shards(draft_folder);
-    claim_release(&held);
+    lock_release(&held);
     free(draft_folder);
     comm_agree(world, err);
     stop_release_signals();

@@ -33,7 +33,7 @@ typedef struct shard_plan {
      * run of rows, in order, which ends before row `end`. */
     easgd_status (*produce)(void *self, int64_t first, size_t most, int64_t end, batch *out, error *err);
     void *self;
-    const listener *audience;
+    const logger *logs;
 } shard_plan;
 
 /* The refusals of shards_write that concern its path, for a caller that has slow work to do first. */

@@ -5,34 +5,34 @@
 #include "dataset/index.h"
 
 /* Appends a piece, or as much of it as lies between the rows `first` and `end`. */
-static void append_piece(catalog *files, size_t index, int64_t first, int64_t end, row_buffer *out,
+static void append_piece(dataset_index *files, size_t index, int64_t first, int64_t end, row_buffer *out,
                          error *err)
 {
     int64_t start = files->piece_starts[index], stop = files->piece_starts[index + 1];
     if (start >= first && stop <= end) {
-        catalog_read(files, index, out, err);
+        dataset_index_read(files, index, out, err);
         return;
     }
-    row_buffer whole = catalog_buffer(files);
-    catalog_read(files, index, &whole, err);
+    row_buffer whole = dataset_index_buffer(files);
+    dataset_index_read(files, index, &whole, err);
     row_block block = row_buffer_view(&whole);
     for (int64_t row = MAX(first, start) - start; row < MIN(end, stop) - start && !failed(err); row++)
         row_buffer_append(out, &(batch){&block, &row, 1}, err);
     row_buffer_free(&whole);
 }
 
-static void read_share(const comm *world, catalog *files, system_share *out, error *err)
+static void read_share(const comm *world, dataset_index *files, system_share *out, error *err)
 {
     int64_t first = share_start(files->rows, world->rank, world->size),
             end = share_start(files->rows, world->rank + 1, world->size);
-    size_t first_piece = catalog_find(files, first),
-           end_piece = first < end ? catalog_find(files, end - 1) + 1 : first_piece, entries = 0;
+    size_t first_piece = dataset_index_find(files, first),
+           end_piece = first < end ? dataset_index_find(files, end - 1) + 1 : first_piece, entries = 0;
     for (size_t i = first_piece; i < end_piece; i++)
         entries += (size_t)files->pieces[i].entries;
     files->type = ELEMENT_F64;
-    out->storage = catalog_buffer(files);
+    out->storage = dataset_index_buffer(files);
     row_buffer_reserve(&out->storage, (size_t)(end - first), entries, err);
-    catalog_expect(files, first, end);
+    dataset_index_expect(files, first, end);
     for (size_t i = first_piece; i < end_piece && !failed(err); i++)
         append_piece(files, i, first, end, &out->storage, err);
     out->block = row_buffer_view(&out->storage);
@@ -43,26 +43,25 @@ static void read_share(const comm *world, catalog *files, system_share *out, err
 }
 
 easgd_status system_share_read(const comm *world, const text_list *paths, const char *rhs_path,
-                               const settings *options, const listener *audience, system_share *out,
-                               error *err)
+                               const settings *options, const logger *logs, system_share *out, error *err)
 {
     comm host = comm_split_host(world);
     text_list rhs = {0};
     if (rhs_path)
         text_list_add(&rhs, rhs_path, err);
-    catalog files = {.rules = {.options = options,
-                               .audience = audience,
-                               .need = NEED_LABELS,
-                               .exact = true,
-                               .memory = available_memory() / (size_t)host.size}};
-    catalog_request request = {.paths = paths,
-                               .label_paths = rhs_path ? &rhs : NULL,
-                               .labels = LABELS_TARGETS,
-                               .span_bytes = SIZE_MAX};
+    dataset_index files = {.rules = {.options = options,
+                                     .logs = logs,
+                                     .need = NEED_LABELS,
+                                     .exact = true,
+                                     .memory = available_memory() / (size_t)host.size}};
+    dataset_index_request request = {.paths = paths,
+                                     .label_paths = rhs_path ? &rhs : NULL,
+                                     .labels = LABELS_TARGETS,
+                                     .span_bytes = SIZE_MAX};
     *out = (system_share){0};
-    if (!catalog_open(world, &host, &request, &files, err))
+    if (!dataset_index_open(world, &host, &request, &files, err))
         read_share(world, &files, out, err);
-    catalog_close(&files);
+    dataset_index_close(&files);
     text_list_free(&rhs);
     comm_free(&host);
     if (comm_agree(world, err))
@@ -87,7 +86,7 @@ double *vector_read(const char *path, size_t *count, error *err)
     rules.classes.layout = &rules.layout;
     array items = {0};
     double *values = NULL;
-    if (options && !catalog_open_vector(path, &rules, &rules.scratch, &items, err) && items.width != 1)
+    if (options && !dataset_index_open_vector(path, &rules, &rules.scratch, &items, err) && items.width != 1)
         fail(err, EASGD_ERR_INPUT, "%s holds a matrix of %lld x %zu, where a vector should be", path,
              (long long)items.rows, items.width);
     *count = (size_t)items.rows;

@@ -15,8 +15,7 @@ typedef struct system_share {
  * b is the vector in `rhs_path`, or the label if that is NULL. Nothing is filled in or left out: a missing
  * cell, text and a value that is not finite are refused. */
 easgd_status system_share_read(const comm *world, const text_list *paths, const char *rhs_path,
-                               const settings *options, const listener *audience, system_share *out,
-                               error *err);
+                               const settings *options, const logger *logs, system_share *out, error *err);
 
 /* A zeroed one is allowed. */
 void system_share_free(system_share *share);

@@ -26,7 +26,7 @@ typedef struct chair {
     double round_seconds, meeting_seconds;
     standing reported, looked; /* where the last report and the last look were */
     struct background_look {   /* an evaluation while a free leg goes on */
-        task work;
+        thread work;
         const objective *goal;
         const void *center;
         standing at;

@@ -65,7 +65,7 @@ static void save_worker(run *r, int number, archive *page, void *buffer, error *
     char path[PATH_SIZE];
     manifest list = {0};
     if (w) {
-        optimizer_settle(w->rule, w->side.x);
+        optimizer_flush(w->rule, w->side.x);
         memcpy(list.tally, w->tally, sizeof list.tally);
         list.spans = w->held.count;
         for (size_t v = 0; v < MOST_VECTORS; v++)
@@ -255,7 +255,7 @@ json_t *checkpoint_saved_summary(const run *r, error *err)
         json_object_update_missing_new(summary, json_pack("{sn sn sn sn sn sn sn}", "epochs",
                                                           "samples_per_second", "alpha", "tau", "train_loss",
                                                           "validation_loss", "validation_accuracy"));
-        tell(r->job->audience, "%s is already finished, and is left as it is", files->path);
+        log_note(r->job->logs, "%s is already finished, and is left as it is", files->path);
     }
     comm_broadcast_json(r->world, 0, &summary, err);
     return summary;

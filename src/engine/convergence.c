@@ -40,8 +40,8 @@ static ending refine(run *r, const chair *c, refinement *job, error *err)
             next.end = END_NONE;
         comm_broadcast(r->world, 0, &next, sizeof next);
         r->at.seconds = clock_seconds() - r->clock_origin;
-        tell_progress(r->job->audience, 1, "refining: pass %lld  objective %.6g",
-                      (long long)job->status.passes, job->status.value * job->full->unit);
+        log_progress(r->job->logs, 1, "refining: pass %lld  objective %.6g", (long long)job->status.passes,
+                     job->status.value * job->full->unit);
         if (comm_agree(r->world, err) == EASGD_OK && (next.save || next.end != END_NONE))
             keep_progress(r, job, err);
         if (!failed(err) && next.end != END_NONE)

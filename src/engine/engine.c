@@ -138,7 +138,7 @@ static ending run_to_end(run *r, chair *c, ending end, error *err)
 static void take_over_files(run *r, bool has_work, error *err)
 {
     run_files *files = r->job->files;
-    run_files_take_over(files, r->job->audience, r->at.steps, (double)r->at.samples / (double)r->plan.total);
+    run_files_take_over(files, r->job->logs, r->at.steps, (double)r->at.samples / (double)r->plan.total);
     if (files->kind == SAVED_CENTER && has_work) /* the run file is the only copy, and will be replaced */
         checkpoint_save(r, err);
     run_files_forget(files);

@@ -5,6 +5,7 @@
 #include "comm/comm.h"
 #include "engine/objective.h"
 #include "options/settings.h"
+#include <easgd.h>
 #include <string.h>
 
 /* The workers among a group's ranks: all but rank 0, or rank 0 when it is alone. */
@@ -37,7 +38,7 @@ typedef enum review_result { REVIEW_CONVERGED, REVIEW_GO_ON, REVIEW_GIVE_UP } re
 typedef struct engine_job {
     const objective *goal;
     run_files *files;          /* NULL to write nothing */
-    const listener *audience;  /* gets the progress line; may be NULL */
+    const logger *logs;        /* gets the progress line; may be NULL */
     easgd_monitor_fn *monitor; /* may be NULL */
     void *monitor_user;
     bool may_lower_lr;   /* after a divergence, go back to the last good center and on at a lower rate */

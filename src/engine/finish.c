@@ -79,10 +79,10 @@ static ending judge_against_constant(run *r, ending end, error *err)
     if (losses[1] <= CLEARLY_WORSE * baseline)
         return end;
     if (losses[1] <= CLEARLY_WORSE * losses[0]) {
-        tell(r->job->audience,
-             "The model is still worse than a constant: loss %.4g against %.4g. Raise --epochs or "
-             "--steps and --resume, or start over at a higher --lr",
-             losses[1], baseline);
+        log_note(r->job->logs,
+                 "The model is still worse than a constant: loss %.4g against %.4g. Raise --epochs or "
+                 "--steps and --resume, or start over at a higher --lr",
+                 losses[1], baseline);
         return END_UNDERFIT;
     }
     fail(err, EASGD_ERR_DIVERGED,

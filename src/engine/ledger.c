@@ -339,8 +339,7 @@ void ledger_show_progress(const ledger *book, int64_t samples, double seconds)
     else if (!isnan(row[CENTER_VALIDATION_LOSS]))
         snprintf(validation, sizeof validation, "  validation %.4g", row[CENTER_VALIDATION_LOSS]);
     bool dealt = r->goal->rows > 0;
-    tell_progress(r->job->audience, (double)samples / (double)r->plan.total,
-                  "%s %.*f  loss %.4g%s  %.0f %s/s", dealt ? "epoch" : "step", dealt ? 2 : 0,
-                  (double)samples / (double)MAX(r->goal->rows, 1), row[CENTER_TRAIN_LOSS], validation,
-                  (double)samples / seconds, dealt ? "samples" : "steps");
+    log_progress(r->job->logs, (double)samples / (double)r->plan.total, "%s %.*f  loss %.4g%s  %.0f %s/s",
+                 dealt ? "epoch" : "step", dealt ? 2 : 0, (double)samples / (double)MAX(r->goal->rows, 1),
+                 row[CENTER_TRAIN_LOSS], validation, (double)samples / seconds, dealt ? "samples" : "steps");
 }

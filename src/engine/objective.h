@@ -73,11 +73,11 @@ typedef struct objective {
      * {"training rows": 60000}. Needed on rank 0; may be NULL. */
     json_t *identity;
 
-    /* A step has two halves, with the exchange between them. `measure` does all that reads x. `hand_over`
-     * then gives the batch's mean gradient, without the L2 term, to the update. */
-    easgd_status (*measure)(void *self, const step_request *request, const void *x, step_result *out,
-                            error *err);
-    void (*hand_over)(void *self, update *step);
+    /* A step has two halves, with the exchange between them. `measure` does all that reads x.
+     * `apply_gradient` then gives the batch's mean gradient, without the L2 term, to the update. */
+    easgd_status (*forward_backward)(void *self, const step_request *request, const void *x, step_result *out,
+                                     error *err);
+    void (*apply_gradient)(void *self, update *step);
 
     /* Optional, for streamed rows. Spans then hold up to span_rows positions, and each is announced before
      * its first step, in order, at most one ahead of the span in use. */

@@ -59,8 +59,8 @@ bool roll_back(run *r, error *err)
     r->rollbacks++;
     if (r->ledger)
         ledger_roll_back(r->ledger, &r->at, r->center);
-    tell(r->job->audience, "The learning rate %g was too high; going back to step %lld, at %g", r->s.lr,
-         (long long)r->at.steps, r->s.lr / LEARNING_RATE_CUT);
+    log_note(r->job->logs, "The learning rate %g was too high; going back to step %lld, at %g", r->s.lr,
+             (long long)r->at.steps, r->s.lr / LEARNING_RATE_CUT);
     r->s.lr /= LEARNING_RATE_CUT;
     return workers_restart(r, err) == EASGD_OK;
 }

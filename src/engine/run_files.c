@@ -96,7 +96,7 @@ static json_t *claim_and_find(run_files *files, const settings *s, error *err)
 {
     bool may_exist = s->force || s->resume;
     if (file_check_output(files->path, true, err) != EASGD_OK ||
-        claim_take(&files->held, files->path, err) != EASGD_OK)
+        lock_take(&files->held, files->path, err) != EASGD_OK)
         return NULL;
     if (!may_exist && file_exists(files->checkpoint_path))
         fail(err, EASGD_ERR_INPUT,
@@ -151,15 +151,15 @@ void run_files_remove_checkpoints(run_files *files)
     files->checkpoint_is_sound = false;
 }
 
-void run_files_take_over(run_files *files, const listener *audience, int64_t steps, double fraction)
+void run_files_take_over(run_files *files, const logger *logs, int64_t steps, double fraction)
 {
     bool writes = files->held.lock_path != NULL;
-    files->audience = audience;
+    files->logs = logs;
     if (files->origin && run_files_resuming(files))
-        tell(audience, "Resuming at step %lld, %.0f%% of the run, from %s", (long long)steps,
-             floor(100 * fraction), files->origin);
+        log_note(logs, "Resuming at step %lld, %.0f%% of the run, from %s", (long long)steps,
+                 floor(100 * fraction), files->origin);
     else if (files->origin)
-        tell(audience, "Starting from step 0: %s", files->origin);
+        log_note(logs, "Starting from step 0: %s", files->origin);
     if (writes && !run_files_resuming(files) && files->swap.old != OLD_IN_PLACE)
         run_files_remove_checkpoints(files);
     free(files->origin);
@@ -179,8 +179,8 @@ void run_files_close(run_files *files)
     if (!files)
         return;
     run_files_forget(files);
-    replacement_finish(&files->swap, files->result, files->audience);
-    claim_release(&files->held);
+    replacement_finish(&files->swap, files->result, files->logs);
+    lock_release(&files->held);
     json_decref(files->given);
     free(files->path);
     free(files->checkpoint_path);

@@ -17,7 +17,7 @@ typedef enum saved_kind {
 struct run_files {
     char *path, *checkpoint_path, *previous_path; /* the last is the checkpoint before the latest */
     json_t *given; /* on every rank: the names of the options that the user gave, over all resumes */
-    claim held;
+    file_lock held;
     saved_kind kind;
     archive *saved;
     char *origin;             /* for a note: what the run goes on from, or why it starts over */
@@ -27,11 +27,11 @@ struct run_files {
     bool checkpoint_is_sound; /* there is one of this run, fit to become the previous one */
     replacement swap;
     job_result result;
-    const listener *audience; /* of the last engine_run */
+    const logger *logs; /* of the last engine_run */
 };
 
 /* Before a run's first step. Says where it starts, and clears what an earlier engine_run left. */
-void run_files_take_over(run_files *files, const listener *audience, int64_t steps, double fraction);
+void run_files_take_over(run_files *files, const logger *logs, int64_t steps, double fraction);
 
 /* Removes the run's checkpoints. */
 void run_files_remove_checkpoints(run_files *files);

@@ -47,7 +47,7 @@ easgd_status scribe_create(run *r, error *err)
 void scribe_free(scribe *pen)
 {
     if (pen)
-        task_collect(&pen->writing, true);
+        thread_collect(&pen->writing, true);
     free(pen);
 }
 
@@ -138,12 +138,12 @@ void scribe_write(scribe *pen, archive *page, bool checkpoint, double began, err
     pen->checkpointed |= checkpoint;
     if (pen->run->s.command == FOR_LIBRARY) /* the caller may use HDF5 too, and knows nothing of our lock */
         take_image(pen);
-    task_start(&pen->writing, write_page, pen);
+    thread_start(&pen->writing, write_page, pen);
 }
 
 bool scribe_is_idle(scribe *pen, bool wait, error *err)
 {
-    if (task_collect(&pen->writing, wait)) {
+    if (thread_collect(&pen->writing, wait)) {
         double cost = pen->building_seconds + pen->writing.seconds, now = clock_seconds();
         if (pen->sealed)
             pen->next_checkpoint = now + checkpoint_gap(&pen->run->s, cost);

@@ -6,7 +6,7 @@
 
 typedef struct scribe {
     run *run;
-    task writing;
+    thread writing;
     archive *page; /* what is being written, until it has become the image */
     void *image;
     size_t image_size;

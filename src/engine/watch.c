@@ -47,7 +47,7 @@ static void start_look(chair *c, int64_t done, double now, error *err)
     center_read(r->window, r->center);
     r->ledger->look_seconds += clock_seconds() - now;
     if (r->goal->evaluate)
-        task_start(&c->look.work, evaluate_in_background, &c->look);
+        thread_start(&c->look.work, evaluate_in_background, &c->look);
     else
         record_look(c, 0, err);
 }
@@ -59,7 +59,7 @@ static int64_t oversee_free_leg(chair *c, double now, error *err)
     run *r = c->run;
     int64_t done = counters_add(r->counts, COUNT_DONE, 0);
     double seconds = now - r->clock_origin;
-    if (task_collect(&c->look.work, false))
+    if (thread_collect(&c->look.work, false))
         record_look(c, c->look.work.seconds, err);
     if (!c->halted && (failed(err) || c->end != END_NONE ||
                        (done > r->at.samples && (chair_interruption(c, stop_requested()) != END_NONE ||
@@ -110,6 +110,6 @@ void chair_watch(chair *c, error *err)
         }
     }
     r->at.seconds = clock_seconds() - r->clock_origin;
-    if (task_collect(&c->look.work, true))
+    if (thread_collect(&c->look.work, true))
         record_look(c, c->look.work.seconds, err);
 }

@@ -35,14 +35,15 @@ easgd_status worker_create(run *r, error *err)
         return err->status;
     memcpy(w->side.x, r->center, vector_bytes(r));
     memcpy(w->side.anchor, r->center, how->vectors > 0 ? vector_bytes(r) : 0);
-    return r->plan.lockstep && r->window ? baton_create(&r->team, r->plan.shared, &w->turn, err) : EASGD_OK;
+    return r->plan.lockstep && r->window ? token_ring_create(&r->team, r->plan.shared, &w->turn, err)
+                                         : EASGD_OK;
 }
 
 void worker_free(worker *w)
 {
     if (!w)
         return;
-    baton_free(&w->turn);
+    token_ring_free(&w->turn);
     optimizer_free(w->rule);
     free(w->held.spans);
     free(w->side.x);
@@ -64,17 +65,17 @@ static void exchange(worker *w, double weight)
     const plan *p = &w->run->plan;
     bool takes_turns = p->lockstep && !p->method->synchronous;
     double began = worker_clock(w);
-    optimizer_settle(w->rule, w->side.x);
+    optimizer_flush(w->rule, w->side.x);
     w->side.weight = weight;
     w->side.news.brought = (int64_t)w->tally[TALLY_UNSHARED];
     w->side.news.usual_gap = MIN(w->tau, p->total / p->batch / p->workers + 1) * p->batch * p->workers;
     w->side.distance = 0;
     if (takes_turns)
-        baton_take(&w->turn);
+        token_ring_take(&w->turn);
     if (weight > 0 || p->method->synchronous)
         p->method->exchange(&w->side);
     if (takes_turns)
-        baton_pass(&w->turn);
+        token_ring_pass(&w->turn);
     if (weight > 0 && !w->side.behind) {
         w->tally[TALLY_DISTANCE] = sqrt(w->side.distance);
         w->tally[TALLY_EXCHANGES]++;
@@ -94,7 +95,7 @@ static void rejoin_if_behind(worker *w)
     party *side = &w->side;
     if (!side->behind)
         return;
-    optimizer_settle(w->rule, side->x);
+    optimizer_flush(w->rule, side->x);
     optimizer_forget_direction(w->rule);
     center_read(w->run->window, side->x);
     memcpy(side->anchor, side->x, w->run->plan.method->vectors > 0 ? vector_bytes(w->run) : 0);
@@ -128,7 +129,7 @@ static void check_loss(worker *w, double loss, error *err)
 }
 
 /* The half of a step that reads x. Returns the positions measured, or 0 on failure. */
-static int64_t measure(worker *w, const span *work, double *loss, error *err)
+static int64_t forward_backward(worker *w, const span *work, double *loss, error *err)
 {
     const run *r = w->run;
     step_request request = {.worker = w->number,
@@ -140,7 +141,7 @@ static int64_t measure(worker *w, const span *work, double *loss, error *err)
     if (request.next.used == work->count && r->plan.lockstep)
         request.next = (span){work->first + r->plan.workers * work->count, work->count, 0};
     step_result result = {0};
-    if (r->goal->measure(r->goal->self, &request, w->side.x, &result, err) == EASGD_OK)
+    if (r->goal->forward_backward(r->goal->self, &request, w->side.x, &result, err) == EASGD_OK)
         check_loss(w, result.loss, err);
     w->tally[TALLY_READ_SECONDS] += result.read_seconds;
     w->timed_until += result.read_seconds;
@@ -151,7 +152,8 @@ static int64_t measure(worker *w, const span *work, double *loss, error *err)
 static void apply(worker *w, double rate, int64_t count, double loss, error *err)
 {
     const objective *goal = w->run->goal;
-    goal->hand_over(goal->self, optimizer_begin(w->rule, w->side.x, rate, (int64_t)w->tally[TALLY_UPDATES]));
+    goal->apply_gradient(goal->self,
+                         optimizer_begin(w->rule, w->side.x, rate, (int64_t)w->tally[TALLY_UPDATES]));
     if (!optimizer_finish(w->rule))
         diverge(w, "the gradient or the parameters are not finite", err);
     hand_use(&w->held, count);
@@ -188,8 +190,8 @@ void worker_step(worker *w, int64_t from, int64_t to, bool exchange_due, error *
     bool inside = exchange_due && p->method->inside_step;
     double loss = 0;
     if (inside)
-        optimizer_settle(w->rule, w->side.x);
-    int64_t count = work ? measure(w, work, &loss, err) : 0;
+        optimizer_flush(w->rule, w->side.x);
+    int64_t count = work ? forward_backward(w, work, &loss, err) : 0;
     if (inside)
         exchange(w, (double)count);
     if (count > 0)
@@ -211,7 +213,7 @@ void lockstep_leg(worker *w, int64_t rounds, bool last, error *err)
             hand_deal_round(&w->held, r, w->number, err);
         /* A checkpoint settles, which rounds; so a deterministic run settles wherever one could fall. */
         if (phase == 0 && r->s.deterministic)
-            optimizer_settle(w->rule, w->side.x);
+            optimizer_flush(w->rule, w->side.x);
         bool due = how->inside_step ? phase == 0 : phase + 1 == w->tau || (last && left == 1);
         worker_step(w, from, from + stride, due && how->exchange, err);
     }
@@ -257,6 +259,6 @@ const void *worker_center(worker *w)
 {
     if (w->run->plan.method->synchronous)
         return w->side.anchor;
-    optimizer_settle(w->rule, w->side.x);
+    optimizer_flush(w->rule, w->side.x);
     return w->side.x;
 }

@@ -42,7 +42,7 @@ typedef struct worker {
     party side;
     optimizer *rule;
     hand held;
-    baton turn;
+    token_ring turn;
     double tally[TALLY_WIDTH];
     int64_t leg_samples, leg_steps;
     int64_t tau;

@@ -154,10 +154,10 @@ static easgd_status libsvm_decide(reading *rules, const survey *found, bool *aga
     size_t width = (size_t)MAX(found->counts.index_end - layout->index_base, 0);
     if (!rules->known) {
         layout->width = MAX(layout->width, width);
-        tell(rules->audience, "feature indices count from %d", layout->index_base);
+        log_note(rules->logs, "feature indices count from %d", layout->index_base);
     } else if (width > layout->width) {
-        tell(rules->audience, "features beyond the %zu that training had are left out; there are up to %zu",
-             layout->width, width);
+        log_note(rules->logs, "features beyond the %zu that training had are left out; there are up to %zu",
+                 layout->width, width);
     }
     return err->status;
 }

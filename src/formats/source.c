@@ -135,8 +135,8 @@ easgd_status survey_text(text_cursor *at, int64_t end, const reading *rules, rec
         part.bytes = text_offset(at) - start;
         part.line = at->line - first_line;
         survey_add_piece(found, &part, err);
-        tell_progress(rules->audience, (double)text_offset(at) / (double)MIN(end, at->file->size),
-                      "surveying %s", at->file->path);
+        log_progress(rules->logs, (double)text_offset(at) / (double)MIN(end, at->file->size), "surveying %s",
+                     at->file->path);
     }
     return err->status;
 }

@@ -48,7 +48,7 @@ typedef enum label_need {
 /* What all the files of a dataset are read under. */
 typedef struct reading {
     const settings *options;
-    const listener *audience;
+    const logger *logs;
     label_need need;
     bool exact;       /* nothing may be filled in, coded or left out */
     bool vector;      /* the file is to hold one vector */

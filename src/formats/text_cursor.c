@@ -29,7 +29,7 @@ easgd_status text_seek_line(text_cursor *at, input_file *file, int64_t offset, s
 static size_t whole_lines(const char *bytes, size_t size)
 {
     size -= bytes[size - 1] == '\r';
-    const char *feed = memrchr(bytes, '\n', size), *from = feed ? feed + 1 : bytes;
+    const char *loader = memrchr(bytes, '\n', size), *from = loader ? loader + 1 : bytes;
     const char *carriage = memrchr(from, '\r', size - (size_t)(from - bytes));
     return (size_t)((carriage ? carriage + 1 : from) - bytes);
 }

@@ -61,7 +61,7 @@ static void write_table_rows(FILE *stream, const row_block *block)
     }
 }
 
-static void fill_table(producer *maker, const settings *s, const listener *audience, FILE *stream, error *err)
+static void fill_table(producer *maker, const settings *s, const logger *logs, FILE *stream, error *err)
 {
     for (size_t j = 0; j < maker->source.width; j++)
         fprintf(stream, "x%zu,", j + 1);
@@ -72,28 +72,29 @@ static void fill_table(producer *maker, const settings *s, const listener *audie
             produce(maker, first, SIZE_MAX, s->generate_rows, &rows, err) != EASGD_OK)
             break;
         write_table_rows(stream, rows.block);
-        tell_progress(audience, (double)first / (double)s->generate_rows, "writing %s", s->out);
+        log_progress(logs, (double)first / (double)s->generate_rows, "writing %s", s->out);
     }
 }
 
-static easgd_status write_table(producer *maker, const settings *s, const listener *audience, error *err)
+static easgd_status write_table(producer *maker, const settings *s, const logger *logs, error *err)
 {
     const synthetic *source = &maker->source;
     if (source->draws || source->width > WIDEST_TABLE)
         return fail(err, EASGD_ERR_INPUT,
                     "%s: a table takes up to %d dense features; write a .h5 file or a folder", s->out,
                     WIDEST_TABLE);
-    draft file = {0};
+    temporary_file file = {0};
     stop_hold_signals();
-    if (file_check_output(s->out, s->force, err) == EASGD_OK && draft_open(&file, s->out, err) == EASGD_OK)
-        fill_table(maker, s, audience, file.stream, err);
-    draft_close(&file, err);
+    if (file_check_output(s->out, s->force, err) == EASGD_OK &&
+        temporary_file_open(&file, s->out, err) == EASGD_OK)
+        fill_table(maker, s, logs, file.stream, err);
+    temporary_file_close(&file, err);
     stop_release_signals();
     return err->status;
 }
 
 /* Collective. Returns the number of files. */
-static int64_t write_shards(const comm *world, producer *maker, const settings *s, const listener *audience,
+static int64_t write_shards(const comm *world, producer *maker, const settings *s, const logger *logs,
                             error *err)
 {
     const synthetic *source = &maker->source;
@@ -117,7 +118,7 @@ static int64_t write_shards(const comm *world, producer *maker, const settings *
         .extra_count = COUNT_OF(truth) - !source->centers,
         .produce = produce,
         .self = maker,
-        .audience = audience,
+        .logs = logs,
     };
     shards_write(world, &plan, err);
     return plan.shards;
@@ -149,7 +150,7 @@ static json_t *summarise(const synthetic *source, const settings *s, const char 
     return summary;
 }
 
-easgd_status generate_run(const comm *world, settings *s, const char *kind, const listener *audience,
+easgd_status generate_run(const comm *world, settings *s, const char *kind, const logger *logs,
                           json_t **summary, error *err)
 {
     producer maker = {0};
@@ -160,9 +161,9 @@ easgd_status generate_run(const comm *world, settings *s, const char *kind, cons
         fail(err, EASGD_ERR_INPUT, "generate needs --out: a .h5 file, a .csv file or a folder for shards");
     if (comm_agree(world, err) == EASGD_OK) {
         if (!text_ends_with(s->out, ".csv"))
-            files = write_shards(world, &maker, s, audience, err);
+            files = write_shards(world, &maker, s, logs, err);
         else if (world->rank == 0)
-            write_table(&maker, s, audience, err);
+            write_table(&maker, s, logs, err);
     }
     if (comm_agree(world, err) == EASGD_OK)
         *summary = summarise(&maker.source, s, kind, files);

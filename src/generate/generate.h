@@ -7,5 +7,5 @@
 
 /* Collective, and agrees on err. The option `out` is a folder of shards, one HDF5 file or a CSV file. HDF5
  * gets the truth as /truth/coefficients and /truth/intercept, and the summary has it too if it is short. */
-easgd_status generate_run(const comm *world, settings *s, const char *kind, const listener *audience,
+easgd_status generate_run(const comm *world, settings *s, const char *kind, const logger *logs,
                           json_t **summary, error *err);

@@ -65,4 +65,4 @@ update update_collector(element_type type, void *gradient);
 void update_release(update *step, double longest);
 
 /* Applies the penalty that was put off. */
-void update_pay(update *step);
+void update_flush(update *step);

@@ -82,7 +82,7 @@ void update_release(update *step, double longest)
     step->held_count = step->piece_count = 0;
 }
 
-void update_pay(update *step)
+void update_flush(update *step)
 {
     if (step->owed.rates > 0)
         step->kernels->pay(step);

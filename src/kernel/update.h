@@ -19,7 +19,7 @@ void update_listed(update *step, size_t first, size_t count, const int32_t *offs
                    double multiplier);
 
 /* For sparse steps: parameters first to first + count - 1 owe this step's L2 and weight decay. Call it once a
- * step, always with the same range. The debt is paid in one pass by optimizer_settle, or once the steps have
+ * step, always with the same range. The debt is paid in one pass by optimizer_flush, or once the steps have
  * updated about as many values as the range holds, so its cost follows the non-zeros. */
 void update_penalise_later(update *step, size_t first, size_t count);
 

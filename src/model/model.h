@@ -18,7 +18,7 @@ typedef struct model_spec {
     bool sparse; /* whether rows will be CSR; it may change the layout in memory, never the stored one */
     scaling scale;
     const double *class_weights; /* multiplies the loss of each class's rows, in steps and scores; or NULL */
-    size_t largest_batch;        /* the most rows that model_measure will get; 0 if it is never called */
+    size_t largest_batch; /* the most rows that model_forward_backward will get; 0 if it is never called */
 } model_spec;
 
 /* Sums over rows. */
@@ -32,8 +32,8 @@ typedef struct model model;
 /* What each kind of model supplies; the functions below describe them. */
 typedef struct model_operations {
     void (*initialise)(const model *self, uint64_t seed, void *x);
-    double (*measure)(model *self, const batch *rows, const void *x);
-    void (*hand_over)(model *self, update *step);
+    double (*forward_backward)(model *self, const batch *rows, const void *x);
+    void (*apply_gradient)(model *self, update *step);
     void (*score)(model *self, const batch *rows, const void *x, model_score *sums, double *outputs);
     void (*to_stored)(const model *self, const void *x, void *stored);
     void (*from_stored)(const model *self, const void *stored, void *x);
@@ -61,14 +61,17 @@ static inline void model_initialise(const model *self, uint64_t seed, void *x)
 
 /* The first half of a step: all that reads x. Returns the mean loss of the rows, of which there is at least
  * one. A batch whose `rows` is NULL means the first `count` rows of its block, here and in model_evaluate. */
-static inline double model_measure(model *self, const batch *rows, const void *x)
+static inline double model_forward_backward(model *self, const batch *rows, const void *x)
 {
-    return self->operations->measure(self, rows, x);
+    return self->operations->forward_backward(self, rows, x);
 }
 
-/* The second half: gives the mean gradient to the update. x may have changed since model_measure; the rows
- * must still be there, and model_evaluate must not have run in between. */
-static inline void model_hand_over(model *self, update *step) { self->operations->hand_over(self, step); }
+/* The second half: gives the mean gradient to the update. x may have changed since model_forward_backward;
+ * the rows must still be there, and model_evaluate must not have run in between. */
+static inline void model_apply_gradient(model *self, update *step)
+{
+    self->operations->apply_gradient(self, step);
+}
 
 /* Scores any number of rows. Adds to `sums` if the block has labels. `outputs` may be NULL; it gets count x
  * spec.outputs numbers: the prediction in the target's own units, the probability of the second class, or

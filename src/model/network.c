@@ -39,7 +39,7 @@ static loss_job run_forward(network *net, const batch *rows, size_t first, size_
                       .class_weights = spec->class_weights};
 }
 
-static double measure(model *self, const batch *rows, const void *x)
+static double forward_backward(model *self, const batch *rows, const void *x)
 {
     network *net = (network *)self;
     double loss = 0;
@@ -55,17 +55,17 @@ static double measure(model *self, const batch *rows, const void *x)
         net->kernels->backward(net, x);
         if (net->collected) {
             update collector = update_collector(self->spec.type, net->gradient);
-            net->kernels->hand_over(net, &collector);
+            net->kernels->apply_gradient(net, &collector);
         }
     }
     return loss / (double)rows->count;
 }
 
-static void hand_over(model *self, update *step)
+static void apply_gradient(model *self, update *step)
 {
     network *net = (network *)self;
     if (!net->collected) {
-        net->kernels->hand_over(net, step);
+        net->kernels->apply_gradient(net, step);
         return;
     }
     const char *gradient = net->gradient;
@@ -116,8 +116,8 @@ static void free_network(model *self)
 }
 
 static const model_operations operations = {.initialise = initialise,
-                                            .measure = measure,
-                                            .hand_over = hand_over,
+                                            .forward_backward = forward_backward,
+                                            .apply_gradient = apply_gradient,
                                             .score = score,
                                             .to_stored = to_stored,
                                             .from_stored = from_stored,

@@ -65,7 +65,7 @@ typedef struct network_kernels {
     /* From the derivatives of the scores to those of every layer's outputs. */
     void (*backward)(network *net, const void *x);
     /* From those to the gradient. */
-    void (*hand_over)(network *net, update *step);
+    void (*apply_gradient)(network *net, update *step);
 } network_kernels;
 
 DECLARE_VARIANTS(network_kernels, network_passes);

@@ -50,13 +50,13 @@ static void multiply_by_matrix(preconditioned *self)
     model_from_stored(self->inner, stored, self->gradient);
 }
 
-static double measure(model *base, const batch *rows, const void *x)
+static double forward_backward(model *base, const batch *rows, const void *x)
 {
     preconditioned *self = (preconditioned *)base;
-    double loss = model_measure(self->inner, rows, x);
+    double loss = model_forward_backward(self->inner, rows, x);
     memset(self->gradient, 0, base->size * element_size(base->spec.type));
     update collector = update_collector(base->spec.type, self->gradient);
-    model_hand_over(self->inner, &collector);
+    model_apply_gradient(self->inner, &collector);
     if (self->penalties)
         add_penalty(self, x);
     if (self->matrix)
@@ -64,7 +64,7 @@ static double measure(model *base, const batch *rows, const void *x)
     return loss;
 }
 
-static void hand_over(model *base, update *step)
+static void apply_gradient(model *base, update *step)
 {
     update_range(step, 0, base->size, ((preconditioned *)base)->gradient, false);
 }
@@ -101,8 +101,8 @@ static void release(model *base)
     free(self);
 }
 
-static const model_operations operations = {initialise, measure,     hand_over, score,
-                                            to_stored,  from_stored, release};
+static const model_operations operations = {initialise, forward_backward, apply_gradient, score,
+                                            to_stored,  from_stored,      release};
 
 easgd_status preconditioned_wrap(model **inner, const preconditioner *shaping, error *err)
 {

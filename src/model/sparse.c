@@ -50,7 +50,7 @@ static model_score apply_loss(sparse_model *self, const batch *rows, const void 
     return (model_score){.loss = job.loss, .correct = job.correct};
 }
 
-static double measure(model *base, const batch *rows, const void *x)
+static double forward_backward(model *base, const batch *rows, const void *x)
 {
     sparse_model *self = (sparse_model *)base;
     sparse_work *work = &self->work;
@@ -62,10 +62,10 @@ static double measure(model *base, const batch *rows, const void *x)
     return apply_loss(self, rows, x, NULL).loss / (double)rows->count;
 }
 
-static void hand_over(model *base, update *step)
+static void apply_gradient(model *base, update *step)
 {
     sparse_model *self = (sparse_model *)base;
-    self->kernels->hand_over(&self->work, &self->measured, step);
+    self->kernels->apply_gradient(&self->work, &self->measured, step);
     if (!self->charged)
         update_penalise_later(step, 0, base->spec.inputs * base->spec.outputs);
 }
@@ -125,8 +125,8 @@ static void release(model *base)
     free(self);
 }
 
-static const model_operations operations = {initialise, measure,     hand_over, score,
-                                            to_stored,  from_stored, release};
+static const model_operations operations = {initialise, forward_backward, apply_gradient, score,
+                                            to_stored,  from_stored,      release};
 
 static void *pack_traits(const model_spec *spec, const double *charges, error *err)
 {

@@ -23,7 +23,7 @@ typedef struct sparse_work {
 
 typedef struct sparse_kernels {
     void (*score)(const sparse_work *work, const batch *rows, const void *x);
-    void (*hand_over)(const sparse_work *work, const batch *rows, update *step);
+    void (*apply_gradient)(const sparse_work *work, const batch *rows, update *step);
 } sparse_kernels;
 
 DECLARE_VARIANTS(sparse_kernels, sparse_loops);

@@ -150,14 +150,14 @@ bool optimizer_finish(optimizer *rule)
     if (step->held)
         update_release(step, rule->clip);
     if (step->owed.updated >= step->owed.count || step->owed.rates * rule->shrinkage > LARGEST_DEBT)
-        update_pay(step);
+        update_flush(step);
     return !step->wrote_bad;
 }
 
-void optimizer_settle(optimizer *rule, void *x)
+void optimizer_flush(optimizer *rule, void *x)
 {
     rule->step.x = x;
-    update_pay(&rule->step);
+    update_flush(&rule->step);
 }
 
 void optimizer_forget_direction(optimizer *rule)

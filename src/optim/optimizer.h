@@ -22,7 +22,7 @@ bool optimizer_finish(optimizer *rule);
 
 /* Applies whatever sparse steps have put off, so that x and the state vectors are all there is. Called
  * before anything but the objective reads or changes x; free when nothing was put off. */
-void optimizer_settle(optimizer *rule, void *x);
+void optimizer_flush(optimizer *rule, void *x);
 
 /* Zeroes the mean of past gradients, for an x that has moved far from where they were taken. */
 void optimizer_forget_direction(optimizer *rule);

@@ -13,7 +13,7 @@ static const char *const SHIFT_PATH = "/model/shift", *const FACTOR_PATH = "/mod
 static const char *const loss_names[] = {
     [LOSS_SQUARED] = "squared", [LOSS_LOGISTIC] = "logistic", [LOSS_SOFTMAX] = "softmax"};
 
-const char *blueprint_name(const blueprint *plan)
+const char *model_config_name(const model_config *plan)
 {
     if (plan->hidden.count)
         return "mlp";
@@ -21,14 +21,14 @@ const char *blueprint_name(const blueprint *plan)
 }
 
 /* Layer 0 is the features, and layer hidden.count + 1 the outputs. */
-static size_t layer_width(const blueprint *plan, size_t layer)
+static size_t layer_width(const model_config *plan, size_t layer)
 {
     if (layer == 0)
         return plan->layout.width;
-    return layer <= plan->hidden.count ? (size_t)plan->hidden.items[layer - 1] : blueprint_outputs(plan);
+    return layer <= plan->hidden.count ? (size_t)plan->hidden.items[layer - 1] : model_config_outputs(plan);
 }
 
-double blueprint_parameters(const blueprint *plan)
+double model_config_parameters(const model_config *plan)
 {
     double count = 0;
     for (size_t layer = 0; layer <= plan->hidden.count; layer++)
@@ -36,28 +36,28 @@ double blueprint_parameters(const blueprint *plan)
     return count;
 }
 
-model_spec blueprint_spec(const blueprint *plan)
+model_spec model_config_spec(const model_config *plan)
 {
     return (model_spec){.type = plan->type,
                         .loss = plan->loss,
                         .inputs = plan->layout.width,
-                        .outputs = blueprint_outputs(plan),
+                        .outputs = model_config_outputs(plan),
                         .hidden_count = plan->hidden.count,
                         .hidden = plan->hidden.items,
                         .sparse = plan->layout.sparse,
                         .scale = {plan->shift, plan->factor, plan->label_shift, plan->label_factor}};
 }
 
-easgd_status blueprint_build(const model_spec *spec, const double *charges, model **out, error *err)
+easgd_status model_config_build(const model_spec *spec, const double *charges, model **out, error *err)
 {
     if (spec->sparse && spec->hidden_count == 0)
         return sparse_create(spec, charges, out, err);
     return network_create(spec, out, err);
 }
 
-void blueprint_unscale(const blueprint *plan, double *stored)
+void model_config_unscale(const model_config *plan, double *stored)
 {
-    size_t width = plan->layout.width, units = blueprint_units(plan);
+    size_t width = plan->layout.width, units = model_config_units(plan);
     for (size_t k = 0; k < units && (plan->factor || plan->shift); k++) {
         double *weights = stored + k * width, *bias = stored + units * width + k;
         for (size_t j = 0; j < width; j++) {
@@ -67,16 +67,16 @@ void blueprint_unscale(const blueprint *plan, double *stored)
     }
     if (plan->loss != LOSS_SQUARED)
         return;
-    size_t count = (size_t)blueprint_parameters(plan);
+    size_t count = (size_t)model_config_parameters(plan);
     for (size_t i = count - layer_width(plan, plan->hidden.count) - 1; i < count; i++)
         stored[i] /= plan->label_factor;
     stored[count - 1] += plan->label_shift;
 }
 
-void blueprint_scale(const blueprint *plan, double *stored)
+void model_config_scale(const model_config *plan, double *stored)
 {
-    size_t width = plan->layout.width, units = blueprint_units(plan);
-    size_t count = (size_t)blueprint_parameters(plan);
+    size_t width = plan->layout.width, units = model_config_units(plan);
+    size_t count = (size_t)model_config_parameters(plan);
     if (plan->loss == LOSS_SQUARED) {
         stored[count - 1] -= plan->label_shift;
         for (size_t i = count - layer_width(plan, plan->hidden.count) - 1; i < count; i++)
@@ -91,7 +91,7 @@ void blueprint_scale(const blueprint *plan, double *stored)
     }
 }
 
-double blueprint_weight_norm(const blueprint *plan, const double *stored, const double *emphasis)
+double model_config_weight_norm(const model_config *plan, const double *stored, const double *emphasis)
 {
     double sum = 0;
     for (size_t layer = 0; layer <= plan->hidden.count; layer++) {
@@ -116,13 +116,13 @@ static json_t *vector_to_json(const double *values, size_t count, const char *pa
     return array;
 }
 
-char *blueprint_text(const blueprint *plan, error *err)
+char *model_config_text(const model_config *plan, error *err)
 {
     json_t *whole = schema_to_json(&plan->layout, err), *hidden = json_array();
     for (size_t i = 0; i < plan->hidden.count; i++)
         json_array_append_new(hidden, json_integer(plan->hidden.items[i]));
     json_object_set_new(whole, "model",
-                        json_pack("{ss ss so ss}", "name", blueprint_name(plan), "loss",
+                        json_pack("{ss ss so ss}", "name", model_config_name(plan), "loss",
                                   loss_names[plan->loss], "hidden", hidden, "precision",
                                   element_name(plan->type)));
     json_t *scale =
@@ -136,7 +136,7 @@ char *blueprint_text(const blueprint *plan, error *err)
     return text;
 }
 
-void blueprint_store(const blueprint *plan, const char *text, archive *file, error *err)
+void model_config_store(const model_config *plan, const char *text, archive *file, error *err)
 {
     shape features = {.rank = 1, .sizes = {plan->layout.width}};
     archive_put_text(file, "/model/schema", text, err);
@@ -176,7 +176,7 @@ static bool hidden_from_json(json_t *stored, count_list *out)
 }
 
 /* False if a part is missing or does not fit the rest. */
-static bool from_json(json_t *whole, archive *file, blueprint *out, error *err)
+static bool from_json(json_t *whole, archive *file, model_config *out, error *err)
 {
     const char *loss = NULL, *precision = NULL;
     json_t *hidden = NULL, *shift = NULL, *factor = NULL;
@@ -199,7 +199,7 @@ static bool from_json(json_t *whole, archive *file, blueprint *out, error *err)
            vector_from_json(factor, file, out->layout.width, &out->factor, err);
 }
 
-easgd_status blueprint_load(const char *path, blueprint *out, double **stored, error *err)
+easgd_status model_config_load(const char *path, model_config *out, double **stored, error *err)
 {
     archive *file = NULL;
     if (archive_open(path, &file, err) != EASGD_OK)
@@ -209,7 +209,7 @@ easgd_status blueprint_load(const char *path, blueprint *out, double **stored, e
     char *text = failed(err) ? NULL : archive_get_text(file, "/model/schema", err);
     json_t *whole = text ? json_loads(text, 0, NULL) : NULL;
     if (!from_json(whole, file, out, err) ||
-        !(*stored = read_vector(file, "/model/parameters", blueprint_parameters(out), err)))
+        !(*stored = read_vector(file, "/model/parameters", model_config_parameters(out), err)))
         fail(err, EASGD_ERR_INPUT, "%s is damaged: /model/schema does not describe /model/parameters", path);
     json_decref(whole);
     free(text);
@@ -217,10 +217,10 @@ easgd_status blueprint_load(const char *path, blueprint *out, double **stored, e
     return err->status;
 }
 
-void blueprint_free(blueprint *plan)
+void model_config_free(model_config *plan)
 {
     schema_free(&plan->layout);
     free(plan->shift);
     free(plan->factor);
-    *plan = (blueprint){0};
+    *plan = (model_config){0};
 }

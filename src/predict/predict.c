@@ -17,7 +17,7 @@
 enum { MOST_ROWS = 4096, MOST_OUTPUTS = 1 << 18, SENT_BYTES = 1 << 18 };
 
 typedef struct predictor {
-    blueprint plan;
+    model_config plan;
     model *shape;
     void *x;
     dataset *data;
@@ -28,7 +28,7 @@ typedef struct predictor {
     FILE *table;              /* NULL if none is wanted; on other ranks than 0, a temporary file */
     prediction_format format; /* unless it is CSV, the table is a temporary file of doubles on every rank */
     const char *path;         /* of the table, if it is a file */
-    const listener *audience;
+    const logger *logs;
     double share; /* of the rows that are this rank's */
 } predictor;
 
@@ -36,12 +36,12 @@ static easgd_status load_model(predictor *self, const char *path, error *err)
 {
     double *plain = NULL;
     void *stored = NULL;
-    if (blueprint_load(path, &self->plan, &plain, err) == EASGD_OK) {
-        model_spec spec = blueprint_spec(&self->plan);
-        blueprint_build(&spec, NULL, &self->shape, err);
+    if (model_config_load(path, &self->plan, &plain, err) == EASGD_OK) {
+        model_spec spec = model_config_spec(&self->plan);
+        model_config_build(&spec, NULL, &self->shape, err);
     }
     if (!failed(err)) {
-        size_t outputs = blueprint_outputs(&self->plan), size = element_size(self->plan.type);
+        size_t outputs = model_config_outputs(&self->plan), size = element_size(self->plan.type);
         self->most = MAX(MIN(MOST_OUTPUTS / outputs, MOST_ROWS), 1);
         self->outputs = allocate(self->most, outputs * sizeof *self->outputs, err);
         self->labelled = allocate(self->most, sizeof *self->labelled, err);
@@ -116,7 +116,7 @@ static void take_target(predictor *self, double prediction, double label)
 static easgd_status predict_batch(void *context, const batch *rows, int64_t first, error *err)
 {
     predictor *self = context;
-    size_t count = blueprint_outputs(&self->plan);
+    size_t count = model_config_outputs(&self->plan);
     if (self->path && stop_check_writing(self->path, err) != EASGD_OK)
         return err->status;
     run_model(self, rows);
@@ -132,8 +132,7 @@ static easgd_status predict_batch(void *context, const batch *rows, int64_t firs
     }
     if (self->table && ferror(self->table))
         fail(err, EASGD_ERR_IO, "cannot write the predictions: %s", strerror(errno));
-    tell_progress(self->audience, (double)first / (self->share * (double)dataset_rows(self->data)),
-                  "predicting");
+    log_progress(self->logs, (double)first / (self->share * (double)dataset_rows(self->data)), "predicting");
     return err->status;
 }
 
@@ -164,7 +163,7 @@ static easgd_status join_tables(const comm *world, FILE *table, error *err)
 }
 
 /* Collective. */
-static easgd_status predict_all(const comm *world, predictor *self, FILE *table, const draft *file,
+static easgd_status predict_all(const comm *world, predictor *self, FILE *table, const temporary_file *file,
                                 error *err)
 {
     bool wanted = table != NULL;
@@ -176,7 +175,7 @@ static easgd_status predict_all(const comm *world, predictor *self, FILE *table,
     else if (wanted && direct)
         prediction_table_header(table, &self->plan.layout, err);
     if (!failed(err))
-        dataset_scan(self->data, world->rank, world->size, self->most, predict_batch, self, err);
+        dataset_visit(self->data, world->rank, world->size, self->most, predict_batch, self, err);
     if (comm_agree(world, err) == EASGD_OK && wanted)
         join_tables(world, self->table, err);
     if (!failed(err) && world->rank == 0 && !direct)
@@ -194,16 +193,15 @@ static json_t *start_summary(const predictor *self, const settings *s, bool writ
     for (size_t k = 0; k < classes->count; k++)
         json_array_append_new(names, json_string(dictionary_text(classes, k)));
     return json_pack("{sI ss ss* sb so*}", "rows", (json_int_t)dataset_rows(self->data), "model",
-                     blueprint_name(&self->plan), "out", s->has.out ? s->out : NULL, "written", written,
+                     model_config_name(&self->plan), "out", s->has.out ? s->out : NULL, "written", written,
                      "classes", names);
 }
 
 easgd_status predict_run(const comm *world, const settings *s, const prediction_job *job, json_t **summary,
                          error *err)
 {
-    predictor self = {
-        .path = s->has.out ? s->out : NULL, .audience = job->audience, .share = 1.0 / world->size};
-    draft file = {0};
+    predictor self = {.path = s->has.out ? s->out : NULL, .logs = job->logs, .share = 1.0 / world->size};
+    temporary_file file = {0};
     FILE *table = NULL;
     if (s->has.out)
         self.format = prediction_format_of(s->out, err);
@@ -211,20 +209,20 @@ easgd_status predict_run(const comm *world, const settings *s, const prediction_
         file_check_output(s->out, s->force, err);
     if (!failed(err))
         load_model(&self, job->run_path, err);
-    data_request request = {job->paths, s, USE_PREDICTION, &self.plan.layout, .audience = job->audience};
+    data_request request = {job->paths, s, USE_PREDICTION, &self.plan.layout, .logs = job->logs};
     if (comm_agree(world, err) == EASGD_OK && dataset_open(world, &request, &self.data, err) == EASGD_OK &&
         self.path)
         stop_hold_signals();
     if (!failed(err) && world->rank == 0) {
         table = dataset_has_labels(self.data) ? job->labelled_table : job->unlabelled_table;
-        if (s->has.out && draft_open(&file, s->out, err) == EASGD_OK)
+        if (s->has.out && temporary_file_open(&file, s->out, err) == EASGD_OK)
             table = file.stream;
     }
     if (comm_agree(world, err) == EASGD_OK && predict_all(world, &self, table, &file, err) == EASGD_OK) {
         *summary = start_summary(&self, s, table != NULL);
         metrics_summarise(world, &self.sums, *summary, err);
     }
-    draft_close(&file, err);
+    temporary_file_close(&file, err);
     if (comm_agree(world, err) != EASGD_OK) {
         json_decref(*summary);
         *summary = NULL;
@@ -233,7 +231,7 @@ easgd_status predict_run(const comm *world, const settings *s, const prediction_
     dataset_close(self.data);
     metrics_free(&self.sums);
     model_free(self.shape);
-    blueprint_free(&self.plan);
+    model_config_free(&self.plan);
     free(self.x);
     free(self.outputs);
     free(self.labelled);

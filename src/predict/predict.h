@@ -12,7 +12,7 @@ typedef struct prediction_job {
     /* On rank 0, where the table goes without the option `out`: if the data has labels, and if it has none.
      * NULL for nowhere. */
     FILE *labelled_table, *unlabelled_table;
-    const listener *audience;
+    const logger *logs;
 } prediction_job;
 
 /* Collective, and agrees on err. The ranks share the rows, and rank 0 writes them in order. Its summary has

@@ -70,14 +70,14 @@ easgd_status record_read(const char *path, record *out, error *err)
                     .trials = trial_series(),
                     .curves = curve_series()};
     /* Asked on both sides of the reading, since a run may start or end in between. */
-    bool claimed = claim_is_held(path);
+    bool claimed = lock_is_held(path);
     if (archive_open(path, &out->file, err) != EASGD_OK)
         return err->status;
     out->root = archive_get_attributes(out->file, "/", err);
     out->settings = archive_get_attributes(out->file, "/settings", err);
     out->summary = archive_get_attributes(out->file, "/summary", err);
     out->status = member_text(out->root, "status");
-    if (strcmp(out->status, "running") == 0 && !claimed && !claim_is_held(path))
+    if (strcmp(out->status, "running") == 0 && !claimed && !lock_is_held(path))
         out->status = "abandoned";
 
     archive_get_series(out->file, "/center", &out->center, err);

@@ -6,16 +6,16 @@
 #include "search/winner.h"
 #include <string.h>
 
-easgd_status search_files_open(search_files *files, const settings *s, logbook *book, error *err)
+easgd_status search_files_open(search_files *files, const settings *s, trial_log *book, error *err)
 {
     files->options = s;
     if (file_check_output(s->out, s->force || s->resume, err) != EASGD_OK ||
-        claim_take(&files->held, s->out, err) != EASGD_OK)
+        lock_take(&files->held, s->out, err) != EASGD_OK)
         return err->status;
     bool resuming = s->resume && file_exists(s->out), finished = archive_has_status(s->out, "finished");
     files->finished = resuming && finished;
     if (resuming)
-        logbook_read(book, s->out, err);
+        trial_log_read(book, s->out, err);
     if (file_exists(s->winner) && !failed(err) && !s->force && !(resuming && winner_recognise(s->winner)))
         fail(err, EASGD_ERR_INPUT, "%s exists; name another --winner, or overwrite it with --force",
              s->winner);
@@ -38,7 +38,7 @@ static easgd_status set_old_aside(search_files *files, error *err)
     return replacement_set_aside(&files->file, err);
 }
 
-easgd_status search_files_save(search_files *files, const logbook *book, json_t *summary, error *err)
+easgd_status search_files_save(search_files *files, const trial_log *book, json_t *summary, error *err)
 {
     const char *status = member_text(summary, "status");
     bool worthless = book->trials.count == 0 || strcmp(status, "diverged") == 0;
@@ -48,7 +48,7 @@ easgd_status search_files_save(search_files *files, const logbook *book, json_t 
     if (!worthless)
         set_old_aside(files, err);
     if (!failed(err))
-        logbook_publish(book, summary, files->options->out, err);
+        trial_log_publish(book, summary, files->options->out, err);
     if (!worthless)
         files->result = !failed(err) && json_object_get(summary, "config") ? RESULT_COMPLETE : RESULT_PARTIAL;
     return err->status;
@@ -63,9 +63,9 @@ easgd_status search_files_save_winner(search_files *files, const text_list *data
     return winner_write(s, data, lr, s->winner, err);
 }
 
-void search_files_close(search_files *files, const listener *audience)
+void search_files_close(search_files *files, const logger *logs)
 {
-    replacement_finish(&files->file, files->result, audience);
-    replacement_finish(&files->winner, files->result, audience);
-    claim_release(&files->held);
+    replacement_finish(&files->file, files->result, logs);
+    replacement_finish(&files->winner, files->result, logs);
+    lock_release(&files->held);
 }

@@ -57,7 +57,7 @@ static bool shapes_trials(const char *key, error *err)
     return row && !row->momentary;
 }
 
-easgd_status search_check_same(const settings *s, const logbook *saved, json_t *identity, error *err)
+easgd_status search_check_same(const settings *s, const trial_log *saved, json_t *identity, error *err)
 {
     /* So may a warm start, unless the saved search knows it by its path alone. */
     bool summed = json_object_get(saved->identity, warm_start_key) != NULL;

@@ -8,4 +8,4 @@
 json_t *search_identity(const settings *s, const problem *task, error *err);
 
 /* Refuses the first part of the identity, or setting, that differs from the saved search's. */
-easgd_status search_check_same(const settings *s, const logbook *saved, json_t *identity, error *err);
+easgd_status search_check_same(const settings *s, const trial_log *saved, json_t *identity, error *err);

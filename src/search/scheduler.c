@@ -12,13 +12,13 @@ enum { NEXT_ORDER, STOP_WORD, LETTERS };
 
 static const double look_seconds = 0.05;
 
-typedef struct letter {
+typedef struct message {
     bool last; /* the rank has left the round, and this letter holds no result */
     trial_result result;
-} letter;
+} message;
 
 typedef struct crew {
-    const crew_job *job;
+    const scheduler_job *job;
     counters *board;
     int64_t *zeros, *posted, *received; /* as long as the board */
     int ranks_left;                     /* on rank 0: others that are still in the round */
@@ -34,7 +34,7 @@ static void collect(crew *c)
     counters_add_each(c->board, LETTERS + (size_t)world->size, c->zeros, c->posted);
     for (int rank = 1; rank < world->size; rank++) {
         for (; c->received[LETTERS + rank] < c->posted[LETTERS + rank]; c->received[LETTERS + rank]++) {
-            letter mail;
+            message mail;
             comm_receive(world, rank, &mail, sizeof mail);
             if (mail.last)
                 c->ranks_left--;
@@ -66,7 +66,7 @@ static void pulse(void *self, const char *line, double fraction)
         stop_request();
 }
 
-static void post(crew *c, const letter *mail)
+static void post(crew *c, const message *mail)
 {
     counters_add(c->board, LETTERS + (size_t)c->job->world->rank, 1);
     comm_send(c->job->world, 0, mail, sizeof *mail);
@@ -74,9 +74,9 @@ static void post(crew *c, const letter *mail)
 
 static void take_trials(crew *c, const trial_round *round)
 {
-    const crew_job *job = c->job;
-    listener hook = {.self = c, .progress = pulse};
-    letter mail = {0};
+    const scheduler_job *job = c->job;
+    logger hook = {.self = c, .progress = pulse};
+    message mail = {0};
     while (!look(c, 0)) {
         size_t next = (size_t)counters_add(c->board, NEXT_ORDER, 1);
         if (next >= round->count)
@@ -98,7 +98,7 @@ static void take_trials(crew *c, const trial_round *round)
     }
 }
 
-bool crew_run(const crew_job *job, const trial_round *round, error *err)
+bool scheduler_run(const scheduler_job *job, const trial_round *round, error *err)
 {
     const comm *world = job->world;
     size_t length = LETTERS + (size_t)world->size;

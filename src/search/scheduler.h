@@ -4,7 +4,7 @@
 
 #include "search/trial.h"
 
-typedef struct crew_job {
+typedef struct scheduler_job {
     const comm *world;
     problem *task;
     const settings *prepared;
@@ -13,8 +13,8 @@ typedef struct crew_job {
     void (*receive)(void *self, const trial_result *result, error *err);
     /* Called often, with the work done in rank 0's own trial in units of a full one. True stops the round. */
     bool (*watch)(void *self, double own_work, error *err);
-} crew_job;
+} scheduler_job;
 
 /* Collective, and agrees on err. Runs the orders. Returns false, on every rank, if the
  * round was stopped; trials that were under way are then dropped. */
-bool crew_run(const crew_job *job, const trial_round *round, error *err);
+bool scheduler_run(const scheduler_job *job, const trial_round *round, error *err);

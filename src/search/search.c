@@ -16,9 +16,9 @@ enum { DEFAULT_EPOCHS = 20 };
 
 typedef struct search {
     settings *options;
-    const listener *audience;
+    const logger *logs;
     strategy rules;
-    logbook book;
+    trial_log book;
     search_files files;
     size_t planned;    /* trials in the rounds before this one */
     trial_round round; /* all of this round, with the trials that the logbook has already */
@@ -47,10 +47,10 @@ static void record_problem(search *run, const problem *task, error *err)
 {
     json_t *all = settings_to_json(run->options, false), *identity = search_identity(run->options, task, err);
     if (run->book.settings && search_check_same(run->options, &run->book, identity, err) == EASGD_OK)
-        tell(run->audience,
-             run->files.finished ? "%s is already finished, with %zu trials"
-                                 : "resuming %s, which holds %zu trials",
-             run->options->out, run->book.trials.count);
+        log_note(run->logs,
+                 run->files.finished ? "%s is already finished, with %zu trials"
+                                     : "resuming %s, which holds %zu trials",
+                 run->options->out, run->book.trials.count);
     json_decref(run->book.settings);
     json_decref(run->book.identity);
     run->book.settings = all;
@@ -62,7 +62,7 @@ static json_t *summarise(search *run, const char *status)
     double now = clock_seconds();
     run->book.seconds += run->files.finished ? 0 : now - run->counted_until;
     run->counted_until = now;
-    return logbook_summary(&run->book, status);
+    return trial_log_summary(&run->book, status);
 }
 
 static void save(search *run, error *err)
@@ -80,7 +80,7 @@ static void receive(void *self, const trial_result *result, error *err)
     size_t place = 0;
     while (place + 1 < run->round.count && run->round.orders[place].lr != result->row[TRIAL_LR])
         place++;
-    logbook_add(&run->book, run->planned + place + 1, result, err);
+    trial_log_add(&run->book, run->planned + place + 1, result, err);
     run->unsaved = true;
 }
 
@@ -99,10 +99,10 @@ static bool watch(void *self, double own_work, error *err)
     }
     double fraction = fmin(work / strategy_usual_work(&run->rules), 0.99);
     if (best_lr > 0)
-        tell_progress(run->audience, fraction, "%zu trials  best lr %g  loss %.5g", run->book.trials.count,
-                      best_lr, best_loss);
+        log_progress(run->logs, fraction, "%zu trials  best lr %g  loss %.5g", run->book.trials.count,
+                     best_lr, best_loss);
     else
-        tell_progress(run->audience, fraction, "%zu trials", run->book.trials.count);
+        log_progress(run->logs, fraction, "%zu trials", run->book.trials.count);
     if (run->unsaved && clock_seconds() >= run->next_save && !failed(err))
         save(run, err);
     run->out_of_time = s->has.max_time && clock_seconds() - run->started >= s->max_time;
@@ -117,7 +117,7 @@ static void next_orders(search *run, trial_round *missing)
         strategy_next(&run->rules, &run->book.trials, run->planned, &run->round);
         missing->count = 0;
         for (size_t i = 0; i < run->round.count; i++)
-            if (!logbook_has(&run->book, run->planned + i + 1))
+            if (!trial_log_has(&run->book, run->planned + i + 1))
                 missing->orders[missing->count++] = run->round.orders[i];
     } while (run->round.count > 0 && missing->count == 0);
 }
@@ -125,13 +125,13 @@ static void next_orders(search *run, trial_round *missing)
 /* Collective. Whether the search came to its end. */
 static bool run_rounds(const comm *world, search *run, problem *task, error *err)
 {
-    crew_job job = {world, task, run->options, run, receive, watch};
+    scheduler_job job = {world, task, run->options, run, receive, watch};
     trial_round missing = {0};
     do {
         if (world->rank == 0)
             next_orders(run, &missing);
         comm_broadcast(world, 0, &missing, sizeof missing);
-    } while (missing.count > 0 && crew_run(&job, &missing, err));
+    } while (missing.count > 0 && scheduler_run(&job, &missing, err));
     return missing.count == 0;
 }
 
@@ -151,7 +151,7 @@ static json_t *conclude(search *run, const text_list *data, bool complete, error
     if (search_files_save(&run->files, &run->book, summary, &saving) != EASGD_OK)
         fail(err, saving.status, "%s", saving.message);
     if (!complete && run->out_of_time)
-        tell(run->audience, "the time ran out before there was a winner; --resume goes on from %s", s->out);
+        log_note(run->logs, "the time ran out before there was a winner; --resume goes on from %s", s->out);
     else if (!complete)
         fail(err, EASGD_STOPPED, "stopped after %zu trials; --resume goes on from %s", run->book.trials.count,
              s->out);
@@ -173,7 +173,7 @@ static easgd_status prepare(const comm *world, search *run, const text_list *dat
     CHOOSE_TEXT(s, optimizer, "adam");
     if (!s->has.steps)
         CHOOSE(s, epochs, DEFAULT_EPOCHS);
-    if (problem_prepare(world, s, data, 1, run->audience, task, err) == EASGD_OK && world->rank == 0)
+    if (problem_prepare(world, s, data, 1, run->logs, task, err) == EASGD_OK && world->rank == 0)
         record_problem(run, *task, err);
     run->counted_until = clock_seconds();
     stop_begin_work();
@@ -182,10 +182,10 @@ static easgd_status prepare(const comm *world, search *run, const text_list *dat
     return comm_agree(world, err);
 }
 
-easgd_status search_run(const comm *world, settings *s, const text_list *data, const listener *audience,
+easgd_status search_run(const comm *world, settings *s, const text_list *data, const logger *logs,
                         json_t **result, error *err)
 {
-    search run = {.options = s, .audience = audience, .book = logbook_start(), .started = clock_seconds()};
+    search run = {.options = s, .logs = logs, .book = trial_log_start(), .started = clock_seconds()};
     problem *task = NULL;
     if (prepare(world, &run, data, &task, err) == EASGD_OK) {
         bool complete = run_rounds(world, &run, task, err);
@@ -193,7 +193,7 @@ easgd_status search_run(const comm *world, settings *s, const text_list *data, c
             *result = conclude(&run, data, complete, err);
     }
     problem_free(task);
-    logbook_free(&run.book);
-    search_files_close(&run.files, audience);
+    trial_log_free(&run.book);
+    search_files_close(&run.files, logs);
     return comm_agree(world, err);
 }

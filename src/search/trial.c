@@ -10,7 +10,7 @@
 static settings trial_settings(const problem *task, const settings *prepared, trial_order order)
 {
     settings s = *prepared;
-    double steps = pace_steps(&s, problem_rows(task), 1);
+    double steps = planned_steps(&s, problem_rows(task), 1);
     s.lr = order.lr;
     s.eval_every = (int64_t)fmin(ceil(steps / CURVE_INTERVALS), 1e15);
     s.has.lr = s.has.eval_every = s.deterministic = true;
@@ -54,14 +54,14 @@ static void keep_figures(const json_t *summary, bool diverged, double *row)
     row[TRIAL_DIVERGED] = !isfinite(row[TRIAL_LOSS]);
 }
 
-easgd_status trial_run(problem *task, const settings *prepared, trial_order order, const listener *pulse,
+easgd_status trial_run(problem *task, const settings *prepared, trial_order order, const logger *pulse,
                        trial_result *out, error *err)
 {
     settings s = trial_settings(task, prepared, order);
     comm alone = comm_solo();
     outcome run = {0};
     error ending = {0};
-    easgd_status status = problem_fit(task, &alone, &s, &(engine_job){.audience = pulse}, &run, &ending);
+    easgd_status status = problem_fit(task, &alone, &s, &(engine_job){.logs = pulse}, &run, &ending);
     if (status == EASGD_OK || (status == EASGD_ERR_DIVERGED && run.summary)) {
         *out = (trial_result){.row = {[TRIAL_LR] = order.lr, [TRIAL_SHORT] = order.is_short}};
         keep_figures(run.summary, status == EASGD_ERR_DIVERGED, out->row);

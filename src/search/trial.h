@@ -16,5 +16,5 @@ typedef struct trial_result {
 
 /* A trial that diverges is a result. Returns EASGD_STOPPED, and leaves err alone, when it was asked to stop.
  * The listener's progress function is called every few milliseconds. */
-easgd_status trial_run(problem *task, const settings *prepared, trial_order order, const listener *pulse,
+easgd_status trial_run(problem *task, const settings *prepared, trial_order order, const logger *pulse,
                        trial_result *out, error *err);

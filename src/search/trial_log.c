@@ -9,9 +9,9 @@
 /* A trial has converged once this share of the way from the starting loss to the lowest one is left. */
 static const double converged_share = 0.01;
 
-logbook logbook_start(void) { return (logbook){.trials = trial_series(), .curves = curve_series()}; }
+trial_log trial_log_start(void) { return (trial_log){.trials = trial_series(), .curves = curve_series()}; }
 
-void logbook_free(logbook *book)
+void trial_log_free(trial_log *book)
 {
     series_free(&book->trials);
     series_free(&book->curves);
@@ -19,7 +19,7 @@ void logbook_free(logbook *book)
     json_decref(book->identity);
 }
 
-easgd_status logbook_read(logbook *book, const char *path, error *err)
+easgd_status trial_log_read(trial_log *book, const char *path, error *err)
 {
     archive *file = NULL;
     if (archive_open(path, &file, err) != EASGD_OK)
@@ -52,7 +52,7 @@ static easgd_status insert(series *table, const double *row, error *err)
     return EASGD_OK;
 }
 
-easgd_status logbook_add(logbook *book, size_t number, const trial_result *result, error *err)
+easgd_status trial_log_add(trial_log *book, size_t number, const trial_result *result, error *err)
 {
     trial_result numbered = *result;
     for (size_t i = 0; i < numbered.curve_rows && !failed(err); i++) {
@@ -63,7 +63,7 @@ easgd_status logbook_add(logbook *book, size_t number, const trial_result *resul
     return failed(err) ? err->status : insert(&book->trials, numbered.row, err);
 }
 
-bool logbook_has(const logbook *book, size_t number)
+bool trial_log_has(const trial_log *book, size_t number)
 {
     for (size_t i = 0; i < book->trials.count; i++)
         if (series_row(&book->trials, i)[TRIAL_NUMBER] == (double)number)
@@ -109,7 +109,7 @@ static bool precedes(const double *a, const double *b, size_t first, size_t seco
     return false;
 }
 
-static void rank_trials(logbook *book)
+static void rank_trials(trial_log *book)
 {
     double lowest[2] = {INFINITY, INFINITY};
     for (size_t i = 0; i < book->curves.count; i++) {
@@ -144,7 +144,7 @@ static json_t *of_first(const series *trials, size_t rank_column, size_t column)
     return NULL;
 }
 
-json_t *logbook_summary(logbook *book, const char *status)
+json_t *trial_log_summary(trial_log *book, const char *status)
 {
     const series *trials = &book->trials;
     double steps = 0;
@@ -160,7 +160,7 @@ json_t *logbook_summary(logbook *book, const char *status)
                      (json_int_t)trials->count, "steps", (json_int_t)steps, "search_seconds", book->seconds);
 }
 
-easgd_status logbook_publish(const logbook *book, json_t *summary, const char *path, error *err)
+easgd_status trial_log_publish(const trial_log *book, json_t *summary, const char *path, error *err)
 {
     archive *file = NULL;
     if (archive_create(&file, err) != EASGD_OK)

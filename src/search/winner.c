@@ -57,12 +57,12 @@ easgd_status winner_write(const settings *s, const text_list *data, double lr, c
                             row->kind == OPTION_PATH ? full_path(json_string_value(value), err)
                                                      : json_incref(value));
     }
-    draft file = {0};
-    if (!failed(err) && draft_open(&file, path, err) == EASGD_OK) {
+    temporary_file file = {0};
+    if (!failed(err) && temporary_file_open(&file, path, err) == EASGD_OK) {
         fputs(heading, file.stream);
         config_write(values, file.stream, err);
     }
     json_decref(shared);
     json_decref(values);
-    return draft_close(&file, err);
+    return temporary_file_close(&file, err);
 }

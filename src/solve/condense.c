@@ -113,8 +113,8 @@ static void add_own_rows(condenser *job, const solver *s, error *err)
                 continue;
             if (solver_interrupted(s))
                 return;
-            tell_progress(s->audience, (double)row / (double)block->count,
-                          by_qr ? "factorising A" : "forming A'A");
+            log_progress(s->logs, (double)row / (double)block->count,
+                         by_qr ? "factorising A" : "forming A'A");
         }
     }
 }
@@ -166,7 +166,7 @@ static bool factorise(condenser *job, const solver *s, error *err)
     const comm *world = system->world;
     factor *f = job->result;
     bool serves = true;
-    tell_progress(s->audience, 0, "factorising a %zu x %zu matrix", f->n, f->n);
+    log_progress(s->logs, 0, "factorising a %zu x %zu matrix", f->n, f->n);
     if (job->how.kind == BY_QR) {
         merge_triangles(job, err);
         if (world->rank == 0 && !failed(err))

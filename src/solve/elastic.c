@@ -19,8 +19,8 @@ typedef struct team {
     double *multiples, *gradient;
 } team;
 
-static easgd_status measure(void *self, const step_request *request, const void *x, step_result *out,
-                            error *err)
+static easgd_status forward_backward(void *self, const step_request *request, const void *x, step_result *out,
+                                     error *err)
 {
     (void)request;
     team *t = self;
@@ -36,7 +36,7 @@ static easgd_status measure(void *self, const step_request *request, const void 
     return err->status;
 }
 
-static void hand_over(void *self, update *step)
+static void apply_gradient(void *self, update *step)
 {
     team *t = self;
     for (size_t i = 0; i < (size_t)t->s->options->block; i++) {
@@ -123,8 +123,8 @@ static void advance(void *self, int64_t count, double *point, error *err)
                       .size = s->system->n,
                       .row_cost = 20 + s->system->entries / (double)s->system->rows * (double)round.block,
                       .baseline_loss = 1e290,
-                      .measure = measure,
-                      .hand_over = hand_over,
+                      .forward_backward = forward_backward,
+                      .apply_gradient = apply_gradient,
                       .evaluate = round.trace_parameters ? evaluate : NULL};
     outcome result;
     error trouble = {0};

@@ -33,7 +33,7 @@ easgd_status record_open(const settings *options, record *out, error *err)
         file_check_output(path, options->force, err);
     }
     if (!failed(err) && file_check_output(options->out, true, err) == EASGD_OK &&
-        claim_take(&out->held, options->out, err) == EASGD_OK)
+        lock_take(&out->held, options->out, err) == EASGD_OK)
         file_check_output(options->out, options->force, err);
     out->outputs = allocate(1 + options->export.count, sizeof *out->outputs, err);
     for (; !failed(err) && out->output_count <= options->export.count; out->output_count++) {
@@ -178,8 +178,8 @@ void record_observe(void *self, const solver *state, const double *point, double
         log->start_residual = norm;
     add_row(log, state, point, norm, when);
     double by_time = log->options->has.max_time ? now / log->options->max_time : 0;
-    tell_progress(state->audience, fmin(1, fmax(by_time, (double)state->steps / (double)state->step_limit)),
-                  "%s  step %lld  residual %.6g", state->methods, (long long)state->steps, norm);
+    log_progress(state->logs, fmin(1, fmax(by_time, (double)state->steps / (double)state->step_limit)),
+                 "%s  step %lld  residual %.6g", state->methods, (long long)state->steps, norm);
     /* A method may set the starting guess aside, and the file may be the only copy of that guess. */
     bool behind_start =
         log->task->start && log->outputs[0].swap.old == OLD_IN_PLACE && norm > log->start_residual;
@@ -195,15 +195,15 @@ static void export_solution(const record *log, const char *path, error *err)
 {
     size_t n = log->path.width;
     char text[NUMBER_TEXT_SIZE];
-    draft file = {0};
-    if (draft_open(&file, path, err) == EASGD_OK && text_ends_with(path, ".mtx")) {
+    temporary_file file = {0};
+    if (temporary_file_open(&file, path, err) == EASGD_OK && text_ends_with(path, ".mtx")) {
         matrix_market_write_vector(file.stream, n, log->x);
     } else if (!failed(err)) {
         (void)fputs("solution\n", file.stream);
         for (size_t j = 0; j < n; j++)
             (void)fprintf(file.stream, "%s\n", number_text(log->x[j], text));
     }
-    draft_close(&file, err);
+    temporary_file_close(&file, err);
 }
 
 static bool has_moved(const record *log, const solver *state)
@@ -238,12 +238,12 @@ easgd_status record_finish(record *log, const solver *state, json_t *summary, er
     return err->status;
 }
 
-void record_close(record *log, const listener *audience)
+void record_close(record *log, const logger *logs)
 {
     for (size_t i = 0; i < log->output_count; i++)
-        replacement_finish(&log->outputs[i].swap, log->outputs[i].result, audience);
+        replacement_finish(&log->outputs[i].swap, log->outputs[i].result, logs);
     free(log->outputs);
-    claim_release(&log->held);
+    lock_release(&log->held);
     series_free(&log->center);
     series_free(&log->path);
     free(log->x);

@@ -12,7 +12,7 @@ enum { MOST_TRACED_UNKNOWNS = 1000 };
 typedef struct record {
     const settings *options;
     const solve_task *task;
-    claim held;
+    file_lock held;
     struct solve_output {
         replacement swap;
         job_result result;
@@ -41,4 +41,4 @@ void record_observe(void *self, const solver *state, const double *point, double
 easgd_status record_finish(record *log, const solver *state, json_t *summary, error *err);
 
 /* Puts back the old outputs that nothing better has replaced. A zeroed record is allowed. */
-void record_close(record *log, const listener *audience);
+void record_close(record *log, const logger *logs);

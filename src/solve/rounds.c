@@ -56,7 +56,7 @@ static void find_reference(course *c, error *err)
     if (comm_agree(s->system->world, err) != EASGD_OK)
         return;
     memcpy(reference->x, s->x, s->system->n * sizeof *s->x);
-    reference->audience = s->audience;
+    reference->logs = s->logs;
     reference->tolerance = fmin(s->tolerance, 1e-10) / 8;
     reference->step_limit = INT64_MAX;
     reference->deadline = solver_is_small(s) ? INFINITY : s->deadline;

@@ -194,7 +194,7 @@ static void conclude(solver *s, const solve_method *method, record *log, json_t 
 }
 
 static void solve_task_by(const comm *world, const solve_method *method, solve_task *task, record *log,
-                          const listener *audience, json_t **result, error *err)
+                          const logger *logs, json_t **result, error *err)
 {
     const settings *options = log->options;
     double began = clock_seconds();
@@ -209,7 +209,7 @@ static void solve_task_by(const comm *world, const solve_method *method, solve_t
     stop_begin_work();
     solver_create(&task->system, options, &s, err);
     s.began = began;
-    s.audience = audience;
+    s.logs = logs;
     s.observe = world->rank == 0 ? record_observe : NULL;
     s.observer = log;
     if (record_start(log, task, err) == EASGD_OK) {
@@ -222,18 +222,17 @@ static void solve_task_by(const comm *world, const solve_method *method, solve_t
     solver_free(&s);
 }
 
-easgd_status solve_files(const comm *world, const text_list *paths, settings *options,
-                         const listener *audience, json_t **result, error *err)
+easgd_status solve_files(const comm *world, const text_list *paths, settings *options, const logger *logs,
+                         json_t **result, error *err)
 {
     const solve_method *method = choose_method(options, err);
     record log = {.options = options};
     solve_task task = {0};
     if (!failed(err) && world->rank == 0)
         record_open(options, &log, err);
-    if (comm_agree(world, err) == EASGD_OK &&
-        task_read(world, paths, options, audience, &task, err) == EASGD_OK)
-        solve_task_by(world, method, &task, &log, audience, result, err);
-    record_close(&log, audience);
+    if (comm_agree(world, err) == EASGD_OK && task_read(world, paths, options, logs, &task, err) == EASGD_OK)
+        solve_task_by(world, method, &task, &log, logs, result, err);
+    record_close(&log, logs);
     task_free(&task);
     return comm_agree(world, err);
 }

@@ -37,7 +37,7 @@ typedef struct solver solver;
 struct solver {
     const linear_system *system;
     const settings *options;
-    const listener *audience;
+    const logger *logs;
     double tolerance;
     double began, deadline; /* on this rank's clock; the traces count from `began` */
     int64_t step_limit;

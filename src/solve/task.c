@@ -25,12 +25,12 @@ static easgd_status suggest_rhs(const char *path, error *err)
     return fail(err, cause.status, "%s; if %s is b, put --rhs before it", cause.message, path);
 }
 
-easgd_status task_read(const comm *world, const text_list *paths, const settings *options,
-                       const listener *audience, solve_task *out, error *err)
+easgd_status task_read(const comm *world, const text_list *paths, const settings *options, const logger *logs,
+                       solve_task *out, error *err)
 {
     *out = (solve_task){0};
-    if (system_share_read(world, paths, options->has.rhs ? options->rhs : NULL, options, audience,
-                          &out->share, err) != EASGD_OK) {
+    if (system_share_read(world, paths, options->has.rhs ? options->rhs : NULL, options, logs, &out->share,
+                          err) != EASGD_OK) {
         bool may_be_b = err->status == EASGD_ERR_INPUT && paths->count == 2 && !options->has.rhs;
         return may_be_b ? suggest_rhs(paths->items[1], err) : err->status;
     }

@@ -12,8 +12,8 @@ typedef struct solve_task {
 } solve_task;
 
 /* Collective, and agrees on err. Reads A, b and the starting guess. */
-easgd_status task_read(const comm *world, const text_list *paths, const settings *options,
-                       const listener *audience, solve_task *out, error *err);
+easgd_status task_read(const comm *world, const text_list *paths, const settings *options, const logger *logs,
+                       solve_task *out, error *err);
 
 /* Collective, and agrees on err. Adds the intercept and the ridge. With `spare_rank_0`, the other ranks take
  * over its rows. */

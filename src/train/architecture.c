@@ -23,15 +23,15 @@ label_kind architecture_labels(const settings *s)
     return classes ? LABELS_CLASSES : LABELS_AUTOMATIC;
 }
 
-easgd_status architecture_follow(settings *s, const blueprint *earlier, error *err)
+easgd_status architecture_follow(settings *s, const model_config *earlier, error *err)
 {
     const count_list *hidden = &earlier->hidden;
-    CHOOSE_TEXT(s, model, blueprint_name(earlier));
+    CHOOSE_TEXT(s, model, model_config_name(earlier));
     if (hidden->count)
         CHOOSE(s, hidden, *hidden);
-    if (!model_is(s, blueprint_name(earlier)))
+    if (!model_is(s, model_config_name(earlier)))
         return fail(err, EASGD_ERR_INPUT, "the model of %s is %s, so it cannot start a %s model",
-                    s->warm_start, blueprint_name(earlier), s->model);
+                    s->warm_start, model_config_name(earlier), s->model);
     if (s->has.hidden && (s->hidden.count != hidden->count ||
                           memcmp(s->hidden.items, hidden->items, hidden->count * sizeof *hidden->items) != 0))
         return fail(err, EASGD_ERR_INPUT, "%s has other hidden layers; leave --hidden out to keep them",
@@ -49,7 +49,7 @@ static count_list usual_hidden(const statistics *facts, bool sparse)
                                                       : (count_list){2, {128, 64}};
 }
 
-static void choose_model(settings *s, const statistics *facts, blueprint *out, error *err)
+static void choose_model(settings *s, const statistics *facts, model_config *out, error *err)
 {
     size_t classes = out->layout.classes.count;
     bool targets = out->layout.labels == LABELS_TARGETS;
@@ -74,14 +74,14 @@ static void choose_model(settings *s, const statistics *facts, blueprint *out, e
     else if (model_is(s, "logistic") && classes != 2)
         fail(err, EASGD_ERR_INPUT, "a logistic model tells two classes apart, but there are %zu; use softmax",
              classes);
-    else if (blueprint_parameters(out) > MOST_PARAMETERS)
+    else if (model_config_parameters(out) > MOST_PARAMETERS)
         fail(err, EASGD_ERR_INPUT, "the model would have %.3g parameters, and the limit is %g",
-             blueprint_parameters(out), MOST_PARAMETERS);
+             model_config_parameters(out), MOST_PARAMETERS);
 }
 
 /* Whitening costs width^3 once and outputs x width^2 a step. It also undoes the restraint that keeps an
  * unpenalised classifier from learning a few rows by heart. */
-static bool worth_whitening(const settings *s, const statistics *facts, const blueprint *plan)
+static bool worth_whitening(const settings *s, const statistics *facts, const model_config *plan)
 {
     double width = (double)facts->width, row = (double)facts->entries / (double)facts->rows;
     if (plan->hidden.count || (width > 256 && width > 64 * row))
@@ -89,13 +89,13 @@ static bool worth_whitening(const settings *s, const statistics *facts, const bl
     if (plan->loss == LOSS_SQUARED)
         return width <= NARROW;
     bool pinned = s->l2 > 0 || (double)facts->rows >= 10 * width;
-    return pinned && width <= 512 && (double)blueprint_outputs(plan) * width * width <= 1 << 20;
+    return pinned && width <= 512 && (double)model_config_outputs(plan) * width * width <= 1 << 20;
 }
 
 /* A center that goes further than the workers' mean has a momentum of its own. A network bears that under
  * Adam, whose steps are bounded, and a convex model without a second momentum. Only a classifier, whose loss
  * flattens, does better with one where the steps are merely summed. */
-static const char *optimizer_for(const method *how, const blueprint *plan, const char *usual)
+static const char *optimizer_for(const method *how, const model_config *plan, const char *usual)
 {
     if (!how->sums_workers && how->outer_rate == 0)
         return usual;
@@ -104,13 +104,13 @@ static const char *optimizer_for(const method *how, const blueprint *plan, const
     return how->sums_workers && plan->loss != LOSS_SQUARED ? usual : "sgd";
 }
 
-static void choose_optimizer(settings *s, const statistics *facts, const blueprint *plan, error *err)
+static void choose_optimizer(settings *s, const statistics *facts, const model_config *plan, error *err)
 {
     bool rate_is_ours = s->command == FOR_TRAIN && !s->has.lr;
     bool whitens = s->has.precondition ? !strcmp(s->precondition, "full")
                                        : rate_is_ours && worth_whitening(s, facts, plan);
     const char *usual =
-        (whitens ? plan->loss == LOSS_SQUARED : blueprint_is_sparse_linear(plan)) ? "sgd" : "nesterov";
+        (whitens ? plan->loss == LOSS_SQUARED : model_config_is_sparse_linear(plan)) ? "sgd" : "nesterov";
     if (plan->hidden.count && (plan->loss == LOSS_SQUARED || plan->layout.sparse))
         usual = "adam";
     if (rate_is_ours)
@@ -146,7 +146,7 @@ static bool needs_float64(const statistics *facts)
     return false;
 }
 
-easgd_status architecture_choose(settings *s, const dataset *data, blueprint *out, error *err)
+easgd_status architecture_choose(settings *s, const dataset *data, model_config *out, error *err)
 {
     const statistics *facts = dataset_statistics(data);
     if (schema_copy(dataset_schema(data), &out->layout, err) == EASGD_OK)

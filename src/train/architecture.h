@@ -8,8 +8,8 @@
 label_kind architecture_labels(const settings *s);
 
 /* Makes the settings name the model of an earlier run, and refuses another. */
-easgd_status architecture_follow(settings *s, const blueprint *earlier, error *err);
+easgd_status architecture_follow(settings *s, const model_config *earlier, error *err);
 
 /* Chooses model, hidden, optimizer and precondition, and fills in the blueprint but for its scaling. Its type
  * is the option `precision` if there is one, and otherwise the least that the data's magnitudes need. */
-easgd_status architecture_choose(settings *s, const dataset *data, blueprint *out, error *err);
+easgd_status architecture_choose(settings *s, const dataset *data, model_config *out, error *err);

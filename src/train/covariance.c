@@ -100,7 +100,7 @@ easgd_status covariance_visit_sample(dataset *data, weighted_rows_fn *visit, voi
         if (draw.even < 1 && ROWS_FOR_EACH_FEATURE * farthest * farthest > wanted)
             draw.peaked[draw.peaked_count++] = j;
     }
-    if (!failed(err) && dataset_scan(data, 0, 1, SCANNED_TOGETHER, draw_rows, &draw, err) == EASGD_OK)
+    if (!failed(err) && dataset_visit(data, 0, 1, SCANNED_TOGETHER, draw_rows, &draw, err) == EASGD_OK)
         flush_block(&draw);
     row_buffer_free(&draw.block);
     free(draw.inverse);

@@ -14,9 +14,9 @@ enum { POWER_STEPS = 8 };
 static const double MEASURED_ENTRIES = 1e5;
 static const double ZERO_EIGENVALUE = 1e-12; /* of correlations: below it is the rounding of the sums */
 
-static double factor_of(const blueprint *plan, size_t j) { return plan->factor ? plan->factor[j] : 1; }
+static double factor_of(const model_config *plan, size_t j) { return plan->factor ? plan->factor[j] : 1; }
 
-static double shift_of(const blueprint *plan, size_t j) { return plan->shift ? plan->shift[j] : 0; }
+static double shift_of(const model_config *plan, size_t j) { return plan->shift ? plan->shift[j] : 0; }
 
 /* The sizes of rows, as they are met. */
 typedef struct row_sizes {
@@ -75,7 +75,7 @@ static double power_step(const row_block *z, double *u, double *across)
     return sqrt(square);
 }
 
-easgd_status curvature_measure(dataset *data, const blueprint *plan, curvature *out, error *err)
+easgd_status curvature_measure(dataset *data, const model_config *plan, curvature *out, error *err)
 {
     const statistics *facts = dataset_statistics(data);
     double wanted = MEASURED_ENTRIES * (double)facts->rows / ((double)facts->entries + 1), unseen = 0;
@@ -113,7 +113,7 @@ easgd_status curvature_measure(dataset *data, const blueprint *plan, curvature *
 
 typedef struct whitening {
     const statistics *facts;
-    const blueprint *plan;
+    const model_config *plan;
     size_t width;
     double *moments;    /* width x width; in the end, a whitened direction in each row */
     double *deviations; /* width: of the scaled features */
@@ -197,7 +197,7 @@ static void write_matrix(whitening *job, double *matrix)
         matrix[j * n + width] = last[j];
 }
 
-easgd_status curvature_whiten(dataset *data, const covariance *standard, const blueprint *plan,
+easgd_status curvature_whiten(dataset *data, const covariance *standard, const model_config *plan,
                               const double *penalties, bool with_rows, double *matrix, curvature *out,
                               error *err)
 {

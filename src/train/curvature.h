@@ -16,12 +16,12 @@ typedef struct curvature {
 
 enum { WIDEST_WHITENED = 2048 };
 
-easgd_status curvature_measure(dataset *data, const blueprint *plan, curvature *out, error *err);
+easgd_status curvature_measure(dataset *data, const model_config *plan, curvature *out, error *err);
 
 /* Writes the matrix of model/preconditioned.h that makes the objective equally steep in all directions, or as
  * nearly so as the blueprint's type allows. Collinear columns share their weight under it. Sets `flattest`,
  * and `with_rows` the rest of the curvature too. `penalties` may be NULL. */
-easgd_status curvature_whiten(dataset *data, const covariance *standard, const blueprint *plan,
+easgd_status curvature_whiten(dataset *data, const covariance *standard, const model_config *plan,
                               const double *penalties, bool with_rows, double *matrix, curvature *out,
                               error *err);
 

@@ -39,10 +39,10 @@ int64_t early_stopping_rows(const settings *s, int64_t rows)
 /* x = the network of `plain`, with scores = constant + scale (scores - constant). */
 static void scale_scores(fitting *fit, const double *plain, const double *constant, double scale, void *x)
 {
-    const blueprint *plan = &fit->task->plan;
-    size_t count = fit->shape->stored_size, outputs = blueprint_outputs(plan);
+    const model_config *plan = &fit->task->plan;
+    size_t count = fit->shape->stored_size, outputs = model_config_outputs(plan);
     memcpy(fit->plain, plain, count * sizeof *plain);
-    for (size_t i = count - blueprint_last_layer(plan); i < count; i++)
+    for (size_t i = count - model_config_last_layer(plan); i < count; i++)
         fit->plain[i] *= scale;
     for (size_t k = 0; k < outputs; k++)
         fit->plain[count - outputs + k] += (1 - scale) * constant[k];
@@ -54,7 +54,7 @@ void early_stopping_calibrate(fitting *fit, void *x, error *err)
     batch rows = {0};
     dataset_sample(dataset_stopping(fit->task->data), MOST_CALIBRATED_ROWS, &rows, err);
     double *plain = allocate(fit->shape->stored_size, sizeof *plain, err);
-    double *constant = allocate(blueprint_outputs(&fit->task->plan), sizeof *constant, err);
+    double *constant = allocate(model_config_outputs(&fit->task->plan), sizeof *constant, err);
     if (!failed(err)) {
         fitting_to_plain(fit, x, plain);
         problem_constant_scores(fit->task, constant);

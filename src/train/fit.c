@@ -13,7 +13,7 @@ enum { MOST_FULL_PASSES = 20000, SCANNED_TOGETHER = 4096 };
  * share of this. */
 static const double TOLERANCE = 1e-6, EXACT_FIT = 1e-6;
 
-static const double SHORTEST_SHARED_PASS = 1e6; /* nanoseconds, by pace_row_cost */
+static const double SHORTEST_SHARED_PASS = 1e6; /* nanoseconds, by row_cost_estimate */
 
 static easgd_status conclude(void *self, const void *x, json_t *summary, error *err)
 {
@@ -63,7 +63,7 @@ static double evaluate_share(void *self, const double *point, int part, int part
 {
     whole_problem *whole = self;
     full_batch_begin(&whole->sums, point);
-    dataset_scan(whole->data, part, parts, SCANNED_TOGETHER, add_rows, &whole->sums, err);
+    dataset_visit(whole->data, part, parts, SCANNED_TOGETHER, add_rows, &whole->sums, err);
     return full_batch_end(&whole->sums, point, (double)dataset_rows(whole->data), part == 0, gradient);
 }
 
@@ -75,9 +75,9 @@ static int64_t allow_passes(void *self, const void *x, int64_t steps, error *err
 
 static full_objective describe_whole(problem *task, const settings *s, whole_problem *whole, error *err)
 {
-    const blueprint *plan = &task->plan;
+    const model_config *plan = &task->plan;
     const statistics *facts = dataset_statistics(task->data);
-    full_batch_config config = {.spec = blueprint_spec(plan),
+    full_batch_config config = {.spec = model_config_spec(plan),
                                 .facts = facts,
                                 .presence = facts->nonzeros,
                                 .penalties = task->penalties,
@@ -87,7 +87,7 @@ static full_objective describe_whole(problem *task, const settings *s, whole_pro
     config.spec.class_weights = task->class_weights;
     whole->data = task->data;
     full_batch_create(&config, &whole->sums, err);
-    double unit = blueprint_loss_unit(plan);
+    double unit = model_config_loss_unit(plan);
     return (full_objective){
         .self = whole,
         .solver = {.n = whole->sums.size,
@@ -98,7 +98,7 @@ static full_objective describe_whole(problem *task, const settings *s, whole_pro
                    .ceiling = INFINITY,
                    .rounding = full_batch_rounding(&whole->sums)},
         .allow_passes = allow_passes,
-        .rank_0_alone = pace_row_cost(plan, facts) * (double)facts->rows < SHORTEST_SHARED_PASS,
+        .rank_0_alone = row_cost_estimate(plan, facts) * (double)facts->rows < SHORTEST_SHARED_PASS,
         .unit = unit,
         .to_point = to_point,
         .to_parameters = to_parameters,

@@ -23,21 +23,21 @@ enum { DECISIVE_ROWS = 100000, SCANNED_TOGETHER = 4096 };
  * out a coarser shuffle, even of sorted rows; a network's do not. */
 enum { FEWEST_ROWS_IN_STRINGS = 100000 };
 
-static easgd_status measure(void *self, const step_request *request, const void *x, step_result *out,
-                            error *err)
+static easgd_status forward_backward(void *self, const step_request *request, const void *x, step_result *out,
+                                     error *err)
 {
     fitting *fit = self;
     batch rows = {0};
-    if (feed_take(fit->rows, request->work, request->count, &rows, &out->read_seconds, err) != EASGD_OK)
+    if (loader_take(fit->rows, request->work, request->count, &rows, &out->read_seconds, err) != EASGD_OK)
         return err->status;
-    fit->shape->upcoming = feed_peek(fit->rows, &request->next, request->count);
-    out->loss = model_measure(fit->shape, &rows, x) * blueprint_loss_unit(&fit->task->plan);
+    fit->shape->upcoming = loader_peek(fit->rows, &request->next, request->count);
+    out->loss = model_forward_backward(fit->shape, &rows, x) * model_config_loss_unit(&fit->task->plan);
     return err->status;
 }
 
-static void hand_over(void *self, update *step) { model_hand_over(((fitting *)self)->shape, step); }
+static void apply_gradient(void *self, update *step) { model_apply_gradient(((fitting *)self)->shape, step); }
 
-static void expect(void *self, const span *work) { feed_expect(((fitting *)self)->rows, work); }
+static void expect(void *self, const span *work) { loader_expect(((fitting *)self)->rows, work); }
 
 typedef struct scoring {
     model *shape;
@@ -61,13 +61,13 @@ static scoring score_share(fitting *fit, dataset *data, size_t sample_rows, cons
     scoring job = {.shape = fit->shape, .x = x};
     batch sample = {0};
     if (request->whole) {
-        dataset_scan(data, request->part, request->parts, SCANNED_TOGETHER, score_batch, &job, err);
+        dataset_visit(data, request->part, request->parts, SCANNED_TOGETHER, score_batch, &job, err);
     } else if (dataset_sample(data, sample_rows, &sample, err) == EASGD_OK) {
         size_t first = sample.count * (size_t)request->part / (size_t)request->parts;
         size_t end = sample.count * (size_t)(request->part + 1) / (size_t)request->parts;
         score_batch(&job, &(batch){sample.block, sample.rows + first, end - first}, 0, err);
     }
-    job.sums.loss *= blueprint_loss_unit(&fit->task->plan);
+    job.sums.loss *= model_config_loss_unit(&fit->task->plan);
     return job;
 }
 
@@ -122,10 +122,10 @@ static void to_user_units(void *self, const void *x, double *out)
 {
     fitting *fit = self;
     fitting_to_plain(fit, x, out);
-    blueprint_unscale(&fit->task->plan, out);
+    model_config_unscale(&fit->task->plan, out);
 }
 
-static void name_parameters(const blueprint *plan, archive *file, error *err)
+static void name_parameters(const model_config *plan, archive *file, error *err)
 {
     text_list names = {0};
     json_t *array = json_array(), *members = json_pack("{so}", "parameter_names", array);
@@ -141,13 +141,13 @@ static void name_parameters(const blueprint *plan, archive *file, error *err)
 static void describe(void *self, const void *x, archive *file, error *err)
 {
     fitting *fit = self;
-    const blueprint *plan = &fit->task->plan;
-    if (!fit->schema_text && !(fit->schema_text = blueprint_text(plan, err)))
+    const model_config *plan = &fit->task->plan;
+    if (!fit->schema_text && !(fit->schema_text = model_config_text(plan, err)))
         return;
-    blueprint_store(plan, fit->schema_text, file, err);
+    model_config_store(plan, fit->schema_text, file, err);
     if (plan->hidden.count)
         return;
-    size_t outputs = blueprint_outputs(plan), width = plan->layout.width;
+    size_t outputs = model_config_outputs(plan), width = plan->layout.width;
     to_user_units(fit, x, fit->plain);
     archive_put_array(file, "/model/coefficients", ELEMENT_F64, (shape){2, {outputs, width}}, fit->plain,
                       NULL, err);
@@ -171,12 +171,12 @@ static double *charges_for(const problem *task, error *err)
 
 static easgd_status build_model(const problem *task, size_t largest_batch, model **out, error *err)
 {
-    model_spec spec = blueprint_spec(&task->plan);
+    model_spec spec = model_config_spec(&task->plan);
     spec.class_weights = task->class_weights;
     spec.largest_batch = largest_batch;
     bool charged = task->penalties && spec.sparse && !task->whitened;
     double *charges = charged ? charges_for(task, err) : NULL;
-    if (!failed(err) && blueprint_build(&spec, charges, out, err) == EASGD_OK && !charged &&
+    if (!failed(err) && model_config_build(&spec, charges, out, err) == EASGD_OK && !charged &&
         (task->penalties || task->whitened))
         preconditioned_wrap(out, &(preconditioner){task->penalties, task->whitened ? task->matrix : NULL},
                             err);
@@ -186,14 +186,15 @@ static easgd_status build_model(const problem *task, size_t largest_batch, model
 
 static easgd_status start_feed(fitting *fit, error *err)
 {
-    const blueprint *plan = &fit->task->plan;
+    const model_config *plan = &fit->task->plan;
     int64_t rows = dataset_rows(fit->task->data);
-    feed_free(fit->rows);
+    loader_free(fit->rows);
     fit->rows = NULL;
-    if (feed_create(fit->task->data, (uint64_t)fit->options->seed, (size_t)MIN(fit->options->batch, rows),
-                    &fit->rows, err) == EASGD_OK &&
-        blueprint_is_sparse_linear(plan) && blueprint_outputs(plan) == 1 && rows >= FEWEST_ROWS_IN_STRINGS)
-        feed_in_strings(fit->rows);
+    if (loader_create(fit->task->data, (uint64_t)fit->options->seed, (size_t)MIN(fit->options->batch, rows),
+                      &fit->rows, err) == EASGD_OK &&
+        model_config_is_sparse_linear(plan) && model_config_outputs(plan) == 1 &&
+        rows >= FEWEST_ROWS_IN_STRINGS)
+        loader_in_strings(fit->rows);
     return err->status;
 }
 
@@ -203,10 +204,10 @@ static void forget_spans(void *self, error *err) { start_feed(self, err); }
 static size_t quick_rows(const problem *task, const settings *s)
 {
     int64_t rows = dataset_rows(task->data);
-    double steps = pace_steps(s, rows, 1),
+    double steps = planned_steps(s, rows, 1),
            looks = s->has.eval_every ? steps / (double)s->eval_every : FEWEST_LOOKS;
     double spare_rows = QUICK_SHARE * steps * (double)MIN(s->batch, rows) +
-                        QUICK_ALLOWANCE / pace_row_cost(&task->plan, dataset_statistics(task->data));
+                        QUICK_ALLOWANCE / row_cost_estimate(&task->plan, dataset_statistics(task->data));
     double affordable = 3 * spare_rows / looks / (task->validation ? 2 : 1);
     return s->given.eval_every || s->command != FOR_TRAIN || s->has.target_loss
                ? MOST_QUICK_ROWS
@@ -215,7 +216,7 @@ static size_t quick_rows(const problem *task, const settings *s)
 
 easgd_status fitting_start(problem *task, const settings *s, fitting *out, objective *goal, error *err)
 {
-    const blueprint *plan = &task->plan;
+    const model_config *plan = &task->plan;
     int64_t rows = dataset_rows(task->data);
     bool decides = s->has.patience || s->has.target_loss || s->has.target_accuracy;
     *out = (fitting){.task = task, .options = s, .train_sample = quick_rows(task, s)};
@@ -225,7 +226,7 @@ easgd_status fitting_start(problem *task, const settings *s, fitting *out, objec
         return err->status;
     out->stored = allocate_unzeroed(out->shape->stored_size, element_size(plan->type), err);
     out->plain = allocate_unzeroed(out->shape->stored_size, sizeof *out->plain, err);
-    double row_cost = pace_row_cost(plan, dataset_statistics(task->data));
+    double row_cost = row_cost_estimate(plan, dataset_statistics(task->data));
     int64_t validated =
         task->validation ? MIN(dataset_rows(task->validation), (int64_t)out->validation_sample) : 0;
     *goal = (objective){.self = out,
@@ -238,9 +239,9 @@ easgd_status fitting_start(problem *task, const settings *s, fitting *out, objec
                         .convex = plan->hidden.count == 0,
                         .baseline_loss = problem_baseline(task),
                         .identity = task->identity,
-                        .measure = measure,
-                        .hand_over = hand_over,
-                        .span_rows = feed_span_rows(out->rows),
+                        .forward_backward = forward_backward,
+                        .apply_gradient = apply_gradient,
+                        .span_rows = loader_span_rows(out->rows),
                         .expect = expect,
                         .forget_spans = forget_spans,
                         .evaluate = evaluate,
@@ -267,9 +268,9 @@ void fitting_initialise(fitting *fit, void *x)
         standardise_start(s, dataset_statistics(task->data), &task->plan, fit->plain);
     if (from_constant) {
         double *end = fit->plain + fit->shape->stored_size;
-        for (double *weight = end - blueprint_last_layer(&task->plan); weight < end; weight++)
-            *weight *= fmin(pace_steps(s, dataset_rows(task->data), 1) / STEPS_TO_UNLEARN, 1);
-        problem_constant_scores(task, end - blueprint_outputs(&task->plan));
+        for (double *weight = end - model_config_last_layer(&task->plan); weight < end; weight++)
+            *weight *= fmin(planned_steps(s, dataset_rows(task->data), 1) / STEPS_TO_UNLEARN, 1);
+        problem_constant_scores(task, end - model_config_outputs(&task->plan));
     }
     fitting_from_plain(fit, fit->plain, x);
 }
@@ -280,13 +281,13 @@ double fitting_penalty(fitting *fit, const void *x)
     if (fit->options->l2 == 0)
         return 0;
     fitting_to_plain(fit, x, fit->plain);
-    double norm = blueprint_weight_norm(&task->plan, fit->plain, task->penalties);
-    return (task->penalties ? 1 : fit->options->l2) * norm / 2 * blueprint_loss_unit(&task->plan);
+    double norm = model_config_weight_norm(&task->plan, fit->plain, task->penalties);
+    return (task->penalties ? 1 : fit->options->l2) * norm / 2 * model_config_loss_unit(&task->plan);
 }
 
 void fitting_free(fitting *fit)
 {
-    feed_free(fit->rows);
+    loader_free(fit->rows);
     model_free(fit->shape);
     free(fit->stored);
     free(fit->plain);

@@ -8,7 +8,7 @@ typedef struct fitting {
     problem *task;
     const settings *options;
     model *shape;
-    feed *rows;
+    loader *rows;
     size_t train_sample, validation_sample; /* rows in a quick evaluation */
     void *stored;                           /* room for the parameters in the order of files */
     double *plain;                          /* and for them as doubles */

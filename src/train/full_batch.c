@@ -15,7 +15,7 @@ easgd_status full_batch_create(const full_batch_config *config, full_batch *out,
     *out = (full_batch){.config = *config};
     model_spec *spec = &out->config.spec;
     spec->largest_batch = ROWS_TOGETHER;
-    if (blueprint_build(spec, NULL, &out->shape, err) != EASGD_OK)
+    if (model_config_build(spec, NULL, &out->shape, err) != EASGD_OK)
         return err->status;
     out->x = allocate(out->shape->size, element_size(spec->type), err);
     out->gradient = allocate(out->shape->size, element_size(spec->type), err);
@@ -95,8 +95,8 @@ void full_batch_add(full_batch *fit, const batch *rows)
         batch part = {rows->block, rows->rows + first, MIN(rows->count - first, ROWS_TOGETHER)};
         update collector = update_collector(fit->config.spec.type, fit->gradient);
         collector.rate *= (double)part.count;
-        fit->loss += model_measure(fit->shape, &part, fit->x) * (double)part.count;
-        model_hand_over(fit->shape, &collector);
+        fit->loss += model_forward_backward(fit->shape, &part, fit->x) * (double)part.count;
+        model_apply_gradient(fit->shape, &collector);
     }
 }
 

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Nanoseconds, by pace_row_cost, that a run may take for more than its fewest epochs. */
+/* Nanoseconds, by row_cost_estimate, that a run may take for more than its fewest epochs. */
 static const double LINEAR_BUDGET = 1.5e8, NETWORK_BUDGET = 4e9;
 static const double REHEARSAL_BUDGET = 4e7; /* for each trial */
 
@@ -29,30 +29,30 @@ static double clamp(double value, double least, double most) { return fmax(least
 
 static bool whitened(const settings *s) { return strcmp(s->precondition, "full") == 0; }
 
-double pace_row_cost(const blueprint *plan, const statistics *data)
+double row_cost_estimate(const model_config *plan, const statistics *data)
 {
-    double entries = (double)data->entries / (double)data->rows, units = (double)blueprint_units(plan);
-    double later_layers = blueprint_parameters(plan) - ((double)data->width + 1) * units;
+    double entries = (double)data->entries / (double)data->rows, units = (double)model_config_units(plan);
+    double later_layers = model_config_parameters(plan) - ((double)data->width + 1) * units;
     double miss = (double)data->width * units > 1e5 ? 2 : 0;
     double entry_cost = plan->layout.sparse ? 2 + miss + 0.2 * units : 0.3 + 0.03 * units;
-    return 30 + 3 * (double)blueprint_outputs(plan) + entries * entry_cost + 0.04 * later_layers;
+    return 30 + 3 * (double)model_config_outputs(plan) + entries * entry_cost + 0.04 * later_layers;
 }
 
 /* Nanoseconds that a step costs whatever its rows. */
 static double fixed_cost(const settings *s, const pace_facts *facts)
 {
-    const blueprint *plan = facts->plan;
+    const model_config *plan = facts->plan;
     double each = whitened(s) ? 2 + 0.1 * (double)facts->data->width : plan->layout.sparse ? 0 : 0.2;
-    return 500 + each * blueprint_parameters(plan);
+    return 500 + each * model_config_parameters(plan);
 }
 
 static double step_cost(const settings *s, const pace_facts *facts)
 {
     return fixed_cost(s, facts) +
-           (double)MIN(s->batch, facts->data->rows) * pace_row_cost(facts->plan, facts->data);
+           (double)MIN(s->batch, facts->data->rows) * row_cost_estimate(facts->plan, facts->data);
 }
 
-double pace_steps(const settings *s, int64_t rows, int workers)
+double planned_steps(const settings *s, int64_t rows, int workers)
 {
     double by_epochs = s->has.epochs ? s->epochs * (double)rows / (double)MIN(s->batch, rows) : INFINITY;
     return fmax(fmin(by_epochs, s->has.steps ? (double)s->steps : INFINITY) / workers, 1);
@@ -62,19 +62,19 @@ double pace_steps(const settings *s, int64_t rows, int workers)
  * larger steps and more of them, so a run keeps twice as many steps as their joint batch has rows. */
 static double economical_batch(const settings *s, const pace_facts *facts, double samples)
 {
-    double cheap = fixed_cost(s, facts) / (FIXED_COST_SHARE * pace_row_cost(facts->plan, facts->data));
+    double cheap = fixed_cost(s, facts) / (FIXED_COST_SHARE * row_cost_estimate(facts->plan, facts->data));
     double joint = sqrt(fmin(samples, SHORT_RUN_EPOCHS * (double)facts->data->rows) / 2);
     return fmax(fmin(cheap, joint / facts->workers), fmax(LEAST_JOINT_BATCH / facts->workers, LEAST_BATCH));
 }
 
 static int64_t choose_batch(const settings *s, const pace_facts *facts)
 {
-    const blueprint *plan = facts->plan;
+    const model_config *plan = facts->plan;
     double workers = facts->workers, rows = (double)facts->data->rows;
     double samples = s->has.epochs ? s->epochs * rows : INFINITY, size = economical_batch(s, facts, samples);
     if (whitened(s))
         size = clamp((double)facts->data->width * (plan->layout.sparse ? 2 : 1), 64, 512);
-    else if (blueprint_is_sparse_linear(plan))
+    else if (model_config_is_sparse_linear(plan))
         size = 32;
     /* A short run needs enough steps more than it needs quick ones. */
     size = fmin(size, fmax(fmin(samples / 200, rows / 4) / workers, 8));
@@ -96,7 +96,7 @@ static double steady_rate(const settings *s, const pace_facts *facts, double siz
 }
 
 /* Without a penalty, a classifier gains nothing on new rows from a close approach to its optimum. */
-static double budget(const settings *s, const blueprint *plan)
+static double budget(const settings *s, const model_config *plan)
 {
     if (plan->hidden.count)
         return NETWORK_BUDGET;
@@ -107,7 +107,7 @@ static double budget(const settings *s, const blueprint *plan)
  * its own for most rows, as on words, does so in the third epoch. */
 static double network_epochs(const pace_facts *facts, double epoch, double affordable)
 {
-    double rows_each = (double)facts->data->rows / blueprint_parameters(facts->plan);
+    double rows_each = (double)facts->data->rows / model_config_parameters(facts->plan);
     if (facts->plan->layout.sparse && rows_each < 0.1)
         return clamp(200 / epoch, 2, 50);
     double wanted = fmax(fmin(2000 / epoch, 300), fmin(8 * sqrt(rows_each), 30));
@@ -116,14 +116,14 @@ static double network_epochs(const pace_facts *facts, double epoch, double affor
 
 static double linear_epochs(const settings *s, const pace_facts *facts, double epoch, double affordable)
 {
-    const blueprint *plan = facts->plan;
+    const model_config *plan = facts->plan;
     double wanted = 10000, needed = 500;
     if (plan->loss == LOSS_SQUARED && !s->has.epsilon) {
         wanted = whitened(s) ? 2000 : wanted;
         needed =
             fmax(whitened(s) ? 50 : needed, 30 * (1 - s->momentum) / steady_rate(s, facts, (double)s->batch));
     }
-    wanted = fmax(wanted, 3000 * blueprint_parameters(plan) * epoch / (double)facts->data->rows);
+    wanted = fmax(wanted, 3000 * model_config_parameters(plan) * epoch / (double)facts->data->rows);
     needed = fmin(needed, fmax(10 * affordable, 20 * epoch));
     return fmax(plan->layout.sparse ? 2 : 3, fmax(fmin(wanted, affordable), needed) / epoch);
 }
@@ -166,12 +166,12 @@ static double adaptive_overshoot(const settings *s, const pace_facts *facts)
 /* Adam, RMSProp and AdaGrad move each parameter by about the rate, whatever the gradient. */
 static double adaptive_rate(const settings *s, const pace_facts *facts, double steps)
 {
-    const blueprint *plan = facts->plan;
+    const model_config *plan = facts->plan;
     bool accumulates = !s->has.beta2;
     double size = sqrt(facts->bend.mean_row * (double)facts->data->rows / ((double)facts->data->entries + 1));
     if (plan->hidden.count)
         return (accumulates ? 10 : 1) *
-               (blueprint_parameters(plan) < 20000 && !plan->layout.sparse ? 0.01 : 0.003) /
+               (model_config_parameters(plan) < 20000 && !plan->layout.sparse ? 0.01 : 0.003) /
                fmax(size / 2, 1);
     double reach = (plan->loss == LOSS_SQUARED ? 1 : 4) / sqrt(facts->bend.mean_row);
     return accumulates ? reach : reach * 10 / sqrt(steps + 1000);
@@ -193,7 +193,7 @@ static double linear_rate(const settings *s, const pace_facts *facts, double ste
     bool squared = facts->plan->loss == LOSS_SQUARED;
     double rate = steady_rate_of_method(s, facts);
     /* A classifier's loss flattens as it learns. What one worker alone has met is diluted in the center. */
-    if (!squared && blueprint_is_sparse_linear(facts->plan) && !whitened(s))
+    if (!squared && model_config_is_sparse_linear(facts->plan) && !whitened(s))
         rate *= facts->workers > 1 ? 2.5 : 1;
     else if (!squared)
         rate *= facts->workers > 1 ? 2.4 : 2;
@@ -226,7 +226,7 @@ void pace_choose(settings *s, const pace_facts *facts)
     CHOOSE(s, batch, choose_batch(s, facts));
     if (!s->has.steps)
         CHOOSE(s, epochs, choose_epochs(s, facts));
-    double steps = fmin(pace_steps(s, facts->data->rows, facts->workers), LONGEST_HORIZON);
+    double steps = fmin(planned_steps(s, facts->data->rows, facts->workers), LONGEST_HORIZON);
     if (s->has.min_change)
         steps = fmin(steps, WINDOWS_IN_HORIZON * (double)s->window / facts->workers);
     double rate = s->has.epsilon              ? adaptive_rate(s, facts, steps) / adaptive_overshoot(s, facts)
@@ -243,9 +243,9 @@ int64_t pace_rehearsal_steps(const settings *s, const pace_facts *facts)
     if (gain_of(s, facts) >
         1) /* the one worker of a rehearsal would find a rate that the method cannot bear */
         return 0;
-    double run = pace_steps(s, facts->data->rows, facts->workers), cost = step_cost(s, facts);
+    double run = planned_steps(s, facts->data->rows, facts->workers), cost = step_cost(s, facts);
     double steps = fmin(fmin(run, fmax(run / 4, 1000)), REHEARSAL_BUDGET / cost);
-    double scoring = (double)facts->data->rows * pace_row_cost(facts->plan, facts->data) / 2;
+    double scoring = (double)facts->data->rows * row_cost_estimate(facts->plan, facts->data) / 2;
     return steps >= run / 8 && steps >= 5 && scoring <= REHEARSAL_BUDGET / 4 ? (int64_t)steps : 0;
 }
 

@@ -6,7 +6,7 @@
 #include "train/curvature.h"
 
 typedef struct pace_facts {
-    const blueprint *plan;
+    const model_config *plan;
     const statistics *data;
     curvature bend;
     double heaviest_class;              /* the largest class weight, or 1 */
@@ -15,13 +15,13 @@ typedef struct pace_facts {
 } pace_facts;
 
 /* Rough nanoseconds of one row in a step, from sizes alone. */
-double pace_row_cost(const blueprint *plan, const statistics *data);
+double row_cost_estimate(const model_config *plan, const statistics *data);
 
 /* Gives a value to each of batch, epochs and lr that needs one. It never looks at the clock. */
 void pace_choose(settings *s, const pace_facts *facts);
 
 /* The steps that one worker will take. */
-double pace_steps(const settings *s, int64_t rows, int workers);
+double planned_steps(const settings *s, int64_t rows, int workers);
 
 /* The steps of each trial of train/learning_rate_probe.h; zero if the rate needs none, or they would take too
  * long. */

@@ -10,7 +10,7 @@ static const double LEAST_GAIN = 2e-4; /* share of the objective */
 static const double CLOSE_ENOUGH =
     1e-3; /* share of the baseline that a separable problem need not go under */
 
-settings rehearsal_settings(const settings *s)
+settings probe_settings(const settings *s)
 {
     settings plain = *s;
     option_flags *has = &plain.has;
@@ -23,7 +23,7 @@ settings rehearsal_settings(const settings *s)
 /* For one worker, with nothing that follows the clock. */
 static settings plain_settings(const settings *s, int64_t steps)
 {
-    settings plain = rehearsal_settings(s);
+    settings plain = probe_settings(s);
     option_flags *has = &plain.has;
     has->method = has->alpha = has->rho = has->tau = has->transport = has->epochs = false;
     has->steps = has->eval_every = true;
@@ -49,7 +49,7 @@ static double final_objective(problem *task, settings *s, double rate, error *er
     return value;
 }
 
-rehearsal rehearse_rate(problem *task, const settings *s, int64_t steps, error *err)
+rehearsal probe_learning_rate(problem *task, const settings *s, int64_t steps, error *err)
 {
     problem unvalidated = *task;
     unvalidated.validation = NULL;

@@ -13,8 +13,8 @@ typedef struct rehearsal {
 } rehearsal;
 
 /* A view of the settings for a fit that is not the run: nothing ends it early or follows it. */
-settings rehearsal_settings(const settings *s);
+settings probe_settings(const settings *s);
 
 /* On this rank alone: fits for that many steps at the settings' rate, and at three times or a third of it for
  * as long as that lowers the objective. */
-rehearsal rehearse_rate(problem *task, const settings *s, int64_t steps, error *err);
+rehearsal probe_learning_rate(problem *task, const settings *s, int64_t steps, error *err);

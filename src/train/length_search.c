@@ -40,8 +40,8 @@ static void run_fold(const comm *world, const problem *task, const settings *s, 
     error ending = {0};
     dataset_fold(task->data, STOPPING_FOLDS, fold, (uint64_t)s->seed, &part.data, &part.validation, err);
     if (comm_agree(world, err) == EASGD_OK) {
-        settings trial = rehearsal_settings(s);
-        trial.eval_every = (int64_t)ceil(pace_steps(s, dataset_rows(part.data), 1) / INTERVALS);
+        settings trial = probe_settings(s);
+        trial.eval_every = (int64_t)ceil(planned_steps(s, dataset_rows(part.data), 1) / INTERVALS);
         trial.has.eval_every = trial.given.eval_every = true;
         problem_fit(&part, world, &trial, &(engine_job){.may_lower_lr = !s->given.lr}, &result, &ending);
         if (!failed(&ending))
@@ -82,7 +82,7 @@ double length_search(const comm *world, problem *task, const settings *s, int fo
         chosen++;
     double rows = (double)dataset_rows(task->data), epochs = s->epochs;
     if (mean.points > 0)
-        epochs *= share_of_rates(*s, pace_steps(s, (int64_t)rows, engine_workers(world)),
+        epochs *= share_of_rates(*s, planned_steps(s, (int64_t)rows, engine_workers(world)),
                                  mean.epochs[chosen] / s->epochs);
     epochs = fmax(epochs >= 10 ? round(epochs) : ceil(10 * epochs) / 10, 0.01);
     comm_broadcast(world, 0, &epochs, sizeof epochs);

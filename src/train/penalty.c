@@ -33,12 +33,13 @@ static const double TIE = 0.5;
  * the largest class. */
 static const double SCORED_ROWS = 1000, ROWS_A_PARAMETER = 50;
 
-/* Nanoseconds, by pace_row_cost, of a pass over the sample; but it has at least this share of the rows. */
+/* Nanoseconds, by row_cost_estimate, of a pass over the sample; but it has at least this share of the rows.
+ */
 static const double PASS_BUDGET = 4e6, LEAST_SHARE = 0.1;
 
 typedef struct cross_validation {
     const penalty_request *request;
-    blueprint scaled; /* standardises; it borrows the layout */
+    model_config scaled; /* standardises; it borrows the layout */
     batch sample;
     size_t folds;     /* the first so many of FOLDS are used */
     double *presence; /* width */
@@ -49,7 +50,7 @@ typedef struct cross_validation {
     double baseline; /* in the scaled loss */
 } cross_validation;
 
-bool penalty_is_open(const blueprint *plan, const statistics *facts)
+bool penalty_is_open(const model_config *plan, const statistics *facts)
 {
     /* On new rows, least squares is worse than the truth by about features / rows of the noise. */
     bool overfits =
@@ -69,8 +70,9 @@ static void draw_sample(cross_validation *job, error *err)
 {
     const statistics *facts = dataset_statistics(job->request->data);
     double share = informative_share(facts), rows = (double)facts->rows;
-    double enough = fmax(FOLDS * SCORED_ROWS, ROWS_A_PARAMETER * blueprint_parameters(&job->scaled)) / share;
-    double affordable = fmax(PASS_BUDGET / pace_row_cost(&job->scaled, facts), LEAST_SHARE * rows);
+    double enough =
+        fmax(FOLDS * SCORED_ROWS, ROWS_A_PARAMETER * model_config_parameters(&job->scaled)) / share;
+    double affordable = fmax(PASS_BUDGET / row_cost_estimate(&job->scaled, facts), LEAST_SHARE * rows);
     /* How well a regression on many features generalises depends on its having all of its rows. */
     double wanted =
         job->scaled.loss == LOSS_SQUARED ? rows : fmin(enough, fmax(affordable, SCORED_ROWS / share));
@@ -103,9 +105,9 @@ static void set_up(cross_validation *job, error *err)
     bool raw = strcmp(request->options->scale, "none") == 0;
     for (size_t j = 0; j < width; j++)
         job->units[j] = raw ? job->scaled.factor[j] * job->scaled.factor[j] : 1;
-    job->baseline = request->baseline / blueprint_loss_unit(&job->scaled);
+    job->baseline = request->baseline / model_config_loss_unit(&job->scaled);
     draw_sample(job, err);
-    full_batch_config config = {.spec = blueprint_spec(&job->scaled),
+    full_batch_config config = {.spec = model_config_spec(&job->scaled),
                                 .facts = facts,
                                 .presence = job->scaled.layout.sparse ? job->presence : NULL,
                                 .penalties = job->units,
@@ -209,7 +211,7 @@ static double curvature_at(const cross_validation *job, double loss)
 {
     if (job->scaled.loss == LOSS_SQUARED)
         return 1;
-    return fmax(-expm1(-loss) / fmax((double)blueprint_outputs(&job->scaled), 2), 1e-6);
+    return fmax(-expm1(-loss) / fmax((double)model_config_outputs(&job->scaled), 2), 1e-6);
 }
 
 /* The strongest penalty leaves next to nothing of the features, and the weakest next to all of each. */

@@ -18,7 +18,7 @@
 
 /* Collective. */
 static easgd_status open_data(const comm *world, const settings *s, const text_list *paths,
-                              const schema *known, const listener *audience, problem *task, error *err)
+                              const schema *known, const logger *logs, problem *task, error *err)
 {
     /* Rows keep the type of their files, since the precision is chosen from them. */
     settings reading = *s;
@@ -29,7 +29,7 @@ static easgd_status open_data(const comm *world, const settings *s, const text_l
                             .known = known,
                             .labels = architecture_labels(s),
                             .stopping_rows = early_stopping_rows,
-                            .audience = audience};
+                            .logs = logs};
     if (dataset_open(world, &request, &task->data, err) != EASGD_OK)
         return err->status;
     task->validation = dataset_held_out(task->data);
@@ -101,10 +101,10 @@ static void settle_objective(const comm *world, settings *s, problem *task, cova
         s->l2 = penalty_choose(world, &request, err);
         s->has.l2 = true;
     }
-    blueprint_free(&task->plan);
+    model_config_free(&task->plan);
 }
 
-static void settle_model(settings *s, problem *task, const blueprint *earlier, error *err)
+static void settle_model(settings *s, problem *task, const model_config *earlier, error *err)
 {
     const statistics *facts = dataset_statistics(task->data);
     if (architecture_choose(s, task->data, &task->plan, err) != EASGD_OK ||
@@ -117,18 +117,18 @@ static void settle_model(settings *s, problem *task, const blueprint *earlier, e
     if (task->whitened || (refines(s) && covariance_is_useful(task)))
         task->matrix = allocate((facts->width + 1) * (facts->width + 1), sizeof *task->matrix, err);
     if (task->start) {
-        blueprint_unscale(earlier, task->start);
-        blueprint_scale(&task->plan, task->start);
+        model_config_unscale(earlier, task->start);
+        model_config_scale(&task->plan, task->start);
     }
 }
 
 /* Collective. Rank 0 measures, so that all ranks go by the same bits. */
 static curvature survey(const comm *world, const settings *s, problem *task, covariance *standard, error *err)
 {
-    blueprint *plan = &task->plan;
+    model_config *plan = &task->plan;
     curvature bend = {0};
     if (world->rank == 0 && task->matrix) {
-        blueprint finest = *plan;
+        model_config finest = *plan;
         finest.type = s->has.precision ? plan->type : ELEMENT_F64;
         if (standard->values || covariance_estimate(task->data, standard, err) == EASGD_OK)
             curvature_whiten(task->data, standard, &finest, task->penalties, task->whitened, task->matrix,
@@ -157,7 +157,7 @@ static void choose_evaluations(settings *s, const problem *task)
         CHOOSE(s, stop_holdout, stopping ? dataset_rows(stopping) : 0);
     double epoch = ceil((double)rows / (double)s->batch);
     if ((stopping || s->has.patience) && !s->has.min_change)
-        CHOOSE(s, eval_every, (int64_t)fmax(fmin(epoch, pace_steps(s, rows, 1) / FEWEST_LOOKS), 1));
+        CHOOSE(s, eval_every, (int64_t)fmax(fmin(epoch, planned_steps(s, rows, 1) / FEWEST_LOOKS), 1));
 }
 
 /* Collective. */
@@ -186,7 +186,7 @@ static void settle_pace(const comm *world, settings *s, problem *task, curvature
         rate_is_open && !refines(s) && dataset_resident(task->data) ? pace_rehearsal_steps(s, &facts) : 0;
     if (steps == 0)
         return;
-    rehearsal found = world->rank == 0 ? rehearse_rate(task, s, steps, err) : (rehearsal){0};
+    rehearsal found = world->rank == 0 ? probe_learning_rate(task, s, steps, err) : (rehearsal){0};
     comm_broadcast(world, 0, &found, sizeof found);
     pace_correct(s, found.rate, length_is_open ? found.last_gain : 0);
     comm_agree(world, err);
@@ -202,29 +202,29 @@ static json_t *identify(const problem *task)
     const statistics *facts = dataset_statistics(task->data);
     return json_pack("{sI sI sI ss so so*}", "training rows", (json_int_t)facts->rows, "features",
                      (json_int_t)facts->width, "classes", (json_int_t)facts->classes, "model",
-                     blueprint_name(&task->plan), "fingerprint of the training data",
+                     model_config_name(&task->plan), "fingerprint of the training data",
                      fingerprint_of(task->data), "fingerprint of the validation data",
                      fingerprint_of(task->validation_files));
 }
 
 easgd_status problem_prepare(const comm *world, settings *s, const text_list *paths, int workers,
-                             const listener *audience, problem **out, error *err)
+                             const logger *logs, problem **out, error *err)
 {
-    blueprint earlier = {0};
+    model_config earlier = {0};
     covariance standard = {0};
     problem *task = allocate(1, sizeof *task, err);
     check_options(s, err);
     if (!failed(err) && s->has.warm_start &&
-        blueprint_load(s->warm_start, &earlier, &task->start, err) == EASGD_OK)
+        model_config_load(s->warm_start, &earlier, &task->start, err) == EASGD_OK)
         architecture_follow(s, &earlier, err);
     if (comm_agree(world, err) == EASGD_OK &&
-        open_data(world, s, paths, task->start ? &earlier.layout : NULL, audience, task, err) == EASGD_OK) {
+        open_data(world, s, paths, task->start ? &earlier.layout : NULL, logs, task, err) == EASGD_OK) {
         task->tuning_seconds = -clock_seconds();
         settle_objective(world, s, task, &standard, err);
     }
     if (!failed(err))
         settle_model(s, task, &earlier, err);
-    blueprint_free(&earlier);
+    model_config_free(&earlier);
     curvature bend =
         comm_agree(world, err) == EASGD_OK ? survey(world, s, task, &standard, err) : (curvature){0};
     covariance_free(&standard);
@@ -268,8 +268,8 @@ static double log_mass(const problem *task, size_t k)
 
 void problem_constant_scores(const problem *task, double *scores)
 {
-    const blueprint *plan = &task->plan;
-    size_t outputs = blueprint_outputs(plan);
+    const model_config *plan = &task->plan;
+    size_t outputs = model_config_outputs(plan);
     if (plan->loss == LOSS_SQUARED)
         *scores = (dataset_statistics(task->data)->label_mean - plan->label_shift) * plan->label_factor;
     else if (plan->loss == LOSS_LOGISTIC)
@@ -286,7 +286,7 @@ void problem_free(problem *task)
         return;
     dataset_close(task->validation_files);
     dataset_close(task->data);
-    blueprint_free(&task->plan);
+    model_config_free(&task->plan);
     free(task->class_weights);
     free(task->penalties);
     free(task->matrix);

@@ -9,7 +9,7 @@ typedef struct problem problem;
  * chooses for `workers` workers whatever has no value yet: model, optimizer, batch, epochs and lr. A search
  * gets the choices that train makes when it is given a rate. */
 easgd_status problem_prepare(const comm *world, settings *s, const text_list *paths, int workers,
-                             const listener *audience, problem **out, error *err);
+                             const logger *logs, problem **out, error *err);
 
 /* Collective over `group`: the world of problem_prepare, or comm_solo() on any of its ranks. Fits from the
  * seeded start, under the prepared settings or a copy with another lr, epochs or steps. `job` may give files,

@@ -9,7 +9,7 @@ struct problem {
     dataset *data;
     dataset *validation; /* held out from `data`, or `validation_files`, or NULL */
     dataset *validation_files;
-    blueprint plan;
+    model_config plan;
     double *class_weights; /* NULL for ones */
     double *penalties;     /* see standardise_penalties */
     double *matrix;        /* see curvature_whiten: with precondition full, and for refinement if it fits */

@@ -34,7 +34,7 @@ static easgd_status add_rows(void *self, const batch *rows, int64_t first, error
 
 double *quadratic_measure(problem *task, double l2, error *err)
 {
-    const blueprint *plan = &task->plan;
+    const model_config *plan = &task->plan;
     size_t width = plan->layout.width, n = width + 1;
     bool applies = plan->loss == LOSS_SQUARED && plan->hidden.count == 0 && n <= MOST_PARAMETERS;
     double *gram = applies ? allocate(n * (n + 1), sizeof *gram, err) : NULL;
@@ -42,7 +42,7 @@ double *quadratic_measure(problem *task, double l2, error *err)
         return NULL;
     moment_sums sums = {
         {width, ELEMENT_F64, .labelled = true}, gram, gram + n * n, 1 / (double)problem_rows(task)};
-    dataset_scan(task->data, 0, 1, SCANNED_TOGETHER, add_rows, &sums, err);
+    dataset_visit(task->data, 0, 1, SCANNED_TOGETHER, add_rows, &sums, err);
     for (size_t j = 0; j < width; j++) {
         double factor = plan->factor ? plan->factor[j] : 1;
         gram[j * n + j] += (task->penalties ? task->penalties[j] : l2) / (factor * factor);

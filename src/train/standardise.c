@@ -58,7 +58,7 @@ static double tempered_deviation(const statistics *facts, double shared, size_t 
 }
 
 /* The optimizer applies one penalty to all weights, so a model that leaves L2 to it cannot be rescaled. */
-static bool may_rescale(const settings *s, const blueprint *plan)
+static bool may_rescale(const settings *s, const model_config *plan)
 {
     return preconditioned(s) && (s->l2 == 0 || (plan->hidden.count == 0 && !s->has.weight_decay));
 }
@@ -98,14 +98,17 @@ static bool ignores_any(const settings *s, const statistics *facts)
 }
 
 /* Whether the blueprint's factors bring the features to a common size. */
-static bool normalises(const settings *s, const blueprint *plan) { return scaled(s) || may_rescale(s, plan); }
+static bool normalises(const settings *s, const model_config *plan)
+{
+    return scaled(s) || may_rescale(s, plan);
+}
 
-static void choose_factors(const settings *s, const statistics *facts, blueprint *plan)
+static void choose_factors(const settings *s, const statistics *facts, model_config *plan)
 {
     bool sparse = plan->layout.sparse, diagonal = strcmp(s->precondition, "diagonal") == 0;
     bool rescaled = may_rescale(s, plan),
          tempered = !sparse && (plan->hidden.count || (diagonal && rescaled));
-    bool standard = scaled(s), by_rarity = diagonal && blueprint_is_sparse_linear(plan);
+    bool standard = scaled(s), by_rarity = diagonal && model_config_is_sparse_linear(plan);
     double shared = tempered ? shared_deviation(facts) : 0;
     for (size_t j = 0; j < facts->width; j++) {
         double size = tempered ? tempered_deviation(facts, shared, j) : deviation(facts, sparse, j);
@@ -117,7 +120,7 @@ static void choose_factors(const settings *s, const statistics *facts, blueprint
     }
 }
 
-easgd_status standardise(const settings *s, const statistics *facts, blueprint *plan, error *err)
+easgd_status standardise(const settings *s, const statistics *facts, model_config *plan, error *err)
 {
     plan->label_shift = 0;
     plan->label_factor = 1;
@@ -137,7 +140,8 @@ easgd_status standardise(const settings *s, const statistics *facts, blueprint *
     return err->status;
 }
 
-double *standardise_penalties(const settings *s, const statistics *facts, const blueprint *plan, error *err)
+double *standardise_penalties(const settings *s, const statistics *facts, const model_config *plan,
+                              error *err)
 {
     if (s->l2 == 0 || !may_rescale(s, plan))
         return NULL;
@@ -157,10 +161,10 @@ double *standardise_penalties(const settings *s, const statistics *facts, const 
     return penalties;
 }
 
-void standardise_start(const settings *s, const statistics *facts, const blueprint *plan, double *stored)
+void standardise_start(const settings *s, const statistics *facts, const model_config *plan, double *stored)
 {
     bool shrinks = !normalises(s, plan) && preconditioned(s), sparse = plan->layout.sparse;
-    size_t width = facts->width, units = blueprint_units(plan);
+    size_t width = facts->width, units = model_config_units(plan);
     for (size_t k = 0; k < units; k++) {
         double *weights = stored + k * width;
         for (size_t j = 0; j < width; j++) {
@@ -172,6 +176,6 @@ void standardise_start(const settings *s, const statistics *facts, const bluepri
     }
     if (plan->loss == LOSS_SQUARED && facts->label_variance == 0) {
         size_t last_layer = (size_t)plan->hidden.items[plan->hidden.count - 1] + 1;
-        memset(stored + (size_t)blueprint_parameters(plan) - last_layer, 0, last_layer * sizeof *stored);
+        memset(stored + (size_t)model_config_parameters(plan) - last_layer, 0, last_layer * sizeof *stored);
     }
 }

@@ -11,16 +11,17 @@
 bool standardise_forbidden(const settings *s);
 
 /* Fills in the blueprint's scaling. A constant feature has a factor of zero, unless there is a warm start. */
-easgd_status standardise(const settings *s, const statistics *facts, blueprint *plan, error *err);
+easgd_status standardise(const settings *s, const statistics *facts, model_config *plan, error *err);
 
 /* The L2 of each feature's weights in the blueprint's scaling, for the caller to free. NULL if that is the
  * option `l2` for all of them, or after a failure. */
-double *standardise_penalties(const settings *s, const statistics *facts, const blueprint *plan, error *err);
+double *standardise_penalties(const settings *s, const statistics *facts, const model_config *plan,
+                              error *err);
 
 /* Shrinks the random first layer of an mlp where the blueprint leaves a feature large, and cuts it off from
  * features that never vary, whose weights training could not correct. For a constant target, the output
  * starts at that constant. */
-void standardise_start(const settings *s, const statistics *facts, const blueprint *plan, double *stored);
+void standardise_start(const settings *s, const statistics *facts, const model_config *plan, double *stored);
 
 /* The second derivative of a row's loss by its score, as it typically is in a fitted model. */
 static inline double usual_curvature(loss_kind loss) { return loss == LOSS_SQUARED ? 1 : 0.1; }

@@ -7,37 +7,37 @@
 #include <stdio.h>
 #include <string.h>
 
-static void announce(const problem *task, const settings *s, int workers, const listener *audience)
+static void announce(const problem *task, const settings *s, int workers, const logger *logs)
 {
-    const blueprint *plan = &task->plan;
+    const model_config *plan = &task->plan;
     char layers[(OPTION_LIST_SIZE + 2) * NUMBER_TEXT_SIZE], length[2 * NUMBER_TEXT_SIZE];
     size_t used = (size_t)snprintf(layers, sizeof layers, "%zu", plan->layout.width);
     for (size_t i = 0; i < plan->hidden.count; i++)
         used +=
             (size_t)snprintf(layers + used, sizeof layers - used, "-%lld", (long long)plan->hidden.items[i]);
-    tell(audience, "Model: %s %s-%zu, %.0f parameters in %s", s->model, layers, blueprint_outputs(plan),
-         blueprint_parameters(plan), s->precision);
+    log_note(logs, "Model: %s %s-%zu, %.0f parameters in %s", s->model, layers, model_config_outputs(plan),
+             model_config_parameters(plan), s->precision);
     if (s->has.steps)
         snprintf(length, sizeof length, "%s%lld steps", s->has.epochs ? "at most " : "", (long long)s->steps);
     else
         snprintf(length, sizeof length, "%g epoch%s", s->epochs, s->epochs == 1 ? "" : "s");
     const method *how = plan_method(s, workers);
-    tell(audience, "Training: %s, lr %g, l2 %g, precondition %s, batch %lld, %s%s", s->optimizer, s->lr,
-         s->l2, s->precondition, (long long)s->batch, length, refines(s) ? ", then L-BFGS" : "");
-    tell(audience, "Method: %s%s%s, %d worker%s", how->name, how->center ? ", center " : "",
-         how->center ? how->center : "", workers, workers == 1 ? "" : "s");
+    log_note(logs, "Training: %s, lr %g, l2 %g, precondition %s, batch %lld, %s%s", s->optimizer, s->lr,
+             s->l2, s->precondition, (long long)s->batch, length, refines(s) ? ", then L-BFGS" : "");
+    log_note(logs, "Method: %s%s%s, %d worker%s", how->name, how->center ? ", center " : "",
+             how->center ? how->center : "", workers, workers == 1 ? "" : "s");
 }
 
-easgd_status train_run(const comm *world, settings *s, const text_list *paths, const listener *audience,
+easgd_status train_run(const comm *world, settings *s, const text_list *paths, const logger *logs,
                        json_t **summary, error *err)
 {
-    engine_job job = {.audience = audience, .beats_constant = true};
+    engine_job job = {.logs = logs, .beats_constant = true};
     problem *task = NULL;
     outcome result = {0};
     CHOOSE_TEXT(s, out, "run.h5");
     if (run_files_open(world, s, &job.files, err) == EASGD_OK &&
-        problem_prepare(world, s, paths, engine_workers(world), audience, &task, err) == EASGD_OK) {
-        announce(task, s, engine_workers(world), audience);
+        problem_prepare(world, s, paths, engine_workers(world), logs, &task, err) == EASGD_OK) {
+        announce(task, s, engine_workers(world), logs);
         job.may_lower_lr = !run_files_given(job.files, "lr");
         problem_fit(task, world, s, &job, &result, err);
     }

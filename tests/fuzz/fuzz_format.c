@@ -36,20 +36,20 @@ static uint64_t hash_rows(uint64_t hash, const row_buffer *rows, const schema *l
 }
 
 /* A hash of all rows, or 0 if the file is refused. */
-static uint64_t read_all(catalog *files, char *path, const schema *known, size_t span_bytes)
+static uint64_t read_all(dataset_index *files, char *path, const schema *known, size_t span_bytes)
 {
     static settings options;
     comm solo = comm_solo();
     error err = {0};
     uint64_t hash = 1;
-    *files = (catalog){.rules = {.options = &options, .need = NEED_ANY_LABELS, .memory = 1 << 30}};
-    catalog_request request = {
+    *files = (dataset_index){.rules = {.options = &options, .need = NEED_ANY_LABELS, .memory = 1 << 30}};
+    dataset_index_request request = {
         .paths = &(text_list){&path, 1, 1}, .known = known, .lone_files = true, .span_bytes = span_bytes};
-    if (catalog_open(&solo, &solo, &request, files, &err) || files->rows > MOST_ROWS)
+    if (dataset_index_open(&solo, &solo, &request, files, &err) || files->rows > MOST_ROWS)
         return 0;
     for (size_t i = 0; i < files->piece_count && !failed(&err); i++) {
-        row_buffer rows = catalog_buffer(files);
-        if (!catalog_read(files, i, &rows, &err))
+        row_buffer rows = dataset_index_buffer(files);
+        if (!dataset_index_read(files, i, &rows, &err))
             hash = hash_rows(hash, &rows, &files->rules.layout);
         row_buffer_free(&rows);
     }
@@ -61,11 +61,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *path = input_as_file(data, size);
     if (!is_wanted(path, size))
         return 0;
-    catalog large, small = {0};
+    dataset_index large, small = {0};
     uint64_t hash = read_all(&large, path, NULL, 1 << 26);
     if (hash && read_all(&small, path, &large.rules.layout, 1 << 10) != hash)
         abort();
-    catalog_close(&small);
-    catalog_close(&large);
+    dataset_index_close(&small);
+    dataset_index_close(&large);
     return 0;
 }

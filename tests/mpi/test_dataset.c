@@ -78,20 +78,22 @@ static void assert_fair(const batch *rows, double tolerance)
 static void take_epochs(dataset *data, int uses[3][ROWS])
 {
     error err = {0};
-    feed *rows;
-    feed_create(data, 7, BATCH, &rows, &err);
-    int64_t total = 3 * dataset_rows(data), length = feed_span_rows(rows) ? feed_span_rows(rows) - 1 : 7001;
+    loader *rows;
+    loader_create(data, 7, BATCH, &rows, &err);
+    int64_t total = 3 * dataset_rows(data),
+            length = loader_span_rows(rows) ? loader_span_rows(rows) - 1 : 7001;
     for (span work = {0, length, 0}, next; work.count; work = next) {
         next = (span){work.first + work.count, MIN(length, total - work.first - work.count), 0};
-        feed_expect(rows, &work);
-        feed_expect(rows, &next);
+        loader_expect(rows, &work);
+        loader_expect(rows, &next);
         int64_t foreseen = -1;
         for (batch some; work.used < work.count; work.used += (int64_t)some.count) {
-            if (feed_take(rows, &work, (size_t)MIN(BATCH, work.count - work.used), &some, &(double){0}, &err))
+            if (loader_take(rows, &work, (size_t)MIN(BATCH, work.count - work.used), &some, &(double){0},
+                            &err))
                 ck_abort_msg("%s", err.message);
             ck_assert(work.used == 0 || some.rows[some.count - 1] == foreseen);
             batch upcoming =
-                feed_peek(rows, &(span){work.first, work.count, work.used + (int64_t)some.count}, BATCH);
+                loader_peek(rows, &(span){work.first, work.count, work.used + (int64_t)some.count}, BATCH);
             foreseen = upcoming.count ? upcoming.rows[upcoming.count - 1] : -1;
             for (size_t i = 0; i < some.count; i++)
                 uses[(work.first + work.used + (int64_t)i) / dataset_rows(data)]
@@ -99,11 +101,11 @@ static void take_epochs(dataset *data, int uses[3][ROWS])
         }
         work.used = 0;
         batch whole;
-        if (feed_span_rows(rows) && work.count == length &&
-            !feed_take(rows, &work, (size_t)length, &whole, &(double){0}, &err))
+        if (loader_span_rows(rows) && work.count == length &&
+            !loader_take(rows, &work, (size_t)length, &whole, &(double){0}, &err))
             assert_fair(&whole, 0.04);
     }
-    feed_free(rows);
+    loader_free(rows);
 }
 
 START_TEST(an_epoch_uses_each_training_row_once)
@@ -116,7 +118,7 @@ START_TEST(an_epoch_uses_each_training_row_once)
         dataset *data = open_rows(test_world(), path, streamed, _i / 2 ? "0.7" : "0.25");
         ck_assert_int_eq(dataset_rows(dataset_held_out(data)), _i / 2 ? 42000 : 15000);
         for (int part = 0; part < 7; part++)
-            dataset_scan(dataset_held_out(data), part, 7, 333, count_uses, held[streamed], &err);
+            dataset_visit(dataset_held_out(data), part, 7, 333, count_uses, held[streamed], &err);
         memset(uses, 0, sizeof uses);
         take_epochs(data, uses);
         for (int i = 0; i < 3 * ROWS; i++)

@@ -90,8 +90,11 @@ START_TEST(exchanges_conserve_the_sum)
     settings_start(&set, FOR_LIBRARY);
     for (size_t i = 0; i < COUNT_OF(options); i++)
         settings_set(&set, options[i][0], options[i][1], &err);
-    objective goal = {
-        .self = &s, .type = ELEMENT_F64, .size = n, .measure = measure_slope, .hand_over = hand_over_slope};
+    objective goal = {.self = &s,
+                      .type = ELEMENT_F64,
+                      .size = n,
+                      .forward_backward = measure_slope,
+                      .apply_gradient = hand_over_slope};
     outcome result;
     engine_run(world, &set,
                &(engine_job){.goal = &goal, .monitor = stop_after_a_leg, .conclude = keep_worker_x}, center,

@@ -8,11 +8,11 @@ static void add_row(void *table) { series_append(table, &(double){1}, &(error){0
 int main(void)
 {
     series table = {.width = 1};
-    task adding = {0};
-    task_start(&adding, add_row, &table);
+    thread adding = {0};
+    thread_start(&adding, add_row, &table);
     clock_sleep(0.1);
     add_row(&table);
-    task_collect(&adding, true);
+    thread_collect(&adding, true);
     series_free(&table);
     return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "runfile/archive.h"
 #include "support/harness.h"
+#include <easgd.h>
 
 /* A handle on all ranks of a test that runs under mpirun. */
 easgd *handle_with(const char *options, ...) __attribute__((format(printf, 1, 2)));

@@ -19,7 +19,8 @@ START_TEST(every_epoch_deals_each_row_once_in_its_own_order)
     int64_t *dealt = allocate(2 * rows, sizeof *dealt, &err), *uses = allocate(rows, sizeof *uses, &err);
     for (size_t done = 0, count; done < 2 * rows; done += count) { /* in pieces that cross the epoch's end */
         count = 1 + random_below(&sizes, 2 * rows - done);
-        (_i < 12 ? deal_rows : deal_strings)((uint64_t)_i, (int64_t)rows, (int64_t)done, count, dealt + done);
+        (_i < 12 ? epoch_order_rows : epoch_order_strings)((uint64_t)_i, (int64_t)rows, (int64_t)done, count,
+                                                           dealt + done);
     }
     for (size_t i = 0; i < 2 * rows; i++)
         ck_assert_int_eq(uses[dealt[i]]++, (int64_t)(i / rows));
@@ -35,7 +36,7 @@ START_TEST(neighbouring_rows_of_a_string_fall_in_different_batches)
 {
     enum { ROWS = 100 * 256, BATCH = 32 };
     static int64_t dealt[ROWS];
-    deal_strings((uint64_t)_i, ROWS, 0, ROWS, dealt);
+    epoch_order_strings((uint64_t)_i, ROWS, 0, ROWS, dealt);
     int together = 0;
     for (size_t i = 0; i < ROWS; i++)
         for (size_t j = i + 1; j < MIN(i + BATCH, ROWS); j++)
@@ -107,13 +108,13 @@ START_TEST(a_failed_draft_leaves_the_old_file)
 {
     const char *path = test_path("kept");
     error err = {0};
-    draft file;
+    temporary_file file;
     file_replace(path, "old", 3, &err);
-    draft_open(&file, path, &err);
+    temporary_file_open(&file, path, &err);
     assert_ok(err);
     fputs("something longer", file.stream);
     fail(&err, EASGD_ERR_INPUT, "a bad\nline");
-    draft_close(&file, &err);
+    temporary_file_close(&file, &err);
     assert_failed(err, EASGD_ERR_INPUT, "a bad?line");
     ck_assert_int_eq(about(path).st_size, 3);
     ck_assert(!file_exists(test_path("kept.partial")));
@@ -138,14 +139,14 @@ START_TEST(a_claim_keeps_a_second_writer_out)
 {
     const char *path = test_path("claimed");
     error err = {0}, second = {0};
-    claim held, other;
-    claim_take(&held, path, &err);
+    file_lock held, other;
+    lock_take(&held, path, &err);
     assert_ok(err);
-    ck_assert(claim_is_held(path));
-    claim_take(&other, path, &second);
+    ck_assert(lock_is_held(path));
+    lock_take(&other, path, &second);
     assert_failed(second, EASGD_ERR_INPUT, "another job (process");
-    claim_release(&held);
-    ck_assert(!claim_is_held(path) && !file_exists(test_path("claimed.lock")));
+    lock_release(&held);
+    ck_assert(!lock_is_held(path) && !file_exists(test_path("claimed.lock")));
 }
 END_TEST
 

@@ -21,28 +21,28 @@ int flock(int descriptor, int operation) // NOLINT(readability-inconsistent-decl
 static void assert_free(const char *path)
 {
     error err = {0};
-    claim held;
-    ck_assert(!claim_is_held(path));
-    claim_take(&held, path, &err);
+    file_lock held;
+    ck_assert(!lock_is_held(path));
+    lock_take(&held, path, &err);
     assert_ok(err);
-    claim_release(&held);
+    lock_release(&held);
 }
 
 START_TEST(a_live_holder_keeps_others_out_and_shows_that_it_lives)
 {
     const char *path = test_path("live"), *lock = test_path("live.lock");
     error err = {0}, second = {0};
-    claim held, other;
+    file_lock held, other;
     struct stat facts = {0};
-    claim_take(&held, path, &err);
+    lock_take(&held, path, &err);
     assert_ok(err);
     utime(lock, &(struct utimbuf){0});
-    claim_take(&other, path, &second);
+    lock_take(&other, path, &second);
     assert_failed(second, EASGD_ERR_INPUT, "another job (process");
     while (stat(lock, &facts) == 0 && facts.st_mtime == 0)
         clock_sleep(0.01);
-    ck_assert(claim_is_held(path));
-    claim_release(&held);
+    ck_assert(lock_is_held(path));
+    lock_release(&held);
     assert_free(path);
 }
 END_TEST
@@ -50,10 +50,10 @@ END_TEST
 START_TEST(a_dead_holder_keeps_nobody_out)
 {
     const char *path = test_path("dead");
-    claim held;
+    file_lock held;
     pid_t child = fork();
     if (child == 0)
-        _exit((int)claim_take(&held, path, &(error){0}));
+        _exit((int)lock_take(&held, path, &(error){0}));
     waitpid(child, NULL, 0);
     ck_assert(file_exists(test_path("dead.lock")));
     assert_free(path);
@@ -65,7 +65,7 @@ START_TEST(a_holder_on_another_host_lives_until_it_falls_silent)
     const char *path = test_path("far"), *lock = test_path("far.lock"),
                signature[] = "process 7 on far.invalid";
     file_replace(lock, signature, sizeof signature - 1, &(error){0});
-    ck_assert(claim_is_held(path));
+    ck_assert(lock_is_held(path));
     utime(lock, &(struct utimbuf){0});
     assert_free(path);
 }

@@ -228,9 +228,9 @@ static double *model_gradient(problem *p, double *loss)
     void *collected = zeros(bytes, 1), *stored = zeros(bytes, 1);
     double *gradient = zeros(net->stored_size, sizeof *gradient);
     update collector = update_collector(net->spec.type, collected);
-    *loss = model_measure(p->net, &p->rows, p->x);
+    *loss = model_forward_backward(p->net, &p->rows, p->x);
     memset(p->x, 0xff, bytes);
-    model_hand_over(p->net, &collector);
+    model_apply_gradient(p->net, &collector);
     model_to_stored(net, collected, stored);
     elements_convert(net->stored_size, net->spec.type, stored, ELEMENT_F64, gradient);
     model_from_stored(net, stored, p->x);
@@ -295,10 +295,10 @@ START_TEST(gradient_matches_finite_differences)
         size_t place = k == 0 ? p->net->stored_size - 1 : random_below(&stream, p->net->stored_size);
         p->stored[place] += step;
         load_parameters(p);
-        double above = model_measure(p->net, &p->rows, p->x);
+        double above = model_forward_backward(p->net, &p->rows, p->x);
         p->stored[place] -= 2 * step;
         load_parameters(p);
-        double below = model_measure(p->net, &p->rows, p->x);
+        double below = model_forward_backward(p->net, &p->rows, p->x);
         p->stored[place] += step;
         ck_assert_double_eq_tol((above - below) / (2 * step), gradient[place], 1e-6 * (1 + loss));
     }
@@ -365,7 +365,7 @@ START_TEST(a_bad_weight_reaches_the_loss)
                                     ELEMENT_F32);
         p->stored[0] = NAN;
         load_parameters(p);
-        ck_assert_double_nan(model_measure(p->net, &p->rows, p->x));
+        ck_assert_double_nan(model_forward_backward(p->net, &p->rows, p->x));
         problem_free(p);
     }
 }

@@ -196,7 +196,7 @@ START_TEST(a_penalty_that_is_put_off_has_the_same_optimum)
         update_penalise_later(step, 0, WEIGHTS);
         ck_assert(optimizer_finish(rule));
     }
-    optimizer_settle(rule, x);
+    optimizer_flush(rule, x);
     for (size_t i = 0; i < SIZE; i++)
         ck_assert_double_eq_tol(x[i], i < USED ? 0.5 : i < WEIGHTS ? 0 : 2, 0.003);
     optimizer_free(rule);
@@ -213,7 +213,7 @@ START_TEST(settling_pays_a_debt_once)
     }
     ck_assert_double_eq(x[0], 1);
     for (int again = 0; again < 2; again++) {
-        optimizer_settle(rule, x);
+        optimizer_flush(rule, x);
         ck_assert_double_eq_tol(x[0], 1 / 1.0015, 1e-15);
     }
     optimizer_free(rule);

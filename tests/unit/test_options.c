@@ -109,15 +109,15 @@ START_TEST(a_written_config_reads_back_the_same)
         {"target", "a: \"b\" #\xc3\xa9\n- c"}, {"validate", "/x y"}, {"deterministic", "on"}};
     settings before, after;
     error err = {0};
-    draft file;
+    temporary_file file;
     settings_start(&before, FOR_TRAIN);
     settings_start(&after, FOR_TRAIN);
     for (size_t i = 0; i < COUNT_OF(options); i++)
         settings_set(&before, options[i][0], options[i][1], &err);
     json_t *written = settings_to_json(&before, true);
-    draft_open(&file, test_path("written.yaml"), &err);
+    temporary_file_open(&file, test_path("written.yaml"), &err);
     config_write(written, file.stream, &err);
-    draft_close(&file, &err);
+    temporary_file_close(&file, &err);
     config_read(&after, test_path("written.yaml"), &err);
     assert_ok(err);
     json_t *read = settings_to_json(&after, true);

@@ -73,11 +73,11 @@ static double two_steps(model *shape, const char *rule_name, double l2, double *
     batch rows = {shape->spec.sparse ? &sparse_rows : &dense_rows, picked, ROWS};
     for (int step = 0; step < 2; step++) {
         shape->upcoming = (batch){rows.block, picked + step, ROWS - 2}; /* a right guess, then a wrong one */
-        loss = model_measure(shape, &rows, x);
-        model_hand_over(shape, optimizer_begin(rule, x, 0.01, step));
+        loss = model_forward_backward(shape, &rows, x);
+        model_apply_gradient(shape, optimizer_begin(rule, x, 0.01, step));
         ck_assert(optimizer_finish(rule));
     }
-    optimizer_settle(rule, x);
+    optimizer_flush(rule, x);
     model_to_stored(shape, x, stored);
     elements_convert(shape->stored_size, shape->spec.type, stored, ELEMENT_F64, end);
     optimizer_free(rule);

@@ -268,10 +268,10 @@ void hdf5_tell_others(hdf5_opening *state, const char *features, const char *lab
             others[count - 1] = *item;
     char *list = count ? hdf5_contents_text(&(hdf5_contents){others, MIN(count, MOST_OTHERS), 0}, err) : NULL;
     if (list)
-        tell(state->rules->audience,
-             "%s: the features are %s alone; %s%s would fit too: repeat --x for each%s",
-             state->from->file.path, features, list, count > MOST_OTHERS ? " and more" : "",
-             labels ? "" : ", and name labels with --y");
+        log_note(state->rules->logs,
+                 "%s: the features are %s alone; %s%s would fit too: repeat --x for each%s",
+                 state->from->file.path, features, list, count > MOST_OTHERS ? " and more" : "",
+                 labels ? "" : ", and name labels with --y");
     free(list);
 }
 

@@ -30,10 +30,10 @@ static void open_array(hdf5_opening *state, const char *name, bool transposed, a
     if (out->item.kind == ITEM_UTF8)
         hdf5_array_code_strings(out, err);
     if ((out->packing.scaled || out->packing.masked) && reads_as_stored(rules)) {
-        tell(rules->audience,
-             "%s: the packing and fill values of %s are ignored, as they were by the easgd that read the "
-             "training data; train again to apply them",
-             out->file.path, name);
+        log_note(rules->logs,
+                 "%s: the packing and fill values of %s are ignored, as they were by the easgd that read the "
+                 "training data; train again to apply them",
+                 out->file.path, name);
         out->packing = (packing){0};
     }
 }
@@ -212,7 +212,7 @@ static void open_features(hdf5_opening *state, const text_list *features, error 
     if (labels && !failed(err))
         open_labels(state, labels, err);
     if (!sparse && !failed(err) &&
-        !hdf5_check_written(columns.arrays, columns.count, &from->labels, rules->audience, err)) {
+        !hdf5_check_written(columns.arrays, columns.count, &from->labels, rules->logs, err)) {
         if (is_table(state, &columns))
             hdf5_table_open(&columns, from, rules, err);
         else

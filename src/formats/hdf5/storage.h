@@ -9,8 +9,7 @@
 easgd_status hdf5_check_storage(hid_t dataset, array *items, error *err);
 
 /* Refuses rows that were never written, with their labels; tells of other holes. `labels` may be absent. */
-easgd_status hdf5_check_written(array *features, size_t count, array *labels, const listener *audience,
-                                error *err);
+easgd_status hdf5_check_written(array *features, size_t count, array *labels, const logger *logs, error *err);
 
 /* How many files one virtual dataset may hold open. HDF5 takes a source that it cannot open for zeros. */
 size_t hdf5_open_source_limit(void);

@@ -52,7 +52,7 @@ static bool are_blank(array *labels, const row_ranges *ranges, error *err)
 }
 
 /* Without chunks, HDF5 keeps no record of what was written, and a writer that stopped leaves only zeros. */
-static void tell_blank_end(array *features, size_t count, array *labels, const listener *audience, error *err)
+static void tell_blank_end(array *features, size_t count, array *labels, const logger *logs, error *err)
 {
     int64_t rows = features->rows, first = rows;
     for (int64_t step = 1; step;) {
@@ -63,22 +63,21 @@ static void tell_blank_end(array *features, size_t count, array *labels, const l
         step = blank ? 2 * step : step / 2;
     }
     if (rows - first >= FEWEST_BLANK_ROWS)
-        tell(audience,
-             "%s: the last %lld rows of %s and their labels are all zeros, as if they were never written",
-             features->file.path, (long long)(rows - first), features->name);
+        log_note(logs,
+                 "%s: the last %lld rows of %s and their labels are all zeros, as if they were never written",
+                 features->file.path, (long long)(rows - first), features->name);
 }
 
-static void tell_incomplete(const array *items, const listener *audience)
+static void tell_incomplete(const array *items, const logger *logs)
 {
     if (items->incomplete)
-        tell(
-            audience,
+        log_note(
+            logs,
             "%s: parts of %s were never written, %lld whole rows among them, and read as its fill value or 0",
             items->file.path, items->name, (long long)row_ranges_rows(&items->unwritten));
 }
 
-easgd_status hdf5_check_written(array *features, size_t count, array *labels, const listener *audience,
-                                error *err)
+easgd_status hdf5_check_written(array *features, size_t count, array *labels, const logger *logs, error *err)
 {
     int64_t rows = features->rows, absent = 0;
     row_ranges written = {0};
@@ -98,9 +97,9 @@ easgd_status hdf5_check_written(array *features, size_t count, array *labels, co
              features->file.path, (long long)absent, (long long)rows, features->name);
     for (size_t i = 0; i <= count && !failed(err); i++)
         if (i == count || !i || strcmp(features[i].name, features[i - 1].name) != 0)
-            tell_incomplete(i < count ? &features[i] : labels, audience);
+            tell_incomplete(i < count ? &features[i] : labels, logs);
     if (!failed(err) && !features->chunk_rows && labels->present && labels->rows == rows)
-        tell_blank_end(features, count, labels, audience, err);
+        tell_blank_end(features, count, labels, logs, err);
     free(written.items);
     free(unwritten.items);
     return err->status;

@@ -102,7 +102,7 @@ easgd_status table_refuse_encoding(const schema_column *column, error *err)
                 "column '%s' holds text that is not UTF-8; name its encoding with --encoding", column->name);
 }
 
-static void take_levels(schema_column *column, const tally *seen, const listener *audience, error *err)
+static void take_levels(schema_column *column, const tally *seen, const logger *logs, error *err)
 {
     int64_t missing = seen->counts.missing + seen->counts.numbers + seen->counts.texts;
     if (seen->counts.overflows || seen->words.count > MAX_LEVELS)
@@ -115,7 +115,7 @@ static void take_levels(schema_column *column, const tally *seen, const listener
             table_refuse_encoding(column, err);
         missing -= seen->words.words[i].uses;
     }
-    spellings_merge(&seen->words, column->name, audience, &column->levels, err);
+    spellings_merge(&seen->words, column->name, logs, &column->levels, err);
     if (missing)
         dictionary_add(&column->levels, "", 0, 0, err);
     dictionary_sort(&column->levels, err);
@@ -128,43 +128,46 @@ static void decide_column(reading *rules, size_t index, const survey *found, err
     schema_column *column = &rules->layout.columns[index];
     column->role = choose_role(rules, index, found);
     if (column->role == COLUMN_CATEGORY)
-        take_levels(column, seen, rules->audience, err);
+        take_levels(column, seen, rules->logs, err);
     double mean = (seen->counts.sum + seen->counts.sum_error) / (double)seen->counts.numbers;
     column->fill = isfinite(mean) ? mean : 0;
 }
 
 /* False if there is nothing to say. */
-static bool tell_column(const listener *audience, const reading *rules, const schema_column *column,
+static bool tell_column(const logger *logs, const reading *rules, const schema_column *column,
                         const tally *seen)
 {
     long long missing = seen->counts.missing, texts = seen->counts.texts;
     if (column->role == COLUMN_NUMBER && missing && !isnan(column->fill))
-        tell(audience, "column '%s': %lld missing, filled with the mean %.6g", column->name, missing,
-             column->fill);
+        log_note(logs, "column '%s': %lld missing, filled with the mean %.6g", column->name, missing,
+                 column->fill);
     else if (rules->known && column->role == COLUMN_CATEGORY && texts)
-        tell(audience,
-             "column '%s': %lld cells hold a value not seen in training, such as '%.40s', and count as none "
-             "of its categories",
-             column->name, texts, dictionary_text(&seen->words, 0));
+        log_note(
+            logs,
+            "column '%s': %lld cells hold a value not seen in training, such as '%.40s', and count as none "
+            "of its categories",
+            column->name, texts, dictionary_text(&seen->words, 0));
     else if (!rules->known && column->role == COLUMN_CATEGORY)
-        tell(audience, "column '%s': %zu categories, one-hot%s%s", column->name, column->levels.count,
-             dictionary_find(&column->levels, "", 0) < 0 ? "" : ", one of them for missing cells",
-             !texts && has_leading_zeros(seen) ? "; leading zeros make it codes (--numeric keeps it a number)"
-                                               : "");
+        log_note(logs, "column '%s': %zu categories, one-hot%s%s", column->name, column->levels.count,
+                 dictionary_find(&column->levels, "", 0) < 0 ? "" : ", one of them for missing cells",
+                 !texts && has_leading_zeros(seen)
+                     ? "; leading zeros make it codes (--numeric keeps it a number)"
+                     : "");
     else if (!rules->known && column->role == COLUMN_DROPPED && seen->words.count)
-        tell(audience,
-             "column '%s': dropped as an identifier or free text, with %s%zu different values (--categorical "
-             "keeps it%s)",
-             column->name, seen->counts.overflows || seen->words.count > MAX_AUTOMATIC_LEVELS ? "over " : "",
-             MIN(seen->words.count, MAX_AUTOMATIC_LEVELS),
-             texts || !has_leading_zeros(seen) ? "" : ", and --numeric makes it a number");
+        log_note(
+            logs,
+            "column '%s': dropped as an identifier or free text, with %s%zu different values (--categorical "
+            "keeps it%s)",
+            column->name, seen->counts.overflows || seen->words.count > MAX_AUTOMATIC_LEVELS ? "over " : "",
+            MIN(seen->words.count, MAX_AUTOMATIC_LEVELS),
+            texts || !has_leading_zeros(seen) ? "" : ", and --numeric makes it a number");
     else if (!rules->known && column->role == COLUMN_DROPPED)
-        tell(audience, "column '%s': dropped, %s", column->name,
-             missing ? "as it is empty"
-             : table_column_is_listed(&rules->layout, (size_t)(column - rules->layout.columns),
-                                      &rules->options->ignore)
-                 ? "as asked"
-                 : "as it numbers the rows");
+        log_note(logs, "column '%s': dropped, %s", column->name,
+                 missing ? "as it is empty"
+                 : table_column_is_listed(&rules->layout, (size_t)(column - rules->layout.columns),
+                                          &rules->options->ignore)
+                     ? "as asked"
+                     : "as it numbers the rows");
     else
         return false;
     return true;
@@ -176,29 +179,29 @@ static void tell_columns(const reading *rules, const survey *found)
     size_t notes = 0, roles[COLUMN_DROPPED + 1] = {0};
     for (size_t j = 0; j < layout->column_count; j++) {
         roles[layout->columns[j].role]++;
-        notes += tell_column(notes < MOST_NOTES ? rules->audience : NULL, rules, &layout->columns[j],
+        notes += tell_column(notes < MOST_NOTES ? rules->logs : NULL, rules, &layout->columns[j],
                              &found->columns[j]);
     }
     if (notes > MOST_NOTES)
-        tell(rules->audience, "and %zu more such columns, which the schema lists", notes - MOST_NOTES);
+        log_note(rules->logs, "and %zu more such columns, which the schema lists", notes - MOST_NOTES);
     if (!rules->known && !rules->exact)
-        tell(rules->audience, "%zu columns: %zu numeric, %zu categorical, %zu dropped", layout->column_count,
-             roles[COLUMN_NUMBER], roles[COLUMN_CATEGORY], roles[COLUMN_DROPPED]);
+        log_note(rules->logs, "%zu columns: %zu numeric, %zu categorical, %zu dropped", layout->column_count,
+                 roles[COLUMN_NUMBER], roles[COLUMN_CATEGORY], roles[COLUMN_DROPPED]);
     const char *word = found->counts.missing_label;
     if (*word && found->labels.counts.texts)
-        tell(rules->audience,
-             "%lld rows without a label are left out; if '%s' is a class, give --not-missing %s",
-             (long long)found->counts.unlabelled, word, word);
+        log_note(rules->logs,
+                 "%lld rows without a label are left out; if '%s' is a class, give --not-missing %s",
+                 (long long)found->counts.unlabelled, word, word);
     else if (found->counts.unlabelled)
-        tell(rules->audience, "%lld rows without a label are left out", (long long)found->counts.unlabelled);
+        log_note(rules->logs, "%lld rows without a label are left out", (long long)found->counts.unlabelled);
     if (found->counts.empty_rows)
-        tell(rules->audience, "%lld rows with every cell empty are left out",
-             (long long)found->counts.empty_rows);
+        log_note(rules->logs, "%lld rows with every cell empty are left out",
+                 (long long)found->counts.empty_rows);
     if (found->counts.total_rows == 1)
-        tell(rules->audience, "the row of totals at the end is left out");
+        log_note(rules->logs, "the row of totals at the end is left out");
     else if (found->counts.total_rows)
-        tell(rules->audience, "%lld rows of totals at the end are left out",
-             (long long)found->counts.total_rows);
+        log_note(rules->logs, "%lld rows of totals at the end are left out",
+                 (long long)found->counts.total_rows);
 }
 
 static void tell_likelier_label(const reading *rules)
@@ -210,8 +213,8 @@ static void tell_likelier_label(const reading *rules)
         column = table_find_column(layout, names[i]);
     if (column != NO_COLUMN && layout->columns[column].role <= COLUMN_CATEGORY &&
         rules->need <= NEED_ANY_LABELS)
-        tell(rules->audience, "column '%s' is a feature; if it is the label, name it with --target",
-             layout->columns[column].name);
+        log_note(rules->logs, "column '%s' is a feature; if it is the label, name it with --target",
+                 layout->columns[column].name);
 }
 
 /* A last column of names, or a mostly empty one, is not taken for the label unless --target says so. Where

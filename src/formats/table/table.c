@@ -22,17 +22,17 @@ static bool table_recognise(const char *head, size_t size)
     return 8 * controls <= size && !memchr(head, 0, MIN(size, 4));
 }
 
-static void tell_shape(const source *from, const table_shape *shape, const listener *audience)
+static void tell_shape(const source *from, const table_shape *shape, const logger *logs)
 {
     static const char delimiters[] = ",;\t| \n";
     static const char *const names[] = {"commas", "semicolons", "tabs", "bars", "blanks", "lines"};
     char above[64] = "";
     if (shape->lines_above)
         snprintf(above, sizeof above, "; the data starts on line %lld", (long long)shape->data_line);
-    tell(audience, "%s: a table split at %s, %s%s%s", from->file.path,
-         names[strchr(delimiters, shape->style.delimiter) - delimiters],
-         shape->has_header ? "with a header" : "without a header",
-         shape->style.mark == MARK_COMMA ? " and with decimal commas" : "", above);
+    log_note(logs, "%s: a table split at %s, %s%s%s", from->file.path,
+             names[strchr(delimiters, shape->style.delimiter) - delimiters],
+             shape->has_header ? "with a header" : "without a header",
+             shape->style.mark == MARK_COMMA ? " and with decimal commas" : "", above);
 }
 
 static easgd_status table_open(source *from, reading *rules, error *err)
@@ -43,7 +43,7 @@ static easgd_status table_open(source *from, reading *rules, error *err)
         column_map_start(&table->map, &table->shape, from, rules, err))
         return err->status;
     if (first || table->shape.lines_above)
-        tell_shape(from, &table->shape, rules->audience);
+        tell_shape(from, &table->shape, rules->logs);
     text_list_free(&table->shape.names);
     return err->status;
 }

@@ -169,4 +169,4 @@ static void backward(network *net, const void *x)
 }
 
 const network_kernels VARIANT(network_passes) = {
-    .forward = forward, .backward = backward, .hand_over = hand_over_gradient};
+    .forward = forward, .backward = backward, .apply_gradient = hand_over_gradient};

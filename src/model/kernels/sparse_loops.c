@@ -241,7 +241,7 @@ static void hand_over_sums(const sparse_work *work, size_t touched, update *step
 
 /* Plain SGD moves the weights row by row. Any other rule needs each weight's gradient over the whole batch.
  */
-static void hand_over(const sparse_work *work, const batch *rows, update *step)
+static void apply_gradient(const sparse_work *work, const batch *rows, update *step)
 {
     bool direct = update_is_additive(step);
     size_t outputs = work->outputs, weights = work->width * outputs, touched = 0;
@@ -273,4 +273,4 @@ static void hand_over(const sparse_work *work, const batch *rows, update *step)
     memset(bias_sums, 0, outputs * sizeof *bias_sums);
 }
 
-const sparse_kernels VARIANT(sparse_loops) = {.score = score, .hand_over = hand_over};
+const sparse_kernels VARIANT(sparse_loops) = {.score = score, .apply_gradient = apply_gradient};
