@@ -29,7 +29,8 @@ easgd_status worker_create(run *r, error *err)
         w->start_seconds = r->at.seconds;
         w->cools = r->s.has.max_time && !r->s.deterministic && r->s.command != FOR_SOLVE && !r->s.given.lr &&
                    !run_files_given(r->job->files, "lr");
-        optimizer_create(&r->s, goal->type, goal->size, &w->rule, err);
+        optimizer_config rule = optimizer_resolve(&r->s, err);
+        optimizer_create(&rule, goal->type, goal->size, &w->rule, err);
     }
     if (comm_agree(&r->team, err) != EASGD_OK)
         return err->status;

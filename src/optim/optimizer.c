@@ -43,11 +43,11 @@ static const optimizer_row *find_row(const settings *s, error *err)
     return NULL;
 }
 
-easgd_status optimizer_resolve(settings *s, error *err)
+optimizer_config optimizer_resolve(settings *s, error *err)
 {
     const optimizer_row *row = find_row(s, err);
     if (!row)
-        return err->status;
+        return (optimizer_config){0};
     const struct {
         const char *name, *owners;
         double usual, *value;
@@ -65,13 +65,22 @@ easgd_status optimizer_resolve(settings *s, error *err)
     for (size_t i = 0; i < COUNT_OF(constants); i++) {
         bool used = constants[i].usual > 0;
         if (!used && constants[i].given && *constants[i].value != 0)
-            return fail(err, EASGD_ERR_INPUT, "%s has no effect on the optimizer %s; set optimizer to %s",
-                        constants[i].name, row->name, constants[i].owners);
+            fail(err, EASGD_ERR_INPUT, "%s has no effect on the optimizer %s; set optimizer to %s",
+                 constants[i].name, row->name, constants[i].owners);
         if (!used || !*constants[i].has)
             *constants[i].value = constants[i].usual;
         *constants[i].has = used;
     }
-    return err->status;
+    return (optimizer_config){row,
+                              s->momentum,
+                              s->beta1,
+                              s->beta2,
+                              s->epsilon,
+                              s->weight_decay,
+                              s->l2,
+                              s->clip,
+                              .adaptive = row->epsilon > 0,
+                              .accumulates = row->epsilon > 0 && row->beta2 == 0};
 }
 
 static void allocate_vectors(optimizer *rule, bool has_m, bool has_v, size_t n, error *err)
@@ -93,26 +102,26 @@ static void allocate_vectors(optimizer *rule, bool has_m, bool has_v, size_t n, 
     }
 }
 
-easgd_status optimizer_create(const settings *s, element_type type, size_t n, optimizer **out, error *err)
+easgd_status optimizer_create(const optimizer_config *config, element_type type, size_t n, optimizer **out,
+                              error *err)
 {
-    settings resolved = *s;
-    optimizer *rule = optimizer_resolve(&resolved, err) == EASGD_OK ? allocate(1, sizeof *rule, err) : NULL;
+    optimizer *rule = allocate(1, sizeof *rule, err);
     *out = NULL;
     if (!rule)
         return err->status;
-    const optimizer_row *row = find_row(s, err);
+    const optimizer_row *row = config->rule;
     rule->step = (update){.kernels = &CHOOSE_VARIANT(rules, type)->of[row->kind],
                           .kind = row->kind,
                           .type = type,
-                          .beta1 = row->momentum > 0 ? resolved.momentum : resolved.beta1,
-                          .beta2 = resolved.beta2,
-                          .epsilon = resolved.epsilon,
-                          .l2 = s->has.l2 ? s->l2 : 0,
-                          .decay = resolved.weight_decay,
+                          .beta1 = row->momentum > 0 ? config->momentum : config->beta1,
+                          .beta2 = config->beta2,
+                          .epsilon = config->epsilon,
+                          .l2 = config->l2,
+                          .decay = config->weight_decay,
                           .m_correction = 1,
                           .root_v_correction = 1};
-    rule->clip = s->has.clip ? s->clip : 0;
-    rule->shrinkage = rule->step.l2 / (1 - resolved.momentum) + rule->step.decay;
+    rule->clip = config->clip;
+    rule->shrinkage = rule->step.l2 / (1 - config->momentum) + rule->step.decay;
     allocate_vectors(rule, row->momentum > 0 || row->beta1 > 0, row->epsilon > 0, n, err);
     if (failed(err))
         optimizer_free(rule);

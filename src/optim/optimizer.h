@@ -6,11 +6,20 @@
 
 typedef struct optimizer optimizer;
 
-/* Records the constants that the chosen optimizer will use, and refuses one given for another optimizer. */
-easgd_status optimizer_resolve(settings *s, error *err);
+/* A constant of zero is one that the optimizer does not have. */
+typedef struct optimizer_config {
+    const struct optimizer_row *rule;
+    double momentum, beta1, beta2, epsilon, weight_decay, l2, clip;
+    bool adaptive;    /* it moves each parameter by about the learning rate, whatever the gradient */
+    bool accumulates; /* and its steps shrink by themselves */
+} optimizer_config;
 
-/* For n parameters of `type`. Reads the rule, its constants, l2 and clip from the settings. */
-easgd_status optimizer_create(const settings *s, element_type type, size_t n, optimizer **out, error *err);
+/* Records the constants that the chosen optimizer will use, and refuses one given for another optimizer. */
+optimizer_config optimizer_resolve(settings *s, error *err);
+
+/* For n parameters of `type`. */
+easgd_status optimizer_create(const optimizer_config *config, element_type type, size_t n, optimizer **out,
+                              error *err);
 void optimizer_free(optimizer *rule);
 
 /* Opens the update of x at `rate`, for an objective to hand its gradient to. `step` counts the updates that

@@ -122,7 +122,8 @@ static void choose_optimizer(settings *s, const statistics *facts, const model_c
     else if (s->has.beta1 || s->has.beta2 || s->has.epsilon)
         usual = "adam";
     CHOOSE_TEXT(s, optimizer, usual);
-    if (optimizer_resolve(s, err) != EASGD_OK)
+    optimizer_resolve(s, err);
+    if (failed(err))
         return;
     /* A rule that rescales each parameter's step by itself would bend a whitened gradient. */
     bool adaptive = s->has.epsilon;

@@ -43,7 +43,8 @@ static optimizer *create(const char *name, element_type type, size_t n, const ch
     set_all(&s, options);
     optimizer *rule;
     error err = {0};
-    optimizer_create(&s, type, n, &rule, &err);
+    optimizer_config config = optimizer_resolve(&s, &(error){0});
+    optimizer_create(&config, type, n, &rule, &err);
     assert_ok(err);
     settings_free(&s);
     return rule;

@@ -64,7 +64,8 @@ static double two_steps(model *shape, const char *rule_name, double l2, double *
     settings_start(&s, FOR_TRAIN);
     settings_set(&s, "optimizer", rule_name, &err);
     s.l2 = l2;
-    optimizer_create(&s, shape->spec.type, shape->size, &rule, &err);
+    optimizer_config config = optimizer_resolve(&s, &(error){0});
+    optimizer_create(&config, shape->spec.type, shape->size, &rule, &err);
     assert_ok(err);
     ck_assert_uint_le(shape->size, ROOM);
     elements_convert(shape->stored_size, ELEMENT_F64, start, shape->spec.type, stored);
