@@ -134,8 +134,8 @@ static easgd_status open_now(temporary_file *out, const char *path, error *err)
         return err->status;
     char target[PATH_MAX]; /* a link is followed, not replaced */
     out->path = text_format(err, "%s", file_resolve(path, target));
-    out->draft_path = out->path ? text_format(err, "%s.partial", out->path) : NULL;
-    int descriptor = out->draft_path ? file_open_locked(out->draft_path, &(bool){false}) : -1;
+    out->temporary_path = out->path ? text_format(err, "%s.partial", out->path) : NULL;
+    int descriptor = out->temporary_path ? file_open_locked(out->temporary_path, &(bool){false}) : -1;
     if (descriptor >= 0 && ftruncate(descriptor, 0) == 0)
         out->stream = fdopen(descriptor, "w");
     if (out->stream)
@@ -176,17 +176,18 @@ easgd_status temporary_file_close(temporary_file *file, error *err)
         /* HDF5's readers take a shared lock as soon as the file has its name. This still keeps writers out.
          */
         flock(fileno(file->stream), LOCK_SH | LOCK_NB);
-        if (!failed(err) && (fflush(file->stream) != 0 || ferror(file->stream) ||
-                             fsync(fileno(file->stream)) != 0 || rename(file->draft_path, file->path) != 0))
+        if (!failed(err) &&
+            (fflush(file->stream) != 0 || ferror(file->stream) || fsync(fileno(file->stream)) != 0 ||
+             rename(file->temporary_path, file->path) != 0))
             fail_to_write(file->path, err);
         if (failed(err))
-            unlink(file->draft_path);
+            unlink(file->temporary_path);
         else
             sync_folder(file->path);
         fclose(file->stream);
     }
     free(file->path);
-    free(file->draft_path);
+    free(file->temporary_path);
     *file = (temporary_file){0};
     return err->status;
 }
@@ -220,8 +221,8 @@ easgd_status file_replace(const char *path, const void *bytes, size_t size, erro
 
 void file_remove(const char *path)
 {
-    char draft_path[PATH_MAX];
-    snprintf(draft_path, sizeof draft_path, "%s.partial", path);
-    unlink(draft_path);
+    char temporary_path[PATH_MAX];
+    snprintf(temporary_path, sizeof temporary_path, "%s.partial", path);
+    unlink(temporary_path);
     unlink(path);
 }

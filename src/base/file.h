@@ -24,24 +24,25 @@ easgd_status file_check_output(const char *path, bool force, error *err);
 
 /* A file being written beside its final path. */
 typedef struct temporary_file {
-    char *path, *draft_path;
+    char *path, *temporary_path;
     FILE *stream;
 } temporary_file;
 
 /* This and temporary_file_close wait some seconds for a folder that is away. */
 easgd_status temporary_file_open(temporary_file *out, const char *path, error *err);
 
-/* Syncs the draft and renames it over its path; or, if err holds a failure or a write failed, removes it
- * and leaves the path as it was. Releases the draft either way. A zeroed draft is allowed. */
+/* Syncs the temporary file and renames it over its path; or, if err holds a failure or a write failed,
+ * removes it and leaves the path as it was. Releases the temporary file either way. A zeroed temporary file
+ * is allowed. */
 easgd_status temporary_file_close(temporary_file *file, error *err);
 
-/* A draft of these bytes, with one try at opening and writing it. */
+/* A temporary file of these bytes, with one try at opening and writing it. */
 easgd_status file_replace_once(const char *path, const void *bytes, size_t size, error *err);
 
 /* The same, tried again for some seconds: a folder can be away, or a disk full, for a moment. */
 easgd_status file_replace(const char *path, const void *bytes, size_t size, error *err);
 
-/* Removes the file, and any draft of it that a killed process left. */
+/* Removes the file, and any temporary file of it that a killed process left. */
 void file_remove(const char *path);
 
 /* Opens and locks a file, or returns -1; errno is then EWOULDBLOCK if another process holds it. Where the

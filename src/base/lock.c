@@ -1,4 +1,4 @@
-/* Claiming a path, with the system's locks or without. */
+/* Locking a path, with the system's locks or without. */
 #include "base/lock.h"
 
 #include "base/clock.h"

@@ -1,24 +1,24 @@
-/* Claims, which keep two jobs from writing one path. */
+/* Locks, which keep two jobs from writing one path. */
 #pragma once
 
 #include "base/error.h"
 
 /* A lock on PATH.lock, which the system drops when its process dies. The file names that process; where the
- * file system has no locks, that is the claim, and a thread keeps touching the file. */
+ * file system has no locks, the file itself serves as one, and a thread keeps touching the file. */
 typedef struct file_lock {
     char *lock_path;
     int descriptor;
     struct heartbeat *beat; /* that thread, or NULL */
 } file_lock;
 
-/* Fails, naming the holder, if a live process has claimed the path. */
+/* Fails, naming the holder, if a live process has locked the path. */
 easgd_status lock_take(file_lock *out, const char *path, error *err);
 
-/* Whether a live process has claimed the path. */
+/* Whether a live process has locked the path. */
 bool lock_is_held(const char *path);
 
-/* A zeroed claim is allowed. */
+/* A zeroed lock is allowed. */
 void lock_release(file_lock *held);
 
-/* For a signal handler that is about to end the process: removes the file of the latest claim. */
+/* For a signal handler that is about to end the process: removes the file of the latest lock. */
 void lock_abandon(void);

@@ -1,4 +1,4 @@
-/* Formatting lines for a listener. */
+/* Formatting lines for a logger. */
 #include "base/logger.h"
 
 #include <stdarg.h>

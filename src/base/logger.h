@@ -1,7 +1,7 @@
 /* How code that must not print tells the user what it decided and how far it has come. */
 #pragma once
 
-/* Either function may be NULL, and so may the listener. The program listens on rank 0 alone. */
+/* Either function may be NULL, and so may the logger. The program logs on rank 0 alone. */
 typedef struct logger {
     void *self;
     void (*note)(void *self, const char *line);
@@ -11,6 +11,6 @@ typedef struct logger {
 
 void log_note(const logger *to, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* May be called often: the listener decides what to show, and adds the time left. */
+/* May be called often: the logger decides what to show, and adds the time left. */
 void log_progress(const logger *to, double fraction, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

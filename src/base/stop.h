@@ -11,8 +11,8 @@ void stop_clear(void);
 void stop_begin_work(void);
 bool stop_work_has_begun(void);
 
-/* Between these, a signal that would end the process only requests a stop, so that drafts can be removed. The
- * second call then lets it end the process. */
+/* Between these, a signal that would end the process only requests a stop, so that temporary files can be
+ * removed. The second call then lets it end the process. */
 void stop_hold_signals(void);
 void stop_release_signals(void);
 

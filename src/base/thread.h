@@ -1,4 +1,4 @@
-/* One piece of work at a time on a thread of its own, so that the caller can go on polling. */
+/* One job at a time on a thread of its own, so that the caller can go on polling. */
 #pragma once
 
 #include <pthread.h>
@@ -10,17 +10,17 @@ typedef struct thread {
     pthread_t handle;
     void (*work)(void *argument);
     void *argument;
-    double seconds; /* that the last piece took */
+    double seconds; /* that the last job took */
     atomic_bool complete;
     bool started, threaded;
 } thread;
 
-/* The task must be idle. Where no thread can be made, the work is done before this returns. */
+/* The thread must be idle. Where no thread can be made, the work is done before this returns. */
 void thread_start(thread *job, void (*work)(void *argument), void *argument);
 
 /* For work that lasts until the caller ends it, and is better left undone than done in the caller's thread.
  */
 void thread_start_beside(thread *job, void (*work)(void *argument), void *argument);
 
-/* True once for each piece of work, when it is complete; the task is then idle again. */
+/* True once for each job, when it is complete; the thread is then idle again. */
 bool thread_collect(thread *job, bool wait);

@@ -142,7 +142,7 @@ static void refuse_other_outputs(const text_list *written, const text_list *outp
                      outputs->items[k], written->items[i]);
 }
 
-/* Taking the claim waits for a job that is just ending, and names one that is not. */
+/* Taking the lock waits for a job that is just ending, and names one that is not. */
 static void refuse_live_job(const char *output, error *err)
 {
     file_lock held = {0};

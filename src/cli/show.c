@@ -15,7 +15,7 @@ enum { RUN_TABLE_ROWS = 8, DATA_TABLE_ROWS = 16 };
 
 static const double poll_seconds = 0.2;
 
-/* A job that was started at the same moment as we were needs this long to claim its file. */
+/* A job that was started at the same moment as we were needs this long to lock its file. */
 static const double launch_seconds = 5;
 
 static void wait_for_file(const char *path)
@@ -33,17 +33,17 @@ static bool same_version(const struct stat *a, const struct stat *b)
 }
 
 /* Reports on each version of a live run, and leaves in `run` the first that is not live. */
-static easgd_status follow(const invocation *call, const char *path, record *run, error *err)
+static easgd_status follow(const invocation *call, const char *path, run_view *run, error *err)
 {
     for (;;) {
         struct stat seen = {0}, now = {0};
         stat(path, &seen);
         /* A job that has yet to replace the file of an earlier run is live too. */
-        bool claimed = lock_is_held(path);
-        if (record_read(path, run, err) != EASGD_OK)
+        bool locked = lock_is_held(path);
+        if (run_view_read(path, run, err) != EASGD_OK)
             return err->status;
         bool running = strcmp(run->status, "running") == 0;
-        if (!running && !claimed)
+        if (!running && !locked)
             return EASGD_OK;
         json_t *line = running ? overview_moment(run) : NULL;
         if (line && (call->options->json || call->options->has.csv))
@@ -51,7 +51,7 @@ static easgd_status follow(const invocation *call, const char *path, record *run
         else if (line && (puts(json_string_value(line)) < 0 || fflush(stdout) != 0))
             fail(err, EASGD_ERR_IO, "cannot write to standard output");
         json_decref(line);
-        record_free(run);
+        run_view_free(run);
         if (failed(err))
             return err->status;
         do
@@ -63,16 +63,16 @@ static easgd_status follow(const invocation *call, const char *path, record *run
 static easgd_status show_run(invocation *call, const char *path, error *err)
 {
     const settings *s = call->options;
-    record run = {0};
+    run_view run = {0};
     if (s->follow)
         follow(call, path, &run, err);
     else
-        record_read(path, &run, err);
+        run_view_read(path, &run, err);
     if (!failed(err) && s->has.csv)
         export_csv(&run, s->csv, stdout, err);
     else if (!failed(err))
         call->result = overview(&run);
-    record_free(&run);
+    run_view_free(&run);
     return err->status;
 }
 

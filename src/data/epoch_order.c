@@ -18,8 +18,8 @@ static inline uint64_t row_at(const shuffle *order, uint64_t length, uint64_t pl
     return shuffle_at(order, first + within % strings) * length + within / strings;
 }
 
-static inline void deal(uint64_t seed, uint64_t rows, uint64_t length, uint64_t first, size_t count,
-                        int64_t *out)
+static inline void rows_at(uint64_t seed, uint64_t rows, uint64_t length, uint64_t first, size_t count,
+                           int64_t *out)
 {
     uint64_t epoch = first / rows, place = first % rows;
     for (size_t done = 0; done < count; epoch++, place = 0) {
@@ -31,10 +31,10 @@ static inline void deal(uint64_t seed, uint64_t rows, uint64_t length, uint64_t 
 
 void epoch_order_rows(uint64_t seed, int64_t rows, int64_t first, size_t count, int64_t *out)
 {
-    deal(seed, (uint64_t)rows, 1, (uint64_t)first, count, out);
+    rows_at(seed, (uint64_t)rows, 1, (uint64_t)first, count, out);
 }
 
 void epoch_order_strings(uint64_t seed, int64_t rows, int64_t first, size_t count, int64_t *out)
 {
-    deal(seed, (uint64_t)rows, STRING_ROWS, (uint64_t)first, count, out);
+    rows_at(seed, (uint64_t)rows, STRING_ROWS, (uint64_t)first, count, out);
 }

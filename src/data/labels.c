@@ -49,12 +49,12 @@ void labels_count(tally *seen, const raw_label *label, error *err)
 /* The number that a class name stands for, or NaN. */
 static double name_value(const char *name) { return label_from_text(name, strlen(name)).value + 0.0; }
 
-bool labels_are_numbers(const schema *layout)
+bool labels_are_numbers(const schema *data_schema)
 {
-    for (size_t i = 0; i < layout->classes.count; i++)
-        if (isnan(name_value(dictionary_text(&layout->classes, i))))
+    for (size_t i = 0; i < data_schema->classes.count; i++)
+        if (isnan(name_value(dictionary_text(&data_schema->classes, i))))
             return false;
-    return layout->labels == LABELS_TARGETS || layout->labels == LABELS_CLASSES;
+    return data_schema->labels == LABELS_TARGETS || data_schema->labels == LABELS_CLASSES;
 }
 
 static int compare_values(const void *a, const void *b)
@@ -64,7 +64,7 @@ static int compare_values(const void *a, const void *b)
 
 /* Names each class once. Of the spellings of a number it keeps the first in sorted order. */
 static void name_classes(const tally *seen, const double *sorted, const char *origin, const logger *logs,
-                         schema *layout, error *err)
+                         schema *data_schema, error *err)
 {
     dictionary texts = {0};
     dictionary spelled = {0}; /* a value, with the number of its word in place of the uses */
@@ -78,18 +78,18 @@ static void name_classes(const tally *seen, const double *sorted, const char *or
                  strcmp(word, dictionary_text(&seen->words, (size_t)spelled.words[at].uses - 1)) < 0)
             spelled.words[at].uses = (int64_t)i + 1;
     }
-    spellings_merge(&texts, origin, logs, &layout->classes, err);
-    layout->numeric_classes = !texts.count;
+    spellings_merge(&texts, origin, logs, &data_schema->classes, err);
+    data_schema->numeric_classes = !texts.count;
     for (size_t i = 0; i < seen->values.count && !failed(err); i++) {
         char digits[NUMBER_TEXT_SIZE];
         int64_t at = dictionary_find(&spelled, &sorted[i], sizeof *sorted);
         const char *name = at < 0 ? number_text(sorted[i], digits)
                                   : dictionary_text(&seen->words, (size_t)spelled.words[at].uses - 1);
-        dictionary_add(&layout->classes, name, strlen(name), 0, err);
-        layout->numeric_classes &= at < 0;
+        dictionary_add(&data_schema->classes, name, strlen(name), 0, err);
+        data_schema->numeric_classes &= at < 0;
     }
     if (seen->counts.texts)
-        dictionary_sort(&layout->classes, err);
+        dictionary_sort(&data_schema->classes, err);
     dictionary_free(&spelled);
     dictionary_free(&texts);
 }
@@ -120,7 +120,7 @@ static easgd_status check_classes(const tally *seen, const double *sorted, const
 }
 
 easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, const logger *logs,
-                           schema *layout, error *err)
+                           schema *data_schema, error *err)
 {
     size_t count = seen->values.count;
     double *sorted = allocate(count, sizeof *sorted, err);
@@ -134,24 +134,24 @@ easgd_status labels_decide(const tally *seen, label_kind wanted, const char *ori
         wanted = tally_is_flawed_numbers(seen, seen->words.count + count, seen->words.count) ? LABELS_TARGETS
                                                                                              : LABELS_CLASSES;
     if (wanted == LABELS_AUTOMATIC) {
-        number_kind kind = number_kind_of(seen, sorted, layout->label_name);
+        number_kind kind = number_kind_of(seen, sorted, data_schema->label_name);
         wanted = kind == NUMBERS_CODES ? LABELS_CLASSES : LABELS_TARGETS;
         if (kind == NUMBERS_COUNTS)
             log_note(logs, "%s looks like counts; if it names classes, give --label-kind classes", origin);
     }
-    layout->labels = wanted;
+    data_schema->labels = wanted;
     if (wanted == LABELS_CLASSES && !check_classes(seen, sorted, origin, err))
-        name_classes(seen, sorted, origin, logs, layout, err);
+        name_classes(seen, sorted, origin, logs, data_schema, err);
     free(sorted);
     return err->status;
 }
 
-easgd_status label_map_start(label_map *map, const schema *layout, error *err)
+easgd_status label_map_start(label_map *map, const schema *data_schema, error *err)
 {
-    map->layout = layout;
-    spellings_index(&layout->classes, &map->spellings, err);
-    for (size_t i = 0; i < layout->classes.count && !failed(err); i++) {
-        double value = name_value(dictionary_text(&layout->classes, i));
+    map->data_schema = data_schema;
+    spellings_index(&data_schema->classes, &map->spellings, err);
+    for (size_t i = 0; i < data_schema->classes.count && !failed(err); i++) {
+        double value = name_value(dictionary_text(&data_schema->classes, i));
         if (!isnan(value) && dictionary_find(&map->values, &value, sizeof value) < 0)
             dictionary_add(&map->values, &value, sizeof value, (int64_t)i, err);
     }
@@ -160,11 +160,12 @@ easgd_status label_map_start(label_map *map, const schema *layout, error *err)
 
 double label_map_find(const label_map *map, const raw_label *label)
 {
-    if (map->layout->labels != LABELS_CLASSES)
+    if (map->data_schema->labels != LABELS_CLASSES)
         return isfinite(label->value) ? label->value : NAN;
     double value = label->value + 0.0;
     if (isnan(value) && label->length) {
-        int64_t class = spelling_find(&map->layout->classes, &map->spellings, label->text, label->length);
+        int64_t class =
+            spelling_find(&map->data_schema->classes, &map->spellings, label->text, label->length);
         return class < 0 ? NAN : (double)class;
     }
     int64_t at = dictionary_find(&map->values, &value, sizeof value);
@@ -199,7 +200,7 @@ easgd_status label_refuse(const label_map *map, const raw_label *label, const ch
     char digits[NUMBER_TEXT_SIZE];
     const char *text = label->length ? label->text : number_text(label->value, digits);
     int length = (int)MIN(label->length ? label->length : strlen(text), SHOWN_LENGTH);
-    const dictionary *classes = &map->layout->classes;
+    const dictionary *classes = &map->data_schema->classes;
     if (!label->length && !isfinite(label->value))
         return fail(err, EASGD_ERR_INPUT, "%s: the label is %s; remove the row or give it a label", place,
                     isnan(label->value) ? "NaN or missing" : "infinite");

@@ -24,19 +24,19 @@ void labels_count(tally *seen, const raw_label *label, error *err);
 
 /* Sets the kind of the schema's labels, and its classes. `origin` names the labels in messages. */
 easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, const logger *logs,
-                           schema *layout, error *err);
+                           schema *data_schema, error *err);
 
 /* Whether they are targets, or classes that each have a value, as 3, 007 and true do. */
-bool labels_are_numbers(const schema *layout);
+bool labels_are_numbers(const schema *data_schema);
 
 /* Finds classes by value, so that 1, +1 and 1.0 are one. Starts zeroed. */
 typedef struct label_map {
-    const schema *layout;
+    const schema *data_schema;
     dictionary values; /* the bytes of a double, with its class in place of the uses */
     dictionary spellings;
 } label_map;
 
-easgd_status label_map_start(label_map *map, const schema *layout, error *err);
+easgd_status label_map_start(label_map *map, const schema *data_schema, error *err);
 
 /* The class number or the target; NaN if the schema has no place for this label. */
 double label_map_find(const label_map *map, const raw_label *label);

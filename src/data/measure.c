@@ -47,20 +47,20 @@ static double sparse_value(const row_block *block, size_t entry)
                                       : ((const double *)block->values)[entry];
 }
 
-measurement *measure_start(const schema *layout, const batch *origin, bool by_feature, error *err)
+measurement *measure_start(const schema *data_schema, const batch *origin, bool by_feature, error *err)
 {
     measurement *sums = allocate(1, sizeof *sums, err);
     if (!sums)
         return NULL;
     const row_block *block = origin->block;
-    size_t width = by_feature || !block->starts ? layout->width : 0, row = (size_t)origin->rows[0];
+    size_t width = by_feature || !block->starts ? data_schema->width : 0, row = (size_t)origin->rows[0];
     sums->facts = (statistics){.width = width,
-                               .classes = layout->classes.count,
+                               .classes = data_schema->classes.count,
                                .mean = new_vector(width, err),
                                .variance = new_vector(width, err),
                                .largest = new_vector(width, err),
                                .nonzeros = new_vector(width, err),
-                               .class_rows = new_vector(layout->classes.count, err)};
+                               .class_rows = new_vector(data_schema->classes.count, err)};
     sums->label_origin = block->labels && !isnan(block->labels[row]) ? block->labels[row] : 0;
     sums->noise = block->type == ELEMENT_F32 ? FLOAT32_NOISE : FLOAT64_NOISE;
     if (block->starts) {

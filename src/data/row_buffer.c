@@ -103,15 +103,15 @@ easgd_status row_buffer_append(row_buffer *buffer, const batch *rows, error *err
     return EASGD_OK;
 }
 
-typedef struct entry {
+typedef struct sparse_entry {
     int32_t column;
     uint32_t place;
     double value;
-} entry;
+} sparse_entry;
 
 static int compare_entries(const void *a, const void *b)
 {
-    const entry *left = a, *right = b;
+    const sparse_entry *left = a, *right = b;
     if (left->column != right->column)
         return left->column < right->column ? -1 : 1;
     return left->place < right->place ? -1 : 1;
@@ -122,11 +122,11 @@ static size_t sort_entries(size_t count, int32_t *columns, element_type type, vo
 {
     float *singles = values;
     double *doubles = values;
-    entry *entries = allocate(count, sizeof *entries, err);
+    sparse_entry *entries = allocate(count, sizeof *entries, err);
     if (!entries)
         return 0;
     for (size_t k = 0; k < count; k++)
-        entries[k] = (entry){columns[k], (uint32_t)k, type == ELEMENT_F32 ? singles[k] : doubles[k]};
+        entries[k] = (sparse_entry){columns[k], (uint32_t)k, type == ELEMENT_F32 ? singles[k] : doubles[k]};
     qsort(entries, count, sizeof *entries, compare_entries);
     size_t kept = 0;
     for (size_t k = 0; k < count; kept++) {

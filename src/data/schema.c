@@ -10,23 +10,23 @@ enum { SCHEMA_VERSION = 1 };
 const char *const label_kind_names[] = {"automatic", "classes", "targets", "none", NULL};
 const char *const column_role_names[] = {"number", "category", "label", "dropped", NULL};
 
-schema_column *schema_add_column(schema *layout, const char *name, error *err)
+schema_column *schema_add_column(schema *data_schema, const char *name, error *err)
 {
-    if (!reserve(&layout->columns, &layout->column_capacity, layout->column_count + 1,
-                 sizeof *layout->columns, err))
+    if (!reserve(&data_schema->columns, &data_schema->column_capacity, data_schema->column_count + 1,
+                 sizeof *data_schema->columns, err))
         return NULL;
-    schema_column *column = &layout->columns[layout->column_count++];
+    schema_column *column = &data_schema->columns[data_schema->column_count++];
     *column = (schema_column){.name = text_format(err, "%s", name)};
     return column->name ? column : NULL;
 }
 
-void schema_number_features(schema *layout)
+void schema_number_features(schema *data_schema)
 {
-    layout->width = 0;
-    for (size_t i = 0; i < layout->column_count; i++) {
-        schema_column *column = &layout->columns[i];
-        column->feature = layout->width;
-        layout->width +=
+    data_schema->width = 0;
+    for (size_t i = 0; i < data_schema->column_count; i++) {
+        schema_column *column = &data_schema->columns[i];
+        column->feature = data_schema->width;
+        data_schema->width +=
             column->role == COLUMN_CATEGORY ? column->levels.count : column->role == COLUMN_NUMBER;
     }
 }
@@ -38,12 +38,12 @@ static void add_owned_name(text_list *names, char *name, error *err)
     free(name);
 }
 
-easgd_status schema_feature_names(const schema *layout, text_list *out, error *err)
+easgd_status schema_feature_names(const schema *data_schema, text_list *out, error *err)
 {
-    for (size_t i = 0; !layout->column_count && i < layout->width && !failed(err); i++)
+    for (size_t i = 0; !data_schema->column_count && i < data_schema->width && !failed(err); i++)
         add_owned_name(out, text_format(err, "x%zu", i + 1), err);
-    for (size_t i = 0; i < layout->column_count; i++) {
-        const schema_column *column = &layout->columns[i];
+    for (size_t i = 0; i < data_schema->column_count; i++) {
+        const schema_column *column = &data_schema->columns[i];
         if (column->role == COLUMN_NUMBER)
             text_list_add(out, column->name, err);
         for (size_t k = 0; column->role == COLUMN_CATEGORY && k < column->levels.count; k++)
@@ -79,37 +79,37 @@ static json_t *column_to_json(const schema_column *column)
     return out;
 }
 
-static json_t *table_to_json(const schema *layout)
+static json_t *table_to_json(const schema *data_schema)
 {
     json_t *columns = json_array();
-    for (size_t i = 0; i < layout->column_count; i++)
-        json_array_append_new(columns, column_to_json(&layout->columns[i]));
-    return json_pack("{sb sb so so so}", "header", layout->named_columns, "decimal_comma",
-                     layout->decimal_comma, "missing", texts_to_json(&layout->missing), "not_missing",
-                     texts_to_json(&layout->not_missing), "columns", columns);
+    for (size_t i = 0; i < data_schema->column_count; i++)
+        json_array_append_new(columns, column_to_json(&data_schema->columns[i]));
+    return json_pack("{sb sb so so so}", "header", data_schema->named_columns, "decimal_comma",
+                     data_schema->decimal_comma, "missing", texts_to_json(&data_schema->missing),
+                     "not_missing", texts_to_json(&data_schema->not_missing), "columns", columns);
 }
 
-json_t *schema_to_json(const schema *layout, error *err)
+json_t *schema_to_json(const schema *data_schema, error *err)
 {
-    json_t *out = json_pack("{si sI sb ss so* so*}", "schema_version", SCHEMA_VERSION, "width",
-                            (json_int_t)layout->width, "sparse", layout->sparse, "labels",
-                            label_kind_names[layout->labels], "label_name", json_string(layout->label_name),
-                            "feature_path", json_string(layout->feature_path));
+    json_t *out = json_pack(
+        "{si sI sb ss so* so*}", "schema_version", SCHEMA_VERSION, "width", (json_int_t)data_schema->width,
+        "sparse", data_schema->sparse, "labels", label_kind_names[data_schema->labels], "label_name",
+        json_string(data_schema->label_name), "feature_path", json_string(data_schema->feature_path));
     int faults = !out;
-    if (layout->labels == LABELS_CLASSES) {
-        faults |= json_object_set_new(out, "classes", words_to_json(&layout->classes));
-        faults |= json_object_set_new(out, "numeric_classes", json_boolean(layout->numeric_classes));
+    if (data_schema->labels == LABELS_CLASSES) {
+        faults |= json_object_set_new(out, "classes", words_to_json(&data_schema->classes));
+        faults |= json_object_set_new(out, "numeric_classes", json_boolean(data_schema->numeric_classes));
     }
-    if (layout->table_paths.count)
-        faults |= json_object_set_new(out, "table_paths", texts_to_json(&layout->table_paths));
-    if (layout->transposed)
+    if (data_schema->table_paths.count)
+        faults |= json_object_set_new(out, "table_paths", texts_to_json(&data_schema->table_paths));
+    if (data_schema->transposed)
         faults |= json_object_set_new(out, "transposed", json_true());
-    if (layout->unpacked)
+    if (data_schema->unpacked)
         faults |= json_object_set_new(out, "unpacked", json_true());
-    if (layout->indexed)
-        faults |= json_object_set_new(out, "index_base", json_integer(layout->index_base));
-    if (layout->column_count)
-        faults |= json_object_set_new(out, "table", table_to_json(layout));
+    if (data_schema->indexed)
+        faults |= json_object_set_new(out, "index_base", json_integer(data_schema->index_base));
+    if (data_schema->column_count)
+        faults |= json_object_set_new(out, "table", table_to_json(data_schema));
     if (!faults)
         return out;
     json_decref(out);
@@ -233,19 +233,19 @@ easgd_status schema_copy(const schema *from, schema *out, error *err)
     return err->status;
 }
 
-void schema_free(schema *layout)
+void schema_free(schema *data_schema)
 {
-    for (size_t i = 0; i < layout->column_count; i++) {
-        free(layout->columns[i].name);
-        dictionary_free(&layout->columns[i].levels);
-        dictionary_free(&layout->columns[i].spellings);
+    for (size_t i = 0; i < data_schema->column_count; i++) {
+        free(data_schema->columns[i].name);
+        dictionary_free(&data_schema->columns[i].levels);
+        dictionary_free(&data_schema->columns[i].spellings);
     }
-    free(layout->columns);
-    free(layout->label_name);
-    free(layout->feature_path);
-    text_list_free(&layout->table_paths);
-    dictionary_free(&layout->classes);
-    text_list_free(&layout->missing);
-    text_list_free(&layout->not_missing);
-    *layout = (schema){0};
+    free(data_schema->columns);
+    free(data_schema->label_name);
+    free(data_schema->feature_path);
+    text_list_free(&data_schema->table_paths);
+    dictionary_free(&data_schema->classes);
+    text_list_free(&data_schema->missing);
+    text_list_free(&data_schema->not_missing);
+    *data_schema = (schema){0};
 }

@@ -48,19 +48,19 @@ typedef struct schema {
 } schema;
 
 /* A new object. The caller may add members of its own, such as the scaling: schema_from_json skips them. */
-json_t *schema_to_json(const schema *layout, error *err);
+json_t *schema_to_json(const schema *data_schema, error *err);
 easgd_status schema_from_json(json_t *stored, schema *out, error *err);
 easgd_status schema_copy(const schema *from, schema *out, error *err);
 
 /* Adds `width` names to an empty list: "age" and "island=Biscoe" for a table, otherwise "x1", "x2"... */
-easgd_status schema_feature_names(const schema *layout, text_list *out, error *err);
+easgd_status schema_feature_names(const schema *data_schema, text_list *out, error *err);
 
 /* Adds a column of numbers. NULL, with err set, when memory is short. */
-schema_column *schema_add_column(schema *layout, const char *name, error *err);
+schema_column *schema_add_column(schema *data_schema, const char *name, error *err);
 
 /* Gives each column its first feature, and sets the width. */
-void schema_number_features(schema *layout);
+void schema_number_features(schema *data_schema);
 
 extern const char *const label_kind_names[], *const column_role_names[];
 
-void schema_free(schema *layout);
+void schema_free(schema *data_schema);

@@ -35,14 +35,14 @@ static budget choose_budget(const comm *world, const comm *host, const data_requ
     return out;
 }
 
-static void open_catalog(const comm *world, const comm *host, const data_request *request, label_need need,
-                         size_t memory, row_store *store, error *err)
+static void open_index(const comm *world, const comm *host, const data_request *request, label_need need,
+                       size_t memory, row_store *store, error *err)
 {
     const settings *options = request->options;
     label_kind labels = request->labels;
     if (labels == LABELS_AUTOMATIC && options->has.label_kind)
         labels = strcmp(options->label_kind, "classes") ? LABELS_TARGETS : LABELS_CLASSES;
-    /* A feed holds two spans, and the rest is for a sample and for HDF5's chunks. */
+    /* A loader holds two spans, and the rest is for a sample and for HDF5's chunks. */
     size_t limit = MIN(memory / 8 * 3, LARGEST_SPAN);
     store->files.rules = (reading){.options = options, .logs = request->logs, .need = need, .memory = memory};
     store->files.rules.validating = request->use == USE_VALIDATION;
@@ -88,18 +88,19 @@ static void split(dataset *data, const data_request *request, error *err)
     }
 }
 
-static void tell_labels(const schema *layout, const logger *logs)
+static void tell_labels(const schema *data_schema, const logger *logs)
 {
     char classes[200] = "";
     size_t shown = 0;
-    for (size_t used = 0; shown < layout->classes.count && used < 80; shown++)
+    for (size_t used = 0; shown < data_schema->classes.count && used < 80; shown++)
         used += (size_t)snprintf(classes + used, sizeof classes - used, "%s%.60s", shown ? ", " : "",
-                                 dictionary_text(&layout->classes, shown));
-    const char *quote = layout->label_name ? "'" : "", *name = layout->label_name ? layout->label_name : "";
-    if (layout->labels == LABELS_CLASSES)
+                                 dictionary_text(&data_schema->classes, shown));
+    const char *quote = data_schema->label_name ? "'" : "",
+               *name = data_schema->label_name ? data_schema->label_name : "";
+    if (data_schema->labels == LABELS_CLASSES)
         log_note(logs, "label%s%s%s%s: %zu classes (%s%s)", *quote ? " " : "", quote, name, quote,
-                 layout->classes.count, classes, shown < layout->classes.count ? ", ..." : "");
-    else if (layout->labels == LABELS_TARGETS)
+                 data_schema->classes.count, classes, shown < data_schema->classes.count ? ", ..." : "");
+    else if (data_schema->labels == LABELS_TARGETS)
         log_note(logs, "label%s%s%s%s: a number to predict", *quote ? " " : "", quote, name, quote);
     else
         log_note(logs, "no labels");
@@ -108,7 +109,7 @@ static void tell_labels(const schema *layout, const logger *logs)
 static void tell_summary(const dataset *data, const data_request *request, bool resident)
 {
     const dataset_index *files = &data->store->files;
-    const schema *layout = &files->rules.layout;
+    const schema *data_schema = &files->rules.data_schema;
     char others[48] = "", held[48] = "", stopping[48] = "";
     if (files->source_count > 1)
         snprintf(others, sizeof others, " and %zu more", files->source_count - 1);
@@ -117,24 +118,25 @@ static void tell_summary(const dataset *data, const data_request *request, bool 
     if (data->stopping)
         snprintf(stopping, sizeof stopping, ", %lld to stop on", (long long)dataset_rows(data->stopping));
     log_note(request->logs, "%s%s: %lld rows%s%s, %zu %s%s features, %.2f MiB%s", files->sources->file.path,
-             others, (long long)files->rows, held, stopping, layout->width, layout->sparse ? "sparse " : "",
-             element_name(files->type),
+             others, (long long)files->rows, held, stopping, data_schema->width,
+             data_schema->sparse ? "sparse " : "", element_name(files->type),
              (double)files->rows * (double)dataset_index_row_bytes(files) / MEBIBYTE,
              request->use > USE_VALIDATION ? ""
              : resident                    ? " in memory"
                                            : ", streamed");
     if (!request->known)
-        tell_labels(layout, request->logs);
+        tell_labels(data_schema, request->logs);
     if (!resident && request->use == USE_TRAINING && files->sources->format->divisible)
         log_note(request->logs,
                  "text is parsed again in every epoch; shards from 'easgd import' stream faster");
-    else if (!resident && request->use == USE_TRAINING && files->chunks_cut)
-        log_note(request->logs, "the chunks are too large to mix in this memory, so each is read several "
-                                "times an epoch; shards from 'easgd import' stream faster");
+    else if (!resident && request->use == USE_TRAINING && files->storage_chunks_cut)
+        log_note(request->logs,
+                 "the HDF5 chunks are too large to mix in this memory, so each is read several "
+                 "times an epoch; shards from 'easgd import' stream faster");
 }
 
 typedef struct measuring {
-    const schema *layout;
+    const schema *data_schema;
     measurement *sums;
     const logger *logs;
     double rows; /* in the first rank's share */
@@ -145,7 +147,7 @@ static easgd_status start_measuring(void *self, const batch *rows, int64_t first
 {
     (void)first;
     measuring *job = self;
-    job->sums = measure_start(job->layout, rows, job->by_feature, err);
+    job->sums = measure_start(job->data_schema, rows, job->by_feature, err);
     return err->status;
 }
 
@@ -159,7 +161,7 @@ static easgd_status keep_measuring(void *self, const batch *rows, int64_t first,
 easgd_status dataset_measure(const comm *world, dataset *data, bool by_feature, error *err)
 {
     measuring job = {.by_feature = by_feature,
-                     .layout = dataset_schema(data),
+                     .data_schema = dataset_schema(data),
                      .logs = data->store->files.rules.logs,
                      .rows = (double)dataset_rows(data) / world->size};
     size_t most = MAX(256, MEASURED_BYTES / dataset_index_row_bytes(&data->store->files));
@@ -173,7 +175,7 @@ static void prepare(const comm *world, const comm *host, const data_request *req
 {
     row_store *store = data->store;
     budget limits = choose_budget(world, host, request);
-    open_catalog(world, host, request, need, limits.rank, store, err);
+    open_index(world, host, request, need, limits.rank, store, err);
     if (failed(err))
         return;
     split(data, request, err);
@@ -257,7 +259,7 @@ void dataset_close(dataset *data)
 
 dataset *dataset_held_out(dataset *data) { return data->held_out; }
 dataset *dataset_stopping(dataset *data) { return data->stopping; }
-const schema *dataset_schema(const dataset *data) { return &data->store->files.rules.layout; }
+const schema *dataset_schema(const dataset *data) { return &data->store->files.rules.data_schema; }
 const statistics *dataset_statistics(const dataset *data) { return &data->facts; }
 int64_t dataset_rows(const dataset *data) { return subset_size(&data->subset); }
 bool dataset_has_labels(const dataset *data) { return data->store->files.labelled; }

@@ -65,10 +65,10 @@ bool dataset_resident(const dataset *data);
  * them is a fair sample too. The same on every rank, and valid until the dataset is closed. */
 easgd_status dataset_sample(dataset *data, size_t wanted, batch *out, error *err);
 
-/* Gets each batch of a scan, which is valid during the call; `first` is the number of its first row. */
+/* Gets each batch of a visit, which is valid during the call; `first` is the number of its first row. */
 typedef easgd_status batch_visitor(void *self, const batch *rows, int64_t first, error *err);
 
 /* Visits, in order and at most `most` at a time, the rows from rows x part / parts up to those of the next
- * part. It stops at the first failure. It may run on any thread, beside a feed. */
+ * part. It stops at the first failure. It may run on any thread, beside a loader. */
 easgd_status dataset_visit(dataset *data, int64_t part, int64_t parts, size_t most, batch_visitor *visit,
                            void *self, error *err);

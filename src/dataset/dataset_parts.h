@@ -28,26 +28,26 @@ struct dataset {
     drawn_sample *samples;
 };
 
-/* The dataset's rows in a piece are those from this place up to that of the next piece. */
-static inline int64_t dataset_piece_start(const dataset *data, size_t index)
+/* The dataset's rows in a chunk are those from this place up to that of the next chunk. */
+static inline int64_t dataset_chunk_start(const dataset *data, size_t index)
 {
-    return subset_before(&data->subset, data->store->files.piece_starts[index]);
+    return subset_before(&data->subset, data->store->files.chunk_starts[index]);
 }
 
-/* Reads a piece onto the end of a buffer, and writes where in that buffer the dataset's rows from `first` up
+/* Reads a chunk onto the end of a buffer, and writes where in that buffer the dataset's rows from `first` up
  * to `end` are. */
-easgd_status dataset_read_piece(dataset *data, size_t index, int64_t first, int64_t end, row_buffer *buffer,
+easgd_status dataset_read_chunk(dataset *data, size_t index, int64_t first, int64_t end, row_buffer *buffer,
                                 int64_t *rows, error *err);
 
-/* An order of pieces in which any run of places is spread evenly over the files: equal steps, modulo
+/* An order of chunks in which any run of places is spread evenly over the files: equal steps, modulo
  * their number, from a random start. */
-typedef struct piece_order {
+typedef struct chunk_order {
     uint64_t count, start, stride;
-} piece_order;
+} chunk_order;
 
-piece_order piece_order_start(size_t count, uint64_t seed, uint64_t epoch);
+chunk_order chunk_order_start(size_t count, uint64_t seed, uint64_t epoch);
 
-static inline size_t piece_order_at(const piece_order *order, size_t place)
+static inline size_t chunk_order_at(const chunk_order *order, size_t place)
 {
     return (size_t)((order->start + __extension__(unsigned __int128) order->stride * place) % order->count);
 }

@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "dataset/dataset_parts.h"
 
-enum { SAMPLED_PIECES = 128, LARGEST_BATCH = 1 << 20 };
+enum { SAMPLED_CHUNKS = 128, LARGEST_BATCH = 1 << 20 };
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)
 {
@@ -28,11 +28,11 @@ static uint64_t bunching(uint64_t count, uint64_t stride)
     return largest;
 }
 
-piece_order piece_order_start(size_t count, uint64_t seed, uint64_t epoch)
+chunk_order chunk_order_start(size_t count, uint64_t seed, uint64_t epoch)
 {
     enum { CANDIDATES = 256 };
     random_stream stream = random_start(seed, "pieces", epoch);
-    piece_order order = {.count = count, .start = random_below(&stream, count), .stride = 1};
+    chunk_order order = {.count = count, .start = random_below(&stream, count), .stride = 1};
     for (int i = 0; i < CANDIDATES; i++) {
         uint64_t stride = 1 + random_below(&stream, count);
         if (common_divisor(count, stride) == 1 && bunching(count, stride) < bunching(count, order.stride))
@@ -52,11 +52,11 @@ void rows_shuffle(int64_t *rows, size_t count, uint64_t seed, uint64_t index)
     }
 }
 
-easgd_status dataset_read_piece(dataset *data, size_t index, int64_t first, int64_t end, row_buffer *buffer,
+easgd_status dataset_read_chunk(dataset *data, size_t index, int64_t first, int64_t end, row_buffer *buffer,
                                 int64_t *rows, error *err)
 {
     dataset_index *files = &data->store->files;
-    int64_t shift = (int64_t)buffer->count - files->piece_starts[index];
+    int64_t shift = (int64_t)buffer->count - files->chunk_starts[index];
     for (int64_t place = first; place < end; place++)
         rows[place - first] = subset_row(&data->subset, place) + shift;
     return dataset_index_read(files, index, buffer, err);
@@ -80,7 +80,7 @@ easgd_status dataset_visit(dataset *data, int64_t part, int64_t parts, size_t mo
             if (dataset_index_read(files, index, &buffer, err))
                 break;
             block = row_buffer_view(&buffer);
-            block_start = files->piece_starts[index];
+            block_start = files->chunk_starts[index];
         }
         int64_t block_end = subset_before(&data->subset, block_start + (int64_t)block.count);
         size_t count = MIN(most, (size_t)(MIN(end, block_end) - first));
@@ -94,26 +94,26 @@ easgd_status dataset_visit(dataset *data, int64_t part, int64_t parts, size_t mo
     return err->status;
 }
 
-/* Copies rows from pieces that are spread over the files: the same share of each, from enough pieces to be
+/* Copies rows from chunks that are spread over the files: the same share of each, from enough chunks to be
  * fair. */
 static void copy_sample(dataset *data, size_t wanted, drawn_sample *sample, error *err)
 {
     dataset_index *files = &data->store->files;
-    piece_order order = piece_order_start(files->piece_count, 0, 0);
-    double reach = (double)dataset_rows(data) * MIN(1, (double)SAMPLED_PIECES / (double)files->piece_count);
+    chunk_order order = chunk_order_start(files->chunk_count, 0, 0);
+    double reach = (double)dataset_rows(data) * MIN(1, (double)SAMPLED_CHUNKS / (double)files->chunk_count);
     double share = MIN(1, (double)wanted / reach), due = 0;
     row_buffer buffer = sample->copy = dataset_index_buffer(files);
     int64_t *rows = NULL;
     size_t capacity = 0;
-    for (size_t place = 0; place < files->piece_count && sample->copy.count < wanted && !failed(err);
+    for (size_t place = 0; place < files->chunk_count && sample->copy.count < wanted && !failed(err);
          place++) {
-        size_t index = piece_order_at(&order, place);
-        int64_t first = dataset_piece_start(data, index), end = dataset_piece_start(data, index + 1);
+        size_t index = chunk_order_at(&order, place);
+        int64_t first = dataset_chunk_start(data, index), end = dataset_chunk_start(data, index + 1);
         due += share * (double)(end - first);
         size_t count = MIN(MIN((size_t)(due + 0.5), wanted) - sample->copy.count, (size_t)(end - first));
         buffer.count = 0;
         if (!count || !reserve(&rows, &capacity, (size_t)(end - first), sizeof *rows, err) ||
-            dataset_read_piece(data, index, first, end, &buffer, rows, err))
+            dataset_read_chunk(data, index, first, end, &buffer, rows, err))
             continue;
         rows_shuffle(rows, (size_t)(end - first), 0, index);
         row_block block = row_buffer_view(&buffer);

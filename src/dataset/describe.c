@@ -39,11 +39,11 @@ static easgd_status widen(void *self, const batch *rows, int64_t first, error *e
 
 static void keep_note(void *notes, const char *line) { json_array_append_new(notes, json_string(line)); }
 
-static json_t *describe_columns(const schema *layout, const statistics *facts)
+static json_t *describe_columns(const schema *data_schema, const statistics *facts)
 {
     json_t *columns = json_array();
-    for (const schema_column *column = layout->columns; column < layout->columns + layout->column_count;
-         column++) {
+    for (const schema_column *column = data_schema->columns;
+         column < data_schema->columns + data_schema->column_count; column++) {
         json_t *item = json_pack("{ss ss}", "name", column->name, "role", column_role_names[column->role]);
         if (column->role == COLUMN_NUMBER) {
             json_object_set_new(item, "mean", json_real(facts->mean[column->feature]));
@@ -56,20 +56,22 @@ static json_t *describe_columns(const schema *layout, const statistics *facts)
     return columns;
 }
 
-static void describe_labels(const schema *layout, const statistics *facts, const extremes *seen, json_t *out)
+static void describe_labels(const schema *data_schema, const statistics *facts, const extremes *seen,
+                            json_t *out)
 {
-    json_object_set_new(out, "labels", json_string(label_kind_names[layout->labels]));
-    if (layout->label_name && layout->labels != LABELS_NONE)
-        json_object_set_new(out, "label", json_string(layout->label_name));
-    if (layout->labels == LABELS_TARGETS) {
+    json_object_set_new(out, "labels", json_string(label_kind_names[data_schema->labels]));
+    if (data_schema->label_name && data_schema->labels != LABELS_NONE)
+        json_object_set_new(out, "label", json_string(data_schema->label_name));
+    if (data_schema->labels == LABELS_TARGETS) {
         json_object_set_new(out, "label_mean", json_real(seen->label_mean));
         json_object_set_new(out, "label_deviation",
                             json_real(sqrt(seen->label_spread / (double)seen->labelled_rows)));
-    } else if (layout->labels == LABELS_CLASSES) {
+    } else if (data_schema->labels == LABELS_CLASSES) {
         json_t *classes = json_array();
-        for (size_t k = 0; k < layout->classes.count; k++)
-            json_array_append_new(classes, json_pack("{ss sI}", "name", dictionary_text(&layout->classes, k),
-                                                     "rows", (json_int_t)facts->class_rows[k]));
+        for (size_t k = 0; k < data_schema->classes.count; k++)
+            json_array_append_new(classes,
+                                  json_pack("{ss sI}", "name", dictionary_text(&data_schema->classes, k),
+                                            "rows", (json_int_t)facts->class_rows[k]));
         json_object_set_new(out, "classes", classes);
     }
 }
@@ -77,23 +79,23 @@ static void describe_labels(const schema *layout, const statistics *facts, const
 static json_t *summarise(const dataset *data, extremes seen, json_t *notes)
 {
     const dataset_index *files = &data->store->files;
-    const schema *layout = dataset_schema(data);
+    const schema *data_schema = dataset_schema(data);
     const statistics *facts = dataset_statistics(data);
     double mean = 0;
-    for (size_t j = 0; j < layout->width; j++)
-        mean += facts->mean[j] / (double)layout->width;
-    if ((double)facts->entries < (double)facts->rows * (double)layout->width) {
+    for (size_t j = 0; j < data_schema->width; j++)
+        mean += facts->mean[j] / (double)data_schema->width;
+    if ((double)facts->entries < (double)facts->rows * (double)data_schema->width) {
         seen.least = MIN(seen.least, 0);
         seen.most = MAX(seen.most, 0);
     }
     json_t *out = json_pack("{ss ss sI sI sI sI sb sf sf sf}", "format", files->sources->format->name, "type",
                             element_name(files->type), "files", (json_int_t)files->source_count, "rows",
-                            (json_int_t)facts->rows, "features", (json_int_t)layout->width, "entries",
-                            (json_int_t)facts->entries, "sparse", layout->sparse, "minimum", seen.least,
+                            (json_int_t)facts->rows, "features", (json_int_t)data_schema->width, "entries",
+                            (json_int_t)facts->entries, "sparse", data_schema->sparse, "minimum", seen.least,
                             "maximum", seen.most, "mean", mean);
-    describe_labels(layout, facts, &seen, out);
-    if (layout->column_count)
-        json_object_set_new(out, "columns", describe_columns(layout, facts));
+    describe_labels(data_schema, facts, &seen, out);
+    if (data_schema->column_count)
+        json_object_set_new(out, "columns", describe_columns(data_schema, facts));
     json_object_set(out, "notes", notes);
     return out;
 }
@@ -105,8 +107,8 @@ json_t *data_describe(const text_list *paths, const settings *options, error *er
         return choices;
     comm solo = comm_solo();
     json_t *notes = json_array(), *out = NULL;
-    logger scribe = {.self = notes, .note = keep_note};
-    data_request request = {.paths = paths, .options = options, .use = USE_COPYING, .logs = &scribe};
+    logger collector = {.self = notes, .note = keep_note};
+    data_request request = {.paths = paths, .options = options, .use = USE_COPYING, .logs = &collector};
     dataset *data = NULL;
     extremes seen = {.least = INFINITY, .most = -INFINITY};
     if (!dataset_open_needing(&solo, &request, NEED_ALL_ROWS, &data, err) &&

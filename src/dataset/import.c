@@ -34,41 +34,43 @@ static easgd_status produce(void *self, int64_t first, size_t most, int64_t end,
 }
 
 /* Labels that are numbers keep their values. Returns those of the classes as a new array, or NULL. */
-static double *choose_labels(const schema *layout, element_type *type, error *err)
+static double *choose_labels(const schema *data_schema, element_type *type, error *err)
 {
-    double *values = layout->numeric_classes ? allocate(layout->classes.count, sizeof *values, err) : NULL;
-    *type = layout->labels == LABELS_CLASSES ? ELEMENT_I32 : ELEMENT_F64;
-    for (size_t k = 0; values && k < layout->classes.count; k++) {
+    double *values =
+        data_schema->numeric_classes ? allocate(data_schema->classes.count, sizeof *values, err) : NULL;
+    *type = data_schema->labels == LABELS_CLASSES ? ELEMENT_I32 : ELEMENT_F64;
+    for (size_t k = 0; values && k < data_schema->classes.count; k++) {
         values[k] =
-            label_from_text(dictionary_text(&layout->classes, k), layout->classes.words[k].length).value;
+            label_from_text(dictionary_text(&data_schema->classes, k), data_schema->classes.words[k].length)
+                .value;
         if (values[k] != floor(values[k]) || fabs(values[k]) > INT32_MAX)
             *type = ELEMENT_F64;
     }
     return values;
 }
 
-static void write_shards(const comm *world, dataset *data, const settings *options, shard_plan *plan,
+static void write_shards(const comm *world, dataset *data, const settings *options, shard_spec *spec,
                          error *err)
 {
-    const schema *layout = dataset_schema(data);
+    const schema *data_schema = dataset_schema(data);
     copier job = {.total = dataset_rows(data)};
-    plan->rows = job.total;
-    plan->width = layout->width;
-    plan->sparse = layout->sparse;
-    plan->entries = dataset_entries(data);
-    plan->type = dataset_type(data);
-    plan->labelled = dataset_has_labels(data);
-    double *class_values = plan->labelled ? choose_labels(layout, &plan->label_type, err) : NULL;
-    plan->class_values = class_values;
-    plan->schema = schema_to_json(layout, err);
-    plan->produce = produce;
-    plan->self = &job;
+    spec->rows = job.total;
+    spec->width = data_schema->width;
+    spec->sparse = data_schema->sparse;
+    spec->entries = dataset_entries(data);
+    spec->type = dataset_type(data);
+    spec->labelled = dataset_has_labels(data);
+    double *class_values = spec->labelled ? choose_labels(data_schema, &spec->label_type, err) : NULL;
+    spec->class_values = class_values;
+    spec->schema = schema_to_json(data_schema, err);
+    spec->produce = produce;
+    spec->self = &job;
     if (!failed(err) && !loader_create(data, (uint64_t)options->seed, 1, &job.rows, err))
         job.spans = (job.total - 1) / loader_span_rows(job.rows) + 1;
-    shards_write(world, plan, err);
-    plan->self = NULL;
+    shards_write(world, spec, err);
+    spec->self = NULL;
     loader_free(job.rows);
-    json_decref(plan->schema);
+    json_decref(spec->schema);
     free(class_values);
 }
 
@@ -99,19 +101,19 @@ easgd_status import_data(const comm *world, const text_list *paths, const settin
                             .use = USE_COPYING,
                             .known = like ? dataset_schema(like) : NULL,
                             .logs = logs};
-    shard_plan plan = {.path = options->out,
+    shard_spec spec = {.path = options->out,
                        .force = options->force,
                        .shards = options->has.shards ? options->shards : 0,
                        .logs = logs};
     if (!failed(err) && !dataset_open(world, &request, &data, err))
-        write_shards(world, data, options, &plan, err);
+        write_shards(world, data, options, &spec, err);
     if (!failed(err))
         *result = json_pack(
             "{ss ss* sI sI sI ss sb ss sI sf}", "status", "finished", "out",
             is_utf8(options->out, strlen(options->out)) ? options->out : NULL, "shards",
-            (json_int_t)plan.shards, "rows", (json_int_t)plan.rows, "features", (json_int_t)plan.width,
-            "type", element_name(plan.type), "sparse", plan.sparse, "labels",
-            label_kind_names[plan.labelled ? dataset_schema(data)->labels : LABELS_NONE], "classes",
+            (json_int_t)spec.shards, "rows", (json_int_t)spec.rows, "features", (json_int_t)spec.width,
+            "type", element_name(spec.type), "sparse", spec.sparse, "labels",
+            label_kind_names[spec.labelled ? dataset_schema(data)->labels : LABELS_NONE], "classes",
             (json_int_t)dataset_schema(data)->classes.count, "seconds", clock_seconds() - start);
     dataset_close(data);
     dataset_close(like);

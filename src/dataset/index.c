@@ -1,4 +1,4 @@
-/* Settling the schema and the pieces of a catalog, and reading a piece under that schema. */
+/* Settling the schema and the chunks of a dataset index, and reading a chunk under that schema. */
 #include "dataset/index.h"
 #include "base/memory.h"
 #include "data/class_codes.h"
@@ -8,23 +8,23 @@
 #include <math.h>
 #include <string.h>
 
-/* A span should mix at least the first number of pieces, and mixes the second if the format lets them be
+/* A span should mix at least the first number of chunks, and mixes the second if the format lets them be
  * small. */
-enum { FEWEST_MIXED = 24, USUALLY_MIXED = 256, SMALLEST_PIECE = 1 << 10, LARGEST_PIECE = 1 << 18 };
+enum { FEWEST_MIXED = 24, USUALLY_MIXED = 256, SMALLEST_CHUNK = 1 << 10, LARGEST_CHUNK = 1 << 18 };
 
 static void start_rules(const dataset_index_request *request, reading *rules, error *err)
 {
     const text_list *missing = &rules->options->missing;
     rules->known = request->known;
-    rules->piece_bytes = MIN(MAX(request->span_bytes / USUALLY_MIXED, SMALLEST_PIECE), LARGEST_PIECE);
+    rules->chunk_bytes = MIN(MAX(request->span_bytes / USUALLY_MIXED, SMALLEST_CHUNK), LARGEST_CHUNK);
     if (request->known)
-        schema_copy(request->known, &rules->layout, err);
-    rules->layout.transposed = reading_is_transposed(rules);
-    rules->numeric_labels = labels_are_numbers(&rules->layout);
+        schema_copy(request->known, &rules->data_schema, err);
+    rules->data_schema.transposed = reading_is_transposed(rules);
+    rules->numeric_labels = labels_are_numbers(&rules->data_schema);
     for (size_t i = 0; i < missing->count; i++)
-        text_list_add(&rules->layout.missing, missing->items[i], err);
+        text_list_add(&rules->data_schema.missing, missing->items[i], err);
     for (size_t i = 0; i < rules->options->not_missing.count; i++)
-        text_list_add(&rules->layout.not_missing, rules->options->not_missing.items[i], err);
+        text_list_add(&rules->data_schema.not_missing, rules->options->not_missing.items[i], err);
 }
 
 /* Collective. Ranks on different hosts may see different files under one name. */
@@ -41,7 +41,7 @@ static void check_same_files(const comm *world, const dataset_index *files, erro
 }
 
 /* Collective. */
-static void survey_and_decide(const comm *world, dataset_index *files, survey *found, error *err)
+static void scan_and_decide(const comm *world, dataset_index *files, scan_result *found, error *err)
 {
     const format *deciding = NULL;
     for (size_t i = 0; i < files->source_count; i++)
@@ -76,9 +76,9 @@ static bool same_features(json_t *columns, json_t *others)
 
 static void adopt_stored_schema(dataset_index *files, label_kind *wanted, error *err)
 {
-    schema *layout = &files->rules.layout, stored = {0};
+    schema *data_schema = &files->rules.data_schema, stored = {0};
     json_t *reference =
-        files->rules.known ? schema_to_json(layout, err) : json_incref(files->sources->stored_schema);
+        files->rules.known ? schema_to_json(data_schema, err) : json_incref(files->sources->stored_schema);
     for (size_t i = 0; stored_columns(reference) && i < files->source_count; i++) {
         json_t *columns = stored_columns(files->sources[i].stored_schema);
         if (columns && !same_features(columns, stored_columns(reference)))
@@ -92,8 +92,8 @@ static void adopt_stored_schema(dataset_index *files, label_kind *wanted, error 
         stored.width == files->sources->width) {
         *wanted = *wanted == LABELS_AUTOMATIC && stored.labels != LABELS_NONE ? stored.labels : *wanted;
         dictionary_free(&stored.classes);
-        schema replaced = *layout;
-        *layout = stored;
+        schema replaced = *data_schema;
+        *data_schema = stored;
         stored = replaced;
     }
     schema_free(&stored);
@@ -102,32 +102,32 @@ static void adopt_stored_schema(dataset_index *files, label_kind *wanted, error 
 
 static void settle_features(dataset_index *files, error *err)
 {
-    schema *layout = &files->rules.layout;
+    schema *data_schema = &files->rules.data_schema;
     const source *first = files->sources, *end = first + files->source_count;
     for (const source *from = first; from < end && !files->rules.known; from++) {
-        layout->sparse |= from->sparse;
-        layout->width = MAX(layout->width, from->width);
+        data_schema->sparse |= from->sparse;
+        data_schema->width = MAX(data_schema->width, from->width);
     }
-    files->type = layout->sparse ? ELEMENT_F32 : ELEMENT_U8;
+    files->type = data_schema->sparse ? ELEMENT_F32 : ELEMENT_U8;
     for (const source *from = first; from < end; from++) {
         if (element_size(from->type) > element_size(files->type))
             files->type = from->type;
-        if (!from->width || from->width == layout->width || (from->sparse && layout->sparse))
+        if (!from->width || from->width == data_schema->width || (from->sparse && data_schema->sparse))
             continue;
         if (files->rules.known)
             fail(err, EASGD_ERR_INPUT, "%s has %zu features in a row, but the model takes %zu",
-                 from->file.path, from->width, layout->width);
+                 from->file.path, from->width, data_schema->width);
         fail(err, EASGD_ERR_INPUT, "%s has %zu features in a row, but another file has %zu", from->file.path,
-             from->width, layout->width);
+             from->width, data_schema->width);
     }
-    if (layout->width > MAX_FEATURES)
-        fail(err, EASGD_ERR_INPUT, "%s gives %zu features; the limit is %d", first->file.path, layout->width,
-             MAX_FEATURES);
-    if (!layout->width && !files->rules.vector)
+    if (data_schema->width > MAX_FEATURES)
+        fail(err, EASGD_ERR_INPUT, "%s gives %zu features; the limit is %d", first->file.path,
+             data_schema->width, MAX_FEATURES);
+    if (!data_schema->width && !files->rules.vector)
         fail(err, EASGD_ERR_INPUT, "%s has no features%s", first->file.path,
-             layout->column_count == 1 ? ": its lines have only one column"
-             : layout->column_count    ? ": every column but the label was dropped"
-                                       : "");
+             data_schema->column_count == 1 ? ": its lines have only one column"
+             : data_schema->column_count    ? ": every column but the label was dropped"
+                                            : "");
 }
 
 /* Labels that a known schema has no place for. Only rows that are scored may have them. */
@@ -140,7 +140,7 @@ static void tell_unseen_labels(const dataset_index *files, const tally *seen, er
     bool predicting = rules->need == NEED_ALL_ROWS;
     if (!unseen || !(predicting || rules->validating))
         return;
-    if (rules->layout.labels == LABELS_TARGETS)
+    if (rules->data_schema.labels == LABELS_TARGETS)
         log_note(predicting ? rules->logs : NULL,
                  "%s: %lld rows have a label that is no number, such as '%s', and are not scored", path,
                  unseen, example);
@@ -187,27 +187,27 @@ static void settle_labels(dataset_index *files, const tally *seen, label_kind wa
              : bare->label_advice ? bare->label_advice
                                   : "name their file with --labels");
     if (rules->known)
-        files->labelled &= rules->layout.labels != LABELS_NONE;
+        files->labelled &= rules->data_schema.labels != LABELS_NONE;
     else if (!files->labelled)
-        rules->layout.labels = LABELS_NONE;
+        rules->data_schema.labels = LABELS_NONE;
     if (rules->known || !files->labelled || failed(err))
         return;
-    if (first->label_name && !rules->layout.label_name)
-        rules->layout.label_name = text_format(err, "%s", first->label_name);
+    if (first->label_name && !rules->data_schema.label_name)
+        rules->data_schema.label_name = text_format(err, "%s", first->label_name);
     char origin[ERROR_MESSAGE_SIZE];
     snprintf(origin, sizeof origin, "%s: the label%s%.100s", first->file.path, first->label_name ? " " : "",
              first->label_name ? first->label_name : "");
     if (rules->options->legacy_reading && wanted == LABELS_AUTOMATIC && could_be_codes(seen))
         wanted = LABELS_CLASSES;
-    labels_decide(seen, wanted, origin, rules->logs, &rules->layout, err);
+    labels_decide(seen, wanted, origin, rules->logs, &rules->data_schema, err);
 }
 
-/* Turns the pieces' counts of rows and lines into places. */
-static void place_pieces(dataset_index *files, survey *found, error *err)
+/* Turns the chunks' counts of rows and lines into places. */
+static void place_chunks(dataset_index *files, scan_result *found, error *err)
 {
     int64_t row = 0, line = 1;
-    for (size_t i = 0; i < found->piece_count; i++) {
-        piece *part = &found->pieces[i];
+    for (size_t i = 0; i < found->chunk_count; i++) {
+        chunk *part = &found->chunks[i];
         if (i && part->source != part[-1].source) {
             row = 0;
             line = 1;
@@ -229,56 +229,57 @@ static void settle_span(const dataset_index_request *request, size_t row_bytes, 
 {
     size_t needed = 0;
     for (const source *from = files->sources; from < files->sources + files->source_count; from++)
-        needed = MAX(needed, (size_t)MIN(from->values.chunk_rows, from->rows) * row_bytes * FEWEST_MIXED);
+        needed =
+            MAX(needed, (size_t)MIN(from->values.storage_chunk_rows, from->rows) * row_bytes * FEWEST_MIXED);
     files->span_bytes = MAX(request->span_bytes, MIN(needed, request->span_limit));
-    files->chunks_cut = needed / 2 > files->span_bytes;
+    files->storage_chunks_cut = needed / 2 > files->span_bytes;
 }
 
-/* Keeps the pieces that have rows. Dense ones may be too large to mix, as whole chunks or once they are
- * one-hot; those are cut, at the price of reading some bytes twice. */
-static void take_pieces(dataset_index *files, const survey *found, const dataset_index_request *request,
+/* Keeps the chunks that have rows. Dense ones may be too large to mix, as whole storage chunks or once they
+ * are one-hot; those are cut, at the price of reading some bytes twice. */
+static void take_chunks(dataset_index *files, const scan_result *found, const dataset_index_request *request,
                         error *err)
 {
-    const schema *layout = &files->rules.layout;
-    size_t row_bytes = layout->width * element_size(files->type) + sizeof(double), capacity = 0;
+    const schema *data_schema = &files->rules.data_schema;
+    size_t row_bytes = data_schema->width * element_size(files->type) + sizeof(double), capacity = 0;
     settle_span(request, row_bytes, files);
     int64_t most_rows = (int64_t)MAX(1, files->span_bytes / FEWEST_MIXED / row_bytes);
-    for (const piece *whole = found->pieces; whole < found->pieces + found->piece_count; whole++) {
+    for (const chunk *whole = found->chunks; whole < found->chunks + found->chunk_count; whole++) {
         bool sparse = files->sources[whole->source].sparse;
         int64_t cuts = sparse ? whole->rows > 0 : (whole->rows + most_rows - 1) / most_rows;
-        if (!reserve(&files->pieces, &capacity, files->piece_count + (size_t)cuts, sizeof *whole, err))
+        if (!reserve(&files->chunks, &capacity, files->chunk_count + (size_t)cuts, sizeof *whole, err))
             return;
         for (int64_t k = 0; k < cuts; k++) {
-            piece *part = &files->pieces[files->piece_count++];
+            chunk *part = &files->chunks[files->chunk_count++];
             int64_t skip = share_start(whole->rows, k, cuts);
             *part = *whole;
             part->first += skip;
             part->skip = whole->bytes ? (int32_t)skip : 0;
             part->rows = share_start(whole->rows, k + 1, cuts) - skip;
-            part->entries = sparse ? whole->entries : part->rows * (int64_t)layout->width;
+            part->entries = sparse ? whole->entries : part->rows * (int64_t)data_schema->width;
             files->entries += part->entries;
         }
     }
-    files->piece_starts = allocate(files->piece_count + 1, sizeof *files->piece_starts, err);
-    for (size_t i = 0; i < files->piece_count && !failed(err); i++)
-        files->piece_starts[i + 1] = files->piece_starts[i] + files->pieces[i].rows;
+    files->chunk_starts = allocate(files->chunk_count + 1, sizeof *files->chunk_starts, err);
+    for (size_t i = 0; i < files->chunk_count && !failed(err); i++)
+        files->chunk_starts[i + 1] = files->chunk_starts[i] + files->chunks[i].rows;
 }
 
 easgd_status dataset_index_open(const comm *world, const comm *host, const dataset_index_request *request,
                                 dataset_index *files, error *err)
 {
-    survey found = {0};
+    scan_result found = {0};
     label_kind wanted = request->labels;
     pthread_mutex_init(&files->lock, NULL);
     start_rules(request, &files->rules, err);
     dataset_index_open_sources(host, request, files, err);
-    size_t columns = files->rules.layout.column_count;
+    size_t columns = files->rules.data_schema.column_count;
     if (!comm_agree(world, err))
         check_same_files(world, files, err);
     if (!failed(err))
-        survey_and_decide(world, files, &found, err);
+        scan_and_decide(world, files, &found, err);
     if (!failed(err))
-        place_pieces(files, &found, err);
+        place_chunks(files, &found, err);
     if (!failed(err))
         adopt_stored_schema(files, &wanted, err);
     if (!failed(err))
@@ -287,13 +288,13 @@ easgd_status dataset_index_open(const comm *world, const comm *host, const datas
         settle_features(files, err);
     if (!failed(err))
         settle_labels(files, &found.labels, wanted, err);
-    if (!failed(err) && !label_map_start(&files->rules.classes, &files->rules.layout, err))
-        take_pieces(files, &found, request, err);
+    if (!failed(err) && !label_map_start(&files->rules.classes, &files->rules.data_schema, err))
+        take_chunks(files, &found, request, err);
     if (!failed(err) && files->rules.known && files->labelled)
         tell_unseen_labels(files, &found.labels, err);
     if (!failed(err))
         dataset_index_expect(files, 0, files->rows);
-    survey_free(&found, columns);
+    scan_result_free(&found, columns);
     return comm_agree(world, err);
 }
 
@@ -308,36 +309,36 @@ void dataset_index_close(dataset_index *files)
 {
     dataset_index_release(files);
     free(files->sources);
-    free(files->pieces);
-    free(files->piece_starts);
+    free(files->chunks);
+    free(files->chunk_starts);
     free(files->rules.as_text);
     label_map_free(&files->rules.classes);
-    schema_free(&files->rules.layout);
+    schema_free(&files->rules.data_schema);
     *files = (dataset_index){0};
 }
 
 row_buffer dataset_index_buffer(const dataset_index *files)
 {
-    return (row_buffer){.width = files->rules.layout.width,
+    return (row_buffer){.width = files->rules.data_schema.width,
                         .type = files->type,
-                        .sparse = files->rules.layout.sparse,
+                        .sparse = files->rules.data_schema.sparse,
                         .labelled = files->labelled};
 }
 
 size_t dataset_index_row_bytes(const dataset_index *files)
 {
     size_t size = element_size(files->type), label = files->labelled ? sizeof(double) : 0;
-    if (!files->rules.layout.sparse)
-        return files->rules.layout.width * size + label;
+    if (!files->rules.data_schema.sparse)
+        return files->rules.data_schema.width * size + label;
     return (size_t)files->entries * (size + sizeof(int32_t)) / (size_t)files->rows + sizeof(int64_t) + label;
 }
 
 size_t dataset_index_find(const dataset_index *files, int64_t row)
 {
-    size_t low = 0, high = files->piece_count;
+    size_t low = 0, high = files->chunk_count;
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
-        *(files->piece_starts[middle] <= row ? &low : &high) = middle;
+        *(files->chunk_starts[middle] <= row ? &low : &high) = middle;
     }
     return low;
 }
@@ -348,16 +349,16 @@ void dataset_index_expect(dataset_index *files, int64_t first, int64_t end)
         files->sources[i].wanted_first = files->sources[i].wanted_end = 0;
         source_rest(&files->sources[i]);
     }
-    for (size_t i = first < end ? dataset_index_find(files, first) : files->piece_count;
-         i < files->piece_count && files->piece_starts[i] < end; i++) {
-        source *from = &files->sources[files->pieces[i].source];
-        from->wanted_first = from->wanted_end ? from->wanted_first : files->pieces[i].first;
-        from->wanted_end = files->pieces[i].first + files->pieces[i].rows;
+    for (size_t i = first < end ? dataset_index_find(files, first) : files->chunk_count;
+         i < files->chunk_count && files->chunk_starts[i] < end; i++) {
+        source *from = &files->sources[files->chunks[i].source];
+        from->wanted_first = from->wanted_end ? from->wanted_first : files->chunks[i].first;
+        from->wanted_end = files->chunks[i].first + files->chunks[i].rows;
     }
 }
 
 /* Appends rows that are dense or sparse as the source's are. */
-static void read_as_stored(dataset_index *files, source *from, const piece *part, row_buffer *out, error *err)
+static void read_as_stored(dataset_index *files, source *from, const chunk *part, row_buffer *out, error *err)
 {
     size_t first = out->count, rows = (size_t)part->rows;
     if (row_buffer_reserve(out, rows, (size_t)part->entries, err))
@@ -378,7 +379,7 @@ static void read_as_stored(dataset_index *files, source *from, const piece *part
 
 easgd_status dataset_index_read(dataset_index *files, size_t index, row_buffer *out, error *err)
 {
-    const piece *part = &files->pieces[index];
+    const chunk *part = &files->chunks[index];
     source *from = &files->sources[part->source];
     pthread_mutex_lock(&files->lock);
     if (files->awake && files->awake != from)

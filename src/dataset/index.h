@@ -1,4 +1,4 @@
-/* The files of a dataset, opened and surveyed: one schema, and one list of pieces that any rank can read. */
+/* The files of a dataset, opened and scanned: one schema, and one list of chunks that any rank can read. */
 #pragma once
 
 #include "comm/comm.h"
@@ -12,29 +12,29 @@ typedef struct dataset_index_request {
     label_kind labels;
 
     bool lone_files;   /* look for no label files by name, and pair none */
-    size_t span_bytes; /* the rows to be mixed at a time, which pieces must be small beside */
-    size_t span_limit; /* what a span may grow to, so that large chunks need not be cut */
+    size_t span_bytes; /* the rows to be mixed at a time, which chunks must be small beside */
+    size_t span_limit; /* what a span may grow to, so that large storage chunks need not be cut */
 } dataset_index_request;
 
-/* Start one zeroed, but for the options, audience, need, exact, vector and memory of its rules. */
+/* Start one zeroed, but for the options, logs, need, exact, vector and memory of its rules. */
 typedef struct dataset_index {
     reading rules;
     source *sources;
     size_t source_count;
-    piece *pieces;
-    size_t piece_count;
-    int64_t *piece_starts; /* piece_count + 1: the number of each piece's first row among all rows */
+    chunk *chunks;
+    size_t chunk_count;
+    int64_t *chunk_starts; /* chunk_count + 1: the number of each chunk's first row among all rows */
     int64_t rows, entries; /* of sparse rows, at least as many as there are */
     element_type type;
     bool labelled;
-    size_t span_bytes; /* as settled */
-    bool chunks_cut;   /* so that a read in random order unpacks each several times */
+    size_t span_bytes;       /* as settled */
+    bool storage_chunks_cut; /* so that a read in random order unpacks each several times */
 
     pthread_mutex_t lock; /* around a read */
     source *awake;        /* the one source that may have files open */
 } dataset_index;
 
-/* Collective, and agrees on err. `host` is the ranks of `world` on this host. Close the catalog either way.
+/* Collective, and agrees on err. `host` is the ranks of `world` on this host. Close the index either way.
  */
 easgd_status dataset_index_open(const comm *world, const comm *host, const dataset_index_request *request,
                                 dataset_index *files, error *err);
@@ -49,23 +49,23 @@ row_buffer dataset_index_buffer(const dataset_index *files);
 /* The mean size of a row in such a buffer. */
 size_t dataset_index_row_bytes(const dataset_index *files);
 
-/* The piece that holds a row. */
+/* The chunk that holds a row. */
 size_t dataset_index_find(const dataset_index *files, int64_t row);
 
 /* Says which rows this rank will read, for the formats that must gather them first. */
 void dataset_index_expect(dataset_index *files, int64_t first, int64_t end);
 
-/* Appends the rows of a piece. Threads take turns. */
+/* Appends the rows of a chunk. Threads take turns. */
 easgd_status dataset_index_read(dataset_index *files, size_t index, row_buffer *out, error *err);
 
 /* The steps of dataset_index_open that have files of their own. The first is collective over the host and the
  * second over the world; neither need leave err agreed. */
 easgd_status dataset_index_open_sources(const comm *host, const dataset_index_request *request,
                                         dataset_index *files, error *err);
-easgd_status dataset_index_scan(const comm *world, dataset_index *files, survey *found, error *err);
+easgd_status dataset_index_scan(const comm *world, dataset_index *files, scan_result *found, error *err);
 easgd_status dataset_index_check_options(const dataset_index_request *request, const dataset_index *files,
                                          error *err);
-void survey_free(survey *found, size_t columns);
+void scan_result_free(scan_result *found, size_t columns);
 
 /* Reads the vector in a file of any format as an array, which may be coded or one-hot. A binary file's array
  * stays on disk, where `path` and `scratch` must outlive it. */

@@ -10,19 +10,19 @@ static void refuse_column_options(const dataset_index_request *request, const da
 {
     const reading *rules = &files->rules;
     const settings *options = rules->options;
-    size_t target = options->has.target ? table_find_column(&rules->layout, options->target) : NO_COLUMN;
+    size_t target = options->has.target ? table_find_column(&rules->data_schema, options->target) : NO_COLUMN;
     if (rules->vector && options->has.target && target == NO_COLUMN && strcmp(options->target, "none") != 0)
         fail(err, EASGD_ERR_INPUT, "the %s in %s, which has no column '%s' for --target",
              request->labels == LABELS_TARGETS ? "right-hand side is" : "labels are",
              files->sources->file.path, options->target);
     if (rules->known || rules->vector || source_is_table(files->sources))
         return;
-    bool target_used =
-        request->label_paths || (target != NO_COLUMN && rules->layout.columns[target].role == COLUMN_LABEL);
+    bool target_used = request->label_paths ||
+                       (target != NO_COLUMN && rules->data_schema.columns[target].role == COLUMN_LABEL);
     const char *option = options->ignore.count        ? "ignore"
                          : options->categorical.count ? "categorical"
                          : options->numeric.count     ? "numeric"
-                         : options->missing.count && !rules->layout.column_count && !request->label_paths
+                         : options->missing.count && !rules->data_schema.column_count && !request->label_paths
                              ? "missing"
                          : options->has.target && !target_used ? "target"
                                                                : NULL;
@@ -30,9 +30,9 @@ static void refuse_column_options(const dataset_index_request *request, const da
         fail(err, EASGD_ERR_INPUT, "--%s %s of a table, and the format of %s is %s; %s", option,
              strcmp(option, "missing") ? "picks a column" : "marks cells", files->sources->file.path,
              files->sources->format->name,
-             rules->layout.column_count ? "import the table again with that option"
-             : rules->exact             ? "its right-hand side can be named with --y or --rhs"
-                                        : "its labels can be named with --y or --labels");
+             rules->data_schema.column_count ? "import the table again with that option"
+             : rules->exact                  ? "its right-hand side can be named with --y or --rhs"
+                                             : "its labels can be named with --y or --labels");
 }
 
 static void refuse_array_options(const dataset_index *files, error *err)

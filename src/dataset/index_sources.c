@@ -1,4 +1,4 @@
-/* Opening the files of a catalog, and joining each to its labels where those are in another file. */
+/* Opening the files of a dataset index, and joining each to its labels where those are in another file. */
 #include "base/file.h"
 #include "base/memory.h"
 #include "dataset/data_paths.h"
@@ -14,24 +14,24 @@ static void take_array(source *from, array *out, error *err)
     from->values = (array){0};
 }
 
-/* Puts a small catalog's labels, or else its values, into an array in memory. */
+/* Puts a small dataset's labels, or else its values, into an array in memory. */
 static void load_array(dataset_index *files, array *out, error *err)
 {
     row_buffer rows = dataset_index_buffer(files);
     rows.sparse = false;
     rows.type = ELEMENT_F64;
     dataset_index_expect(files, 0, files->rows);
-    for (size_t i = 0; i < files->piece_count && !failed(err); i++)
+    for (size_t i = 0; i < files->chunk_count && !failed(err); i++)
         dataset_index_read(files, i, &rows, err);
     bool from_labels = files->labelled;
     *out = (array){.rank = 2,
                    .sizes = {files->rows, from_labels ? 1 : (int64_t)rows.width},
                    .item = {.kind = ITEM_FLOAT, .size = 8},
                    .memory = from_labels ? rows.labels : rows.values,
-                   .coded = from_labels && files->rules.layout.labels == LABELS_CLASSES};
+                   .coded = from_labels && files->rules.data_schema.labels == LABELS_CLASSES};
     out->file.path = out->owned_path = text_format(err, "%s", files->sources->file.path);
-    out->names = files->rules.layout.classes;
-    files->rules.layout.classes = (dictionary){0};
+    out->names = files->rules.data_schema.classes;
+    files->rules.data_schema.classes = (dictionary){0};
     free(from_labels ? rows.values : rows.labels);
     if (!failed(err))
         array_measure(out, err);
@@ -55,7 +55,7 @@ easgd_status dataset_index_open_vector(const char *path, const reading *outer, s
     if (!text_list_add(&paths, path, err) && !dataset_index_open(&solo, &solo, &request, &files, err)) {
         if (files.source_count > 1)
             fail(err, EASGD_ERR_INPUT, "%s is a folder of several files, where one vector should be", path);
-        else if (files.rules.layout.sparse && files.rows > 1 && files.rules.layout.width > 1)
+        else if (files.rules.data_schema.sparse && files.rows > 1 && files.rules.data_schema.width > 1)
             fail(err, EASGD_ERR_INPUT, "%s holds a sparse matrix, where a vector should be", path);
         else if (files.sources->values.present)
             take_array(files.sources, out, err);

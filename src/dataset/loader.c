@@ -1,6 +1,6 @@
 /* Rows for the steps of a worker.
  *
- * Resident rows are dealt one by one. For streamed rows, each epoch lines the pieces up in an order of its
+ * Resident rows are sampled one by one. For streamed rows, each epoch lines the chunks up in an order of its
  * own. A span gets the rows under its positions on that line, shuffled. One thread reads the next span while
  * the worker uses the last. */
 #include "dataset/loader.h"
@@ -10,11 +10,11 @@
 #include <signal.h>
 #include <string.h>
 
-typedef enum window_state { WINDOW_FREE, WINDOW_WANTED, WINDOW_READING, WINDOW_READY } window_state;
+typedef enum slot_state { SLOT_FREE, SLOT_WANTED, SLOT_READING, SLOT_READY } slot_state;
 
 /* The rows of one span. */
-typedef struct window {
-    window_state state;
+typedef struct prefetch_slot {
+    slot_state state;
     int64_t first, count;
     int64_t turn; /* of its announcement */
     row_buffer buffer;
@@ -22,22 +22,22 @@ typedef struct window {
     int64_t *rows; /* of the block, for each position */
     size_t row_capacity;
     error failure;
-} window;
+} prefetch_slot;
 
 /* The resident rows at some positions. */
-typedef struct dealing {
+typedef struct row_selection {
     int64_t first, *rows;
     size_t count;
-} dealing;
+} row_selection;
 
 struct loader {
     dataset *data;
     uint64_t seed;
-    dealing taken, peeked;
+    row_selection taken, peeked;
     bool in_strings;
     int64_t span_rows;
 
-    window windows[2], *current;
+    prefetch_slot slots[2], *current;
     int64_t turns;
     pthread_t reader;
     bool started, closing;
@@ -45,8 +45,8 @@ struct loader {
     pthread_cond_t changed;
 
     /* The reader's place on the line. */
-    piece_order order;
-    int64_t epoch, position; /* of the piece at `place`, within that epoch */
+    chunk_order order;
+    int64_t epoch, position; /* of the chunk at `place`, within that epoch */
     size_t place;
 };
 
@@ -71,7 +71,7 @@ easgd_status loader_create(dataset *data, uint64_t seed, size_t most, loader **o
                      .epoch = -1,
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .changed = PTHREAD_COND_INITIALIZER};
-    rows->windows[0].buffer = rows->windows[1].buffer = dataset_index_buffer(&store->files);
+    rows->slots[0].buffer = rows->slots[1].buffer = dataset_index_buffer(&store->files);
     if (resident) {
         rows->taken.rows = allocate(most, sizeof(int64_t), err);
         rows->peeked.rows = allocate(most, sizeof(int64_t), err);
@@ -103,15 +103,15 @@ static void read_positions(loader *rows, int64_t epoch, int64_t first, int64_t e
                            int64_t *out, error *err)
 {
     if (epoch != rows->epoch || first < rows->position) {
-        rows->order = piece_order_start(rows->data->store->files.piece_count, rows->seed, (uint64_t)epoch);
+        rows->order = chunk_order_start(rows->data->store->files.chunk_count, rows->seed, (uint64_t)epoch);
         rows->epoch = epoch;
         rows->position = 0;
         rows->place = 0;
     }
     for (int64_t next = first; next < end && !failed(err);) {
-        size_t index = piece_order_at(&rows->order, rows->place);
-        int64_t start = dataset_piece_start(rows->data, index),
-                size = dataset_piece_start(rows->data, index + 1) - start;
+        size_t index = chunk_order_at(&rows->order, rows->place);
+        int64_t start = dataset_chunk_start(rows->data, index),
+                size = dataset_chunk_start(rows->data, index + 1) - start;
         if (next >= rows->position + size) {
             rows->position += size;
             rows->place++;
@@ -119,24 +119,24 @@ static void read_positions(loader *rows, int64_t epoch, int64_t first, int64_t e
         }
         int64_t stop = MIN(end, rows->position + size);
         if (is_closing(rows))
-            fail(err, EASGD_ERR_IO, "the feed was closed");
+            fail(err, EASGD_ERR_IO, "the loader was closed");
         else
-            dataset_read_piece(rows->data, index, start + next - rows->position,
+            dataset_read_chunk(rows->data, index, start + next - rows->position,
                                start + stop - rows->position, buffer, out + (next - first), err);
         next = stop;
     }
 }
 
-static void fill_window(loader *rows, window *into)
+static void fill_slot(loader *rows, prefetch_slot *into)
 {
     const dataset_index *files = &rows->data->store->files;
     int64_t epoch_rows = dataset_rows(rows->data);
     error *err = &into->failure;
     *err = (error){0};
     into->buffer.count = 0;
-    /* The pieces at both ends are read whole. */
+    /* The chunks at both ends are read whole. */
     double room = (double)into->count * (double)files->rows / (double)epoch_rows +
-                  4.0 * (double)files->rows / (double)files->piece_count;
+                  4.0 * (double)files->rows / (double)files->chunk_count;
     if (!into->buffer.row_capacity)
         row_buffer_reserve(&into->buffer, (size_t)room,
                            (size_t)(room * (double)files->entries / (double)files->rows), err);
@@ -157,18 +157,18 @@ static void *read_ahead(void *self)
     loader *rows = self;
     pthread_mutex_lock(&rows->lock);
     while (!rows->closing) {
-        window *next = NULL;
-        for (window *each = rows->windows; each < rows->windows + COUNT_OF(rows->windows); each++)
-            next = each->state == WINDOW_WANTED && (!next || each->turn < next->turn) ? each : next;
+        prefetch_slot *next = NULL;
+        for (prefetch_slot *each = rows->slots; each < rows->slots + COUNT_OF(rows->slots); each++)
+            next = each->state == SLOT_WANTED && (!next || each->turn < next->turn) ? each : next;
         if (!next) {
             pthread_cond_wait(&rows->changed, &rows->lock);
             continue;
         }
-        next->state = WINDOW_READING;
+        next->state = SLOT_READING;
         pthread_mutex_unlock(&rows->lock);
-        fill_window(rows, next);
+        fill_slot(rows, next);
         pthread_mutex_lock(&rows->lock);
-        next->state = WINDOW_READY;
+        next->state = SLOT_READY;
         pthread_cond_broadcast(&rows->changed);
     }
     pthread_mutex_unlock(&rows->lock);
@@ -185,22 +185,22 @@ static void start_reader(loader *rows)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static bool holds(const window *some, const span *work)
+static bool holds(const prefetch_slot *some, const span *work)
 {
-    return some && some->state != WINDOW_FREE && some->first == work->first && some->count == work->count;
+    return some && some->state != SLOT_FREE && some->first == work->first && some->count == work->count;
 }
 
-/* The span's window. A new span takes the place of the one that was announced longest ago. Called under the
+/* The span's slot. A new span takes the place of the one that was announced longest ago. Called under the
  * lock. */
-static window *announce(loader *rows, const span *work)
+static prefetch_slot *announce(loader *rows, const span *work)
 {
-    window *windows = rows->windows, *oldest = &windows[windows[1].turn < windows[0].turn];
-    if (holds(&windows[0], work) || holds(&windows[1], work))
-        return &windows[holds(&windows[1], work)];
-    while (oldest->state == WINDOW_READING)
+    prefetch_slot *slots = rows->slots, *oldest = &slots[slots[1].turn < slots[0].turn];
+    if (holds(&slots[0], work) || holds(&slots[1], work))
+        return &slots[holds(&slots[1], work)];
+    while (oldest->state == SLOT_READING)
         pthread_cond_wait(&rows->changed, &rows->lock);
     rows->current = rows->current == oldest ? NULL : rows->current;
-    oldest->state = WINDOW_WANTED;
+    oldest->state = SLOT_WANTED;
     oldest->first = work->first;
     oldest->count = work->count;
     oldest->turn = ++rows->turns;
@@ -219,12 +219,12 @@ void loader_expect(loader *rows, const span *work)
     pthread_mutex_unlock(&rows->lock);
 }
 
-static easgd_status await_window(loader *rows, const span *work, double *read_seconds, error *err)
+static easgd_status await_slot(loader *rows, const span *work, double *read_seconds, error *err)
 {
     double start = clock_seconds();
     pthread_mutex_lock(&rows->lock);
-    window *wanted = announce(rows, work);
-    while (rows->started && wanted->state != WINDOW_READY)
+    prefetch_slot *wanted = announce(rows, work);
+    while (rows->started && wanted->state != SLOT_READY)
         pthread_cond_wait(&rows->changed, &rows->lock);
     pthread_mutex_unlock(&rows->lock);
     *read_seconds += clock_seconds() - start;
@@ -236,11 +236,11 @@ static easgd_status await_window(loader *rows, const span *work, double *read_se
     return EASGD_OK;
 }
 
-static batch deal(const loader *rows, const span *work, size_t count, dealing *into)
+static batch resident_batch(const loader *rows, const span *work, size_t count, row_selection *into)
 {
     const dataset *data = rows->data;
     if (into->first != work->first + work->used || into->count != count) {
-        *into = (dealing){work->first + work->used, into->rows, count};
+        *into = (row_selection){work->first + work->used, into->rows, count};
         (rows->in_strings ? epoch_order_strings : epoch_order_rows)(rows->seed, dataset_rows(data),
                                                                     into->first, count, into->rows);
         for (size_t i = 0; data->subset.strata && i < count; i++)
@@ -253,8 +253,8 @@ batch loader_peek(loader *rows, const span *work, size_t count)
 {
     count = MIN(count, (size_t)(work->count - work->used));
     if (!rows->span_rows)
-        return deal(rows, work, count, &rows->peeked);
-    window *held = rows->current;
+        return resident_batch(rows, work, count, &rows->peeked);
+    prefetch_slot *held = rows->current;
     return holds(held, work) ? (batch){&held->block, held->rows + work->used, count} : (batch){0};
 }
 
@@ -262,13 +262,13 @@ easgd_status loader_take(loader *rows, const span *work, size_t count, batch *ou
                          error *err)
 {
     if (!rows->span_rows) {
-        dealing spare = rows->taken;
+        row_selection spare = rows->taken;
         rows->taken = rows->peeked;
         rows->peeked = spare;
-        *out = deal(rows, work, count, &rows->taken);
+        *out = resident_batch(rows, work, count, &rows->taken);
         return EASGD_OK;
     }
-    if (!holds(rows->current, work) && await_window(rows, work, read_seconds, err))
+    if (!holds(rows->current, work) && await_slot(rows, work, read_seconds, err))
         return err->status;
     *out = (batch){&rows->current->block, rows->current->rows + work->used, count};
     return EASGD_OK;
@@ -284,9 +284,9 @@ void loader_free(loader *rows)
     pthread_mutex_unlock(&rows->lock);
     if (rows->started)
         pthread_join(rows->reader, NULL);
-    for (size_t i = 0; i < COUNT_OF(rows->windows); i++) {
-        row_buffer_free(&rows->windows[i].buffer);
-        free(rows->windows[i].rows);
+    for (size_t i = 0; i < COUNT_OF(rows->slots); i++) {
+        row_buffer_free(&rows->slots[i].buffer);
+        free(rows->slots[i].rows);
     }
     free(rows->taken.rows);
     free(rows->peeked.rows);

@@ -1,4 +1,4 @@
-/* Turns the positions that a worker was dealt into rows, from memory or read ahead from the files. */
+/* Turns the positions that a worker was given into rows, from memory or read ahead from the files. */
 #pragma once
 
 #include "data/epoch_order.h"
@@ -7,7 +7,7 @@
 typedef struct loader loader;
 
 /* For batches of up to `most` rows. Refuses a batch that the memory cap cannot hold. Buffers and the reading
- * thread come with the first span, so a feed that is never used costs nothing. */
+ * thread come with the first span, so a loader that is never used costs nothing. */
 easgd_status loader_create(dataset *data, uint64_t seed, size_t most, loader **out, error *err);
 
 /* Makes resident rows come in the order of epoch_order_strings. Call it before the first step. */

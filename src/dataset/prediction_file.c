@@ -57,10 +57,10 @@ static size_t widen_to_utf32(const char *text, char *out)
 }
 
 /* Text is UTF-32 of one length for NumPy, and pointers for HDF5. */
-static void store_classes(writer *self, const schema *layout, prediction_format file_kind, error *err)
+static void store_classes(writer *self, const schema *data_schema, prediction_format file_kind, error *err)
 {
     const dictionary *classes = self->classes;
-    self->kind = !classes->count ? STORED_REAL : layout->numeric_classes ? STORED_WHOLE : STORED_TEXT;
+    self->kind = !classes->count ? STORED_REAL : data_schema->numeric_classes ? STORED_WHOLE : STORED_TEXT;
     size_t longest = 1;
     for (size_t k = 0; k < classes->count; k++) {
         double value = class_value(classes, k);
@@ -163,7 +163,7 @@ static void write_hdf5(writer *self, size_t rows, const temporary_file *out, err
     hdf5_enter();
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_file_locking(access, false, true);
-    hid_t file = H5Fcreate(out->draft_path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    hid_t file = H5Fcreate(out->temporary_path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     bool written = file >= 0 && write_datasets(self, rows, file, err);
     if (H5Fclose(file) < 0 || !written)
         fail(err, EASGD_ERR_IO, "cannot write %s: %s", out->path, strerror(errno));
@@ -171,11 +171,12 @@ static void write_hdf5(writer *self, size_t rows, const temporary_file *out, err
     hdf5_leave();
 }
 
-easgd_status prediction_file_write(prediction_format kind, const schema *layout, FILE *records, int64_t rows,
-                                   const temporary_file *out, error *err)
+easgd_status prediction_file_write(prediction_format kind, const schema *data_schema, FILE *records,
+                                   int64_t rows, const temporary_file *out, error *err)
 {
-    writer self = {.classes = &layout->classes, .records = records, .width = 1 + layout->classes.count};
-    store_classes(&self, layout, kind, err);
+    writer self = {
+        .classes = &data_schema->classes, .records = records, .width = 1 + data_schema->classes.count};
+    store_classes(&self, data_schema, kind, err);
     self.block_rows = MAX(1, BLOCK_BYTES / (self.width * sizeof(double) + self.size));
     self.block = allocate(self.block_rows, self.width * sizeof(double), err);
     self.predictions = allocate(self.block_rows, self.size, err);

@@ -11,5 +11,5 @@ prediction_format prediction_format_of(const char *path, error *err);
 
 /* `records` has, from its start, doubles for each row: the target; or the class number and the probability of
  * each class. */
-easgd_status prediction_file_write(prediction_format kind, const schema *layout, FILE *records, int64_t rows,
-                                   const temporary_file *out, error *err);
+easgd_status prediction_file_write(prediction_format kind, const schema *data_schema, FILE *records,
+                                   int64_t rows, const temporary_file *out, error *err);

@@ -1,4 +1,4 @@
-/* Loading a catalog into a host's shared memory. */
+/* Loading a dataset index into a host's shared memory. */
 #include "dataset/resident.h"
 #include "base/memory.h"
 #include "data/holdout.h"
@@ -31,9 +31,9 @@ static void copy_bytes(void *to, const void *from, size_t size)
     memcpy(to, from, size);
 }
 
-/* Puts a piece's rows at `row`, and their entries at `entry`. The start of a row is written as the end of the
+/* Puts a chunk's rows at `row`, and their entries at `entry`. The start of a row is written as the end of the
  * row before it. */
-static void place_piece(const row_buffer *rows, int64_t row, int64_t entry, const arrays *to)
+static void place_chunk(const row_buffer *rows, int64_t row, int64_t entry, const arrays *to)
 {
     size_t size = element_size(rows->type),
            entries = rows->sparse ? (size_t)rows->starts[rows->count] : rows->count * rows->width;
@@ -48,32 +48,32 @@ static void place_piece(const row_buffer *rows, int64_t row, int64_t entry, cons
 
 static void load_share(dataset_index *files, int part, int parts, const arrays *to, error *err)
 {
-    size_t first = (size_t)share_start((int64_t)files->piece_count, part, parts),
-           end = (size_t)share_start((int64_t)files->piece_count, part + 1, parts);
+    size_t first = (size_t)share_start((int64_t)files->chunk_count, part, parts),
+           end = (size_t)share_start((int64_t)files->chunk_count, part + 1, parts);
     row_buffer rows = dataset_index_buffer(files);
     int64_t entry = 0;
-    dataset_index_expect(files, files->piece_starts[first], files->piece_starts[end]);
-    for (size_t i = 0; i < end && !failed(err); entry += files->pieces[i++].entries) {
+    dataset_index_expect(files, files->chunk_starts[first], files->chunk_starts[end]);
+    for (size_t i = 0; i < end && !failed(err); entry += files->chunks[i++].entries) {
         rows.count = 0;
         if (i < first || dataset_index_read(files, i, &rows, err))
             continue;
-        if (rows.sparse && rows.starts[rows.count] > files->pieces[i].entries)
+        if (rows.sparse && rows.starts[rows.count] > files->chunks[i].entries)
             fail(err, EASGD_ERR_INPUT, "%s changed while it was being read", files->awake->file.path);
         else
-            place_piece(&rows, files->piece_starts[i], entry, to);
+            place_chunk(&rows, files->chunk_starts[i], entry, to);
         log_progress(files->rules.logs, (double)(i - first) / (double)(end - first), "reading %s",
                      files->awake->file.path);
     }
     row_buffer_free(&rows);
 }
 
-/* A sparse piece that had fewer entries than the survey allowed for leaves a gap behind it. */
+/* A sparse chunk that had fewer entries than the scan allowed for leaves a gap behind it. */
 static void close_gaps(const dataset_index *files, const arrays *to)
 {
     size_t size = element_size(files->type);
     int64_t placed = 0;
-    for (size_t i = 0; i < files->piece_count; placed += files->pieces[i++].entries) {
-        int64_t first = files->piece_starts[i], end = files->piece_starts[i + 1], wanted = to->starts[first];
+    for (size_t i = 0; i < files->chunk_count; placed += files->chunks[i++].entries) {
+        int64_t first = files->chunk_starts[i], end = files->chunk_starts[i + 1], wanted = to->starts[first];
         size_t entries = (size_t)(to->starts[end] - placed);
         if (wanted == placed)
             continue;
@@ -86,7 +86,7 @@ static void close_gaps(const dataset_index *files, const arrays *to)
 
 easgd_status resident_load(const comm *host, dataset_index *files, resident_rows *out, error *err)
 {
-    bool sparse = files->rules.layout.sparse;
+    bool sparse = files->rules.data_schema.sparse;
     size_t rows = (size_t)files->rows, entries = (size_t)files->entries;
     size_t labels_at = whole_lines(entries * element_size(files->type));
     size_t starts_at = labels_at + whole_lines(files->labelled ? rows * sizeof(double) : 0);
@@ -107,7 +107,7 @@ easgd_status resident_load(const comm *host, dataset_index *files, resident_rows
         map_pages(bytes, out->memory.size, false);
     comm_barrier(host);
     out->block = (row_block){.count = rows,
-                             .width = files->rules.layout.width,
+                             .width = files->rules.data_schema.width,
                              .type = files->type,
                              .values = to.values,
                              .starts = to.starts,

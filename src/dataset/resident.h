@@ -1,4 +1,4 @@
-/* All rows of a catalog in memory, held once by the ranks of a host. */
+/* All rows of a dataset index in memory, held once by the ranks of a host. */
 #pragma once
 
 #include "comm/host_memory.h"

@@ -10,22 +10,22 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { WRITE_BYTES = 1 << 19, CHUNK_ENTRIES = 1 << 14 };
+enum { WRITE_BYTES = 1 << 19, STORAGE_CHUNK_ENTRIES = 1 << 14 };
 
 typedef struct shard {
-    const shard_plan *plan;
+    const shard_spec *spec;
     hid_t file, values, labels, columns, starts;
     int64_t rows, entries; /* written so far */
     bool broken;
     int cause; /* errno at the first failure */
 } shard;
 
-size_t shard_row_bytes(const shard_plan *plan)
+size_t shard_row_bytes(const shard_spec *spec)
 {
-    size_t size = element_size(plan->type);
+    size_t size = element_size(spec->type);
     return sizeof(double) +
-           (plan->sparse ? (size_t)(plan->entries / plan->rows) * (size + sizeof(int32_t)) + sizeof(int64_t)
-                         : plan->width * size);
+           (spec->sparse ? (size_t)(spec->entries / spec->rows) * (size + sizeof(int32_t)) + sizeof(int64_t)
+                         : spec->width * size);
 }
 
 static hid_t checked(shard *out, hid_t result)
@@ -37,17 +37,17 @@ static hid_t checked(shard *out, hid_t result)
     return result;
 }
 
-/* A vector if there are no columns. With a chunk size it starts empty and can grow. */
+/* A vector if there are no columns. With a storage chunk size it starts empty and can grow. */
 static hid_t create_dataset(shard *out, const char *path, hid_t type, size_t rows, size_t columns,
-                            hsize_t chunk)
+                            hsize_t storage_chunk)
 {
     hid_t space = H5Screate_simple(columns ? 2 : 1, (hsize_t[]){rows, columns},
-                                   chunk ? (hsize_t[]){H5S_UNLIMITED, 0} : NULL);
+                                   storage_chunk ? (hsize_t[]){H5S_UNLIMITED, 0} : NULL);
     hid_t links = H5Pcreate(H5P_LINK_CREATE), creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_create_intermediate_group(links, true);
     H5Pset_obj_track_times(creation, false);
-    if (chunk)
-        H5Pset_chunk(creation, 1, &chunk);
+    if (storage_chunk)
+        H5Pset_chunk(creation, 1, &storage_chunk);
     hid_t dataset = checked(out, H5Dcreate2(out->file, path, type, space, links, creation, H5P_DEFAULT));
     H5Pclose(creation);
     H5Pclose(links);
@@ -82,13 +82,13 @@ static void put_attribute(shard *out, const char *object, const char *name, hid_
 
 static void put_description(shard *out)
 {
-    const shard_plan *plan = out->plan;
+    const shard_spec *spec = out->spec;
     hid_t string = hdf5_text_type(), scalar = H5Screate(H5S_SCALAR);
     put_attribute(out, "/", "shard_version", H5T_NATIVE_INT, 0, &(int){SHARD_VERSION});
-    if (plan->sparse)
+    if (spec->sparse)
         put_attribute(out, "x", "encoding-type", string, 0, (const void *)&(const char *){"csr_matrix"});
-    if (plan->schema) {
-        char *text = json_dumps(plan->schema, JSON_COMPACT);
+    if (spec->schema) {
+        char *text = json_dumps(spec->schema, JSON_COMPACT);
         hid_t dataset =
             H5Dcreate2(out->file, "schema", string, scalar, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
         checked(out,
@@ -96,7 +96,7 @@ static void put_description(shard *out)
         checked(out, H5Dclose(dataset));
         free(text);
     }
-    for (const shard_extra *extra = plan->extras; plan->extras && extra < plan->extras + plan->extra_count;
+    for (const shard_extra *extra = spec->extras; spec->extras && extra < spec->extras + spec->extra_count;
          extra++) {
         hid_t dataset = create_dataset(out, extra->path, H5T_NATIVE_DOUBLE, extra->rows, extra->columns, 0);
         write_rows(out, dataset, ELEMENT_F64, 0, extra->rows, extra->columns, extra->values);
@@ -108,24 +108,25 @@ static void put_description(shard *out)
 
 static void create_shard(shard *out, const char *path, size_t rows)
 {
-    const shard_plan *plan = out->plan;
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS), type = hdf5_native_type(plan->type);
+    const shard_spec *spec = out->spec;
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS), type = hdf5_native_type(spec->type);
     H5Pset_file_locking(access, false, true);
     H5Pset_cache(access, 0, 0, 0, 1);
     out->file = checked(out, H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access));
     H5Pclose(access);
-    if (plan->sparse) {
-        hsize_t chunk = MIN(CHUNK_ENTRIES, rows * (size_t)(plan->entries / plan->rows + 1) + 64);
-        out->values = create_dataset(out, "x/data", type, 0, 0, chunk);
-        out->columns = create_dataset(out, "x/indices", H5T_NATIVE_INT32, 0, 0, chunk);
+    if (spec->sparse) {
+        hsize_t storage_chunk =
+            MIN(STORAGE_CHUNK_ENTRIES, rows * (size_t)(spec->entries / spec->rows + 1) + 64);
+        out->values = create_dataset(out, "x/data", type, 0, 0, storage_chunk);
+        out->columns = create_dataset(out, "x/indices", H5T_NATIVE_INT32, 0, 0, storage_chunk);
         out->starts = create_dataset(out, "x/indptr", H5T_NATIVE_INT64, rows + 1, 0, 0);
         put_attribute(out, "x", "shape", H5T_NATIVE_INT64, 2,
-                      (int64_t[]){(int64_t)rows, (int64_t)plan->width});
+                      (int64_t[]){(int64_t)rows, (int64_t)spec->width});
     } else {
-        out->values = create_dataset(out, "x", type, rows, plan->width, 0);
+        out->values = create_dataset(out, "x", type, rows, spec->width, 0);
     }
-    if (plan->labelled)
-        out->labels = create_dataset(out, "y", hdf5_native_type(plan->label_type), rows, 0, 0);
+    if (spec->labelled)
+        out->labels = create_dataset(out, "y", hdf5_native_type(spec->label_type), rows, 0, 0);
     put_description(out);
 }
 
@@ -146,8 +147,8 @@ static void append(shard *out, row_buffer *rows)
     } else {
         write_rows(out, out->values, rows->type, out->rows, rows->count, rows->width, rows->values);
     }
-    for (size_t i = 0; out->plan->class_values && i < rows->count; i++)
-        rows->labels[i] = out->plan->class_values[(size_t)rows->labels[i]];
+    for (size_t i = 0; out->spec->class_values && i < rows->count; i++)
+        rows->labels[i] = out->spec->class_values[(size_t)rows->labels[i]];
     if (rows->labelled)
         write_rows(out, out->labels, ELEMENT_F64, out->rows, rows->count, 0, rows->labels);
     out->rows += (int64_t)rows->count;
@@ -163,21 +164,21 @@ static void close_shard(shard *out)
     checked(out, H5Fclose(out->file));
 }
 
-easgd_status shard_file_write(const char *path, const shard_plan *plan, int64_t first, int64_t end,
+easgd_status shard_file_write(const char *path, const shard_spec *spec, int64_t first, int64_t end,
                               int64_t run_first, int64_t run_end, error *err)
 {
-    shard out = {.plan = plan};
+    shard out = {.spec = spec};
     row_buffer rows = {
-        .width = plan->width, .type = plan->type, .sparse = plan->sparse, .labelled = plan->labelled};
-    size_t step = MAX(1, WRITE_BYTES / shard_row_bytes(plan));
+        .width = spec->width, .type = spec->type, .sparse = spec->sparse, .labelled = spec->labelled};
+    size_t step = MAX(1, WRITE_BYTES / shard_row_bytes(spec));
     hdf5_enter();
     create_shard(&out, path, (size_t)(end - first));
     hdf5_leave();
     int descriptor = (int)checked(&out, open(path, O_RDONLY | O_CLOEXEC));
     for (int64_t next = first; next < end && !out.broken;) {
         batch some;
-        if (stop_check_writing(plan->path, err) ||
-            plan->produce(plan->self, next, MIN(step, (size_t)(end - next)), run_end, &some, err) ||
+        if (stop_check_writing(spec->path, err) ||
+            spec->produce(spec->self, next, MIN(step, (size_t)(end - next)), run_end, &some, err) ||
             row_buffer_append(&rows, &some, err))
             break;
         next += (int64_t)some.count;
@@ -187,8 +188,8 @@ easgd_status shard_file_write(const char *path, const shard_plan *plan, int64_t 
         /* The disk starts on each 4 MiB at once, which leaves little for the sync at the end. */
         if ((size_t)(next - first) / step % 8 == 0)
             sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
-        log_progress(plan->logs, (double)(next - run_first) / (double)(run_end - run_first), "writing %s",
-                     plan->path);
+        log_progress(spec->logs, (double)(next - run_first) / (double)(run_end - run_first), "writing %s",
+                     spec->path);
     }
     hdf5_enter();
     close_shard(&out);
@@ -198,7 +199,7 @@ easgd_status shard_file_write(const char *path, const shard_plan *plan, int64_t 
     if (descriptor >= 0)
         close(descriptor);
     if (out.broken)
-        fail(err, EASGD_ERR_IO, "cannot write %s: %s", plan->path,
+        fail(err, EASGD_ERR_IO, "cannot write %s: %s", spec->path,
              out.cause ? strerror(out.cause) : "HDF5 failed");
     row_buffer_free(&rows);
     return err->status;

@@ -1,4 +1,5 @@
-/* Writing a set of shards with all ranks. They go into a draft beside the output, which one rename publishes.
+/* Writing a set of shards with all ranks. They go into a temporary folder beside the output, which one rename
+ * publishes.
  */
 #include "dataset/shard_writer.h"
 #include "base/file.h"
@@ -54,7 +55,8 @@ static void remove_shards(const char *folder)
     rmdir(folder);
 }
 
-/* The path without links and final slashes, so that its draft is beside it and on its file system. */
+/* The path without links and final slashes, so that its temporary folder is beside it and on its file system.
+ */
 static void resolve(const char *path, char out[PATH_MAX])
 {
     if (realpath(path, out))
@@ -67,7 +69,7 @@ static void resolve(const char *path, char out[PATH_MAX])
 }
 
 /* A new string. */
-static char *draft_folder_of(const char *resolved, error *err)
+static char *temporary_folder_of(const char *resolved, error *err)
 {
     const char *name = strrchr(resolved, '/') ? strrchr(resolved, '/') + 1 : resolved;
     return text_format(err, "%.*s.%s.draft", (int)(name - resolved), resolved, name);
@@ -77,11 +79,11 @@ void shards_list_replaced(const char *path, text_list *files, error *err)
 {
     char folder[PATH_MAX];
     resolve(path, folder);
-    char *draft_folder = draft_folder_of(folder, err);
+    char *temporary_folder = temporary_folder_of(folder, err);
     visit_folder(folder, is_shard, files, err);
-    if (draft_folder)
-        visit_folder(draft_folder, is_shard, files, err);
-    free(draft_folder);
+    if (temporary_folder)
+        visit_folder(temporary_folder, is_shard, files, err);
+    free(temporary_folder);
 }
 
 easgd_status shards_check_output(const char *path, bool force, error *err)
@@ -103,86 +105,87 @@ easgd_status shards_check_output(const char *path, bool force, error *err)
 }
 
 /* A power of two, so that the usual numbers of ranks share the work evenly. */
-static int64_t choose_count(const shard_plan *plan)
+static int64_t choose_count(const shard_spec *spec)
 {
-    double bytes = (double)plan->rows * (double)shard_row_bytes(plan);
+    double bytes = (double)spec->rows * (double)shard_row_bytes(spec);
     int64_t count = 1;
     while (2 * count <= MOST_SHARDS &&
            bytes / (double)count > (count < 4 ? SMALLEST_SPLIT_BYTES : SHARD_BYTES))
         count *= 2;
-    return MIN(count, plan->rows);
+    return MIN(count, spec->rows);
 }
 
-static void write_my_shards(const comm *world, const shard_plan *plan, const char *draft_folder, error *err)
+static void write_my_shards(const comm *world, const shard_spec *spec, const char *temporary_folder,
+                            error *err)
 {
     /* Rank 0 reports the progress, so it gets the larger share. */
-    int64_t first = plan->shards - share_start(plan->shards, world->size - world->rank, world->size);
-    int64_t end = plan->shards - share_start(plan->shards, world->size - world->rank - 1, world->size);
+    int64_t first = spec->shards - share_start(spec->shards, world->size - world->rank, world->size);
+    int64_t end = spec->shards - share_start(spec->shards, world->size - world->rank - 1, world->size);
     for (int64_t k = first; k < end && !failed(err); k++) {
-        char *path = text_format(err, "%s/shard-%05lld.h5", draft_folder, (long long)k);
+        char *path = text_format(err, "%s/shard-%05lld.h5", temporary_folder, (long long)k);
         if (path)
-            shard_file_write(path, plan, share_start(plan->rows, k, plan->shards),
-                             share_start(plan->rows, k + 1, plan->shards),
-                             share_start(plan->rows, first, plan->shards),
-                             share_start(plan->rows, end, plan->shards), err);
+            shard_file_write(path, spec, share_start(spec->rows, k, spec->shards),
+                             share_start(spec->rows, k + 1, spec->shards),
+                             share_start(spec->rows, first, spec->shards),
+                             share_start(spec->rows, end, spec->shards), err);
         free(path);
     }
 }
 
 /* Old shards change places with the new in one step, or in two where the file system cannot do that. */
-static void publish(const char *draft_folder, const char *path, bool one_file, error *err)
+static void publish(const char *temporary_folder, const char *path, bool one_file, error *err)
 {
-    char *other = text_format(err, one_file ? "%s/shard-00000.h5" : "%s-old", draft_folder);
+    char *other = text_format(err, one_file ? "%s/shard-00000.h5" : "%s-old", temporary_folder);
     if (!other)
         return;
-    int result = rename(one_file ? other : draft_folder, path);
+    int result = rename(one_file ? other : temporary_folder, path);
     if (result && !one_file && (errno == ENOTEMPTY || errno == EEXIST) &&
-        (result = renameat2(AT_FDCWD, draft_folder, AT_FDCWD, path, RENAME_EXCHANGE)) &&
-        !(result = rename(path, other)) && !(result = rename(draft_folder, path)))
+        (result = renameat2(AT_FDCWD, temporary_folder, AT_FDCWD, path, RENAME_EXCHANGE)) &&
+        !(result = rename(path, other)) && !(result = rename(temporary_folder, path)))
         remove_shards(other);
     if (result)
         fail(err, EASGD_ERR_IO, "cannot put the shards at %s: %s", path, strerror(errno));
     free(other);
 }
 
-static void check_plan(shard_plan *plan, error *err)
+static void check_plan(shard_spec *spec, error *err)
 {
-    bool one_file = is_hdf5_name(plan->path);
-    if (one_file && plan->shards > 1)
-        fail(err, EASGD_ERR_INPUT, "%s names one file, but --shards asks for %lld; name a folder", plan->path,
-             (long long)plan->shards);
-    if (plan->shards > plan->rows)
-        fail(err, EASGD_ERR_INPUT, "--shards %lld is more than the %lld rows", (long long)plan->shards,
-             (long long)plan->rows);
-    if (!plan->shards)
-        plan->shards = one_file ? 1 : choose_count(plan);
+    bool one_file = is_hdf5_name(spec->path);
+    if (one_file && spec->shards > 1)
+        fail(err, EASGD_ERR_INPUT, "%s names one file, but --shards asks for %lld; name a folder", spec->path,
+             (long long)spec->shards);
+    if (spec->shards > spec->rows)
+        fail(err, EASGD_ERR_INPUT, "--shards %lld is more than the %lld rows", (long long)spec->shards,
+             (long long)spec->rows);
+    if (!spec->shards)
+        spec->shards = one_file ? 1 : choose_count(spec);
 }
 
-easgd_status shards_write(const comm *world, shard_plan *plan, error *err)
+easgd_status shards_write(const comm *world, shard_spec *spec, error *err)
 {
     char path[PATH_MAX];
-    resolve(plan->path, path);
-    char *draft_folder = draft_folder_of(path, err);
+    resolve(spec->path, path);
+    char *temporary_folder = temporary_folder_of(path, err);
     file_lock held = {0};
-    check_plan(plan, err);
-    bool owner = !world->rank && !failed(err) && !shards_check_output(plan->path, plan->force, err) &&
+    check_plan(spec, err);
+    bool owner = !world->rank && !failed(err) && !shards_check_output(spec->path, spec->force, err) &&
                  !lock_take(&held, path, err);
     stop_hold_signals();
     if (owner) {
-        remove_shards(draft_folder); /* of a job that was killed */
-        if (mkdir(draft_folder, 0777))
-            fail(err, EASGD_ERR_IO, "cannot make the folder %s: %s", draft_folder, strerror(errno));
+        remove_shards(temporary_folder); /* of a job that was killed */
+        if (mkdir(temporary_folder, 0777))
+            fail(err, EASGD_ERR_IO, "cannot make the folder %s: %s", temporary_folder, strerror(errno));
     }
     if (!comm_agree(world, err))
-        write_my_shards(world, plan, draft_folder, err);
+        write_my_shards(world, spec, temporary_folder, err);
     if (owner && !failed(err))
         file_wait_for_folder(path);
-    if (!comm_agree(world, err) && owner && !shards_check_output(plan->path, plan->force, err))
-        publish(draft_folder, path, is_hdf5_name(plan->path), err);
+    if (!comm_agree(world, err) && owner && !shards_check_output(spec->path, spec->force, err))
+        publish(temporary_folder, path, is_hdf5_name(spec->path), err);
     if (owner)
-        remove_shards(draft_folder);
+        remove_shards(temporary_folder);
     lock_release(&held);
-    free(draft_folder);
+    free(temporary_folder);
     comm_agree(world, err);
     stop_release_signals();
     return err->status;

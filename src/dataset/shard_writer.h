@@ -13,7 +13,7 @@ typedef struct shard_extra {
     const double *values;
 } shard_extra;
 
-typedef struct shard_plan {
+typedef struct shard_spec {
     const char *path; /* a folder; or one file, if it ends in .h5 or .hdf5 */
     bool force;       /* replace that file, or the shards in that folder */
     int64_t rows;
@@ -34,7 +34,7 @@ typedef struct shard_plan {
     easgd_status (*produce)(void *self, int64_t first, size_t most, int64_t end, batch *out, error *err);
     void *self;
     const logger *logs;
-} shard_plan;
+} shard_spec;
 
 /* The refusals of shards_write that concern its path, for a caller that has slow work to do first. */
 easgd_status shards_check_output(const char *path, bool force, error *err);
@@ -42,5 +42,5 @@ easgd_status shards_check_output(const char *path, bool force, error *err);
 /* Adds the shards that writing to the path would remove. */
 void shards_list_replaced(const char *path, text_list *files, error *err);
 
-/* Collective, and agrees on err. Sets plan->shards to the number written. */
-easgd_status shards_write(const comm *world, shard_plan *plan, error *err);
+/* Collective, and agrees on err. Sets spec->shards to the number written. */
+easgd_status shards_write(const comm *world, shard_spec *spec, error *err);

@@ -4,11 +4,11 @@
 #include "data/holdout.h"
 #include "dataset/index.h"
 
-/* Appends a piece, or as much of it as lies between the rows `first` and `end`. */
-static void append_piece(dataset_index *files, size_t index, int64_t first, int64_t end, row_buffer *out,
+/* Appends a chunk, or as much of it as lies between the rows `first` and `end`. */
+static void append_chunk(dataset_index *files, size_t index, int64_t first, int64_t end, row_buffer *out,
                          error *err)
 {
-    int64_t start = files->piece_starts[index], stop = files->piece_starts[index + 1];
+    int64_t start = files->chunk_starts[index], stop = files->chunk_starts[index + 1];
     if (start >= first && stop <= end) {
         dataset_index_read(files, index, out, err);
         return;
@@ -25,21 +25,21 @@ static void read_share(const comm *world, dataset_index *files, system_share *ou
 {
     int64_t first = share_start(files->rows, world->rank, world->size),
             end = share_start(files->rows, world->rank + 1, world->size);
-    size_t first_piece = dataset_index_find(files, first),
-           end_piece = first < end ? dataset_index_find(files, end - 1) + 1 : first_piece, entries = 0;
-    for (size_t i = first_piece; i < end_piece; i++)
-        entries += (size_t)files->pieces[i].entries;
+    size_t first_chunk = dataset_index_find(files, first),
+           end_chunk = first < end ? dataset_index_find(files, end - 1) + 1 : first_chunk, entries = 0;
+    for (size_t i = first_chunk; i < end_chunk; i++)
+        entries += (size_t)files->chunks[i].entries;
     files->type = ELEMENT_F64;
     out->storage = dataset_index_buffer(files);
     row_buffer_reserve(&out->storage, (size_t)(end - first), entries, err);
     dataset_index_expect(files, first, end);
-    for (size_t i = first_piece; i < end_piece && !failed(err); i++)
-        append_piece(files, i, first, end, &out->storage, err);
+    for (size_t i = first_chunk; i < end_chunk && !failed(err); i++)
+        append_chunk(files, i, first, end, &out->storage, err);
     out->block = row_buffer_view(&out->storage);
     out->first_row = first;
     out->rows = files->rows;
-    out->layout = files->rules.layout;
-    files->rules.layout = (schema){0};
+    out->layout = files->rules.data_schema;
+    files->rules.data_schema = (schema){0};
 }
 
 easgd_status system_share_read(const comm *world, const text_list *paths, const char *rhs_path,
@@ -82,8 +82,8 @@ double *vector_read(const char *path, size_t *count, error *err)
     reading rules = {.options = options,
                      .exact = true,
                      .memory = available_memory(),
-                     .layout = {.labels = LABELS_TARGETS}};
-    rules.classes.layout = &rules.layout;
+                     .data_schema = {.labels = LABELS_TARGETS}};
+    rules.classes.data_schema = &rules.data_schema;
     array items = {0};
     double *values = NULL;
     if (options && !dataset_index_open_vector(path, &rules, &rules.scratch, &items, err) && items.width != 1)

@@ -39,7 +39,7 @@ void array_stand_upright(array *items)
         items->width = 1;
         items->sizes[1] = 1;
         items->column_major = !items->column_major;
-        items->chunk_rows = 0;
+        items->storage_chunk_rows = 0;
     }
 }
 

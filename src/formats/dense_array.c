@@ -25,29 +25,29 @@ easgd_status dense_array_adopt(source *from, const reading *rules, error *err)
     return err->status;
 }
 
-int64_t array_piece_rows(const array *values, size_t row_bytes, const reading *rules)
+int64_t array_chunk_rows(const array *values, size_t row_bytes, const reading *rules)
 {
-    int64_t rows = (int64_t)MAX(1, rules->piece_bytes / row_bytes);
-    /* A piece of a column-major array takes a read for each column, which should not be tiny. */
-    int64_t grain = MAX(values->chunk_rows, values->column_major ? 512 : 1);
+    int64_t rows = (int64_t)MAX(1, rules->chunk_bytes / row_bytes);
+    /* A chunk of a column-major array takes a read for each column, which should not be tiny. */
+    int64_t grain = MAX(values->storage_chunk_rows, values->column_major ? 512 : 1);
     return MAX(1, rows / grain) * grain;
 }
 
-easgd_status dense_array_survey(source *from, const reading *rules, int64_t start, int64_t end, survey *found,
-                                error *err)
+easgd_status dense_array_scan(source *from, const reading *rules, int64_t start, int64_t end,
+                              scan_result *found, error *err)
 {
     (void)start, (void)end;
     const array *values = &from->values;
     if (values->coded && !rules->vector)
         return fail(err, EASGD_ERR_INPUT,
                     "%s holds text where the features should be; only labels can be text", from->file.path);
-    int64_t rows = array_piece_rows(values, values->width * element_size(from->type), rules);
+    int64_t rows = array_chunk_rows(values, values->width * element_size(from->type), rules);
     for (int64_t first = 0; first < from->rows && !failed(err); first += rows)
-        survey_add_piece(found, &(piece){.offset = first, .rows = MIN(rows, from->rows - first)}, err);
+        scan_add_chunk(found, &(chunk){.offset = first, .rows = MIN(rows, from->rows - first)}, err);
     return err->status;
 }
 
-easgd_status dense_array_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+easgd_status dense_array_read(source *from, const reading *rules, const chunk *part, row_buffer *out,
                               error *err)
 {
     (void)rules;
@@ -126,11 +126,12 @@ static bool count_label(void *self, const raw_label *label, size_t index, error 
     return label->length || isfinite(label->value) || to->rules->known;
 }
 
-easgd_status label_array_survey(array *labels, const reading *rules, tally *seen, error *err)
+easgd_status label_array_scan(array *labels, const reading *rules, tally *seen, error *err)
 {
     const schema undecided = {0};
     return visit_labels(labels, 0, (size_t)labels->rows, count_label,
-                        &(label_destination){rules, .seen = seen}, &(label_map){.layout = &undecided}, err);
+                        &(label_destination){rules, .seen = seen}, &(label_map){.data_schema = &undecided},
+                        err);
 }
 
 static bool store_label(void *self, const raw_label *label, size_t index, error *err)

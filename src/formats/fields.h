@@ -5,7 +5,8 @@
 #include "kernel/variant.h"
 #include <stdint.h>
 
-/* A scan stops once it has the first number of fields, and reads up to the second of bytes past its text. */
+/* Tokenizing stops once it has the first number of fields, and reads up to the second of bytes past its text.
+ */
 enum { FIELDS_AT_ONCE = 512, FIELD_PADDING = 64, MOST_FIELDS = FIELDS_AT_ONCE + 2 * FIELD_PADDING };
 
 /* Starts zeroed. */
@@ -16,13 +17,13 @@ typedef struct field_list {
     /* Of [-] digits [mark digits], rounded as strtod rounds. NaN for other text, and for a number that is
      * left to decimal_scan. */
     double values[MOST_FIELDS];
-    unsigned idle_scans; /* those to come that will read no numbers, because the last found too few to pay */
+    unsigned idle_passes; /* those to come that will read no numbers, because the last found too few to pay */
 } field_list;
 
 typedef struct field_kernels {
     /* Lists the first fields of a text that ends in a line end. If the delimiter is a space, the first blank
      * after a field ends it, and any others lead the next. */
-    void (*scan)(const char *text, size_t size, char delimiter, char mark, field_list *out);
+    void (*tokenize)(const char *text, size_t size, char delimiter, char mark, field_list *out);
 } field_kernels;
 
 DECLARE_VARIANTS_F64(field_kernels, fields);

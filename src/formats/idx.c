@@ -45,5 +45,5 @@ static easgd_status idx_open(source *from, reading *rules, error *err)
 const format idx_format = {.name = "IDX",
                            .recognise = idx_recognise,
                            .open = idx_open,
-                           .survey = dense_array_survey,
+                           .scan = dense_array_scan,
                            .read = dense_array_read};

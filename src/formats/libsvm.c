@@ -93,16 +93,16 @@ static inline const char *skip_value(const char *text)
     }
 }
 
-typedef struct surveyor {
+typedef struct libsvm_scanner {
     const source *from;
     const reading *rules;
-    survey *found;
-} surveyor;
+    scan_result *found;
+} libsvm_scanner;
 
 /* The values are checked only when they are read. */
-static void survey_line(void *self, text_cursor *at, piece *part, error *err)
+static void scan_line(void *self, text_cursor *at, chunk *part, error *err)
 {
-    const surveyor *state = self;
+    const libsvm_scanner *state = self;
     const char *text = skip_blanks(at->next);
     if (!is_skipped_line(text)) {
         raw_label label;
@@ -135,29 +135,29 @@ static easgd_status libsvm_open(source *from, reading *rules, error *err)
     return err->status;
 }
 
-static easgd_status libsvm_survey(source *from, const reading *rules, int64_t start, int64_t end,
-                                  survey *found, error *err)
+static easgd_status libsvm_scan(source *from, const reading *rules, int64_t start, int64_t end,
+                                scan_result *found, error *err)
 {
     text_cursor *at = from->state;
-    text_seek_line(at, &from->file, start, rules->piece_bytes, err);
+    text_seek_line(at, &from->file, start, rules->chunk_bytes, err);
     at->line = 1;
-    return survey_text(at, end, rules, survey_line, &(surveyor){from, rules, found}, found, err);
+    return scan_text(at, end, rules, scan_line, &(libsvm_scanner){from, rules, found}, found, err);
 }
 
-static easgd_status libsvm_decide(reading *rules, const survey *found, bool *again, error *err)
+static easgd_status libsvm_decide(reading *rules, const scan_result *found, bool *again, error *err)
 {
-    schema *layout = &rules->layout;
+    schema *data_schema = &rules->data_schema;
     *again = false;
-    if (!layout->indexed)
-        layout->index_base = !found->counts.zero_indices;
-    layout->indexed = true;
-    size_t width = (size_t)MAX(found->counts.index_end - layout->index_base, 0);
+    if (!data_schema->indexed)
+        data_schema->index_base = !found->counts.zero_indices;
+    data_schema->indexed = true;
+    size_t width = (size_t)MAX(found->counts.index_end - data_schema->index_base, 0);
     if (!rules->known) {
-        layout->width = MAX(layout->width, width);
-        log_note(rules->logs, "feature indices count from %d", layout->index_base);
-    } else if (width > layout->width) {
+        data_schema->width = MAX(data_schema->width, width);
+        log_note(rules->logs, "feature indices count from %d", data_schema->index_base);
+    } else if (width > data_schema->width) {
         log_note(rules->logs, "features beyond the %zu that training had are left out; there are up to %zu",
-                 layout->width, width);
+                 data_schema->width, width);
     }
     return err->status;
 }
@@ -185,7 +185,7 @@ static const char *read_pairs(const text_cursor *at, const char *text, int base,
     return text;
 }
 
-static easgd_status libsvm_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+static easgd_status libsvm_read(source *from, const reading *rules, const chunk *part, row_buffer *out,
                                 error *err)
 {
     text_cursor *at = from->state;
@@ -198,7 +198,7 @@ static easgd_status libsvm_read(source *from, const reading *rules, const piece 
             text = read_label(at, text, &label, err);
             if (from->inline_labels && out->labelled)
                 take_label(rules, &label, at, at->line, out, err);
-            text = read_pairs(at, text, rules->layout.index_base, out, err);
+            text = read_pairs(at, text, rules->data_schema.index_base, out, err);
         }
         text_finish_line(at, text);
     }
@@ -210,7 +210,7 @@ static void libsvm_rest(source *from) { text_cursor_free(from->state); }
 const format libsvm_format = {.name = "LIBSVM",
                               .recognise = libsvm_recognise,
                               .open = libsvm_open,
-                              .survey = libsvm_survey,
+                              .scan = libsvm_scan,
                               .divisible = true,
                               .decide = libsvm_decide,
                               .read = libsvm_read,

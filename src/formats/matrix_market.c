@@ -204,34 +204,34 @@ static easgd_status visit_entries(source *from, entry_visitor *visit, void *self
 }
 
 /* Entries for each run of rows. */
-typedef struct histogram {
+typedef struct row_counts {
     int64_t *counts, first, end, run;
-} histogram;
+} row_counts;
 
 static void count_entry(const source *from, void *self, int64_t row, int64_t column, double value)
 {
     (void)from, (void)column, (void)value;
-    histogram *bins = self;
+    row_counts *bins = self;
     if (row >= bins->first && row < bins->end)
         bins->counts[(row - bins->first) / bins->run]++;
 }
 
-static easgd_status market_survey(source *from, const reading *rules, int64_t start, int64_t end,
-                                  survey *found, error *err)
+static easgd_status market_scan(source *from, const reading *rules, int64_t start, int64_t end,
+                                scan_result *found, error *err)
 {
     (void)start, (void)end;
     const market_file *matrix = from->state;
     size_t row_bytes = from->sparse ? 16 + 12 * (size_t)(matrix->entries / from->rows) : 8 * from->width;
-    histogram bins = {.end = from->rows, .run = (int64_t)MAX(1, rules->piece_bytes / row_bytes)};
+    row_counts bins = {.end = from->rows, .run = (int64_t)MAX(1, rules->chunk_bytes / row_bytes)};
     bins.counts = allocate((size_t)(from->rows / bins.run + 1), sizeof *bins.counts, err);
     if (bins.counts && from->sparse)
         visit_entries(from, count_entry, &bins, err);
     for (int64_t first = 0; first < from->rows && !failed(err); first += bins.run)
-        survey_add_piece(found,
-                         &(piece){.offset = first,
-                                  .rows = MIN(bins.run, from->rows - first),
-                                  .entries = bins.counts[first / bins.run]},
-                         err);
+        scan_add_chunk(found,
+                       &(chunk){.offset = first,
+                                .rows = MIN(bins.run, from->rows - first),
+                                .entries = bins.counts[first / bins.run]},
+                       err);
     free(bins.counts);
     return err->status;
 }
@@ -274,7 +274,7 @@ static easgd_status gather_rows(source *from, const reading *rules, int64_t firs
     matrix->columns = (int32_t *)(matrix->values + room);
     /* Counts go two places on. Summed, the place after a row's own is its start, and ends as its end. */
     if (from->sparse)
-        visit_entries(from, count_entry, &(histogram){matrix->starts + 2, first, end, 1}, err);
+        visit_entries(from, count_entry, &(row_counts){matrix->starts + 2, first, end, 1}, err);
     for (size_t i = 1; i < pointers; i++)
         matrix->starts[i] += matrix->starts[i - 1];
     matrix->first = first;
@@ -284,7 +284,7 @@ static easgd_status gather_rows(source *from, const reading *rules, int64_t firs
     return err->status;
 }
 
-static easgd_status market_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+static easgd_status market_read(source *from, const reading *rules, const chunk *part, row_buffer *out,
                                 error *err)
 {
     market_file *matrix = from->state;
@@ -313,6 +313,6 @@ static easgd_status market_read(source *from, const reading *rules, const piece 
 const format matrix_market_format = {.name = "Matrix Market",
                                      .recognise = market_recognise,
                                      .open = market_open,
-                                     .survey = market_survey,
+                                     .scan = market_scan,
                                      .read = market_read,
                                      .close = market_close};

@@ -90,5 +90,5 @@ static easgd_status npy_open(source *from, reading *rules, error *err)
 const format npy_format = {.name = "NumPy",
                            .recognise = npy_recognise,
                            .open = npy_open,
-                           .survey = dense_array_survey,
+                           .scan = dense_array_scan,
                            .read = dense_array_read};

@@ -88,7 +88,8 @@ bool source_is_hdf5(const source *from) { return !strcmp(from->format->name, hdf
 bool reading_is_transposed(const reading *rules)
 {
     const settings *options = rules->options;
-    return !rules->vector && (options->transpose || (rules->layout.transposed && !options->given.transpose));
+    return !rules->vector &&
+           (options->transpose || (rules->data_schema.transposed && !options->given.transpose));
 }
 
 void source_rest(source *from)
@@ -115,27 +116,27 @@ void source_close(source *from)
     *from = (source){0};
 }
 
-easgd_status survey_add_piece(survey *found, const piece *part, error *err)
+easgd_status scan_add_chunk(scan_result *found, const chunk *part, error *err)
 {
-    if (reserve(&found->pieces, &found->piece_capacity, found->piece_count + 1, sizeof *part, err))
-        found->pieces[found->piece_count++] = *part;
+    if (reserve(&found->chunks, &found->chunk_capacity, found->chunk_count + 1, sizeof *part, err))
+        found->chunks[found->chunk_count++] = *part;
     return err->status;
 }
 
-easgd_status survey_text(text_cursor *at, int64_t end, const reading *rules, record_surveyor *count,
-                         void *self, survey *found, error *err)
+easgd_status scan_text(text_cursor *at, int64_t end, const reading *rules, record_scanner *count, void *self,
+                       scan_result *found, error *err)
 {
-    int64_t step = (int64_t)rules->piece_bytes;
+    int64_t step = (int64_t)rules->chunk_bytes;
     for (int64_t start; (start = text_offset(at)) < end && text_has_line(at, err);) {
         int64_t cut = (start / step + 1) * step, first_line = at->line;
-        piece part = {.offset = start};
+        chunk part = {.offset = start};
         do
             count(self, at, &part, err);
         while (text_offset(at) < cut && text_has_line(at, err));
         part.bytes = text_offset(at) - start;
         part.line = at->line - first_line;
-        survey_add_piece(found, &part, err);
-        log_progress(rules->logs, (double)text_offset(at) / (double)MIN(end, at->file->size), "surveying %s",
+        scan_add_chunk(found, &part, err);
+        log_progress(rules->logs, (double)text_offset(at) / (double)MIN(end, at->file->size), "scanning %s",
                      at->file->path);
     }
     return err->status;
@@ -151,7 +152,7 @@ bool find_label(const reading *rules, const raw_label *label, double *out)
         return rules->need == NEED_ALL_ROWS;
     if (label->length && !is_utf8(label->text, label->length))
         return false;
-    if (rules->layout.labels != LABELS_CLASSES)
+    if (rules->data_schema.labels != LABELS_CLASSES)
         return predicting;
     *out = predicting ? LABEL_UNSEEN : NAN;
     return predicting || rules->validating;

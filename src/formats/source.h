@@ -1,7 +1,7 @@
 /* One input file, and the interface behind which every format is read.
  *
- * A format surveys a file once, cutting it into pieces and counting what the schema depends on. After that
- * any rank can read any piece, in any order, as rows under the schema. */
+ * A format scans a file once, cutting it into chunks and counting what the schema depends on. After that
+ * any rank can read any chunk, in any order, as rows under the schema. */
 #pragma once
 
 #include "base/logger.h"
@@ -12,21 +12,21 @@
 #include "options/settings.h"
 
 /* Rows of one file that are read together. */
-typedef struct piece {
+typedef struct chunk {
     int64_t first, rows;         /* the first is counted within the file */
     int64_t entries;             /* if sparse: at least as many as the rows have */
-    int64_t offset, bytes, line; /* in a text file; a survey leaves the number of lines in `line` */
-    int32_t skip;                /* rows of that text that belong to earlier pieces */
+    int64_t offset, bytes, line; /* in a text file; a scan leaves the number of lines in `line` */
+    int32_t skip;                /* rows of that text that belong to earlier chunks */
     int32_t source;
-} piece;
+} chunk;
 
-/* What surveys found. Those of different files and ranks add up. */
-typedef struct survey {
-    piece *pieces;
-    size_t piece_count, piece_capacity;
+/* What scans found. Those of different files and ranks add up. */
+typedef struct scan_result {
+    chunk *chunks;
+    size_t chunk_count, chunk_capacity;
     tally labels;
     tally *columns; /* one for each column of the schema */
-    struct survey_counts {
+    struct scan_counts {
         int64_t index_end;          /* one more than the largest LIBSVM index */
         int64_t zero_indices;       /* uses of the index 0 */
         int64_t unlabelled;         /* rows that were left out for want of a label */
@@ -36,7 +36,7 @@ typedef struct survey {
         int64_t decimal_commas;     /* files that use them */
         char missing_label[8];      /* a word such as NA, for which a row was left out */
     } counts;
-} survey;
+} scan_result;
 
 typedef enum label_need {
     NEED_LABELS,     /* a file without them is refused, and a table's row without one is left out */
@@ -55,11 +55,11 @@ typedef struct reading {
     bool known;       /* the schema was given, and is not being decided */
     bool validating;  /* the rows are only scored, so their classes need not be the schema's */
     bool label_named; /* a table's label is not merely its last column */
-    schema layout;
+    schema data_schema;
     label_map classes;
-    bool *as_text;       /* for each column of the schema: the survey keeps its numbers as words too */
+    bool *as_text;       /* for each column of the schema: the scan keeps its numbers as words too */
     bool numeric_labels; /* so that a label such as "-" is a missing one */
-    size_t piece_bytes;  /* to aim for */
+    size_t chunk_bytes;  /* to aim for */
     size_t memory;       /* this rank's cap, in bytes */
     spool scratch;
 } reading;
@@ -69,7 +69,7 @@ typedef struct format format;
 typedef struct source {
     const format *format;
     input_file file;
-    size_t width; /* 0 if only the survey can tell */
+    size_t width; /* 0 if only the scan can tell */
     bool sparse;
     bool empty; /* it failed to open for want of rows, which a part of a dataset may lack */
     element_type type;
@@ -94,15 +94,15 @@ struct format {
     easgd_status (*open)(source *from, reading *rules, error *err);
     /* Covers the lines that start in the bytes from `start` up to `end`, if the format is divisible;
      * otherwise the whole file. */
-    easgd_status (*survey)(source *from, const reading *rules, int64_t start, int64_t end, survey *found,
-                           error *err);
+    easgd_status (*scan)(source *from, const reading *rules, int64_t start, int64_t end, scan_result *found,
+                         error *err);
     bool divisible;
-    /* Optional. Completes the schema from the survey of all files, or compares the two if it is known. It
-     * sets *again to have the survey repeated. */
-    easgd_status (*decide)(reading *rules, const survey *found, bool *again, error *err);
-    /* Appends the piece's rows, for which there is room. The buffer's type is at least as wide as the
+    /* Optional. Completes the schema from the scan of all files, or compares the two if it is known. It
+     * sets *again to have the scan repeated. */
+    easgd_status (*decide)(reading *rules, const scan_result *found, bool *again, error *err);
+    /* Appends the chunk's rows, for which there is room. The buffer's type is at least as wide as the
      * source's. */
-    easgd_status (*read)(source *from, const reading *rules, const piece *part, row_buffer *out, error *err);
+    easgd_status (*read)(source *from, const reading *rules, const chunk *part, row_buffer *out, error *err);
     /* Optional. The first lets go of buffers and handles until the next read, and the second of the state. */
     void (*rest)(source *from);
     void (*close)(source *from);
@@ -129,15 +129,15 @@ void source_rest(source *from);
 /* Also frees the file's path. */
 void source_close(source *from);
 
-easgd_status survey_add_piece(survey *found, const piece *part, error *err);
+easgd_status scan_add_chunk(scan_result *found, const chunk *part, error *err);
 
-/* Reads the line or lines of one record at the cursor, and counts what it adds to the piece. */
-typedef void record_surveyor(void *self, text_cursor *at, piece *part, error *err);
+/* Reads the line or lines of one record at the cursor, and counts what it adds to the chunk. */
+typedef void record_scanner(void *self, text_cursor *at, chunk *part, error *err);
 
-/* Cuts the records from the cursor up to the offset `end` into pieces. A piece starts with the first record
- * at or after a multiple of piece_bytes, so the cuts do not depend on how ranks divide the file. */
-easgd_status survey_text(text_cursor *at, int64_t end, const reading *rules, record_surveyor *count,
-                         void *self, survey *found, error *err);
+/* Cuts the records from the cursor up to the offset `end` into chunks. A chunk starts with the first record
+ * at or after a multiple of chunk_bytes, so the cuts do not depend on how ranks divide the file. */
+easgd_status scan_text(text_cursor *at, int64_t end, const reading *rules, record_scanner *count, void *self,
+                       scan_result *found, error *err);
 
 /* Gives a row its label; false if that is to be refused. A class that the schema lacks is LABEL_UNSEEN in
  * prediction, and NaN in validation, which the losses count as wrong. */
@@ -147,20 +147,20 @@ bool find_label(const reading *rules, const raw_label *label, double *out);
 easgd_status take_label(const reading *rules, const raw_label *label, const text_cursor *at, int64_t line,
                         row_buffer *out, error *err);
 
-/* The rows of a piece, for rows of this size that are stored as the array's are. */
-int64_t array_piece_rows(const array *values, size_t row_bytes, const reading *rules);
+/* The rows of a chunk, for rows of this size that are stored as the array's are. */
+int64_t array_chunk_rows(const array *values, size_t row_bytes, const reading *rules);
 
 /* Whether the rows of arrays run along their last axis: by the option, or else as they did in training. */
 bool reading_is_transposed(const reading *rules);
 
-/* The survey and the read of every format whose rows are `values`. */
+/* The scan and the read of every format whose rows are `values`. */
 easgd_status dense_array_adopt(source *from, const reading *rules, error *err);
-easgd_status dense_array_survey(source *from, const reading *rules, int64_t start, int64_t end, survey *found,
-                                error *err);
-easgd_status dense_array_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+easgd_status dense_array_scan(source *from, const reading *rules, int64_t start, int64_t end,
+                              scan_result *found, error *err);
+easgd_status dense_array_read(source *from, const reading *rules, const chunk *part, row_buffer *out,
                               error *err);
 
 /* The same two jobs for labels that are apart from the rows. */
-easgd_status label_array_survey(array *labels, const reading *rules, tally *seen, error *err);
+easgd_status label_array_scan(array *labels, const reading *rules, tally *seen, error *err);
 easgd_status label_array_read(array *labels, const reading *rules, int64_t first, size_t count, double *out,
                               error *err);

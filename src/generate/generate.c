@@ -103,7 +103,7 @@ static int64_t write_shards(const comm *world, producer *maker, const settings *
         {"/truth/intercept", source->outputs, 0, source->intercept},
         {"/truth/centers", source->classes, source->width, source->centers},
     };
-    shard_plan plan = {
+    shard_spec spec = {
         .path = s->out,
         .force = s->force,
         .rows = s->generate_rows,
@@ -120,8 +120,8 @@ static int64_t write_shards(const comm *world, producer *maker, const settings *
         .self = maker,
         .logs = logs,
     };
-    shards_write(world, &plan, err);
-    return plan.shards;
+    shards_write(world, &spec, err);
+    return spec.shards;
 }
 
 static json_t *number_array(size_t count, const double *values)

@@ -4,11 +4,11 @@
 #include "base/memory.h"
 #include <math.h>
 
-typedef struct extent {
+typedef struct axis_range {
     double low, high, lowest_positive;
-} extent;
+} axis_range;
 
-static void include(extent *seen, const axis *along, double value)
+static void include(axis_range *seen, const axis *along, double value)
 {
     if (along->ceiling > 0)
         value = fmin(value, along->ceiling);
@@ -18,9 +18,9 @@ static void include(extent *seen, const axis *along, double value)
         seen->lowest_positive = fmin(seen->lowest_positive, value);
 }
 
-static extent horizontal_extent(const chart *plot)
+static axis_range horizontal_extent(const chart *plot)
 {
-    extent seen = {INFINITY, -INFINITY, INFINITY};
+    axis_range seen = {INFINITY, -INFINITY, INFINITY};
     for (size_t c = 0; c < plot->count; c++) {
         const curve *line = plot->curves[c];
         for (size_t i = 0; line->style != MARK_CONTOUR && i < line->count; i++) {
@@ -48,9 +48,9 @@ static double noise_floor(const curve *line)
 }
 
 /* Of the points within the horizontal axis, which is fitted already. */
-static extent vertical_extent(const chart *plot)
+static axis_range vertical_extent(const chart *plot)
 {
-    extent seen = {INFINITY, -INFINITY, INFINITY};
+    axis_range seen = {INFINITY, -INFINITY, INFINITY};
     for (size_t c = 0; c < plot->count; c++) {
         const curve *line = plot->curves[c];
         if (line->style == MARK_CONTOUR || line->style == MARK_ABOVE || line->count == 0)
@@ -76,7 +76,7 @@ static double from_scale(const axis *along, double value)
 }
 
 /* `margin` is the share of the range to add at an end that was left open. */
-static void fit(axis *along, extent seen, double margin)
+static void fit(axis *along, axis_range seen, double margin)
 {
     bool allows_log = !(along->low <= 0) && !(along->high <= 0);
     if (along->scale == SCALE_BY_VALUES)
@@ -85,7 +85,7 @@ static void fit(axis *along, extent seen, double margin)
     if (along->scale == SCALE_LOG && (!allows_log || seen.high <= 0))
         along->scale = SCALE_LINEAR;
     if (!(seen.low <= seen.high))
-        seen = (extent){0, 1, 0.1};
+        seen = (axis_range){0, 1, 0.1};
 
     double low = to_scale(along, fmax(along->scale == SCALE_LOG ? seen.lowest_positive : seen.low, -1e250));
     double high = to_scale(along, seen.high);

@@ -5,7 +5,8 @@
 #include "report/wording.h"
 #include <math.h>
 
-static void add_column(const plot_request *request, const record *run, size_t column, curve *line, error *err)
+static void add_column(const plot_request *request, const run_view *run, size_t column, curve *line,
+                       error *err)
 {
     double factor = column == CENTER_VALIDATION_ACCURACY ? 100 : 1;
     for (size_t i = 0; i < run->center.count; i++) {
@@ -18,7 +19,7 @@ static void add_column(const plot_request *request, const record *run, size_t co
 static void overlay(const plot_request *request, size_t column, chart *plot, error *err)
 {
     for (size_t r = 0; r < request->count; r++) {
-        const record *run = &request->runs[r];
+        const run_view *run = &request->runs[r];
         add_column(request, run, column, chart_add(plot, MARK_LINE, (int)r, printable("%s", run->label), err),
                    err);
     }
@@ -38,7 +39,7 @@ static void overlay_loss(const plot_request *request, size_t column, chart *plot
 
 void chart_loss(const plot_request *request, figure *out, error *err)
 {
-    const record *run = &request->runs[0];
+    const run_view *run = &request->runs[0];
     const char *label = loss_label(request);
     bool all_residuals = true;
     for (size_t r = 0; r < request->count; r++)
@@ -71,7 +72,7 @@ void chart_accuracy(const plot_request *request, figure *out, error *err)
         plot->y.past_start = plot->y.percent = true;
 }
 
-static void add_parameters(const plot_request *request, const record *run, chart *plot, int *colour,
+static void add_parameters(const plot_request *request, const run_view *run, chart *plot, int *colour,
                            error *err)
 {
     size_t count = request->options->parameters.count, x = request->against->center_column;

@@ -7,15 +7,15 @@
 #include <string.h>
 
 /* Times mean little in a run this short, or when workers take turns. */
-static bool timing_counts(const record *run)
+static bool timing_counts(const run_view *run)
 {
     return column_last(&run->workers, WORKER_SECONDS) >= 0.25 &&
            !json_is_true(json_object_get(run->settings, "deterministic"));
 }
 
-static bool is_solve(const record *run) { return strcmp(member_text(run->root, "command"), "solve") == 0; }
+static bool is_solve(const run_view *run) { return strcmp(member_text(run->root, "command"), "solve") == 0; }
 
-static json_t *check_abandoned(const record *run)
+static json_t *check_abandoned(const run_view *run)
 {
     if (strcmp(run->status, "abandoned") != 0)
         return NULL;
@@ -25,16 +25,16 @@ static json_t *check_abandoned(const record *run)
         is_solve(run) ? "--force, and this file as --start," : "--resume");
 }
 
-static json_t *check_diverged(const record *run)
+static json_t *check_diverged(const run_view *run)
 {
     if (strcmp(run->status, "diverged") != 0 || !json_object_get(run->settings, "lr"))
         return NULL;
-    return printable("The run diverged at rate %g. Lower --lr, or let `easgd search` find one.",
+    return printable("The run diverged at learning rate %g. Lower --lr, or let `easgd search` find one.",
                      member_number(run->settings, "lr"));
 }
 
 /* The best of a search is no optimum if nothing was tried on one side of it. */
-static json_t *check_best_at_edge(const record *run)
+static json_t *check_best_at_edge(const run_view *run)
 {
     double best = member_number(run->summary, "best_lr");
     bool lower = false, higher = false;
@@ -45,20 +45,21 @@ static json_t *check_best_at_edge(const record *run)
     if (strcmp(run->status, "finished") != 0 || lower == higher)
         return NULL;
     return printable(
-        "The best rate, %g, is the %s that was tried, so a better one may lie beyond it. Widen --rates.",
+        "The best learning rate, %g, is the %s that was tried, so a better one may lie beyond it. "
+        "Widen --rates.",
         best, lower ? "highest" : "lowest");
 }
 
-/* A rate that is too high can kill a network's units without any number overflowing. */
-static json_t *check_no_gain(const record *run)
+/* A learning rate that is too high can kill a network's units without any number overflowing. */
+static json_t *check_no_gain(const run_view *run)
 {
     double loss = member_number(run->summary, "train_loss"),
            baseline = member_number(run->summary, "baseline_loss");
     if (strcmp(run->status, "finished") != 0 || !(baseline > 0 && loss >= 0.99 * baseline))
         return NULL;
     return printable(
-        "The model predicts no better than a constant: loss %.4g against %.4g. The rate may be far too "
-        "high or too low (try `easgd search`), or the features say nothing of the label.",
+        "The model predicts no better than a constant: loss %.4g against %.4g. The learning rate may be "
+        "far too high or too low (try `easgd search`), or the features say nothing of the label.",
         loss, baseline);
 }
 
@@ -73,7 +74,7 @@ static int by_value(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static json_t *check_slow_worker(const record *run)
+static json_t *check_slow_worker(const run_view *run)
 {
     error ignored = {0};
     double *times = timing_counts(run) ? allocate(run->worker_count + 1, sizeof *times, &ignored) : NULL;
@@ -99,7 +100,7 @@ static json_t *check_slow_worker(const record *run)
         slowest, ratio);
 }
 
-static json_t *check_rejoined(const record *run)
+static json_t *check_rejoined(const run_view *run)
 {
     size_t most = 0, workers = 0;
     double discarded = 0;
@@ -118,7 +119,7 @@ static json_t *check_rejoined(const record *run)
 }
 
 /* The sums of the workers' times, which no check divides by unless timing counts. */
-static worker_totals all_workers(const record *run)
+static worker_totals all_workers(const run_view *run)
 {
     worker_totals sum = {0};
     for (size_t w = 0; w < run->worker_count; w++) {
@@ -129,7 +130,7 @@ static worker_totals all_workers(const record *run)
     return sum;
 }
 
-static json_t *check_exchanges(const record *run)
+static json_t *check_exchanges(const run_view *run)
 {
     worker_totals sum = all_workers(run);
     if (!timing_counts(run) || sum.exchange <= 0.35 * sum.seconds)
@@ -139,7 +140,7 @@ static json_t *check_exchanges(const record *run)
                      100 * sum.exchange / sum.seconds);
 }
 
-static json_t *check_reads(const record *run)
+static json_t *check_reads(const run_view *run)
 {
     worker_totals sum = all_workers(run);
     if (!timing_counts(run) || sum.read <= 0.3 * sum.seconds)
@@ -150,8 +151,8 @@ static json_t *check_reads(const record *run)
         100 * sum.read / sum.seconds);
 }
 
-/* Distance grows with the rate, so growth during a warm-up is no drift. */
-static json_t *check_drift(const record *run)
+/* Distance grows with the learning rate, so growth during a warm-up is no drift. */
+static json_t *check_drift(const run_view *run)
 {
     enum { PARTS = 5 };
     const series *reports = &run->workers;
@@ -170,7 +171,7 @@ static json_t *check_drift(const record *run)
         early, late);
 }
 
-static json_t *check_overfitting(const record *run)
+static json_t *check_overfitting(const run_view *run)
 {
     const series *center = &run->center;
     size_t parts = MIN(center->count, 10), best = 0;
@@ -196,7 +197,7 @@ static json_t *check_overfitting(const record *run)
 
 static const struct {
     const char *kind;
-    json_t *(*check)(const record *run);
+    json_t *(*check)(const run_view *run);
     bool for_solve; /* the others give advice that only training can take */
 } checks[] = {
     {"abandoned", check_abandoned, true},
@@ -211,7 +212,7 @@ static const struct {
     {"best_at_edge", check_best_at_edge, false},
 };
 
-json_t *diagnose(const record *run)
+json_t *diagnose(const run_view *run)
 {
     json_t *findings = json_array();
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
@@ -224,15 +225,16 @@ json_t *diagnose(const record *run)
 
 json_t *diagnose_file(const char *path, json_t *summary)
 {
-    record stored, bare = {.status = member_text(summary, "status"), .settings = summary, .summary = summary};
-    bool same = record_read(path, &stored, &(error){0}) == EASGD_OK;
+    run_view stored,
+        bare = {.status = member_text(summary, "status"), .settings = summary, .summary = summary};
+    bool same = run_view_read(path, &stored, &(error){0}) == EASGD_OK;
     const char *keys[] = {"status", "train_seconds", "search_seconds"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         json_t *value = json_object_get(summary, keys[i]);
         same &= !value || json_equal(value, json_object_get(stored.summary, keys[i]));
     }
     json_t *findings = diagnose(same ? &stored : &bare);
-    record_free(&stored);
+    run_view_free(&stored);
     return findings;
 }
 

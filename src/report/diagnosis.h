@@ -1,10 +1,10 @@
 /* What a trace shows to be wrong with a run. */
 #pragma once
 
-#include "report/record.h"
+#include "report/run_view.h"
 
 /* A new array of {"kind", "text"}; empty for a healthy run. */
-json_t *diagnose(const record *run);
+json_t *diagnose(const run_view *run);
 
 /* The same for a job that has just ended with this summary. If it left an older file at the path, there is no
  * trace, and the summary alone is judged. */

@@ -24,7 +24,7 @@ static void write_number(FILE *out, bool first, double value)
 
 /* The columns that have values, of the keys and of those from `first` to before `end`. With `run`, its traced
  * parameters follow. */
-static void write_table(FILE *out, const named_table *table, size_t first, size_t end, const record *run)
+static void write_table(FILE *out, const named_table *table, size_t first, size_t end, const run_view *run)
 {
     const series *rows = table->rows;
     size_t columns[MOST_COLUMNS], count = 0, extra = run ? run->parameter_count : 0;
@@ -65,7 +65,7 @@ static bool export_from(FILE *out, const named_table *table, const char *name)
     return false;
 }
 
-static easgd_status export_dataset(const record *run, const char *path, FILE *out, error *err)
+static easgd_status export_dataset(const run_view *run, const char *path, FILE *out, error *err)
 {
     shape extent = {0};
     error cause = {0};
@@ -91,7 +91,7 @@ static easgd_status export_dataset(const record *run, const char *path, FILE *ou
     return EASGD_OK;
 }
 
-easgd_status export_csv(const record *run, const char *name, FILE *out, error *err)
+easgd_status export_csv(const run_view *run, const char *name, FILE *out, error *err)
 {
     const named_table tables[] = {{"center", &run->center, CENTER_EPOCH + 1},
                                   {"workers", &run->workers, WORKER_STEPS + 1},

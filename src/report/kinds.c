@@ -15,12 +15,12 @@ chart *progress_chart(const plot_request *request, figure *out, const char *titl
                       err);
 }
 
-json_t *legend_entry(const plot_request *request, const record *run, const char *thing)
+json_t *legend_entry(const plot_request *request, const run_view *run, const char *thing)
 {
     return request->count > 1 ? printable("%s: %s", run->label, thing) : printable("%s", thing);
 }
 
-static const char *loss_of(const record *run)
+static const char *loss_of(const run_view *run)
 {
     const char *model = member_text(run->settings, "model");
     if (strcmp(model, "linear") == 0)
@@ -40,7 +40,7 @@ const char *loss_label(const plot_request *request)
     return label;
 }
 
-size_t chosen_parameter(const plot_request *request, const record *run, size_t k, error *err)
+size_t chosen_parameter(const plot_request *request, const run_view *run, size_t k, error *err)
 {
     const count_list *chosen = &request->options->parameters;
     size_t index = k < chosen->count ? (size_t)chosen->items[k] - 1 : k;

@@ -3,7 +3,7 @@
 
 #include "options/settings.h"
 #include "report/chart.h"
-#include "report/record.h"
+#include "report/run_view.h"
 
 /* A measure of progress, which can be the horizontal axis. */
 typedef struct progress_axis {
@@ -12,7 +12,7 @@ typedef struct progress_axis {
 } progress_axis;
 
 typedef struct plot_request {
-    const record *runs;
+    const run_view *runs;
     size_t count;
     const progress_axis *against;
     const settings *options;
@@ -30,7 +30,7 @@ chart *progress_chart(const plot_request *request, figure *out, const char *titl
                       error *err);
 
 /* A legend entry for one thing in a run; with several runs, it names the run too. */
-json_t *legend_entry(const plot_request *request, const record *run, const char *thing);
+json_t *legend_entry(const plot_request *request, const run_view *run, const char *thing);
 
 /* The name of the runs' loss with its unit, for an axis. */
 const char *loss_label(const plot_request *request);
@@ -38,12 +38,12 @@ const char *loss_label(const plot_request *request);
 extern const char accuracy_label[], distance_label[];
 
 /* The index of the k-th parameter to draw. Fails if the run has no such parameter. */
-size_t chosen_parameter(const plot_request *request, const record *run, size_t k, error *err);
+size_t chosen_parameter(const plot_request *request, const run_view *run, size_t k, error *err);
 
 /* A loss of the form x.G.x / 2 - m.x over a run's traced parameters. */
 typedef struct quadratic {
     double *gram, *minimum; /* n x n and n; NULL if the run stores none */
 } quadratic;
 
-quadratic quadratic_read(const record *run, error *err);
+quadratic quadratic_read(const run_view *run, error *err);
 void quadratic_free(quadratic *loss);

@@ -19,7 +19,7 @@ static const char *const summary_keys[CENTER_WIDTH] = {
     [CENTER_RESIDUAL_NORM] = "residual_norm",
 };
 
-static void add_latest(const record *run, json_t *figures)
+static void add_latest(const run_view *run, json_t *figures)
 {
     json_t *latest = row_to_json(&run->center, run->center.count - 1);
     for (size_t j = 0; j < CENTER_WIDTH; j++) {
@@ -30,7 +30,7 @@ static void add_latest(const record *run, json_t *figures)
     json_decref(latest);
 }
 
-static json_t *worker_list(const record *run)
+static json_t *worker_list(const run_view *run)
 {
     json_t *list = json_array();
     for (size_t w = 0; w < run->worker_count; w++) {
@@ -45,7 +45,7 @@ static json_t *worker_list(const record *run)
     return list;
 }
 
-json_t *overview(const record *run)
+json_t *overview(const run_view *run)
 {
     json_t *figures = json_pack("{s:o, s:s, s:O?}", "file", printable("%s", run->path), "status", run->status,
                                 "command", json_object_get(run->root, "command"));
@@ -178,7 +178,7 @@ static int by_steps(const void *a, const void *b)
     return compare(member_number(*(json_t *const *)a, "steps"), member_number(*(json_t *const *)b, "steps"));
 }
 
-/* Ranked trials first, then the others by rate. */
+/* Ranked trials first, then the others by learning rate. */
 static int by_rank(const void *a, const void *b)
 {
     const json_t *x = *(json_t *const *)a, *y = *(json_t *const *)b;
@@ -250,7 +250,7 @@ json_t *overview_wording(json_t *figures, size_t most_rows)
     return lines;
 }
 
-json_t *overview_moment(const record *run)
+json_t *overview_moment(const run_view *run)
 {
     static const char *const shown[] = {"time", "work", "best", "loss", "accuracy", "residual"};
     json_t *figures = overview(run), *lines = overview_wording(figures, 0), *holder = json_object();

@@ -65,7 +65,7 @@ static void write_table(FILE *out, json_t *rows)
     fputs("</tr>\n</table></div>\n", out);
 }
 
-static void write_summary(FILE *out, const record *run, bool named)
+static void write_summary(FILE *out, const run_view *run, bool named)
 {
     json_t *figures = overview(run), *lines = overview_wording(figures, SIZE_MAX), *value = NULL;
     json_t *findings = json_object_get(lines, "diagnosis");
@@ -112,7 +112,7 @@ static void write_plots(FILE *out, const figure *all, const canvas *on, error *e
 }
 
 /* A row for each setting and a column for each run, in bold where the runs differ. */
-static void write_settings(FILE *out, const record *runs, size_t count)
+static void write_settings(FILE *out, const run_view *runs, size_t count)
 {
     json_t *all = json_object(), *first = NULL;
     const char *key = NULL;
@@ -134,7 +134,7 @@ static void write_settings(FILE *out, const record *runs, size_t count)
     json_decref(all);
 }
 
-char *page_write(const record *runs, size_t count, const figure *all, const canvas *on, size_t *size,
+char *page_write(const run_view *runs, size_t count, const figure *all, const canvas *on, size_t *size,
                  error *err)
 {
     char *page = NULL;

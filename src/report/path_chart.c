@@ -23,7 +23,7 @@ static void find_minimum(size_t n, const double *gram, double *moment, error *er
     free(work);
 }
 
-quadratic quadratic_read(const record *run, error *err)
+quadratic quadratic_read(const run_view *run, error *err)
 {
     quadratic loss = {0};
     size_t n = run->parameter_count;
@@ -96,7 +96,7 @@ static void add_contours(chart *plot, const bowl *basin, bool sliced, error *err
 
 static void add_path(const plot_request *request, size_t r, chart *plot, error *err)
 {
-    const record *run = &request->runs[r];
+    const run_view *run = &request->runs[r];
     size_t i = chosen_parameter(request, run, 0, err), j = chosen_parameter(request, run, 1, err);
     curve *line = chart_add(plot, MARK_PATH, (int)r, printable("%s", run->label), err);
     for (size_t row = 0; row < run->center.count; row++) {
@@ -107,7 +107,7 @@ static void add_path(const plot_request *request, size_t r, chart *plot, error *
 
 void chart_path(const plot_request *request, figure *out, error *err)
 {
-    const record *first = request->runs;
+    const run_view *first = request->runs;
     while (first < request->runs + request->count && first->parameter_count < 2)
         first++;
     if (first == request->runs + request->count || request->options->parameters.count == 1)

@@ -52,9 +52,9 @@ static const struct {
 };
 
 /* The first run with a trace that lacks this measure of progress, or NULL. */
-static const record *run_without(const plot_request *request, const progress_axis *measure)
+static const run_view *run_without(const plot_request *request, const progress_axis *measure)
 {
-    for (const record *run = request->runs; run < request->runs + request->count; run++)
+    for (const run_view *run = request->runs; run < request->runs + request->count; run++)
         if (run->center.count > 0 && !column_present(&run->center, measure->center_column))
             return run;
     return NULL;
@@ -66,7 +66,7 @@ static easgd_status choose_axis(plot_request *request, error *err)
     for (const progress_axis *a = progress_axes; a < progress_axes + COUNT_OF(progress_axes); a++) {
         if (s->has.against && strcmp(s->against, a->name) != 0)
             continue;
-        const record *lacking = run_without(request, a);
+        const run_view *lacking = run_without(request, a);
         request->against = a;
         if (!lacking)
             return EASGD_OK;
@@ -242,9 +242,9 @@ easgd_status plot_runs(const text_list *paths, const settings *s, int terminal_c
         choose_size(s, terminal_columns, &on, err) != EASGD_OK)
         return err->status;
 
-    record *runs = allocate(paths->count, sizeof *runs, err);
+    run_view *runs = allocate(paths->count, sizeof *runs, err);
     for (size_t r = 0; r < paths->count && !failed(err); r++)
-        if (record_read(paths->items[r], &runs[r], err) == EASGD_OK && s->label.count > 0)
+        if (run_view_read(paths->items[r], &runs[r], err) == EASGD_OK && s->label.count > 0)
             runs[r].label = s->label.items[r];
     plot_request request = {.runs = runs, .count = paths->count, .options = s};
     figure all = {0};
@@ -261,7 +261,7 @@ easgd_status plot_runs(const text_list *paths, const settings *s, int terminal_c
     json_decref(title);
     figure_free(&all);
     for (size_t r = 0; runs && r < paths->count; r++)
-        record_free(&runs[r]);
+        run_view_free(&runs[r]);
     free(runs);
     return err->status;
 }

@@ -23,7 +23,7 @@ static void keep_best(curve *line, bool highest)
     line->count = kept;
 }
 
-/* Losses far above the best say no more than that the rate is wrong, so they may leave the chart. */
+/* Losses far above the best say no more than that the learning rate is wrong, so they may leave the chart. */
 static double useful_ceiling(const series *trials)
 {
     double best = INFINITY, ceiling = 0;
@@ -42,7 +42,7 @@ static double useful_ceiling(const series *trials)
 
 static void add_rates(const plot_request *request, size_t r, chart *plot, error *err)
 {
-    const record *run = &request->runs[r];
+    const run_view *run = &request->runs[r];
     int colour = 2 * (int)r;
     curve *full = chart_add(plot, MARK_LINKED, colour, legend_entry(request, run, "full length"), err);
     curve *brief = chart_add(plot, MARK_LINKED, colour + 1, legend_entry(request, run, "short trials"), err);
@@ -74,7 +74,7 @@ static void add_rates(const plot_request *request, size_t r, chart *plot, error 
 static json_t *search_title(const plot_request *request, const char *before, const char *after)
 {
     bool validation = false, training = false;
-    for (const record *run = request->runs; run < request->runs + request->count; run++)
+    for (const run_view *run = request->runs; run < request->runs + request->count; run++)
         if (run->trials.count > 0)
             *(column_present(&run->curves, CURVE_VALIDATION_LOSS) ? &validation : &training) = true;
     return printable("%s %s%s", before,
@@ -86,7 +86,7 @@ static json_t *search_title(const plot_request *request, const char *before, con
 
 void chart_rates(const plot_request *request, figure *out, error *err)
 {
-    chart *plot = figure_add(out, search_title(request, "Final", "loss by rate"),
+    chart *plot = figure_add(out, search_title(request, "Final", "loss by learning rate"),
                              json_string("learning rate"), json_string(loss_label(request)), err);
     if (!plot)
         return;
@@ -98,8 +98,8 @@ void chart_rates(const plot_request *request, figure *out, error *err)
         add_rates(request, r, plot, err);
 }
 
-static void add_trial_curve(const plot_request *request, const record *run, const double *trial, curve *line,
-                            error *err)
+static void add_trial_curve(const plot_request *request, const run_view *run, const double *trial,
+                            curve *line, error *err)
 {
     for (size_t i = 0; i < run->curves.count; i++) {
         const double *row = series_row(&run->curves, i);
@@ -109,7 +109,7 @@ static void add_trial_curve(const plot_request *request, const record *run, cons
 }
 
 /* The best trials in colour, from the worst of them up so that the winner is on top, over all the others. */
-static void add_trials(const plot_request *request, const record *run, chart *plot, int *colour, error *err)
+static void add_trials(const plot_request *request, const run_view *run, chart *plot, int *colour, error *err)
 {
     int named = (int)MAX(NAMED_TRIALS / request->count, 1);
     bool first = true;
@@ -151,31 +151,31 @@ void chart_trials(const plot_request *request, figure *out, error *err)
 
 /* The figure of the whole run, which the last row of the trace is too unless the run kept an earlier center.
  */
-static double final_figure(const record *run, const char *key, size_t column)
+static double final_figure(const run_view *run, const char *key, size_t column)
 {
     double stored = member_number(run->summary, key);
     return isnan(stored) ? column_last(&run->center, column) : stored;
 }
 
-static double final_accuracy(const record *run)
+static double final_accuracy(const run_view *run)
 {
     return 100 * final_figure(run, "validation_accuracy", CENTER_VALIDATION_ACCURACY);
 }
 
-static double final_loss(const record *run)
+static double final_loss(const run_view *run)
 {
     double loss = final_figure(run, "validation_loss", CENTER_VALIDATION_LOSS);
     return isnan(loss) ? final_figure(run, "train_loss", CENTER_TRAIN_LOSS) : loss;
 }
 
-static double mean_distance(const record *run)
+static double mean_distance(const run_view *run)
 {
     double mean = column_mean(&run->workers, WORKER_DISTANCE, 0, 1);
     return mean > 0 ? mean : NAN;
 }
 
 /* Runs share a line if they have one label, or without labels one method and optimizer. */
-static curve *line_for(const plot_request *request, const record *run, chart *plot, error *err)
+static curve *line_for(const plot_request *request, const run_view *run, chart *plot, error *err)
 {
     json_t *name = request->options->label.count > 0
                        ? printable("%s", run->label)
@@ -191,7 +191,7 @@ static curve *line_for(const plot_request *request, const record *run, chart *pl
 }
 
 static void add_sweep(const plot_request *request, figure *out, const char *title, const char *y_label,
-                      double (*measure)(const record *), error *err)
+                      double (*measure)(const run_view *), error *err)
 {
     const char *setting = request->options->by;
     char key[OPTION_CHOICE_SIZE] = {0};
@@ -199,7 +199,7 @@ static void add_sweep(const plot_request *request, figure *out, const char *titl
         key[i] = (char)(setting[i] == '-' ? '_' : setting[i]);
     chart *plot = figure_add(out, printable("%s by %s", title, setting), printable("%s", setting),
                              json_string(y_label), err);
-    for (const record *run = request->runs; run < request->runs + request->count && !failed(err); run++) {
+    for (const run_view *run = request->runs; run < request->runs + request->count && !failed(err); run++) {
         double x = member_number(json_object_get(run->settings, key) ? run->settings : run->summary, key);
         curve *line = line_for(request, run, plot, err);
         if (isnan(x))

@@ -8,7 +8,7 @@
 enum { MOST_NAMED_WORKERS = 8 };
 
 /* Workers report by the clock, so their progress is read off the center's trace at that time. */
-static double progress_at(const record *run, size_t column, double seconds)
+static double progress_at(const run_view *run, size_t column, double seconds)
 {
     const series *center = &run->center;
     if (column == CENTER_SECONDS || center->count == 0)
@@ -68,7 +68,7 @@ static void average_groups(curve *line, size_t size)
 /* A few workers of one run get a colour each. Otherwise they are faint lines around their mean. */
 static void add_workers(const plot_request *request, size_t r, size_t column, chart *plot, error *err)
 {
-    const record *run = &request->runs[r];
+    const run_view *run = &request->runs[r];
     size_t first = plot->count, workers = run->worker_count;
     bool alone = request->count == 1, named = alone && workers <= MOST_NAMED_WORKERS;
     for (size_t w = 0; w < workers; w++) {
@@ -146,7 +146,7 @@ void chart_time(const plot_request *request, figure *out, error *err)
     if (failed(err))
         return;
     plot->bar_names = json_array();
-    for (const record *run = request->runs; run < request->runs + request->count; run++) {
+    for (const run_view *run = request->runs; run < request->runs + request->count; run++) {
         for (size_t w = 0; alone && w < run->worker_count; w++)
             add_bar(plot, printable("%zu", w), &run->totals[w], 1, err);
         if (!alone && run->worker_count > 0)

@@ -2,7 +2,7 @@
 #include "search/identity.h"
 
 #include "base/memory.h"
-#include "report/record.h"
+#include "report/run_view.h"
 #include "report/wording.h"
 #include <string.h>
 #include <zlib.h>

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/stop.h"
-#include "report/record.h"
+#include "report/run_view.h"
 #include "report/wording.h"
 #include "search/files.h"
 #include "search/identity.h"

@@ -173,4 +173,4 @@ def test_show_and_plot_take_a_search(easgd):
     assert easgd.run("show", "search.h5", "--csv", "trials").stdout.count("\n") == len(found["trials"]) + 1
     assert f"best, {found['best_lr']:g}" in easgd.run("plot", "search.h5").stdout
     assert easgd.json("plot", "search.h5", "--out", "a.html")["plots"] == [
-        "Final validation loss by rate", "Each trial's validation loss"]
+        "Final validation loss by learning rate", "Each trial's validation loss"]

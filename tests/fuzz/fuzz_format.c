@@ -1,5 +1,5 @@
 /* Reads the input as a data file of the format FORMAT_NAME. A file that is accepted must give sound rows, and
- * the same rows in small pieces under its own schema as in large ones. */
+ * the same rows in small chunks under its own schema as in large ones. */
 #include "base/memory.h"
 #include "data/hash.h"
 #include "dataset/index.h"
@@ -15,7 +15,7 @@ static bool is_wanted(char *path, size_t size)
     return !source_recognise(&probe, &(error){0}) && !strcmp(probe.format->name, FORMAT_NAME);
 }
 
-static uint64_t hash_rows(uint64_t hash, const row_buffer *rows, const schema *layout)
+static uint64_t hash_rows(uint64_t hash, const row_buffer *rows, const schema *data_schema)
 {
     size_t size = element_size(rows->type);
     for (size_t i = 0; i < rows->count; i++) {
@@ -27,8 +27,9 @@ static uint64_t hash_rows(uint64_t hash, const row_buffer *rows, const schema *l
                 abort();
         if (find_not_finite(count, rows->type, (const char *)rows->values + start * size) < count)
             abort();
-        if (rows->labelled && (!isfinite(rows->labels[i]) ||
-                               (layout->classes.count && rows->labels[i] >= (double)layout->classes.count)))
+        if (rows->labelled &&
+            (!isfinite(rows->labels[i]) ||
+             (data_schema->classes.count && rows->labels[i] >= (double)data_schema->classes.count)))
             abort();
         hash = hash_bytes(hash, (const char *)rows->values + start * size, count * size);
     }
@@ -47,10 +48,10 @@ static uint64_t read_all(dataset_index *files, char *path, const schema *known, 
         .paths = &(text_list){&path, 1, 1}, .known = known, .lone_files = true, .span_bytes = span_bytes};
     if (dataset_index_open(&solo, &solo, &request, files, &err) || files->rows > MOST_ROWS)
         return 0;
-    for (size_t i = 0; i < files->piece_count && !failed(&err); i++) {
+    for (size_t i = 0; i < files->chunk_count && !failed(&err); i++) {
         row_buffer rows = dataset_index_buffer(files);
         if (!dataset_index_read(files, i, &rows, &err))
-            hash = hash_rows(hash, &rows, &files->rules.layout);
+            hash = hash_rows(hash, &rows, &files->rules.data_schema);
         row_buffer_free(&rows);
     }
     return failed(&err) ? 0 : hash;
@@ -63,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     dataset_index large, small = {0};
     uint64_t hash = read_all(&large, path, NULL, 1 << 26);
-    if (hash && read_all(&small, path, &large.rules.layout, 1 << 10) != hash)
+    if (hash && read_all(&small, path, &large.rules.data_schema, 1 << 10) != hash)
         abort();
     dataset_index_close(&small);
     dataset_index_close(&large);

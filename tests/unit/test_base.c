@@ -104,7 +104,7 @@ static struct stat about(const char *path)
     return found;
 }
 
-START_TEST(a_failed_draft_leaves_the_old_file)
+START_TEST(a_failed_write_leaves_the_old_file)
 {
     const char *path = test_path("kept");
     error err = {0};
@@ -135,7 +135,7 @@ START_TEST(replacing_follows_links_and_keeps_permissions)
 }
 END_TEST
 
-START_TEST(a_claim_keeps_a_second_writer_out)
+START_TEST(a_lock_keeps_a_second_writer_out)
 {
     const char *path = test_path("claimed");
     error err = {0}, second = {0};
@@ -158,7 +158,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, normal_draws_have_the_normal_moments);
     tcase_add_test(tests, numbers_survive_being_text);
     tcase_add_test(tests, an_impossible_allocation_is_an_error);
-    tcase_add_test(tests, a_failed_draft_leaves_the_old_file);
+    tcase_add_test(tests, a_failed_write_leaves_the_old_file);
     tcase_add_test(tests, replacing_follows_links_and_keeps_permissions);
-    tcase_add_test(tests, a_claim_keeps_a_second_writer_out);
+    tcase_add_test(tests, a_lock_keeps_a_second_writer_out);
 }

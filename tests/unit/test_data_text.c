@@ -98,8 +98,8 @@ static double share_scanned(field_writer *write)
     size_t read = 0;
     for (size_t first = 0; first < COUNT; first += fields.count) {
         const char *at = text + starts[first];
-        fields.idle_scans = 0;
-        CHOOSE_VARIANT_F64(fields)->scan(at, starts[COUNT] - starts[first], ';', '.', &fields);
+        fields.idle_passes = 0;
+        CHOOSE_VARIANT_F64(fields)->tokenize(at, starts[COUNT] - starts[first], ';', '.', &fields);
         ck_assert(fields.count && first + fields.count <= COUNT);
         for (size_t k = 0; k < fields.count; k++) {
             const char *field = at + fields.starts[k], *end = at + fields.starts[k + 1] - 1;

@@ -237,13 +237,14 @@ static bool choose_item(hid_t type, item_format *out)
 static void describe_storage(hid_t dataset, hid_t type, array *out)
 {
     hid_t creation = H5Dget_create_plist(dataset), holder = H5Iget_file_id(dataset);
-    hsize_t chunk[ARRAY_MAX_RANK] = {0};
-    if (H5Pget_layout(creation) == H5D_CHUNKED && H5Pget_chunk(creation, ARRAY_MAX_RANK, chunk) == out->rank)
-        out->chunk_rows = (int64_t)chunk[out->column_major ? out->rank - 1 : 0];
-    /* The cache need hold only the chunks of one band of rows, which may overhang the other axes. */
+    hsize_t storage_chunk[ARRAY_MAX_RANK] = {0};
+    if (H5Pget_layout(creation) == H5D_CHUNKED &&
+        H5Pget_chunk(creation, ARRAY_MAX_RANK, storage_chunk) == out->rank)
+        out->storage_chunk_rows = (int64_t)storage_chunk[out->column_major ? out->rank - 1 : 0];
+    /* The cache need hold only the storage chunks of one band of rows, which may overhang the other axes. */
     double band_bytes = (double)H5Tget_size(type);
-    for (int k = 0; out->chunk_rows && k < out->rank; k++) {
-        double side = (double)chunk[out->column_major ? out->rank - 1 - k : k];
+    for (int k = 0; out->storage_chunk_rows && k < out->rank; k++) {
+        double side = (double)storage_chunk[out->column_major ? out->rank - 1 - k : k];
         band_bytes *= k ? side * ceil((double)out->sizes[k] / side) : side;
     }
     out->cache_bytes = (size_t)MIN((double)out->cache_bytes, band_bytes);

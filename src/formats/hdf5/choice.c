@@ -189,17 +189,17 @@ static bool add_resolved(hdf5_opening *state, const char *word, text_list *out, 
 /* The datasets of the training files, or of the first file, if this one has any of them. */
 static void follow_schema(hdf5_opening *state, text_list *out, error *err)
 {
-    const schema *layout = &state->rules->layout;
+    const schema *data_schema = &state->rules->data_schema;
     const char *absent = NULL;
-    for (size_t i = 0; i < layout->table_paths.count; i++)
-        if (is_present(state->file, layout->table_paths.items[i]))
-            text_list_add(out, layout->table_paths.items[i], err);
+    for (size_t i = 0; i < data_schema->table_paths.count; i++)
+        if (is_present(state->file, data_schema->table_paths.items[i]))
+            text_list_add(out, data_schema->table_paths.items[i], err);
         else
-            absent = layout->table_paths.items[i];
+            absent = data_schema->table_paths.items[i];
     if (absent && out->count)
         refuse(state, state->rules->known ? "the model needs " : "the first file has ", absent, err);
-    if (!out->count && layout->feature_path && is_present(state->file, layout->feature_path))
-        text_list_add(out, layout->feature_path, err);
+    if (!out->count && data_schema->feature_path && is_present(state->file, data_schema->feature_path))
+        text_list_add(out, data_schema->feature_path, err);
 }
 
 static void find_features_unasked(hdf5_opening *state, text_list *out, error *err)
@@ -243,7 +243,7 @@ char *hdf5_choose_labels(hdf5_opening *state, const text_list *features, bool by
             refuse(state, "nothing is at --y ", options->y, err);
         return given;
     }
-    const char *stored = state->rules->layout.label_name;
+    const char *stored = state->rules->data_schema.label_name;
     bool follows = stored && *stored == '/' && !state->shard && is_present(state->file, stored) &&
                    !is_listed(stored, features);
     const char *name = follows ? stored : first_present(state->file, label_names, features, err);

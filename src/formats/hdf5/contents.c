@@ -5,10 +5,10 @@
 
 enum { MOST_LISTED = 10000, LIST_TEXT_SIZE = 600 };
 
-typedef struct walk {
+typedef struct contents_visitor {
     hdf5_contents *found;
     error *err;
-} walk;
+} contents_visitor;
 
 static void describe_dataset(hid_t dataset, hdf5_item *item, error *err)
 {
@@ -69,7 +69,7 @@ bool hdf5_is_dimension_scale(hid_t file, const char *name, error *err)
 static herr_t visit_link(hid_t root, const char *name, const H5L_info_t *link, void *self)
 {
     (void)link;
-    walk *state = self;
+    contents_visitor *state = self;
     hdf5_contents *found = state->found;
     const char *last = found->count ? found->items[found->count - 1].name + 1 : NULL;
     if (*name == '#' || (last && !strncmp(name, last, strlen(last)) && name[strlen(last)] == '/'))
@@ -92,7 +92,8 @@ static herr_t visit_link(hid_t root, const char *name, const H5L_info_t *link, v
 
 easgd_status hdf5_list(hid_t file, const char *path, hdf5_contents *out, error *err)
 {
-    if (!out->count && H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, visit_link, &(walk){out, err}) < 0)
+    if (!out->count &&
+        H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, visit_link, &(contents_visitor){out, err}) < 0)
         hdf5_fail_unreadable(path, "one of its datasets", err);
     return err->status;
 }

@@ -8,13 +8,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
-typedef struct walk {
+typedef struct link_visitor {
     const char *path;
     text_list *found;
     error *err;
-} walk;
+} link_visitor;
 
-static void add_once(const walk *state, const char *path)
+static void add_once(const link_visitor *state, const char *path)
 {
     char full[PATH_MAX];
     if (!realpath(path, full))
@@ -26,7 +26,7 @@ static void add_once(const walk *state, const char *path)
 }
 
 /* In the name of a virtual dataset's source, %b stands for any block number. */
-static void add_matches(const walk *state, char *path)
+static void add_matches(const link_visitor *state, char *path)
 {
     char *block = strstr(path, "%b");
     glob_t matches = {0};
@@ -41,7 +41,7 @@ static void add_matches(const walk *state, char *path)
 }
 
 /* HDF5 looks for a name from the working folder and from the file's, and then for its last part alone. */
-static void add_name(const walk *state, const char *name)
+static void add_name(const link_visitor *state, const char *name)
 {
     const char *slash = strrchr(state->path, '/'), *last = strrchr(name, '/');
     const char *names[] = {name, last ? last + 1 : name};
@@ -54,7 +54,7 @@ static void add_name(const walk *state, const char *name)
     }
 }
 
-static void add_storage(const walk *state, hid_t dataset)
+static void add_storage(const link_visitor *state, hid_t dataset)
 {
     char name[PATH_MAX] = "";
     size_t sources = 0;
@@ -95,7 +95,7 @@ static void visit_file(const char *path, text_list *found, error *err)
     if (file < 0)
         return;
     hdf5_enter();
-    H5Lvisit(file, H5_INDEX_NAME, H5_ITER_NATIVE, visit_link, &(walk){path, found, err});
+    H5Lvisit(file, H5_INDEX_NAME, H5_ITER_NATIVE, visit_link, &(link_visitor){path, found, err});
     H5Fclose(file);
     hdf5_leave();
 }

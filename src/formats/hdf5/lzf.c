@@ -7,7 +7,7 @@
 enum { LZF_FILTER = 32000, CHUNK_SIZE_PARAMETER = 2 };
 
 static size_t lzf_filter(unsigned flags, size_t parameter_count, const unsigned parameters[], size_t size,
-                         size_t *capacity, void **chunk)
+                         size_t *capacity, void **storage_chunk)
 {
     if (!(flags & H5Z_FLAG_REVERSE) || !size || size > UINT_MAX)
         return 0;
@@ -18,11 +18,11 @@ static size_t lzf_filter(unsigned flags, size_t parameter_count, const unsigned 
         void *plain = H5allocate_memory(room, false);
         if (!plain)
             return 0;
-        size_t plain_size = lzf_decompress(*chunk, (unsigned)size, plain, (unsigned)room);
+        size_t plain_size = lzf_decompress(*storage_chunk, (unsigned)size, plain, (unsigned)room);
         bool too_small = !plain_size && errno == E2BIG;
-        H5free_memory(plain_size ? *chunk : plain);
+        H5free_memory(plain_size ? *storage_chunk : plain);
         if (plain_size) {
-            *chunk = plain;
+            *storage_chunk = plain;
             *capacity = room;
         }
         if (!too_small)

@@ -19,7 +19,7 @@ static bool hdf5_recognise(const char *head, size_t size)
 static bool reads_as_stored(const reading *rules)
 {
     return rules->options->legacy_reading ||
-           (rules->known && rules->layout.feature_path && !rules->layout.unpacked);
+           (rules->known && rules->data_schema.feature_path && !rules->data_schema.unpacked);
 }
 
 static void open_array(hdf5_opening *state, const char *name, bool transposed, array *out, error *err)
@@ -94,7 +94,7 @@ static void open_labels(hdf5_opening *state, const char *name, error *err)
     if (from->rows != 1)
         array_stand_upright(labels);
     if (!failed(err) && !labels->coded && !state->rules->exact && !state->rules->options->legacy_reading &&
-        !labels_are_numbers(&state->rules->layout))
+        !labels_are_numbers(&state->rules->data_schema))
         hdf5_array_code_enumeration(labels, err);
 }
 
@@ -162,13 +162,13 @@ static bool open_columns(hdf5_opening *state, const text_list *features, hdf5_co
 static bool is_table(const hdf5_opening *state, const hdf5_columns *columns)
 {
     const reading *rules = state->rules;
-    const schema *layout = &rules->layout;
+    const schema *data_schema = &rules->data_schema;
     if (hdf5_has_columns(columns))
         return true;
     if (state->shard || rules->vector || columns->arrays->coded)
         return false;
-    if (rules->known || layout->feature_path)
-        return layout->table_paths.count && !layout->named_columns;
+    if (rules->known || data_schema->feature_path)
+        return data_schema->table_paths.count && !data_schema->named_columns;
     bool gaps = columns->arrays->packing.masked || state->from->labels.packing.masked ||
                 rules->options->missing.count;
     return gaps && columns->arrays->width < MAX_COLUMNS;
@@ -185,13 +185,13 @@ static void open_dense(hdf5_opening *state, hdf5_columns *columns, error *err)
 static void remember_choice(hdf5_opening *state, const text_list *features, const char *labels, error *err)
 {
     reading *rules = state->rules;
-    schema *layout = &rules->layout;
-    if (rules->known || layout->feature_path)
+    schema *data_schema = &rules->data_schema;
+    if (rules->known || data_schema->feature_path)
         return;
-    layout->feature_path = text_format(err, "%s", features->items[0]);
-    layout->unpacked = !rules->options->legacy_reading;
+    data_schema->feature_path = text_format(err, "%s", features->items[0]);
+    data_schema->unpacked = !rules->options->legacy_reading;
     for (size_t i = 0; source_is_table(state->from) && i < features->count; i++)
-        text_list_add(&layout->table_paths, features->items[i], err);
+        text_list_add(&data_schema->table_paths, features->items[i], err);
     if (!state->shard && !rules->vector && !rules->options->x.count)
         hdf5_tell_others(state, features->items[0], labels, err);
 }
@@ -256,5 +256,5 @@ static easgd_status hdf5_open(source *from, reading *rules, error *err)
 const format hdf5_format = {.name = "HDF5",
                             .recognise = hdf5_recognise,
                             .open = hdf5_open,
-                            .survey = dense_array_survey,
+                            .scan = dense_array_scan,
                             .read = dense_array_read};

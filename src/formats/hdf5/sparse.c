@@ -104,24 +104,25 @@ static easgd_status read_pointers(sparse_group *matrix, int64_t first, size_t co
     return err->status;
 }
 
-static easgd_status sparse_survey(source *from, const reading *rules, int64_t start, int64_t end,
-                                  survey *found, error *err)
+static easgd_status sparse_scan(source *from, const reading *rules, int64_t start, int64_t end,
+                                scan_result *found, error *err)
 {
     (void)start, (void)end;
     sparse_group *matrix = from->state;
     int64_t *pointers = allocate(POINTERS_AT_ONCE + 1, sizeof *pointers, err);
-    /* A piece that spans several chunks wastes little on the two that it shares with its neighbours. */
-    int64_t wanted =
-        MAX((int64_t)rules->piece_bytes / 8, MIN(4 * matrix->data.chunk_rows, (int64_t)rules->piece_bytes));
-    piece part = {0};
+    /* A chunk that spans several storage chunks wastes little on the two that it shares with its neighbours.
+     */
+    int64_t wanted = MAX((int64_t)rules->chunk_bytes / 8,
+                         MIN(4 * matrix->data.storage_chunk_rows, (int64_t)rules->chunk_bytes));
+    chunk part = {0};
     for (int64_t first = 0; first < from->rows && !failed(err); first += POINTERS_AT_ONCE) {
         size_t count = (size_t)MIN(from->rows - first, POINTERS_AT_ONCE);
         read_pointers(matrix, first, count, pointers, err);
         for (size_t i = 0; i < count && !failed(err); i++) {
             part.entries += pointers[i + 1] - pointers[i];
             if (2 * ++part.rows + part.entries >= wanted || part.offset + part.rows == from->rows) {
-                survey_add_piece(found, &part, err);
-                part = (piece){.offset = part.offset + part.rows};
+                scan_add_chunk(found, &part, err);
+                part = (chunk){.offset = part.offset + part.rows};
             }
         }
     }
@@ -154,7 +155,7 @@ static void take_row(source *from, int64_t first, size_t count, const int64_t *i
     row_buffer_end_row(out, count, err);
 }
 
-static easgd_status sparse_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+static easgd_status sparse_read(source *from, const reading *rules, const chunk *part, row_buffer *out,
                                 error *err)
 {
     (void)rules;
@@ -192,4 +193,4 @@ static void sparse_rest(source *from) { each_array(from, array_rest); }
 static void sparse_close(source *from) { each_array(from, array_free); }
 
 const format hdf5_sparse_format = {
-    .name = "HDF5", .survey = sparse_survey, .read = sparse_read, .rest = sparse_rest, .close = sparse_close};
+    .name = "HDF5", .scan = sparse_scan, .read = sparse_read, .rest = sparse_rest, .close = sparse_close};

@@ -1,4 +1,4 @@
-/* Checking chunks, the sources of virtual datasets, and external raw files. */
+/* Checking storage chunks, the sources of virtual datasets, and external raw files. */
 #include "formats/hdf5/storage.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -35,40 +35,42 @@ size_t hdf5_open_source_limit(void)
     return MAX(1, files.rlim_cur / 4);
 }
 
-/* Moves to the next chunk with the same rows; false after the last. */
-static bool next_in_band(const storage *found, const hsize_t *chunk, hsize_t *corner)
+/* Moves to the next storage chunk with the same rows; false after the last. */
+static bool next_in_band(const storage *found, const hsize_t *storage_chunk, hsize_t *corner)
 {
     for (int k = 0; k < found->rank; k++) {
         if (k == found->axis)
             continue;
-        if ((corner[k] += chunk[k]) < found->sizes[k])
+        if ((corner[k] += storage_chunk[k]) < found->sizes[k])
             return true;
         corner[k] = 0;
     }
     return false;
 }
 
-static void inspect_chunks(storage *found, hid_t space, error *err)
+static void inspect_storage_chunks(storage *found, hid_t space, error *err)
 {
-    hsize_t chunk[ARRAY_MAX_RANK], corner[ARRAY_MAX_RANK] = {0}, stored = 0, needed = 1;
+    hsize_t storage_chunk[ARRAY_MAX_RANK], corner[ARRAY_MAX_RANK] = {0}, stored = 0, needed = 1;
     hsize_t rows = found->sizes[found->axis], *first = &corner[found->axis];
-    if (H5Pget_chunk(found->creation, ARRAY_MAX_RANK, chunk) != found->rank ||
+    if (H5Pget_chunk(found->creation, ARRAY_MAX_RANK, storage_chunk) != found->rank ||
         H5Dget_num_chunks(found->dataset, space, &stored) < 0) {
         fail(err, EASGD_ERR_INPUT, "%s has a damaged index of chunks", found->origin);
         return;
     }
     for (int k = 0; k < found->rank; k++)
-        needed *= (found->sizes[k] + chunk[k] - 1) / chunk[k];
+        needed *= (found->sizes[k] + storage_chunk[k] - 1) / storage_chunk[k];
     found->incomplete = stored < needed;
     if (!found->incomplete)
         row_ranges_add(&found->written, 0, (int64_t)rows, err);
-    for (; found->incomplete && stored && *first < rows && !failed(err); *first += chunk[found->axis]) {
+    for (; found->incomplete && stored && *first < rows && !failed(err);
+         *first += storage_chunk[found->axis]) {
         hsize_t in_band = 0, bytes;
         do
             in_band += H5Dget_chunk_storage_size(found->dataset, corner, &bytes) >= 0 && bytes;
-        while (next_in_band(found, chunk, corner));
+        while (next_in_band(found, storage_chunk, corner));
         if (in_band)
-            row_ranges_add(&found->written, (int64_t)*first, (int64_t)(*first + chunk[found->axis]), err);
+            row_ranges_add(&found->written, (int64_t)*first, (int64_t)(*first + storage_chunk[found->axis]),
+                           err);
         stored -= MIN(in_band, stored);
     }
 }
@@ -278,17 +280,17 @@ static void inspect(storage *found, error *err)
     found->rank = H5Sget_simple_extent_dims(space, found->sizes, NULL);
     found->axis = MAX(0, MIN(found->axis, found->rank - 1));
     uint64_t values = (uint64_t)H5Sget_simple_extent_npoints(space);
-    H5D_layout_t layout = H5Pget_layout(found->creation);
+    H5D_layout_t storage_layout = H5Pget_layout(found->creation);
     char filter[NUMBER_TEXT_SIZE];
     if (hdf5_missing_filter(found->dataset, filter))
         fail(err, EASGD_ERR_INPUT,
              "%s is compressed with %s, which this HDF5 lacks; set HDF5_PLUGIN_PATH to a folder with "
              "that plugin, or write the file with gzip or LZF",
              found->origin, filter);
-    else if (layout == H5D_VIRTUAL)
+    else if (storage_layout == H5D_VIRTUAL)
         inspect_mappings(found, (double)values, err);
-    else if (layout == H5D_CHUNKED && values)
-        inspect_chunks(found, space, err);
+    else if (storage_layout == H5D_CHUNKED && values)
+        inspect_storage_chunks(found, space, err);
     else if (H5Pget_external_count(found->creation) > 0 || H5Dget_storage_size(found->dataset) || !values)
         row_ranges_add(&found->written, 0, (int64_t)found->sizes[found->axis], err);
     else

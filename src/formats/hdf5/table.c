@@ -31,20 +31,20 @@ void hdf5_columns_free(hdf5_columns *columns)
     *columns = (hdf5_columns){0};
 }
 
-static const char *label_column_name(const schema *layout)
+static const char *label_column_name(const schema *data_schema)
 {
-    for (size_t j = 0; j < layout->column_count; j++)
-        if (layout->columns[j].role == COLUMN_LABEL)
-            return layout->columns[j].name;
+    for (size_t j = 0; j < data_schema->column_count; j++)
+        if (data_schema->columns[j].role == COLUMN_LABEL)
+            return data_schema->columns[j].name;
     return NULL;
 }
 
 /* Returns the array that the labels are, or NO_COLUMN if they stay apart or there are none. */
-static size_t take_labels(hdf5_columns *columns, source *from, const schema *layout, error *err)
+static size_t take_labels(hdf5_columns *columns, source *from, const schema *data_schema, error *err)
 {
     array *labels = &from->labels;
     if (!labels->present || labels->width != 1 || labels->rows != from->rows ||
-        (layout->column_count && !label_column_name(layout)))
+        (data_schema->column_count && !label_column_name(data_schema)))
         return NO_COLUMN;
     size_t index = 0;
     while (index < columns->count && strcmp(columns->names.items[index], from->label_name) != 0)
@@ -61,8 +61,8 @@ static size_t take_labels(hdf5_columns *columns, source *from, const schema *lay
 
 /* A member's name or a dataset's, with an index if it has several columns; the full name where that is taken.
  */
-static void name_columns(const hdf5_columns *columns, size_t label, const schema *layout, table_shape *out,
-                         error *err)
+static void name_columns(const hdf5_columns *columns, size_t label, const schema *data_schema,
+                         table_structure *out, error *err)
 {
     dictionary taken = {0};
     for (size_t i = 0; i < columns->count && !failed(err); i++) {
@@ -73,7 +73,7 @@ static void name_columns(const hdf5_columns *columns, size_t label, const schema
         dictionary_add(&taken, stem, strlen(stem), 0, err);
         if (i == label) {
             out->label = out->names.count;
-            stem = label_column_name(layout) ? label_column_name(layout) : stem;
+            stem = label_column_name(data_schema) ? label_column_name(data_schema) : stem;
         }
         if (items->width > MAX_COLUMNS - out->names.count)
             fail(err, EASGD_ERR_INPUT, "%s has more than %d columns, which is the limit", items->file.path,
@@ -94,18 +94,18 @@ static void name_columns(const hdf5_columns *columns, size_t label, const schema
 }
 
 /* One array has no names of its own. Nor do those that --x gives a model under other names than it knows. */
-static bool has_names(const table_shape *shape, bool several, const reading *rules)
+static bool has_names(const table_structure *shape, bool several, const reading *rules)
 {
     bool recognised = !rules->known || !rules->options->x.count;
     for (size_t j = 0; j < shape->columns && !recognised; j++)
         recognised =
-            j != shape->label && table_find_column(&rules->layout, shape->names.items[j]) != NO_COLUMN;
+            j != shape->label && table_find_column(&rules->data_schema, shape->names.items[j]) != NO_COLUMN;
     return several && recognised;
 }
 
 static element_type common_type(const hdf5_columns *columns, size_t label, const reading *rules)
 {
-    element_type type = rules->layout.missing.count ? ELEMENT_F32 : ELEMENT_U8;
+    element_type type = rules->data_schema.missing.count ? ELEMENT_F32 : ELEMENT_U8;
     for (size_t i = 0; i < columns->count; i++) {
         element_type own = array_natural_type(&columns->arrays[i]);
         type = i != label && element_size(own) > element_size(type) ? own : type;
@@ -125,13 +125,14 @@ easgd_status hdf5_table_open(hdf5_columns *columns, source *from, reading *rules
     from->state = table;
     table->columns = *columns;
     *columns = (hdf5_columns){0};
-    table->style = (dialect){
-        .mark = MARK_POINT, .missing = &rules->layout.missing, .not_missing = &rules->layout.not_missing};
+    table->style = (dialect){.mark = MARK_POINT,
+                             .missing = &rules->data_schema.missing,
+                             .not_missing = &rules->data_schema.not_missing};
     bool several = hdf5_has_columns(&table->columns);
-    size_t label = take_labels(&table->columns, from, &rules->layout, err);
+    size_t label = take_labels(&table->columns, from, &rules->data_schema, err);
     bool open = !from->label_name && (table->columns.records || rules->options->has.target);
-    table_shape shape = {.label_settled = !open, .label = NO_COLUMN};
-    name_columns(&table->columns, label, &rules->layout, &shape, err);
+    table_structure shape = {.label_settled = !open, .label = NO_COLUMN};
+    name_columns(&table->columns, label, &rules->data_schema, &shape, err);
     shape.has_header = has_names(&shape, several, rules);
     if (!failed(err))
         column_map_start(&table->map, &shape, from, rules, err);
@@ -169,7 +170,7 @@ static cell cell_of(hdf5_table *table, const reading *rules, const array *items,
                 .value = value,
                 .kind = items->coded || isnan(value) ? CELL_MISSING : CELL_NUMBER};
     size_t place = table->map.places[column];
-    bool as_word = place != NO_COLUMN && (rules->layout.columns[place].role == COLUMN_CATEGORY ||
+    bool as_word = place != NO_COLUMN && (rules->data_schema.columns[place].role == COLUMN_CATEGORY ||
                                           (rules->as_text && rules->as_text[place]));
     if (as_word && out.kind == CELL_NUMBER)
         out.length = (uint32_t)strlen(number_text(value + 0.0, table->digits[column]));
@@ -191,7 +192,7 @@ static easgd_status load_row(hdf5_table *table, const reading *rules, int64_t ro
         for (size_t j = 0; j < items->width; j++, column++) {
             size_t known_as = table->map.places[column];
             if (isinf(values[j]) && known_as != NO_COLUMN &&
-                rules->layout.columns[known_as].role != COLUMN_DROPPED)
+                rules->data_schema.columns[known_as].role != COLUMN_DROPPED)
                 return fail(err, EASGD_ERR_INPUT, "%s is infinite; every value must be finite",
                             array_place(items, row, items->width > 1 ? (int64_t)j : -1, place));
             table->cells[column] = cell_of(table, rules, items, column, values[j]);
@@ -201,24 +202,24 @@ static easgd_status load_row(hdf5_table *table, const reading *rules, int64_t ro
     return EASGD_OK;
 }
 
-/* A piece's offset and bytes count stored rows, of which those without a label may be left out. */
-static easgd_status hdf5_table_survey(source *from, const reading *rules, int64_t start, int64_t end,
-                                      survey *found, error *err)
+/* A chunk's offset and bytes count stored rows, of which those without a label may be left out. */
+static easgd_status hdf5_table_scan(source *from, const reading *rules, int64_t start, int64_t end,
+                                    scan_result *found, error *err)
 {
     (void)start, (void)end;
     hdf5_table *table = from->state;
     const array *leading = table->columns.arrays;
-    int64_t step = array_piece_rows(leading, table->map.count * sizeof(double), rules);
-    table_rows_start_survey(&table->map, rules, found);
+    int64_t step = array_chunk_rows(leading, table->map.count * sizeof(double), rules);
+    table_rows_start_scan(&table->map, rules, found);
     for (int64_t first = 0; first < leading->rows && !failed(err); first += step) {
-        piece part = {.offset = first, .bytes = MIN(step, leading->rows - first)};
+        chunk part = {.offset = first, .bytes = MIN(step, leading->rows - first)};
         for (int64_t row = first;
              row < first + part.bytes && !load_row(table, rules, row, first + part.bytes, err); row++)
             if (!table_row_is_unlabelled(&table->map, rules, table->cells, found)) {
-                table_row_survey(&table->map, rules, table->cells, found, err);
+                table_row_scan(&table->map, rules, table->cells, found, err);
                 part.rows++;
             }
-        survey_add_piece(found, &part, err);
+        scan_add_chunk(found, &part, err);
     }
     return err->status;
 }
@@ -230,7 +231,7 @@ static void take_row(const source *from, const reading *rules, int64_t row, doub
     size_t bad = table_row_encode(&table->map, rules, table->cells, features);
     if (bad != NO_COLUMN)
         fail(err, EASGD_ERR_INPUT, "%s: in row %lld, column '%s' has %s", from->file.path, (long long)row,
-             rules->layout.columns[table->map.places[bad]].name,
+             rules->data_schema.columns[table->map.places[bad]].name,
              table->cells[bad].kind == CELL_TEXT ? "text among numbers"
                                                  : "a missing value, and nothing may stand in for it");
     elements_convert(out->width, ELEMENT_F64, features, out->type,
@@ -245,7 +246,7 @@ static void take_row(const source *from, const reading *rules, int64_t row, doub
     out->count++;
 }
 
-static easgd_status hdf5_table_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+static easgd_status hdf5_table_read(source *from, const reading *rules, const chunk *part, row_buffer *out,
                                     error *err)
 {
     hdf5_table *table = from->state;
@@ -278,7 +279,7 @@ static void hdf5_table_close(source *from)
 }
 
 static const format hdf5_table_format = {.name = "HDF5",
-                                         .survey = hdf5_table_survey,
+                                         .scan = hdf5_table_scan,
                                          .decide = table_decide,
                                          .read = hdf5_table_read,
                                          .rest = hdf5_table_rest,

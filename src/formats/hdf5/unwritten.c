@@ -42,7 +42,7 @@ static bool is_blank_range(array *items, int64_t first, int64_t end, error *err)
     return blank && !failed(err);
 }
 
-/* Labels in larger chunks than their rows, or in none, have storage where nothing was written. */
+/* Labels in larger storage chunks than their rows, or in none, have storage where nothing was written. */
 static bool are_blank(array *labels, const row_ranges *ranges, error *err)
 {
     for (size_t i = 0; i < ranges->count; i++)
@@ -51,7 +51,8 @@ static bool are_blank(array *labels, const row_ranges *ranges, error *err)
     return true;
 }
 
-/* Without chunks, HDF5 keeps no record of what was written, and a writer that stopped leaves only zeros. */
+/* Without storage chunks, HDF5 keeps no record of what was written, and a writer that stopped leaves only
+ * zeros. */
 static void tell_blank_end(array *features, size_t count, array *labels, const logger *logs, error *err)
 {
     int64_t rows = features->rows, first = rows;
@@ -98,7 +99,7 @@ easgd_status hdf5_check_written(array *features, size_t count, array *labels, co
     for (size_t i = 0; i <= count && !failed(err); i++)
         if (i == count || !i || strcmp(features[i].name, features[i - 1].name) != 0)
             tell_incomplete(i < count ? &features[i] : labels, logs);
-    if (!failed(err) && !features->chunk_rows && labels->present && labels->rows == rows)
+    if (!failed(err) && !features->storage_chunk_rows && labels->present && labels->rows == rows)
         tell_blank_end(features, count, labels, logs, err);
     free(written.items);
     free(unwritten.items);

@@ -4,7 +4,7 @@
 #include "data/decimal.h"
 #include "kernel/simd.h"
 
-enum { WORDS = 3, IDLE_SCANS = 15 };
+enum { WORDS = 3, IDLE_PASSES = 15 };
 
 typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t quads __attribute__((vector_size(VECTOR_BYTES)));
@@ -144,16 +144,16 @@ static size_t read_numbers(const char *text, char mark, field_list *out)
     return numbers;
 }
 
-static void scan(const char *text, size_t size, char delimiter, char mark, field_list *out)
+static void tokenize(const char *text, size_t size, char delimiter, char mark, field_list *out)
 {
     size_t count = out->count = find_starts(text, size, delimiter, out->starts);
-    if (HAS_FUSED && !out->idle_scans) {
-        out->idle_scans = 4 * read_numbers(text, mark, out) < count ? IDLE_SCANS : 0;
+    if (HAS_FUSED && !out->idle_passes) {
+        out->idle_passes = 4 * read_numbers(text, mark, out) < count ? IDLE_PASSES : 0;
         return;
     }
-    out->idle_scans -= out->idle_scans > 0;
+    out->idle_passes -= out->idle_passes > 0;
     for (size_t k = 0; k < count; k += LANES)
         store(out->values + k, splat(NAN));
 }
 
-const field_kernels VARIANT(fields) = {.scan = scan};
+const field_kernels VARIANT(fields) = {.tokenize = tokenize};

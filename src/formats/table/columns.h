@@ -1,25 +1,25 @@
 /* A table's columns and the schema's: matching the two, and deciding what each column is. */
 #pragma once
 
-#include "formats/table/shape.h"
+#include "formats/table/structure.h"
 
 #define NO_COLUMN SIZE_MAX
 
 /* Sets places[j] to the schema's column for the file's column j, or to NO_COLUMN. The first table of a
  * dataset gives the schema its columns. */
-easgd_status table_match_columns(const char *path, const table_shape *shape, reading *rules, size_t *places,
-                                 error *err);
+easgd_status table_match_columns(const char *path, const table_structure *structure, reading *rules,
+                                 size_t *places, error *err);
 
 /* The `decide` of the format. */
-easgd_status table_decide(reading *rules, const survey *found, bool *again, error *err);
+easgd_status table_decide(reading *rules, const scan_result *found, bool *again, error *err);
 
 easgd_status table_refuse_encoding(const schema_column *column, error *err);
 
 /* By exact name, then in any letter case, then by 1-based number; or NO_COLUMN. */
-size_t table_find_column(const schema *layout, const char *word);
+size_t table_find_column(const schema *data_schema, const char *word);
 
 /* Whether one of the words that the user gave, names or 1-based numbers, picks this column. */
-bool table_column_is_listed(const schema *layout, size_t column, const text_list *words);
+bool table_column_is_listed(const schema *data_schema, size_t column, const text_list *words);
 
 /* Whether the column is named as keys and row numbers are. */
-bool table_column_is_key(const schema *layout, size_t column);
+bool table_column_is_key(const schema *data_schema, size_t column);

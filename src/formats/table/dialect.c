@@ -1,6 +1,6 @@
 /* Choosing a table's delimiter and decimal mark, by trying each on its first records. */
 #include "base/memory.h"
-#include "formats/table/shape.h"
+#include "formats/table/structure.h"
 #include <string.h>
 
 enum {
@@ -181,7 +181,7 @@ static decimal_mark choose_mark(const table_sample *sample, const reading *rules
         return MARK_COMMA;
     if (votes.point)
         return MARK_POINT;
-    if (rules->layout.decimal_comma && (votes.either_comma || (votes.either_point && delimiter != ',')))
+    if (rules->data_schema.decimal_comma && (votes.either_comma || (votes.either_point && delimiter != ',')))
         return MARK_COMMA;
     if (delimiter != ',' && (votes.either_comma || votes.either_point))
         refuse_likely_thousands(sample, err);
@@ -197,7 +197,8 @@ easgd_status table_find_dialect(input_file *file, const reading *rules, table_sa
                                 size_t *columns, error *err)
 {
     const settings *options = rules->options;
-    *style = (dialect){.missing = &rules->layout.missing, .not_missing = &rules->layout.not_missing};
+    *style =
+        (dialect){.missing = &rules->data_schema.missing, .not_missing = &rules->data_schema.not_missing};
     if (options->has.decimal)
         style->mark = strcmp(options->decimal, "comma") ? MARK_POINT : MARK_COMMA;
     style->delimiter = choose_delimiter(file, rules, sample, *style, err);

@@ -1,4 +1,4 @@
-/* Deciding from a survey whether each column holds numbers, categories or nothing of use, and saying so. */
+/* Deciding from a scan whether each column holds numbers, categories or nothing of use, and saying so. */
 #include "base/memory.h"
 #include "data/decimal.h"
 #include "data/input_limits.h"
@@ -67,27 +67,27 @@ static bool holds_codes(const tally *seen)
 }
 
 /* A column of flawed numbers stays one of numbers, so that reading it names the line of the first flaw. */
-static column_role choose_role(const reading *rules, size_t column, const survey *found)
+static column_role choose_role(const reading *rules, size_t column, const scan_result *found)
 {
     const tally *seen = &found->columns[column];
     size_t distinct = seen->words.count, distinct_texts = 0;
-    if (table_column_is_listed(&rules->layout, column, &rules->options->categorical))
+    if (table_column_is_listed(&rules->data_schema, column, &rules->options->categorical))
         return COLUMN_CATEGORY;
-    if (table_column_is_listed(&rules->layout, column, &rules->options->numeric))
+    if (table_column_is_listed(&rules->data_schema, column, &rules->options->numeric))
         return COLUMN_NUMBER;
     if (!seen->counts.texts && holds_codes(seen) && !rules->options->legacy_reading)
         return distinct > MAX_AUTOMATIC_LEVELS || tally_is_identifier(seen, distinct) ? COLUMN_DROPPED
                                                                                       : COLUMN_CATEGORY;
     if (!seen->counts.texts && seen->counts.numbers)
-        return (table_column_is_key(&rules->layout, column)
+        return (table_column_is_key(&rules->data_schema, column)
                     ? !seen->counts.fractions && tally_is_identifier(seen, distinct)
-                    : counts_rows(rules->layout.columns[column].name, &seen->counts,
+                    : counts_rows(rules->data_schema.columns[column].name, &seen->counts,
                                   found->counts.unlabelled))
                    ? COLUMN_DROPPED
                    : COLUMN_NUMBER;
     for (size_t i = 0; seen->counts.numbers && i < distinct; i++)
         distinct_texts += !is_number(dictionary_text(&seen->words, i), seen->words.words[i].length);
-    if (!table_column_is_key(&rules->layout, column) &&
+    if (!table_column_is_key(&rules->data_schema, column) &&
         (tally_is_flawed_numbers(seen, distinct, distinct_texts) || holds_dressed_numbers(seen)))
         return COLUMN_NUMBER;
     return !distinct || distinct > MAX_AUTOMATIC_LEVELS ||
@@ -122,10 +122,10 @@ static void take_levels(schema_column *column, const tally *seen, const logger *
     spellings_index(&column->levels, &column->spellings, err);
 }
 
-static void decide_column(reading *rules, size_t index, const survey *found, error *err)
+static void decide_column(reading *rules, size_t index, const scan_result *found, error *err)
 {
     const tally *seen = &found->columns[index];
-    schema_column *column = &rules->layout.columns[index];
+    schema_column *column = &rules->data_schema.columns[index];
     column->role = choose_role(rules, index, found);
     if (column->role == COLUMN_CATEGORY)
         take_levels(column, seen, rules->logs, err);
@@ -164,7 +164,7 @@ static bool tell_column(const logger *logs, const reading *rules, const schema_c
     else if (!rules->known && column->role == COLUMN_DROPPED)
         log_note(logs, "column '%s': dropped, %s", column->name,
                  missing ? "as it is empty"
-                 : table_column_is_listed(&rules->layout, (size_t)(column - rules->layout.columns),
+                 : table_column_is_listed(&rules->data_schema, (size_t)(column - rules->data_schema.columns),
                                           &rules->options->ignore)
                      ? "as asked"
                      : "as it numbers the rows");
@@ -173,20 +173,21 @@ static bool tell_column(const logger *logs, const reading *rules, const schema_c
     return true;
 }
 
-static void tell_columns(const reading *rules, const survey *found)
+static void tell_columns(const reading *rules, const scan_result *found)
 {
-    const schema *layout = &rules->layout;
+    const schema *data_schema = &rules->data_schema;
     size_t notes = 0, roles[COLUMN_DROPPED + 1] = {0};
-    for (size_t j = 0; j < layout->column_count; j++) {
-        roles[layout->columns[j].role]++;
-        notes += tell_column(notes < MOST_NOTES ? rules->logs : NULL, rules, &layout->columns[j],
+    for (size_t j = 0; j < data_schema->column_count; j++) {
+        roles[data_schema->columns[j].role]++;
+        notes += tell_column(notes < MOST_NOTES ? rules->logs : NULL, rules, &data_schema->columns[j],
                              &found->columns[j]);
     }
     if (notes > MOST_NOTES)
         log_note(rules->logs, "and %zu more such columns, which the schema lists", notes - MOST_NOTES);
     if (!rules->known && !rules->exact)
-        log_note(rules->logs, "%zu columns: %zu numeric, %zu categorical, %zu dropped", layout->column_count,
-                 roles[COLUMN_NUMBER], roles[COLUMN_CATEGORY], roles[COLUMN_DROPPED]);
+        log_note(rules->logs, "%zu columns: %zu numeric, %zu categorical, %zu dropped",
+                 data_schema->column_count, roles[COLUMN_NUMBER], roles[COLUMN_CATEGORY],
+                 roles[COLUMN_DROPPED]);
     const char *word = found->counts.missing_label;
     if (*word && found->labels.counts.texts)
         log_note(rules->logs,
@@ -207,19 +208,19 @@ static void tell_columns(const reading *rules, const survey *found)
 static void tell_likelier_label(const reading *rules)
 {
     static const char *const names[] = {"label", "target", "class", "y"};
-    const schema *layout = &rules->layout;
+    const schema *data_schema = &rules->data_schema;
     size_t column = NO_COLUMN;
     for (size_t i = 0; i < COUNT_OF(names) && column == NO_COLUMN; i++)
-        column = table_find_column(layout, names[i]);
-    if (column != NO_COLUMN && layout->columns[column].role <= COLUMN_CATEGORY &&
+        column = table_find_column(data_schema, names[i]);
+    if (column != NO_COLUMN && data_schema->columns[column].role <= COLUMN_CATEGORY &&
         rules->need <= NEED_ANY_LABELS)
         log_note(rules->logs, "column '%s' is a feature; if it is the label, name it with --target",
-                 layout->columns[column].name);
+                 data_schema->columns[column].name);
 }
 
 /* A last column of names, or a mostly empty one, is not taken for the label unless --target says so. Where
  * labels are optional it becomes a column like any other, and the result is true. */
-static bool withdraw_label(reading *rules, const survey *found, error *err)
+static bool withdraw_label(reading *rules, const scan_result *found, error *err)
 {
     const tally *labels = &found->labels;
     size_t distinct = labels->words.count + labels->values.count;
@@ -227,8 +228,8 @@ static bool withdraw_label(reading *rules, const survey *found, error *err)
         found->counts.unlabelled + labels->counts.missing > labels->counts.numbers + labels->counts.texts;
     bool names = labels->counts.texts > labels->counts.numbers && distinct > 20 &&
                  tally_is_identifier(labels, distinct);
-    for (size_t j = 0; (empty || names) && !rules->label_named && j < rules->layout.column_count; j++) {
-        schema_column *column = &rules->layout.columns[j];
+    for (size_t j = 0; (empty || names) && !rules->label_named && j < rules->data_schema.column_count; j++) {
+        schema_column *column = &rules->data_schema.columns[j];
         if (column->role != COLUMN_LABEL)
             continue;
         if (rules->need == NEED_LABELS)
@@ -242,27 +243,27 @@ static bool withdraw_label(reading *rules, const survey *found, error *err)
     return false;
 }
 
-easgd_status table_decide(reading *rules, const survey *found, bool *again, error *err)
+easgd_status table_decide(reading *rules, const scan_result *found, bool *again, error *err)
 {
-    schema *layout = &rules->layout;
+    schema *data_schema = &rules->data_schema;
     bool choosing = !rules->known && !rules->exact;
     *again = choosing && withdraw_label(rules, found, err);
     const struct tally_counts *labels = &found->labels.counts;
     if (choosing && labels->numbers && labels->texts && labels->texts == found->counts.placeholder_labels)
         *again = rules->numeric_labels = true;
-    /* The survey keeps only a column's texts, unless it is told that the numbers may be categories too. */
-    for (size_t j = 0; choosing && j < layout->column_count; j++)
+    /* The scan keeps only a column's texts, unless it is told that the numbers may be categories too. */
+    for (size_t j = 0; choosing && j < data_schema->column_count; j++)
         if ((found->columns[j].counts.texts || has_leading_zeros(&found->columns[j])) &&
             found->columns[j].counts.numbers && !rules->as_text[j])
             *again = rules->as_text[j] = true;
     if (*again || failed(err))
         return err->status;
-    for (size_t j = 0; choosing && j < layout->column_count && !failed(err); j++)
-        if (layout->columns[j].role == COLUMN_NUMBER)
+    for (size_t j = 0; choosing && j < data_schema->column_count && !failed(err); j++)
+        if (data_schema->columns[j].role == COLUMN_NUMBER)
             decide_column(rules, j, found, err);
     if (!rules->known)
-        layout->decimal_comma = found->counts.decimal_commas;
-    schema_number_features(layout);
+        data_schema->decimal_comma = found->counts.decimal_commas;
+    schema_number_features(data_schema);
     if (!failed(err))
         tell_columns(rules, found);
     if (!failed(err) && !rules->known && !rules->vector && !rules->label_named)

@@ -6,25 +6,25 @@
 #include <math.h>
 #include <string.h>
 
-easgd_status column_map_start(column_map *map, const table_shape *shape, source *from, reading *rules,
+easgd_status column_map_start(column_map *map, const table_structure *structure, source *from, reading *rules,
                               error *err)
 {
-    const schema *layout = &rules->layout;
-    *map = (column_map){.count = shape->columns,
-                        .places = allocate(shape->columns, sizeof *map->places, err),
+    const schema *data_schema = &rules->data_schema;
+    *map = (column_map){.count = structure->columns,
+                        .places = allocate(structure->columns, sizeof *map->places, err),
                         .label = NO_COLUMN,
-                        .plain = (tally **)allocate(shape->columns, sizeof *map->plain, err)};
-    if (failed(err) || table_match_columns(from->file.path, shape, rules, map->places, err))
+                        .plain = (tally **)allocate(structure->columns, sizeof *map->plain, err)};
+    if (failed(err) || table_match_columns(from->file.path, structure, rules, map->places, err))
         return err->status;
     for (size_t j = 0; j < map->count; j++)
-        if (map->places[j] != NO_COLUMN && layout->columns[map->places[j]].role == COLUMN_LABEL)
+        if (map->places[j] != NO_COLUMN && data_schema->columns[map->places[j]].role == COLUMN_LABEL)
             map->label = j;
     from->inline_labels = map->label != NO_COLUMN;
     if (from->inline_labels && !from->label_name)
-        from->label_name = text_format(err, "%s", layout->columns[map->places[map->label]].name);
+        from->label_name = text_format(err, "%s", data_schema->columns[map->places[map->label]].name);
     else if (!from->inline_labels && !from->label_advice)
         from->label_advice = text_format(err, "it needs the column '%s'",
-                                         layout->label_name ? layout->label_name : "of labels");
+                                         data_schema->label_name ? data_schema->label_name : "of labels");
     return err->status;
 }
 
@@ -38,10 +38,11 @@ void column_map_free(column_map *map)
 /* The schema may since have given the label's column another role. */
 static bool has_label(const column_map *map, const reading *rules)
 {
-    return map->label != NO_COLUMN && rules->layout.columns[map->places[map->label]].role == COLUMN_LABEL;
+    return map->label != NO_COLUMN &&
+           rules->data_schema.columns[map->places[map->label]].role == COLUMN_LABEL;
 }
 
-bool table_row_is_unlabelled(const column_map *map, const reading *rules, cell *cells, survey *found)
+bool table_row_is_unlabelled(const column_map *map, const reading *rules, cell *cells, scan_result *found)
 {
     if (!has_label(map, rules))
         return false;
@@ -106,7 +107,7 @@ static void count_new_cell(const reading *rules, size_t column, const cell *item
         !seen->counts.overflows) {
         cell level = level_in(item);
         bool asked = rules->as_text[column] &&
-                     table_column_is_listed(&rules->layout, column, &rules->options->categorical);
+                     table_column_is_listed(&rules->data_schema, column, &rules->options->categorical);
         tally_remember(seen, &seen->words, level.text, level.length,
                        asked ? MAX_LEVELS : MAX_AUTOMATIC_LEVELS, err);
     }
@@ -127,18 +128,18 @@ static void count_known_cell(const schema_column *column, const cell *item, tall
     }
 }
 
-void table_rows_start_survey(column_map *map, const reading *rules, survey *found)
+void table_rows_start_scan(column_map *map, const reading *rules, scan_result *found)
 {
     for (size_t j = 0; j < map->count; j++) {
         size_t place = map->places[j];
         bool plain = !rules->known && place != NO_COLUMN &&
-                     rules->layout.columns[place].role == COLUMN_NUMBER && !rules->as_text[place];
+                     rules->data_schema.columns[place].role == COLUMN_NUMBER && !rules->as_text[place];
         map->plain[j] = plain ? &found->columns[place] : NULL;
     }
 }
 
-void table_row_survey(const column_map *map, const reading *rules, const cell *cells, survey *found,
-                      error *err)
+void table_row_scan(const column_map *map, const reading *rules, const cell *cells, scan_result *found,
+                    error *err)
 {
     tally *const *plain = map->plain;
     for (size_t j = 0, columns = map->count; j < columns; j++) {
@@ -148,7 +149,7 @@ void table_row_survey(const column_map *map, const reading *rules, const cell *c
             continue;
         }
         size_t place = map->places[j];
-        column_role role = place == NO_COLUMN ? COLUMN_DROPPED : rules->layout.columns[place].role;
+        column_role role = place == NO_COLUMN ? COLUMN_DROPPED : rules->data_schema.columns[place].role;
         if (role == COLUMN_NUMBER && !rules->known) {
             count_new_cell(rules, place, item, &found->columns[place], err);
         } else if (role == COLUMN_LABEL) {
@@ -156,14 +157,14 @@ void table_row_survey(const column_map *map, const reading *rules, const cell *c
             labels_count(&found->labels, &label, err);
             found->counts.placeholder_labels += item->kind == CELL_PLACEHOLDER;
         } else if (role != COLUMN_DROPPED) {
-            count_known_cell(&rules->layout.columns[place], item, &found->columns[place], err);
+            count_known_cell(&rules->data_schema.columns[place], item, &found->columns[place], err);
         }
     }
 }
 
 size_t table_row_encode(const column_map *map, const reading *rules, const cell *cells, double *row)
 {
-    const schema_column *columns = rules->layout.columns;
+    const schema_column *columns = rules->data_schema.columns;
     const cell *item = cells;
     for (const size_t *place = map->places, *end = place + map->count; place < end; place++, item++) {
         if (*place == NO_COLUMN)

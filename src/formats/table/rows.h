@@ -1,4 +1,4 @@
-/* Rows of cells, from text or from HDF5: counting them in a survey, and turning them into features. */
+/* Rows of cells, from text or from HDF5: counting them in a scan, and turning them into features. */
 #pragma once
 
 #include "formats/table/columns.h"
@@ -8,21 +8,21 @@ typedef struct column_map {
     size_t count;
     size_t *places; /* for each of the file's columns: the schema's, or NO_COLUMN */
     size_t label;   /* the file's column, or NO_COLUMN */
-    tally **plain;  /* for each, in a survey: its tally, if a number needs only to be added to that */
+    tally **plain;  /* for each, in a scan: its tally, if a number needs only to be added to that */
 } column_map;
 
 /* Matches the columns, and tells the source of its labels. */
-easgd_status column_map_start(column_map *map, const table_shape *shape, source *from, reading *rules,
+easgd_status column_map_start(column_map *map, const table_structure *structure, source *from, reading *rules,
                               error *err);
 void column_map_free(column_map *map);
 
 /* Whether the row is left out for want of a label. `found` is optional, and counts it if so. */
-bool table_row_is_unlabelled(const column_map *map, const reading *rules, cell *cells, survey *found);
+bool table_row_is_unlabelled(const column_map *map, const reading *rules, cell *cells, scan_result *found);
 
-/* Call the first before the rows of each survey. */
-void table_rows_start_survey(column_map *map, const reading *rules, survey *found);
-void table_row_survey(const column_map *map, const reading *rules, const cell *cells, survey *found,
-                      error *err);
+/* Call the first before the rows of each scan. */
+void table_rows_start_scan(column_map *map, const reading *rules, scan_result *found);
+void table_row_scan(const column_map *map, const reading *rules, const cell *cells, scan_result *found,
+                    error *err);
 
 /* Writes the features. Returns the first of the file's columns whose cell gives no number, or NO_COLUMN. */
 size_t table_row_encode(const column_map *map, const reading *rules, const cell *cells, double *row);

@@ -1,4 +1,4 @@
-/* The splitter. Plain numbers and words come from a scan of many fields; all else takes the slow path. */
+/* The splitter. Plain numbers and words are tokenized many fields at a time; all else takes the slow path. */
 #include "formats/table/split.h"
 #include "base/memory.h"
 #include "data/decimal.h"
@@ -32,36 +32,36 @@ static const char *unquote(text_cursor *at, const char *quote, slice *out, int64
 }
 
 /* The fields from some place in the cursor's buffer on. */
-typedef struct lookahead {
+typedef struct field_queue {
     const char *text;
     uint64_t fills; /* the cursor's, while the fields hold */
     size_t next;
     field_list fields;
-} lookahead;
+} field_queue;
 
 static char mark_of(const dialect *style) { return style->mark == MARK_COMMA ? ',' : '.'; }
 
-static void scan_from(const dialect *style, const text_cursor *at, const char *text, lookahead *ahead)
+static void tokenize_from(const dialect *style, const text_cursor *at, const char *text, field_queue *ahead)
 {
-    CHOOSE_VARIANT_F64(fields)->scan(text, (size_t)(at->end - text), style->delimiter, mark_of(style),
-                                     &ahead->fields);
+    CHOOSE_VARIANT_F64(fields)->tokenize(text, (size_t)(at->end - text), style->delimiter, mark_of(style),
+                                         &ahead->fields);
     ahead->text = text;
 }
 
-static const char *field_start(const lookahead *ahead, size_t field)
+static const char *field_start(const field_queue *ahead, size_t field)
 {
     return ahead->text + ahead->fields.starts[field];
 }
 
 /* Moves on to the field that starts here. */
-static size_t find_field(const dialect *style, const text_cursor *at, const char *text, lookahead *ahead,
+static size_t find_field(const dialect *style, const text_cursor *at, const char *text, field_queue *ahead,
                          size_t field)
 {
     while (field < ahead->fields.count && field_start(ahead, field) < text)
         field++;
     if (field < ahead->fields.count && field_start(ahead, field) == text)
         return field;
-    scan_from(style, at, text, ahead);
+    tokenize_from(style, at, text, ahead);
     return 0;
 }
 
@@ -138,7 +138,7 @@ bool table_split(const dialect *style, text_cursor *at, cell_list *out, error *e
 {
     if (!out->ahead && !(out->ahead = allocate(1, sizeof *out->ahead, err)))
         return false;
-    lookahead *ahead = out->ahead;
+    field_queue *ahead = out->ahead;
     size_t field = find_field(style, at, at->next, ahead, ahead->fills == at->fills ? ahead->next : SIZE_MAX);
     ahead->fills = 0; /* until the record is split: a failure may leave its text rewritten */
     int64_t lines = 0;

@@ -8,7 +8,7 @@
 typedef struct cell_list {
     cell *items;
     size_t count, capacity;
-    struct lookahead *ahead;
+    struct field_queue *ahead;
 } cell_list;
 
 void cell_list_free(cell_list *cells);

@@ -1,4 +1,4 @@
-/* Tables in text: CSV and its relatives. This file surveys and reads their rows. */
+/* Tables in text: CSV and its relatives. This file scans and reads their rows. */
 #include "base/memory.h"
 #include "formats/table/rows.h"
 #include <string.h>
@@ -6,7 +6,7 @@
 enum { TAIL_BYTES = 4096 };
 
 typedef struct table_file {
-    table_shape shape;
+    table_structure structure;
     column_map map;
     text_cursor at;
     cell_list cells;
@@ -22,29 +22,29 @@ static bool table_recognise(const char *head, size_t size)
     return 8 * controls <= size && !memchr(head, 0, MIN(size, 4));
 }
 
-static void tell_shape(const source *from, const table_shape *shape, const logger *logs)
+static void tell_structure(const source *from, const table_structure *structure, const logger *logs)
 {
     static const char delimiters[] = ",;\t| \n";
     static const char *const names[] = {"commas", "semicolons", "tabs", "bars", "blanks", "lines"};
     char above[64] = "";
-    if (shape->lines_above)
-        snprintf(above, sizeof above, "; the data starts on line %lld", (long long)shape->data_line);
+    if (structure->lines_above)
+        snprintf(above, sizeof above, "; the data starts on line %lld", (long long)structure->data_line);
     log_note(logs, "%s: a table split at %s, %s%s%s", from->file.path,
-             names[strchr(delimiters, shape->style.delimiter) - delimiters],
-             shape->has_header ? "with a header" : "without a header",
-             shape->style.mark == MARK_COMMA ? " and with decimal commas" : "", above);
+             names[strchr(delimiters, structure->style.delimiter) - delimiters],
+             structure->has_header ? "with a header" : "without a header",
+             structure->style.mark == MARK_COMMA ? " and with decimal commas" : "", above);
 }
 
 static easgd_status table_open(source *from, reading *rules, error *err)
 {
     table_file *table = from->state = allocate(1, sizeof *table, err);
-    bool first = !rules->layout.column_count;
-    if (!table || table_find_shape(&from->file, rules, &table->shape, err) ||
-        column_map_start(&table->map, &table->shape, from, rules, err))
+    bool first = !rules->data_schema.column_count;
+    if (!table || table_find_structure(&from->file, rules, &table->structure, err) ||
+        column_map_start(&table->map, &table->structure, from, rules, err))
         return err->status;
-    if (first || table->shape.lines_above)
-        tell_shape(from, &table->shape, rules->logs);
-    text_list_free(&table->shape.names);
+    if (first || table->structure.lines_above)
+        tell_structure(from, &table->structure, rules->logs);
+    text_list_free(&table->structure.names);
     return err->status;
 }
 
@@ -58,9 +58,9 @@ static bool at_last_record(const table_file *table, text_cursor *at, total_words
     if (size >= (int64_t)sizeof rest || input_file_read(at->file, offset, rest, (size_t)size, err))
         return false;
     rest[size] = '\0';
-    const char ends[] = {table->shape.style.delimiter, '"', '\t', '\r', '\n', '\0'};
+    const char ends[] = {table->structure.style.delimiter, '"', '\t', '\r', '\n', '\0'};
     for (const char *text = rest; *(text += strspn(text, filler)); text += strcspn(text, "\r\n")) {
-        cell first = table_classify(&table->shape.style, (slice){text, text + strcspn(text, ends)});
+        cell first = table_classify(&table->structure.style, (slice){text, text + strcspn(text, ends)});
         total_words word = table_total_word(&first, 1);
         if (!(word & ~seen))
             return false;
@@ -70,23 +70,23 @@ static bool at_last_record(const table_file *table, text_cursor *at, total_words
 }
 
 /* Whether the record starts with a category that the schema has, which "All" may be. */
-static bool starts_with_level(const table_file *table, const schema *layout)
+static bool starts_with_level(const table_file *table, const schema *data_schema)
 {
     const cell *first = table->cells.items;
     size_t place = table->map.places[0];
     return place != NO_COLUMN &&
-           dictionary_find(&layout->columns[place].levels, first->text, first->length) >= 0;
+           dictionary_find(&data_schema->columns[place].levels, first->text, first->length) >= 0;
 }
 
 static bool is_total(table_file *table, const reading *rules, error *err)
 {
     text_cursor *at = &table->at;
-    if (at->file->size - text_offset(at) >= TAIL_BYTES || table->shape.columns < 2)
+    if (at->file->size - text_offset(at) >= TAIL_BYTES || table->structure.columns < 2)
         return false;
     total_words word = table_total_word(table->cells.items, table->cells.count),
-                usual = table->shape.usual_words;
+                usual = table->structure.usual_words;
     return (word & ~usual) &&
-           !(rules->known && table->cells.items->length && starts_with_level(table, &rules->layout)) &&
+           !(rules->known && table->cells.items->length && starts_with_level(table, &rules->data_schema)) &&
            at_last_record(table, at, word | usual, err);
 }
 
@@ -98,13 +98,13 @@ static record_kind next_record(table_file *table, const reading *rules, error *e
     table->line = at->line;
     bool comment = (at->next[0] == '#' && is_blank(at->next[1])) || !memcmp(at->next, "```", 3),
          marked = *at->next == '#', quoted = *at->next == '"';
-    if (comment && (table->shape.style.delimiter == ' ' || table->shape.columns == 1 || !marked))
+    if (comment && (table->structure.style.delimiter == ' ' || table->structure.columns == 1 || !marked))
         return text_finish_line(at, at->next), RECORD_EMPTY;
-    if (table_next_record(&table->shape.style, at, &table->cells, err))
+    if (table_next_record(&table->structure.style, at, &table->cells, err))
         return RECORD_EMPTY;
     const cell *cells = table->cells.items;
     size_t count = table->cells.count, filled = table_filled_count(cells, count),
-           columns = table->shape.columns;
+           columns = table->structure.columns;
     bool misfit = count < columns || filled > columns;
     if (!filled && count > 1)
         return RECORD_SEPARATORS;
@@ -115,53 +115,54 @@ static record_kind next_record(table_file *table, const reading *rules, error *e
     if (is_total(table, rules, err))
         return RECORD_TOTAL;
     if (misfit) {
-        text_fail(at, table->line, err, "%zu field%s, but the %s %zu%s", count < columns ? count : filled,
-                  count == 1 ? "" : "s", table->shape.has_header ? "header has" : "first rows have", columns,
-                  count < columns && at_last_record(table, at, ~0U, err) ? "; the file may be truncated"
-                                                                         : "");
+        text_fail(
+            at, table->line, err, "%zu field%s, but the %s %zu%s", count < columns ? count : filled,
+            count == 1 ? "" : "s", table->structure.has_header ? "header has" : "first rows have", columns,
+            count < columns && at_last_record(table, at, ~0U, err) ? "; the file may be truncated" : "");
         return RECORD_EMPTY;
     }
     return RECORD_ROW;
 }
 
-typedef struct surveyor {
+typedef struct table_scanner {
     table_file *table;
     const reading *rules;
-    survey *found;
-} surveyor;
+    scan_result *found;
+} table_scanner;
 
-static void survey_record(void *self, text_cursor *at, piece *part, error *err)
+static void scan_record(void *self, text_cursor *at, chunk *part, error *err)
 {
     (void)at;
-    const surveyor *state = self;
+    const table_scanner *state = self;
     const reading *rules = state->rules;
     table_file *table = state->table;
-    survey *found = state->found;
+    scan_result *found = state->found;
     record_kind kind = next_record(table, rules, err);
     found->counts.empty_rows += kind == RECORD_SEPARATORS;
     found->counts.total_rows += kind == RECORD_TOTAL;
     if (kind != RECORD_ROW || table_row_is_unlabelled(&table->map, rules, table->cells.items, found))
         return;
     part->rows++;
-    table_row_survey(&table->map, rules, table->cells.items, found, err);
+    table_row_scan(&table->map, rules, table->cells.items, found, err);
 }
 
-static easgd_status table_survey(source *from, const reading *rules, int64_t start, int64_t end,
-                                 survey *found, error *err)
+static easgd_status table_scan(source *from, const reading *rules, int64_t start, int64_t end,
+                               scan_result *found, error *err)
 {
     table_file *table = from->state;
-    if (start <= table->shape.data_offset)
-        text_seek(&table->at, &from->file, table->shape.data_offset, table->shape.data_line,
-                  rules->piece_bytes);
+    if (start <= table->structure.data_offset)
+        text_seek(&table->at, &from->file, table->structure.data_offset, table->structure.data_line,
+                  rules->chunk_bytes);
     else
-        text_seek_line(&table->at, &from->file, start, rules->piece_bytes, err);
-    found->counts.decimal_commas += table->shape.style.mark == MARK_COMMA;
-    /* The lines above the data make a piece without rows, so that the pieces' lines add up. */
+        text_seek_line(&table->at, &from->file, start, rules->chunk_bytes, err);
+    found->counts.decimal_commas += table->structure.style.mark == MARK_COMMA;
+    /* The lines above the data make a chunk without rows, so that the chunks' lines add up. */
     if (!start)
-        survey_add_piece(
-            found, &(piece){.bytes = table->shape.data_offset, .line = table->shape.data_line - 1}, err);
-    table_rows_start_survey(&table->map, rules, found);
-    survey_text(&table->at, end, rules, survey_record, &(surveyor){table, rules, found}, found, err);
+        scan_add_chunk(
+            found, &(chunk){.bytes = table->structure.data_offset, .line = table->structure.data_line - 1},
+            err);
+    table_rows_start_scan(&table->map, rules, found);
+    scan_text(&table->at, end, rules, scan_record, &(table_scanner){table, rules, found}, found, err);
     return err->status;
 }
 
@@ -192,7 +193,7 @@ static void refuse_cell(const table_file *table, const reading *rules, const sch
                   (int)MIN(item->length, 60), item->text, column->name, advice);
 }
 
-static easgd_status table_read(source *from, const reading *rules, const piece *part, row_buffer *out,
+static easgd_status table_read(source *from, const reading *rules, const chunk *part, row_buffer *out,
                                error *err)
 {
     table_file *table = from->state;
@@ -205,7 +206,7 @@ static easgd_status table_read(source *from, const reading *rules, const piece *
         size_t bad =
             table_row_encode(&table->map, rules, cells, (double *)out->values + out->count * out->width);
         if (bad != NO_COLUMN)
-            refuse_cell(table, rules, &rules->layout.columns[table->map.places[bad]], &cells[bad], err);
+            refuse_cell(table, rules, &rules->data_schema.columns[table->map.places[bad]], &cells[bad], err);
         raw_label label;
         if (out->labelled && table_row_label(&table->map, rules, cells, &label))
             take_label(rules, &label, &table->at, table->line, out, err);
@@ -224,14 +225,14 @@ static void table_rest(source *from)
 static void table_close(source *from)
 {
     table_file *table = from->state;
-    text_list_free(&table->shape.names);
+    text_list_free(&table->structure.names);
     column_map_free(&table->map);
 }
 
 const format table_format = {.name = "table",
                              .recognise = table_recognise,
                              .open = table_open,
-                             .survey = table_survey,
+                             .scan = table_scan,
                              .divisible = true,
                              .decide = table_decide,
                              .read = table_read,

@@ -1,5 +1,5 @@
 /* Reads a run file or a search file. */
-#include "report/record.h"
+#include "report/run_view.h"
 
 #include "base/lock.h"
 #include "base/memory.h"
@@ -9,7 +9,7 @@
 
 enum { MOST_WORKERS = 1 << 20 };
 
-static void total_workers(record *run, error *err)
+static void total_workers(run_view *run, error *err)
 {
     for (size_t i = 0; i < run->workers.count; i++) {
         double number = series_row(&run->workers, i)[WORKER_NUMBER];
@@ -38,7 +38,7 @@ static void total_workers(record *run, error *err)
     }
 }
 
-static void read_parameters(record *run, error *err)
+static void read_parameters(run_view *run, error *err)
 {
     shape extent = {0};
     run->parameters = archive_get_array(run->file, "/center/parameters", ELEMENT_F64, &extent, err);
@@ -60,24 +60,24 @@ static void read_parameters(record *run, error *err)
     json_decref(model);
 }
 
-easgd_status record_read(const char *path, record *out, error *err)
+easgd_status run_view_read(const char *path, run_view *out, error *err)
 {
-    *out = (record){.path = path,
-                    .label = path,
-                    .status = "",
-                    .center = center_series(),
-                    .workers = worker_series(),
-                    .trials = trial_series(),
-                    .curves = curve_series()};
+    *out = (run_view){.path = path,
+                      .label = path,
+                      .status = "",
+                      .center = center_series(),
+                      .workers = worker_series(),
+                      .trials = trial_series(),
+                      .curves = curve_series()};
     /* Asked on both sides of the reading, since a run may start or end in between. */
-    bool claimed = lock_is_held(path);
+    bool locked = lock_is_held(path);
     if (archive_open(path, &out->file, err) != EASGD_OK)
         return err->status;
     out->root = archive_get_attributes(out->file, "/", err);
     out->settings = archive_get_attributes(out->file, "/settings", err);
     out->summary = archive_get_attributes(out->file, "/summary", err);
     out->status = member_text(out->root, "status");
-    if (strcmp(out->status, "running") == 0 && !claimed && !lock_is_held(path))
+    if (strcmp(out->status, "running") == 0 && !locked && !lock_is_held(path))
         out->status = "abandoned";
 
     archive_get_series(out->file, "/center", &out->center, err);
@@ -91,7 +91,7 @@ easgd_status record_read(const char *path, record *out, error *err)
     return err->status;
 }
 
-void record_free(record *run)
+void run_view_free(run_view *run)
 {
     archive_close(run->file);
     json_decref(run->root);
@@ -104,7 +104,7 @@ void record_free(record *run)
     series_free(&run->curves);
     free(run->totals);
     free(run->parameters);
-    *run = (record){0};
+    *run = (run_view){0};
 }
 
 double column_last(const series *table, size_t column)

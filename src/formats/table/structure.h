@@ -4,7 +4,7 @@
 #include "formats/source.h"
 #include "formats/table/split.h"
 
-typedef struct table_shape {
+typedef struct table_structure {
     dialect style;
     size_t columns;
     bool has_header;
@@ -15,10 +15,10 @@ typedef struct table_shape {
     total_words usual_words; /* those that are ordinary values in this table */
     bool label_settled;      /* by the format, so that --target and the order of the columns have no say */
     size_t label;            /* then its column, or NO_COLUMN */
-} table_shape;
+} table_structure;
 
 /* `out` starts zeroed, and its names are the caller's to free. */
-easgd_status table_find_shape(input_file *file, const reading *rules, table_shape *out, error *err);
+easgd_status table_find_structure(input_file *file, const reading *rules, table_structure *out, error *err);
 
 /* The first records of a table that are not empty. */
 typedef struct table_sample {

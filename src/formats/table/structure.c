@@ -1,5 +1,5 @@
 /* Finding a table's header and its first row of data, below any title. */
-#include "formats/table/shape.h"
+#include "formats/table/structure.h"
 #include "base/memory.h"
 #include "data/input_limits.h"
 #include <string.h>
@@ -159,12 +159,13 @@ static size_t count_names(const finder *table, size_t record, const dictionary *
 /* The first record that names most of the columns that a known schema needs, unless `guess` names any. */
 static size_t find_known_header(const finder *table, size_t guess, error *err)
 {
-    const schema *layout = &table->rules->layout;
+    const schema *data_schema = &table->rules->data_schema;
     dictionary names = {0};
     size_t header = NO_RECORD;
-    for (size_t j = 0; layout->named_columns && j < layout->column_count; j++)
-        if (layout->columns[j].role != COLUMN_DROPPED)
-            dictionary_add(&names, layout->columns[j].name, strlen(layout->columns[j].name), 0, err);
+    for (size_t j = 0; data_schema->named_columns && j < data_schema->column_count; j++)
+        if (data_schema->columns[j].role != COLUMN_DROPPED)
+            dictionary_add(&names, data_schema->columns[j].name, strlen(data_schema->columns[j].name), 0,
+                           err);
     if (guess != NO_RECORD && count_names(table, guess, &names))
         header = guess;
     for (size_t i = table->first; names.count && i < table->sample->count && header == NO_RECORD; i++)
@@ -253,7 +254,7 @@ static bool is_units_row(const finder *table, size_t record)
             !recurs(table, record));
 }
 
-static void add_name(table_shape *out, dictionary *taken, const cell *given, size_t column, error *err)
+static void add_name(table_structure *out, dictionary *taken, const cell *given, size_t column, error *err)
 {
     char *name = given && given->length ? text_format(err, "%.*s", (int)given->length, given->text)
                                         : text_format(err, "column %zu", column + 1);
@@ -269,7 +270,7 @@ static void add_name(table_shape *out, dictionary *taken, const cell *given, siz
     free(name);
 }
 
-static void name_columns(const finder *table, size_t header, size_t unnamed, table_shape *out, error *err)
+static void name_columns(const finder *table, size_t header, size_t unnamed, table_structure *out, error *err)
 {
     dictionary taken = {0};
     for (size_t j = 0; j < out->columns && !failed(err); j++) {
@@ -324,7 +325,7 @@ static total_words find_usual_words(const table_sample *sample, size_t data)
     return usual;
 }
 
-static void lay_out(finder *table, table_shape *out, error *err)
+static void lay_out(finder *table, table_structure *out, error *err)
 {
     const table_sample *sample = table->sample;
     const settings *options = table->rules->options;
@@ -353,7 +354,7 @@ static void lay_out(finder *table, table_shape *out, error *err)
     name_columns(table, header, unnamed, out, err);
 }
 
-easgd_status table_find_shape(input_file *file, const reading *rules, table_shape *out, error *err)
+easgd_status table_find_structure(input_file *file, const reading *rules, table_structure *out, error *err)
 {
     table_sample sample = {0};
     finder table = {.sample = &sample, .rules = rules};

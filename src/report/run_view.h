@@ -10,11 +10,11 @@ typedef struct worker_totals {
     double steps, seconds, compute, exchange, read, loss, distance, staleness, rejoins, discarded;
 } worker_totals;
 
-typedef struct record {
+typedef struct run_view {
     const char *path, *label;
     archive *file;
     json_t *root, *settings, *summary; /* attributes */
-    /* The file's status, or "abandoned" if it says `running` and no live process has claimed it. */
+    /* The file's status, or "abandoned" if it says `running` and no live process has locked it. */
     const char *status;
     series center, workers, trials, curves;
     worker_totals *totals; /* by worker number; steps is 0 for one that has not reported */
@@ -22,11 +22,11 @@ typedef struct record {
     double *parameters; /* center.count x parameter_count; NULL if they were not traced */
     size_t parameter_count;
     json_t *parameter_names; /* one printable string for each */
-} record;
+} run_view;
 
-/* Keeps the pointer to `path`. Free the record after a failure too. */
-easgd_status record_read(const char *path, record *out, error *err);
-void record_free(record *run);
+/* Keeps the pointer to `path`. Free the view after a failure too. */
+easgd_status run_view_read(const char *path, run_view *out, error *err);
+void run_view_free(run_view *run);
 
 /* Whether the column has a finite value. */
 bool column_present(const series *table, size_t column);

@@ -1,4 +1,4 @@
-/* Claims on a file system that has no locks. */
+/* Locks on a file system that has no locks. */
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/lock.h"
