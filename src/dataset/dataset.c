@@ -1,4 +1,5 @@
 /* Opening a dataset: the memory it may take, its split, its statistics, and what the user hears of it. */
+#include "dataset/dataset.h"
 #include "base/memory.h"
 #include "data/measure.h"
 #include "dataset/dataset_parts.h"
@@ -35,22 +36,28 @@ static budget choose_budget(const comm *world, const comm *host, const data_requ
     return out;
 }
 
-static void open_index(const comm *world, const comm *host, const data_request *request, label_need need,
-                       size_t memory, row_store *store, error *err)
+static void open_index(const comm *world, const comm *host, const data_request *request, size_t memory,
+                       row_store *store, error *err)
 {
+    static const label_need needs[] = {[USE_TRAINING] = NEED_LABELS,
+                                       [USE_VALIDATION] = NEED_LABELS,
+                                       [USE_PREDICTION] = NEED_ALL_ROWS,
+                                       [USE_COPYING] = NEED_ANY_LABELS,
+                                       [USE_DESCRIBING] = NEED_ALL_ROWS};
     const settings *options = request->options;
     label_kind labels = request->labels;
     if (labels == LABELS_AUTOMATIC && options->has.label_kind)
         labels = strcmp(options->label_kind, "classes") ? LABELS_TARGETS : LABELS_CLASSES;
     /* A loader holds two spans, and the rest is for a sample and for HDF5's chunks. */
     size_t limit = MIN(memory / 8 * 3, LARGEST_SPAN);
-    store->files.rules = (reading){.options = options, .logs = request->logs, .need = need, .memory = memory};
+    store->files.rules =
+        (reading){.options = options, .logs = request->logs, .need = needs[request->use], .memory = memory};
     store->files.rules.validating = request->use == USE_VALIDATION;
     dataset_index_request files = {
         .paths = request->paths,
         .known = request->known,
         .labels = labels,
-        .span_bytes = MIN(limit, request->use == USE_COPYING ? COPYING_SPAN : USUAL_SPAN),
+        .span_bytes = MIN(limit, request->use >= USE_COPYING ? COPYING_SPAN : USUAL_SPAN),
         .span_limit = limit,
         .label_paths = options->labels.count && request->use != USE_VALIDATION ? &options->labels : NULL};
     dataset_index_open(world, host, &files, &store->files, err);
@@ -158,7 +165,8 @@ static easgd_status keep_measuring(void *self, const batch *rows, int64_t first,
     return measure_rows(job->sums, rows, first, err);
 }
 
-easgd_status dataset_measure(const comm *world, dataset *data, bool by_feature, error *err)
+/* Collective, and agrees on err. Fills in the statistics; see measure_start. */
+static easgd_status measure_dataset(const comm *world, dataset *data, bool by_feature, error *err)
 {
     measuring job = {.by_feature = by_feature,
                      .data_schema = dataset_schema(data),
@@ -170,12 +178,12 @@ easgd_status dataset_measure(const comm *world, dataset *data, bool by_feature, 
     return measure_finish(world, job.sums, &data->facts, err);
 }
 
-static void prepare(const comm *world, const comm *host, const data_request *request, label_need need,
-                    dataset *data, error *err)
+static void prepare(const comm *world, const comm *host, const data_request *request, dataset *data,
+                    error *err)
 {
     row_store *store = data->store;
     budget limits = choose_budget(world, host, request);
-    open_index(world, host, request, need, limits.rank, store, err);
+    open_index(world, host, request, limits.rank, store, err);
     if (failed(err))
         return;
     split(data, request, err);
@@ -188,33 +196,23 @@ static void prepare(const comm *world, const comm *host, const data_request *req
         resident_load(host, &store->files, &store->resident, err);
         dataset_index_release(&store->files);
     }
-    if (!comm_agree(world, err) && request->use <= USE_VALIDATION)
-        dataset_measure(world, data, request->use == USE_TRAINING, err);
+    if (!comm_agree(world, err) && request->use != USE_PREDICTION && request->use != USE_COPYING)
+        measure_dataset(world, data, request->use != USE_VALIDATION, err);
 }
 
-easgd_status dataset_open_needing(const comm *world, const data_request *request, label_need need,
-                                  dataset **out, error *err)
+easgd_status dataset_open(const comm *world, const data_request *request, dataset **out, error *err)
 {
     comm host = comm_split_host(world);
     dataset *data = allocate(1, sizeof *data, err);
     if (data)
         data->store = allocate(1, sizeof *data->store, err);
     if (!comm_agree(world, err) && data && data->store)
-        prepare(world, &host, request, need, data, err);
+        prepare(world, &host, request, data, err);
     comm_free(&host);
     if (failed(err))
         dataset_close(data);
     *out = failed(err) ? NULL : data;
     return err->status;
-}
-
-easgd_status dataset_open(const comm *world, const data_request *request, dataset **out, error *err)
-{
-    static const label_need needs[] = {[USE_TRAINING] = NEED_LABELS,
-                                       [USE_VALIDATION] = NEED_LABELS,
-                                       [USE_PREDICTION] = NEED_ALL_ROWS,
-                                       [USE_COPYING] = NEED_ANY_LABELS};
-    return dataset_open_needing(world, request, needs[request->use], out, err);
 }
 
 static void free_side(dataset *data)

@@ -13,6 +13,7 @@ typedef enum data_use {
     USE_PREDICTION, /* needs a known schema; never resident, and without statistics. A block's labels are
                        NULL if the files have none, and NaN in a row of a table whose label cell is empty */
     USE_COPYING,    /* labels are optional; never resident, and without statistics */
+    USE_DESCRIBING, /* the same, but with statistics, and with the rows that have no label */
 } data_use;
 
 typedef struct data_request {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/holdout.h"
-#include "dataset/dataset.h"
+#include "data/statistics.h"
 #include "dataset/resident.h"
 
 /* What the training rows and the held-out rows share. */
@@ -19,6 +19,7 @@ typedef struct drawn_sample {
     row_block block;
 } drawn_sample;
 
+typedef struct dataset dataset;
 struct dataset {
     row_store *store;
     row_subset subset;
@@ -54,10 +55,3 @@ static inline size_t chunk_order_at(const chunk_order *order, size_t place)
 
 /* Puts row numbers in random order. */
 void rows_shuffle(int64_t *rows, size_t count, uint64_t seed, uint64_t index);
-
-/* dataset_open, for a caller that says what it needs of the labels. */
-easgd_status dataset_open_needing(const comm *world, const data_request *request, label_need need,
-                                  dataset **out, error *err);
-
-/* Collective, and agrees on err. Fills in the statistics; see measure_start. */
-easgd_status dataset_measure(const comm *world, dataset *data, bool by_feature, error *err);

@@ -1,6 +1,7 @@
 /* Delivering a dataset's rows in order, or a sample of them. */
 #include "base/memory.h"
 #include "base/random.h"
+#include "dataset/dataset.h"
 #include "dataset/dataset_parts.h"
 
 enum { SAMPLED_CHUNKS = 128, LARGEST_BATCH = 1 << 20 };

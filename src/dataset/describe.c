@@ -1,6 +1,7 @@
 /* The summary of a dataset, as JSON. */
 #include "dataset/describe.h"
 #include "base/memory.h"
+#include "dataset/dataset.h"
 #include "dataset/dataset_parts.h"
 #include <math.h>
 
@@ -108,12 +109,11 @@ json_t *data_describe(const text_list *paths, const settings *options, error *er
     comm solo = comm_solo();
     json_t *notes = json_array(), *out = NULL;
     logger collector = {.self = notes, .note = keep_note};
-    data_request request = {.paths = paths, .options = options, .use = USE_COPYING, .logs = &collector};
+    data_request request = {.paths = paths, .options = options, .use = USE_DESCRIBING, .logs = &collector};
     dataset *data = NULL;
     extremes seen = {.least = INFINITY, .most = -INFINITY};
-    if (!dataset_open_needing(&solo, &request, NEED_ALL_ROWS, &data, err) &&
-        !dataset_measure(&solo, data, true, err) && !dataset_visit(data, 0, 1, SIZE_MAX, widen, &seen, err) &&
-        !(out = summarise(data, seen, notes)))
+    if (!dataset_open(&solo, &request, &data, err) &&
+        !dataset_visit(data, 0, 1, SIZE_MAX, widen, &seen, err) && !(out = summarise(data, seen, notes)))
         fail(err, EASGD_ERR_MEMORY, "out of memory while describing the data");
     dataset_close(data);
     json_decref(notes);

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "data/labels.h"
 #include "dataset/data_paths.h"
-#include "formats/hdf5/library.h"
+#include "formats/hdf5/writer.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -25,7 +25,7 @@ prediction_format prediction_format_of(const char *path, error *err)
 
 typedef enum stored_kind { STORED_REAL, STORED_WHOLE, STORED_TEXT } stored_kind;
 
-typedef struct writer {
+typedef struct prediction_writer {
     const dictionary *classes;
     FILE *records;
     size_t width, block_rows; /* doubles in a record, and records in a block */
@@ -35,7 +35,7 @@ typedef struct writer {
     size_t size;       /* its bytes */
     char *of_class;    /* classes x size */
     char *predictions; /* block_rows x size */
-} writer;
+} prediction_writer;
 
 static double class_value(const dictionary *classes, size_t k)
 {
@@ -57,7 +57,8 @@ static size_t widen_to_utf32(const char *text, char *out)
 }
 
 /* Text is UTF-32 of one length for NumPy, and pointers for HDF5. */
-static void store_classes(writer *self, const schema *data_schema, prediction_format file_kind, error *err)
+static void store_classes(prediction_writer *self, const schema *data_schema, prediction_format file_kind,
+                          error *err)
 {
     const dictionary *classes = self->classes;
     self->kind = !classes->count ? STORED_REAL : data_schema->numeric_classes ? STORED_WHOLE : STORED_TEXT;
@@ -84,7 +85,7 @@ static void store_classes(writer *self, const schema *data_schema, prediction_fo
 }
 
 /* Fills the predictions, and leaves the probabilities in the block as count x classes. */
-static easgd_status read_block(writer *self, size_t count, error *err)
+static easgd_status read_block(prediction_writer *self, size_t count, error *err)
 {
     size_t classes = self->classes->count;
     if (fread(self->block, self->width * sizeof(double), count, self->records) != count)
@@ -98,7 +99,7 @@ static easgd_status read_block(writer *self, size_t count, error *err)
     return EASGD_OK;
 }
 
-static void write_npy(writer *self, size_t rows, FILE *stream, error *err)
+static void write_npy(prediction_writer *self, size_t rows, FILE *stream, error *err)
 {
     enum { PREFIX_BYTES = 10 };
     char description[NPY_HEADER_BYTES];
@@ -112,69 +113,37 @@ static void write_npy(writer *self, size_t rows, FILE *stream, error *err)
         fwrite(self->predictions, self->size, count, stream);
 }
 
-static hid_t create_dataset(hid_t file, const char *name, hid_t type, size_t rows, size_t columns)
-{
-    hid_t space = H5Screate_simple(columns ? 2 : 1, (hsize_t[]){rows, columns}, NULL);
-    hid_t dataset = H5Dcreate2(file, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    H5Sclose(space);
-    return dataset;
-}
-
-static bool write_rows(hid_t dataset, hid_t type, size_t first, size_t count, const void *values)
-{
-    hsize_t start[2] = {first}, sizes[2];
-    hid_t space = H5Dget_space(dataset);
-    int rank = H5Sget_simple_extent_dims(space, sizes, NULL);
-    sizes[0] = count;
-    hid_t memory = H5Screate_simple(rank, sizes, NULL);
-    bool written = H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, sizes, NULL) >= 0 &&
-                   H5Dwrite(dataset, type, memory, space, H5P_DEFAULT, values) >= 0;
-    H5Sclose(memory);
-    H5Sclose(space);
-    return written;
-}
-
-static bool write_datasets(writer *self, size_t rows, hid_t file, error *err)
+static void write_hdf5(prediction_writer *self, size_t rows, const temporary_file *out, error *err)
 {
     size_t classes = self->classes->count;
-    hid_t type = self->kind == STORED_TEXT
-                     ? hdf5_text_type()
-                     : H5Tcopy(self->kind == STORED_WHOLE ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE);
-    hid_t prediction = create_dataset(file, "prediction", type, rows, 0), probability = H5I_INVALID_HID;
-    bool written = true;
-    if (classes) {
-        probability = create_dataset(file, "probability", H5T_NATIVE_DOUBLE, rows, classes);
-        hid_t names = create_dataset(file, "classes", type, classes, 0);
-        written = write_rows(names, type, 0, classes, self->of_class);
-        written &= H5Dclose(names) >= 0;
-    }
-    for (size_t first = 0, count; written && (count = MIN(rows - first, self->block_rows)); first += count)
-        written = !read_block(self, count, err) &&
-                  write_rows(prediction, type, first, count, self->predictions) &&
-                  (!classes || write_rows(probability, H5T_NATIVE_DOUBLE, first, count, self->block));
-    written &= H5Dclose(prediction) >= 0;
-    written &= !classes || H5Dclose(probability) >= 0;
-    H5Tclose(type);
-    return written;
-}
-
-static void write_hdf5(writer *self, size_t rows, const temporary_file *out, error *err)
-{
     hdf5_enter();
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_file_locking(access, false, true);
-    hid_t file = H5Fcreate(out->temporary_path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
-    bool written = file >= 0 && write_datasets(self, rows, file, err);
-    if (H5Fclose(file) < 0 || !written)
-        fail(err, EASGD_ERR_IO, "cannot write %s: %s", out->path, strerror(errno));
-    H5Pclose(access);
+    hdf5_writer file = hdf5_writer_create(out->temporary_path);
+    hid_t type = self->kind == STORED_TEXT    ? file.text_type
+                 : self->kind == STORED_WHOLE ? H5T_NATIVE_INT64
+                                              : H5T_NATIVE_DOUBLE;
+    hid_t prediction = hdf5_add_dataset(&file, "prediction", type, rows, 0, 0), probability = H5I_INVALID_HID;
+    if (classes) {
+        probability = hdf5_add_dataset(&file, "probability", H5T_NATIVE_DOUBLE, rows, classes, 0);
+        hid_t names = hdf5_add_dataset(&file, "classes", type, classes, 0, 0);
+        hdf5_write_rows(&file, names, type, 0, classes, self->of_class);
+    }
+    for (size_t first = 0; first < rows && !file.broken; first += self->block_rows) {
+        size_t count = MIN(rows - first, self->block_rows);
+        if (read_block(self, count, err))
+            break;
+        hdf5_write_rows(&file, prediction, type, first, count, self->predictions);
+        if (classes)
+            hdf5_write_rows(&file, probability, H5T_NATIVE_DOUBLE, first, count, self->block);
+    }
+    hdf5_writer_close(&file);
     hdf5_leave();
+    hdf5_writer_status(&file, out->path, err);
 }
 
 easgd_status prediction_file_write(prediction_format kind, const schema *data_schema, FILE *records,
                                    int64_t rows, const temporary_file *out, error *err)
 {
-    writer self = {
+    prediction_writer self = {
         .classes = &data_schema->classes, .records = records, .width = 1 + data_schema->classes.count};
     store_classes(&self, data_schema, kind, err);
     self.block_rows = MAX(1, BLOCK_BYTES / (self.width * sizeof(double) + self.size));

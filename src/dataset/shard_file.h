@@ -1,7 +1,40 @@
 /* Writing one shard. */
 #pragma once
 
-#include "dataset/shard_writer.h"
+#include "base/error.h"
+#include "base/logger.h"
+#include "data/rows.h"
+#include <jansson.h>
+
+/* A float64 dataset that goes into every shard beside the rows, such as the truth of a generated problem. */
+typedef struct shard_extra {
+    const char *path;     /* groups on the way are made */
+    size_t rows, columns; /* no columns for a vector */
+    const double *values;
+} shard_extra;
+
+typedef struct shard_spec {
+    const char *path; /* a folder; or one file, if it ends in .h5 or .hdf5 */
+    bool force;       /* replace that file, or the shards in that folder */
+    int64_t rows;
+    int64_t shards; /* 0 to choose by the size */
+    size_t width;
+    bool sparse;
+    int64_t entries;   /* of sparse rows, roughly: only to choose the number of shards */
+    element_type type; /* of /x, and of the blocks that `produce` gives */
+    bool labelled;
+    element_type label_type;    /* of /y */
+    const double *class_values; /* optional: what /y holds for each class, in place of its number */
+    json_t *schema;             /* optional */
+    const shard_extra *extras;
+    size_t extra_count;
+
+    /* Gives from 1 to `most` rows, starting at row `first`, valid until the next call. A rank asks for one
+     * run of rows, in order, which ends before row `end`. */
+    easgd_status (*produce)(void *self, int64_t first, size_t most, int64_t end, batch *out, error *err);
+    void *self;
+    const logger *logs;
+} shard_spec;
 
 /* Writes the spec's rows from `first` up to `end` to a new file, and syncs it. This rank's rows run from
  * `run_first` up to `run_end`. */

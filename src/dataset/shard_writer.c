@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "data/holdout.h"
 #include "dataset/data_paths.h"
-#include "dataset/shard_file.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>

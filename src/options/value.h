@@ -1,7 +1,8 @@
 /* The value of one option, from text and to JSON. */
 #pragma once
 
-#include "options/settings.h"
+#include "options/option.h"
+#include <jansson.h>
 
 /* Checks the text against the row and stores it in the field; a repeatable field grows. */
 easgd_status value_parse(const option_row *row, const char *text, void *field, error *err);

@@ -1,6 +1,7 @@
 /* The small things that readers ask of HDF5's objects: strings, attributes, filters and members. */
+#include "formats/hdf5/objects.h"
 #include "base/memory.h"
-#include "formats/hdf5/array.h"
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
@@ -108,7 +109,7 @@ const char *hdf5_member_in(hid_t file, const char *name)
 {
     const char *member = NULL;
     for (const char *slash = name; *slash && !member && (slash = strchr(slash + 1, '/'));) {
-        char path[OPTION_TEXT_SIZE];
+        char path[PATH_MAX];
         snprintf(path, sizeof path, "%.*s", (int)(slash - name), name);
         hid_t dataset = H5Dopen2(file, path, H5P_DEFAULT), type = H5Dget_type(dataset);
         if (H5Tget_class(type) == H5T_COMPOUND && H5Tget_member_index(type, slash + 1) >= 0)

@@ -1,6 +1,7 @@
 /* HDF5 files as sources: opening the chosen datasets as an array, a sparse matrix or a table. */
 #include "base/memory.h"
 #include "data/input_limits.h"
+#include "formats/hdf5/array.h"
 #include "formats/hdf5/choice.h"
 #include "formats/hdf5/storage.h"
 #include "formats/hdf5/table.h"

@@ -2,7 +2,8 @@
  * between hdf5_enter and hdf5_leave. */
 #pragma once
 
-#include "formats/hdf5/array.h"
+#include "base/logger.h"
+#include "formats/hdf5/objects.h"
 
 /* Refuses a dataset whose values are in other files that lack them, and notes in the measured array what was
  * never written. */
