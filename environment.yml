@@ -16,6 +16,8 @@ dependencies:
   - jansson
   - zlib
   - liblzf
+  - libutf8proc
+  - xxhash
   - gnuplot
   # For the tests alone.
   - check

@@ -4,7 +4,7 @@ find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET openblas yaml-0.1 jansson liblzf)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET openblas yaml-0.1 jansson liblzf libutf8proc libxxhash)
 
 # Debian keeps LAPACKE in a library of its own; most other builds of OpenBLAS hold it.
 find_path(LAPACKE_INCLUDE_DIR lapacke.h HINTS ${LIBRARIES_INCLUDE_DIRS} REQUIRED)

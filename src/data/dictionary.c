@@ -1,7 +1,9 @@
 /* An open-addressing hash table over one growing array of bytes. */
 #include "data/dictionary.h"
 #include "base/memory.h"
-#include "data/hash.h"
+#include "base/random.h"
+#include <string.h>
+#include <xxhash.h>
 
 enum { SHORT_WORD = 16 };
 
@@ -17,7 +19,7 @@ static uint64_t four_bytes(const unsigned char *at)
 static inline dictionary_key key_of(const unsigned char *word, size_t length)
 {
     if (length > SHORT_WORD || !length)
-        return (dictionary_key){hash_bytes(0, word, length), 0};
+        return (dictionary_key){XXH3_64bits(word, length), 0};
     if (length < 4)
         return (dictionary_key){word[0] | (uint64_t)word[length / 2] << 8, word[length - 1]};
     size_t inner = length / 8 * 4, last = length - 4;

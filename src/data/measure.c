@@ -1,7 +1,7 @@
 /* The sums behind the statistics, with a loop each for bytes, dense numbers and sparse rows. */
 #include "data/measure.h"
 #include "base/memory.h"
-#include "data/hash.h"
+#include "data/fingerprint.h"
 #include <float.h>
 #include <math.h>
 
@@ -200,16 +200,16 @@ easgd_status measure_rows(void *self, const batch *rows, int64_t first, error *e
         size_t row = (size_t)rows->rows[i], start = row_block_start(block, row);
         size_t entries = row_block_start(block, row + 1) - start;
         const char *values = (const char *)block->values + start * size;
-        uint64_t hash = hash_bytes((uint64_t)first + i, values, entries * size);
+        uint64_t hash = fingerprint_bytes((uint64_t)first + i, values, entries * size);
         if (block->starts) {
             add_sparse_row(sums, block, start, start + entries);
-            hash = hash_bytes(hash, block->columns + start, entries * sizeof *block->columns);
+            hash = fingerprint_bytes(hash, block->columns + start, entries * sizeof *block->columns);
         } else if (block->type != ELEMENT_U8) {
             add_dense_row(sums, block->type, values);
         }
         if (block->labels) {
             add_label(sums, block->labels[row]);
-            hash = hash_bytes(hash, &block->labels[row], sizeof *block->labels);
+            hash = fingerprint_bytes(hash, &block->labels[row], sizeof *block->labels);
         }
         facts->fingerprint += hash;
         facts->entries += (int64_t)entries;

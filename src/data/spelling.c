@@ -2,37 +2,33 @@
 #include "data/spelling.h"
 #include "base/memory.h"
 #include <string.h>
+#include <utf8proc.h>
 
 enum { LONGEST_WORD = 200, KEY_SIZE = 2 * LONGEST_WORD, MOST_NOTES = 3 };
 
-/* U+00E0 to U+00FF as a letter and a combining accent, as macOS stores them; a dot has no such form. The
- * accent is U+0300 plus the second byte. */
-static const char plain_letters[] = "aaaaaa.ceeeeiiii.nooooo..uuuuy.y";
-static const unsigned char accents[] = {0, 1, 2, 3, 8, 10, 0, 0x27, 0, 1, 2, 8, 0, 1, 2, 8,
-                                        0, 3, 0, 1, 2, 3,  8, 0,    0, 0, 1, 2, 8, 1, 0, 8};
+/* Latin-1's letters, the no-break space and the wide forms of ASCII. To fold more would merge levels that
+ * stored runs keep apart, and those could then not resume. */
+static bool is_folded(utf8proc_int32_t point)
+{
+    return point == 0xa0 || (point >= 0xc0 && point <= 0xff) || (point >= 0xff01 && point <= 0xff5e);
+}
 
 /* Writes the key of the UTF-8 character at `text`, and returns the bytes that it took. */
 static size_t fold_character(const unsigned char *text, size_t left, char *key, size_t *length)
 {
-    size_t size = 1;
-    unsigned plain = text[0];
-    if (left >= 2 && text[0] == 0xc3 && text[1] != 0x9f && plain_letters[text[1] & 0x1f] != '.') {
-        key[(*length)++] = plain_letters[text[1] & 0x1f];
-        key[(*length)++] = '\xcc';
-        key[(*length)++] = (char)(0x80 + accents[text[1] & 0x1f]);
-        return 2;
+    utf8proc_int32_t point = -1, parts[2] = {text[0]}; /* a letter, and its combining accent */
+    utf8proc_ssize_t size = text[0] < 0x80 ? 1 : utf8proc_iterate(text, (utf8proc_ssize_t)left, &point);
+    if (is_folded(point))
+        utf8proc_decompose_char(point, parts, COUNT_OF(parts), UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT, NULL);
+    if (parts[0] >= 0x80) {
+        key[(*length)++] = (char)text[0];
+        return 1;
     }
-    unsigned point = left >= 3 && text[0] == 0xef ? 0xf000U | (text[1] & 0x3fU) << 6 | (text[2] & 0x3fU) : 0;
-    if (point >= 0xff01 && point <= 0xff5e) { /* the wide forms of ASCII */
-        plain = point - 0xfee0;
-        size = 3;
-    } else if (left >= 2 && text[0] == 0xc2 && text[1] == 0xa0) {
-        plain = ' ';
-        size = 2;
-    }
-    if (plain != ' ' || !*length || key[*length - 1] != ' ')
-        key[(*length)++] = (char)(plain >= 'A' && plain <= 'Z' ? plain | 0x20 : plain);
-    return size;
+    if (parts[0] != ' ' || !*length || key[*length - 1] != ' ')
+        key[(*length)++] = (char)(parts[0] >= 'A' && parts[0] <= 'Z' ? parts[0] | 0x20 : parts[0]);
+    if (parts[1])
+        *length += (size_t)utf8proc_encode_char(parts[1], (utf8proc_uint8_t *)key + *length);
+    return (size_t)size;
 }
 
 /* In a short word the letter case has a meaning, as in "a" and "A" or "Co" and "CO", so it is its own key. */

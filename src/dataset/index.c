@@ -2,11 +2,11 @@
 #include "dataset/index.h"
 #include "base/memory.h"
 #include "data/class_codes.h"
-#include "data/hash.h"
 #include "data/holdout.h"
 #include "data/input_limits.h"
 #include <math.h>
 #include <string.h>
+#include <xxhash.h>
 
 /* A span should mix at least the first number of chunks, and mixes the second if the format lets them be
  * small. */
@@ -32,7 +32,7 @@ static void check_same_files(const comm *world, const dataset_index *files, erro
 {
     uint64_t hash = files->source_count;
     for (size_t i = 0; i < files->source_count; i++)
-        hash = hash_bytes(hash, &files->sources[i].file.size, sizeof(int64_t));
+        hash = XXH3_64bits_withSeed(&files->sources[i].file.size, sizeof(int64_t), hash);
     int64_t extremes[] = {(int64_t)(hash >> 1), -(int64_t)(hash >> 1)};
     comm_reduce(world, REDUCE_MAX, ELEMENT_I64, extremes, COUNT_OF(extremes));
     if (extremes[0] != -extremes[1])

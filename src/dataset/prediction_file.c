@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <math.h>
 #include <string.h>
+#include <utf8proc.h>
 
 enum { BLOCK_BYTES = 1 << 22, NPY_HEADER_BYTES = 128 };
 
@@ -46,10 +47,10 @@ static double class_value(const dictionary *classes, size_t k)
 static size_t widen_to_utf32(const char *text, char *out)
 {
     size_t count = 0;
-    for (const unsigned char *at = (const unsigned char *)text; *at; count++) {
-        uint32_t point = *at < 0x80 ? *at : *at & (0x7fU >> __builtin_clz(~((uint32_t)*at << 24)));
-        while ((*++at & 0xc0) == 0x80)
-            point = point << 6 | (*at & 0x3fU);
+    utf8proc_int32_t point;
+    utf8proc_ssize_t size;
+    for (; *text && (size = utf8proc_iterate((const utf8proc_uint8_t *)text, -1, &point)) > 0; count++) {
+        text += size;
         if (out)
             memcpy(out + count * sizeof point, &point, sizeof point);
     }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include <math.h>
 #include <string.h>
+#include <utf8proc.h>
 
 easgd_status array_measure(array *items, error *err)
 {
@@ -221,10 +222,11 @@ static size_t narrow_to_utf8(char *text, size_t size, bool swapped)
         uint32_t point;
         memcpy(&point, text + at, sizeof point);
         point = swapped ? __builtin_bswap32(point) : point;
-        unsigned more = (unsigned)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-        text[length++] = (char)(more ? 0xff80U >> more | point >> 6 * more : point);
-        while (more--)
-            text[length++] = (char)(0x80 | (point >> 6 * more & 0x3f));
+        if (point <= 0x10ffff)
+            length +=
+                (size_t)utf8proc_encode_char((utf8proc_int32_t)point, (utf8proc_uint8_t *)text + length);
+        else
+            text[length++] = '\xff'; /* no UTF-8 has this byte, so the label is refused */
     }
     return length;
 }

@@ -2,7 +2,6 @@
 #include "formats/input_file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "data/hash.h"
 #include "data/input_limits.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 #include <zlib.h>
 
 enum { UNPACK_BYTES = 1 << 18, LONGEST_CHARACTER = 16 };
@@ -98,7 +98,7 @@ static uint64_t version_of(const struct stat *facts)
 {
     const int64_t marks[] = {(int64_t)facts->st_ino, facts->st_size, facts->st_mtim.tv_sec,
                              facts->st_mtim.tv_nsec};
-    return hash_bytes(0, marks, sizeof marks) | 1;
+    return XXH3_64bits(marks, sizeof marks) | 1;
 }
 
 uint64_t input_file_version(const char *path)

@@ -1,10 +1,10 @@
 /* Reads the input as a data file of the format FORMAT_NAME. A file that is accepted must give sound rows, and
  * the same rows in small chunks under its own schema as in large ones. */
 #include "base/memory.h"
-#include "data/hash.h"
 #include "dataset/index.h"
 #include "input.h"
 #include <math.h>
+#include <xxhash.h>
 
 /* A few bytes can state a sparse matrix of any size, which is valid but slow. */
 enum { MOST_ROWS = 100000 };
@@ -31,7 +31,7 @@ static uint64_t hash_rows(uint64_t hash, const row_buffer *rows, const schema *d
             (!isfinite(rows->labels[i]) ||
              (data_schema->classes.count && rows->labels[i] >= (double)data_schema->classes.count)))
             abort();
-        hash = hash_bytes(hash, (const char *)rows->values + start * size, count * size);
+        hash = XXH3_64bits_withSeed((const char *)rows->values + start * size, count * size, hash);
     }
     return hash;
 }

@@ -1,10 +1,11 @@
-/* A quick hash of bytes, for tables and fingerprints. It is no defence against chosen input. */
+/* The hash of a dataset's fingerprint. Run files store its values, so it must not change; all else uses
+ * xxHash. */
 #pragma once
 
 #include "base/random.h"
 #include <string.h>
 
-static inline uint64_t hash_step(uint64_t state, const unsigned char *eight_bytes)
+static inline uint64_t fingerprint_step(uint64_t state, const unsigned char *eight_bytes)
 {
     uint64_t word;
     memcpy(&word, eight_bytes, sizeof word);
@@ -12,7 +13,7 @@ static inline uint64_t hash_step(uint64_t state, const unsigned char *eight_byte
     return state ^ (state >> 29);
 }
 
-static inline uint64_t hash_bytes(uint64_t seed, const void *data, size_t size)
+static inline uint64_t fingerprint_bytes(uint64_t seed, const void *data, size_t size)
 {
     const unsigned char *bytes = data;
     uint64_t state = seed + size, tail = 0;
@@ -20,15 +21,15 @@ static inline uint64_t hash_bytes(uint64_t seed, const void *data, size_t size)
         /* Four chains, so that the multiplications overlap. */
         uint64_t a = 1, b = 2, c = 3, d = 4;
         for (; size >= 32; size -= 32, bytes += 32) {
-            a = hash_step(a, bytes);
-            b = hash_step(b, bytes + 8);
-            c = hash_step(c, bytes + 16);
-            d = hash_step(d, bytes + 24);
+            a = fingerprint_step(a, bytes);
+            b = fingerprint_step(b, bytes + 8);
+            c = fingerprint_step(c, bytes + 16);
+            d = fingerprint_step(d, bytes + 24);
         }
         state += random_mix(a) + 3 * random_mix(b) + 5 * random_mix(c) + 7 * random_mix(d);
     }
     for (; size >= 8; size -= 8, bytes += 8)
-        state = hash_step(state, bytes);
+        state = fingerprint_step(state, bytes);
     for (size_t i = 0; i < size; i++)
         tail = tail << 8 | bytes[i];
     return random_mix(random_mix(state) ^ tail);
