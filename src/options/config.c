@@ -96,7 +96,7 @@ static void read_entry(reader *in, error *err)
         return;
     if (settings_given(&in->from_file, row))
         fail(err, EASGD_ERR_INPUT, "%s is given twice", scalar(in));
-    bool overridden = settings_given(in->target, row);
+    bool overridden = settings_mentioned(in->target, row);
     yaml_event_type_t type = advance(in, err);
     if (type == YAML_SEQUENCE_START_EVENT && (option_repeats(row) || row->kind == OPTION_COUNTS))
         read_list(in, row, overridden, err);

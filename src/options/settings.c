@@ -23,6 +23,11 @@ static bool is_flagged(const option_flags *flags, const option_row *row)
 
 bool settings_given(const settings *s, const option_row *row) { return is_flagged(&s->given, row); }
 
+bool settings_mentioned(const settings *s, const option_row *row)
+{
+    return is_flagged(&s->given, row) || is_flagged(&s->reset, row);
+}
+
 static void *field_of(settings *s, const option_row *row) { return (char *)s + row->offset; }
 
 static easgd_status assign(settings *s, const option_row *row, const char *text, error *err)
@@ -64,6 +69,7 @@ easgd_status settings_set(settings *s, const char *key, const char *value, error
     bool is_text = row->kind == OPTION_TEXT || row->kind == OPTION_PATH || option_repeats(row);
     if (row->automatic && !is_text && strcmp(value, "auto") == 0) {
         *flag_of(&s->has, row) = *flag_of(&s->given, row) = false;
+        *flag_of(&s->reset, row) = true;
         memset(field_of(s, row), 0, row->kind == OPTION_FLAG ? sizeof(bool) : sizeof(int64_t));
     } else if (assign(s, row, value, err) == EASGD_OK) {
         *flag_of(&s->given, row) = true;

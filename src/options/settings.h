@@ -16,6 +16,7 @@ typedef struct option_flags {
 typedef struct settings {
     int command;        /* one FOR_ value */
     option_flags given; /* set by the user */
+    option_flags reset; /* the user asked for "auto" */
     option_flags has;   /* has a value: given, preset, inherited from a checkpoint, or chosen */
 #define OPTION(field, kind, ...) field_##kind field;
 #include "options/table.def"
@@ -37,6 +38,9 @@ void settings_free(settings *s);
 easgd_status settings_set(settings *s, const char *key, const char *value, error *err);
 
 bool settings_given(const settings *s, const option_row *row);
+
+/* Whether the user gave the option a value, or "auto". */
+bool settings_mentioned(const settings *s, const option_row *row);
 
 /* Every option of the command that has a value, or only those given, by name with underscores. */
 json_t *settings_to_json(const settings *s, bool only_given);
