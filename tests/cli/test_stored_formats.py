@@ -1,6 +1,7 @@
 """Files that earlier versions wrote still open, whole. Never regenerate a fixture: add a folder beside it."""
 
 import csv
+import re
 import shutil
 from pathlib import Path
 
@@ -56,3 +57,49 @@ def test_a_newer_format_is_refused_by_name(easgd, weights, name, words):
         file.attrs["shard_version" if name.startswith("shards") else "format_version"] = 99
     message = easgd.refusal(*words)
     assert name in message and "99" in message
+
+
+@pytest.mark.parametrize("name, status", [("adam.h5", "stopped"), ("sparse.h5", "finished"), ("search.h5", "stopped"),
+                                          ("solve.h5", "finished")])
+def test_each_kind_of_file_shows(easgd, weights, name, status):
+    assert re.search(rf"^status +{status}", easgd.run("show", name).stdout, re.MULTILINE)
+
+
+@pytest.mark.parametrize("ranks", [0, 4])
+def test_an_adam_checkpoint_of_three_workers_resumes(easgd, weights, ranks):
+    """A resume compares the data's fingerprint, and so also which spellings in cities.csv count as one city."""
+    with h5py.File("adam.h5.checkpoint") as saved:
+        before = saved["center/train_loss"][:]
+    result = easgd.json("train", "cities.csv", "--out", "adam.h5", "--resume", "--max-time", 100, ranks=ranks)
+    assert result["steps"] == 150000 and result["train_loss"] < 1e-6 < before[-1]
+    with h5py.File("adam.h5") as run:
+        assert run["settings"].attrs["optimizer"] == "adam"
+        assert np.array_equal(run["center/train_loss"][:len(before)], before)
+
+
+def test_a_sparse_model_predicts_and_is_a_warm_start(easgd, weights):
+    with h5py.File("sparse.h5") as run:
+        stored = run["summary"].attrs["train_loss"]
+    assert easgd.json("predict", "sparse.h5", "words.svm")["loss"] == pytest.approx(stored, rel=1e-4)
+    tuned = easgd.json("train", "words.svm", "--warm-start", "sparse.h5", "--lr", 1e-9, "--steps", 1, "--out", "new.h5")
+    assert tuned["train_loss"] == pytest.approx(stored, rel=1e-4)
+
+
+@pytest.mark.parametrize("ranks", [0, 2])
+def test_a_search_resumes_and_keeps_its_trials(easgd, weights, ranks):
+    def trials():
+        with h5py.File("search.h5") as search:
+            return set(zip(search["trials/lr"][:], search["trials/seconds"][:]))
+
+    before = trials()
+    easgd.run("search", "rows.csv", "--out", "search.h5", "--resume", "--max-time", 100, ranks=ranks)
+    assert before and before < trials()
+    assert sorted(lr for lr, _ in trials()) == pytest.approx(np.arange(5, 15) / 1000)
+    assert Path("search.best.yaml").exists()
+
+
+def test_a_solution_is_a_start(easgd, weights):
+    words = ["solve", "words.svm", "--l2", 0.1, "--method", "lsqr", "--force", "--out", "new.h5"]
+    assert easgd.json(*words)["steps"] > easgd.json(*words, "--start", "solve.h5")["steps"]
+    with h5py.File("solve.h5") as old, h5py.File("new.h5") as new:
+        assert new["solution"][:] == pytest.approx(old["solution"][:], abs=1e-9)
