@@ -7,12 +7,12 @@
 #define combine_rows VARIANT(combine_rows)
 #define add_dots VARIANT(add_dots)
 #define transpose VARIANT(transpose)
-#define transpose_marks VARIANT(transpose_marks)
+#define transpose_mask VARIANT(transpose_mask)
 #define product_cost VARIANT(product_cost)
 
 enum {
     LINE = 64 / sizeof(real), /* values in a cache line */
-    MARKS = 64,               /* values that one word of marks describes */
+    MASK_BITS = 64,           /* values that one word of a mask describes */
 };
 
 /* OpenBLAS has code for each processor, so it beats our dense tiles wherever those are only the baseline. */
@@ -24,14 +24,14 @@ typedef struct lookahead {
     size_t bytes;
 } lookahead;
 
-/* c = start + a b. If the zeros of `a` are marked they are skipped, which changes no sum. */
+/* c = start + a b. If the zeros of `a` are masked they are skipped, which changes no sum. */
 typedef struct product {
     size_t rows, depth, columns; /* columns is a multiple of LINE */
     const real *a;               /* a[r][d] is at r * a_row + d * a_step, and one of the two is 1 */
     size_t a_row, a_step;
     const uint64_t
-        *marks; /* NULL, or bit d % MARKS of marks[d / MARKS * marks_stride + r] says a[r][d] != 0 */
-    size_t marks_stride;
+        *mask; /* NULL, or bit d % MASK_BITS of mask[d / MASK_BITS * mask_stride + r] says a[r][d] != 0 */
+    size_t mask_stride;
     const real *b; /* depth x b_stride */
     size_t b_stride;
     real *c; /* rows x c_stride */
@@ -43,7 +43,7 @@ typedef struct product {
 
 void multiply(const product *job);
 
-/* The time of a product with marks, as a share of the time without, if this share of `a` is not zero. */
+/* The time of a product with a mask, as a share of the time without, if this share of `a` is not zero. */
 double product_cost(double density, size_t columns);
 
 /* c = the sum over k of weights[k] times row rows[k] of b. */
@@ -63,5 +63,5 @@ void add_dots(const dots *job);
 /* to[j][i] = from[i][j] for LINE values of j, with zeros after i = rows up to a whole line. */
 void transpose(size_t rows, const real *from, size_t from_stride, real *to, size_t to_stride);
 
-/* Bit i of to[j] = bit j of from[i], for MARKS values of j. `rows` is at most MARKS. */
-void transpose_marks(size_t rows, const uint64_t *from, uint64_t *to);
+/* Bit i of to[j] = bit j of from[i], for MASK_BITS values of j. `rows` is at most MASK_BITS. */
+void transpose_mask(size_t rows, const uint64_t *from, uint64_t *to);

@@ -4,30 +4,32 @@
 #include "kernel/update.h"
 #include "kernel/variant.h"
 
-/* With g the gradient, L2 term included, and m and v the state. Weight decay first sets x -= rate decay x. */
+/* With g the gradient, L2 term included, and m and v the state. Weight decay first sets x -= learning rate
+ * decay x. */
 typedef enum rule_kind {
-    RULE_SGD,      /* x -= rate g */
-    RULE_MOMENTUM, /* m = beta1 m + g;  x -= rate m */
-    RULE_NESTEROV, /* m = beta1 m + g;  x -= rate (g + beta1 m) */
-    RULE_ADAM, /* m += (1 - beta1)(g - m);  v += (1 - beta2)(g^2 - v);  x -= rate m' / (sqrt(v') + epsilon) */
-    RULE_RMSPROP, /* v += (1 - beta2)(g^2 - v);  x -= rate g / (sqrt(v) + epsilon) */
-    RULE_ADAGRAD, /* v += g^2;  x -= rate g / (sqrt(v) + epsilon) */
+    RULE_SGD,      /* x -= learning rate g */
+    RULE_MOMENTUM, /* m = beta1 m + g;  x -= learning rate m */
+    RULE_NESTEROV, /* m = beta1 m + g;  x -= learning rate (g + beta1 m) */
+    RULE_ADAM,    /* m += (1 - beta1)(g - m);  v += (1 - beta2)(g^2 - v);  x -= learning rate m' / (sqrt(v') +
+                     epsilon) */
+    RULE_RMSPROP, /* v += (1 - beta2)(g^2 - v);  x -= learning rate g / (sqrt(v) + epsilon) */
+    RULE_ADAGRAD, /* v += g^2;  x -= learning rate g / (sqrt(v) + epsilon) */
     RULE_COUNT
 } rule_kind;
 
 /* Parameters that a step handed over while its gradient was being held back for clipping. */
-typedef struct piece {
+typedef struct held_range {
     size_t first;
     uint32_t count;
     bool penalised;
-} piece;
+} held_range;
 
 /* The penalty that update_penalise_later has put off. */
-typedef struct debt {
+typedef struct lazy_decay {
     size_t first, count;
-    double rates;   /* sum over the steps that owe it */
-    size_t updated; /* values that those steps updated */
-} debt;
+    double learning_rate_sum; /* sum over the steps that owe it */
+    size_t updated;           /* values that those steps updated */
+} lazy_decay;
 
 typedef struct rule_kernels {
     void (*range)(update *step, size_t first, size_t count, const void *gradient, bool penalised);
@@ -47,15 +49,15 @@ struct update {
     rule_kind kind;
     element_type type;
     void *x, *m, *v; /* m and v are NULL where the rule has none */
-    double rate, beta1, beta2, epsilon, l2, decay;
+    double learning_rate, beta1, beta2, epsilon, l2, decay;
     double m_correction, root_v_correction; /* m' = m m_correction; sqrt(v') = sqrt(v) root_v_correction */
     bool wrote_bad;                         /* something not finite */
-    debt owed;
+    lazy_decay lazy;
 
     /* With clipping, pieces wait here, end to end, until the norm is known. Otherwise NULL. */
     void *held;
-    piece *pieces;
-    size_t held_count, piece_count;
+    held_range *held_ranges;
+    size_t held_count, range_count;
 };
 
 /* An update that only adds each piece to `gradient`, which is laid out like the parameters. */

@@ -7,12 +7,13 @@
 #include <string.h>
 
 /* Notes where the next `count` held values belong. */
-static void note_piece(update *step, size_t first, size_t count, bool penalised)
+static void note_range(update *step, size_t first, size_t count, bool penalised)
 {
     step->held_count += count;
     while (count > 0) {
         uint32_t part = (uint32_t)MIN(count, UINT32_MAX);
-        step->pieces[step->piece_count++] = (piece){.first = first, .count = part, .penalised = penalised};
+        step->held_ranges[step->range_count++] =
+            (held_range){.first = first, .count = part, .penalised = penalised};
         first += part;
         count -= part;
     }
@@ -25,19 +26,19 @@ static void *held_at(const update *step, size_t place)
 
 void update_range(update *step, size_t first, size_t count, const void *gradient, bool penalised)
 {
-    step->owed.updated += count;
+    step->lazy.updated += count;
     if (!step->held) {
         step->kernels->range(step, first, count, gradient, penalised);
         return;
     }
     memcpy(held_at(step, step->held_count), gradient, count * element_size(step->type));
-    note_piece(step, first, count, penalised);
+    note_range(step, first, count, penalised);
 }
 
 void update_listed(update *step, size_t first, size_t count, const int32_t *offsets, const void *values,
                    double multiplier)
 {
-    step->owed.updated += count;
+    step->lazy.updated += count;
     if (!step->held) {
         step->kernels->listed(step, first, count, offsets, values, multiplier);
         return;
@@ -45,16 +46,16 @@ void update_listed(update *step, size_t first, size_t count, const int32_t *offs
     void *copy = memset(held_at(step, step->held_count), 0, count * element_size(step->type));
     vector_add(step->type, count, multiplier, values, copy);
     for (size_t k = 0; k < count; k++)
-        note_piece(step, first + (size_t)offsets[k], 1, false);
+        note_range(step, first + (size_t)offsets[k], 1, false);
 }
 
 void update_penalise_later(update *step, size_t first, size_t count)
 {
     if (step->l2 == 0 && step->decay == 0)
         return;
-    step->owed.first = first;
-    step->owed.count = count;
-    step->owed.rates += step->rate;
+    step->lazy.first = first;
+    step->lazy.count = count;
+    step->lazy.learning_rate_sum += step->learning_rate;
 }
 
 bool update_is_additive(const update *step) { return step->kind == RULE_SGD && !step->held; }
@@ -65,7 +66,7 @@ update update_collector(element_type type, void *gradient)
                     .kind = RULE_SGD,
                     .type = type,
                     .x = gradient,
-                    .rate = -1,
+                    .learning_rate = -1,
                     .m_correction = 1};
 }
 
@@ -75,16 +76,16 @@ void update_release(update *step, double longest)
     step->wrote_bad |= !isfinite(norm);
     if (norm > longest)
         vector_scale(step->type, step->held_count, longest / norm, step->held);
-    for (size_t k = 0, place = 0; k < step->piece_count; place += step->pieces[k++].count) {
-        const piece *next = &step->pieces[k];
+    for (size_t k = 0, place = 0; k < step->range_count; place += step->held_ranges[k++].count) {
+        const held_range *next = &step->held_ranges[k];
         step->kernels->range(step, next->first, next->count, held_at(step, place), next->penalised);
     }
-    step->held_count = step->piece_count = 0;
+    step->held_count = step->range_count = 0;
 }
 
 void update_flush(update *step)
 {
-    if (step->owed.rates > 0)
+    if (step->lazy.learning_rate_sum > 0)
         step->kernels->pay(step);
-    step->owed = (debt){0};
+    step->lazy = (lazy_decay){0};
 }

@@ -18,9 +18,9 @@ void update_range(update *step, size_t first, size_t count, const void *gradient
 void update_listed(update *step, size_t first, size_t count, const int32_t *offsets, const void *values,
                    double multiplier);
 
-/* For sparse steps: parameters first to first + count - 1 owe this step's L2 and weight decay. Call it once a
- * step, always with the same range. The debt is paid in one pass by optimizer_flush, or once the steps have
- * updated about as many values as the range holds, so its cost follows the non-zeros. */
+/* For sparse steps: parameters first to first + count - 1 get this step's L2 and weight decay lazily. Call it
+ * once a step, always with the same range. They are applied in one pass by optimizer_flush, or once the steps
+ * have updated about as many values as the range holds, so its cost follows the non-zeros. */
 void update_penalise_later(update *step, size_t first, size_t count);
 
 /* True for plain SGD without clipping. A step may then hand over a parameter any number of times, and the

@@ -36,12 +36,12 @@ typedef struct view {
 } view;
 
 /* The weights of the outputs in `columns`, whose padding is left out. */
-static view weights_of(const layer *shape, size_t index, panel *columns)
+static view weights_of(const layer *current, size_t index, panel *columns)
 {
-    *columns = shape->panels ? layer_panel(shape, index) : (panel){.width = shape->outputs};
-    view place = shape->panels ? (view){panel_place(shape, *columns, 0), 1, columns->width}
-                               : (view){shape->weights, shape->padded_inputs, 1};
-    columns->width = MIN(columns->width, shape->outputs - columns->first);
+    *columns = current->panels ? layer_panel(current, index) : (panel){.width = current->outputs};
+    view place = current->panels ? (view){panel_place(current, *columns, 0), 1, columns->width}
+                                 : (view){current->weights, current->padded_inputs, 1};
+    columns->width = MIN(columns->width, current->outputs - columns->first);
     return place;
 }
 
@@ -65,19 +65,19 @@ static void copy_matrix(element_type type, size_t outputs, size_t inputs, const 
 static void reorder(const model *self, const layer *layers, bool storing, const void *from, void *to)
 {
     size_t place = 0;
-    for (const layer *shape = layers; shape <= &layers[self->spec.hidden_count]; shape++) {
-        for (size_t p = 0; p < MAX(shape->panels, 1); p++) {
+    for (const layer *current = layers; current <= &layers[self->spec.hidden_count]; current++) {
+        for (size_t p = 0; p < MAX(current->panels, 1); p++) {
             panel columns;
-            view memory = weights_of(shape, p, &columns);
-            view file = {place + columns.first * shape->inputs, shape->inputs, 1};
-            copy_matrix(self->spec.type, columns.width, shape->inputs, from, storing ? memory : file, to,
+            view memory = weights_of(current, p, &columns);
+            view file = {place + columns.first * current->inputs, current->inputs, 1};
+            copy_matrix(self->spec.type, columns.width, current->inputs, from, storing ? memory : file, to,
                         storing ? file : memory);
         }
-        place += shape->outputs * shape->inputs;
-        view memory = {shape->biases, 0, 1}, file = {place, 0, 1};
-        copy_matrix(self->spec.type, 1, shape->outputs, from, storing ? memory : file, to,
+        place += current->outputs * current->inputs;
+        view memory = {current->biases, 0, 1}, file = {place, 0, 1};
+        copy_matrix(self->spec.type, 1, current->outputs, from, storing ? memory : file, to,
                     storing ? file : memory);
-        place += shape->outputs;
+        place += current->outputs;
     }
 }
 
@@ -93,15 +93,15 @@ void layout_from_stored(const model *self, const layer *layers, const void *stor
 }
 
 /* A weight depends on its place in the stored order, so a seed gives the same network in every layout. */
-static void draw_weights(element_type type, const layer *shape, uint64_t key, double bound, void *x)
+static void draw_weights(element_type type, const layer *current, uint64_t key, double bound, void *x)
 {
-    for (size_t p = 0; p < MAX(shape->panels, 1); p++) {
+    for (size_t p = 0; p < MAX(current->panels, 1); p++) {
         panel columns;
-        view memory = weights_of(shape, p, &columns);
-        for (size_t k = 0; k < shape->inputs; k++)
+        view memory = weights_of(current, p, &columns);
+        for (size_t k = 0; k < current->inputs; k++)
             for (size_t j = 0; j < columns.width; j++) {
                 uint64_t bits =
-                    random_mix(key + ((columns.first + j) * shape->inputs + k) * 0x9e3779b97f4a7c15U);
+                    random_mix(key + ((columns.first + j) * current->inputs + k) * 0x9e3779b97f4a7c15U);
                 double weight = bound * ((double)(int64_t)(bits >> 11) * 0x1p-52 - 1);
                 size_t place = memory.first + j * memory.output_stride + k * memory.input_stride;
                 if (type == ELEMENT_F32)

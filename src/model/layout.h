@@ -39,15 +39,15 @@ static inline panel panel_at(size_t columns, size_t line, size_t count, size_t i
     return (panel){.first = first * line, .width = (end - first) * line};
 }
 
-static inline panel layer_panel(const layer *shape, size_t index)
+static inline panel layer_panel(const layer *current, size_t index)
 {
-    return panel_at(shape->padded_outputs, shape->line, shape->panels, index);
+    return panel_at(current->padded_outputs, current->line, current->panels, index);
 }
 
 /* The place of a panel's first weight from this input. */
-static inline size_t panel_place(const layer *shape, panel columns, size_t input)
+static inline size_t panel_place(const layer *current, panel columns, size_t input)
 {
-    return shape->weights + shape->inputs * columns.first + input * columns.width;
+    return current->weights + current->inputs * columns.first + input * columns.width;
 }
 
 /* Each takes the layers of `self`, and is the operation of that name in model/model.h. */

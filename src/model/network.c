@@ -30,8 +30,8 @@ static loss_job run_forward(network *net, const batch *rows, size_t first, size_
     return (loss_job){.kind = spec->loss,
                       .count = count,
                       .outputs = spec->outputs,
-                      .scores = net->signals[net->layer_count].values,
-                      .stride = net->signals[net->layer_count].stride,
+                      .scores = net->inputs[net->layer_count].values,
+                      .stride = net->inputs[net->layer_count].stride,
                       .multiplier = 1 / (double)rows->count,
                       .labels = rows->block->labels ? net->labels : NULL,
                       .label_shift = spec->scale.label_shift,
@@ -70,9 +70,10 @@ static void apply_gradient(model *self, update *step)
     }
     const char *gradient = net->gradient;
     size_t size = element_size(self->spec.type);
-    for (const layer *shape = net->layers; shape < net->layers + net->layer_count; shape++) {
-        update_range(step, shape->weights, shape->weight_count, gradient + shape->weights * size, true);
-        update_range(step, shape->biases, shape->padded_outputs, gradient + shape->biases * size, false);
+    for (const layer *current = net->layers; current < net->layers + net->layer_count; current++) {
+        update_range(step, current->weights, current->weight_count, gradient + current->weights * size, true);
+        update_range(step, current->biases, current->padded_outputs, gradient + current->biases * size,
+                     false);
     }
 }
 
@@ -131,13 +132,14 @@ static void *own(network *net, size_t count, size_t size, error *err)
     return net->owned[net->owned_count++] = allocate(count, size, err);
 }
 
-static sheet new_sheet(network *net, size_t columns, error *err)
+static activations new_activations(network *net, size_t columns, error *err)
 {
     size_t line = net->layers[0].line, stride = (columns / line | 1) * line;
-    return (sheet){.values = own(net, net->capacity + 1, stride * element_size(net->base.spec.type), err),
-                   .stride = stride,
-                   .marks = own(net, net->capacity + 1, (columns + 63) / 64 * sizeof(uint64_t), err),
-                   .density = 1};
+    return (activations){.values =
+                             own(net, net->capacity + 1, stride * element_size(net->base.spec.type), err),
+                         .stride = stride,
+                         .mask = own(net, net->capacity + 1, (columns + 63) / 64 * sizeof(uint64_t), err),
+                         .density = 1};
 }
 
 static void set_element(element_type type, void *array, size_t index, double value)
@@ -185,7 +187,7 @@ static void prepare_inputs(network *net, error *err)
                                     .weights = own(net, net->capacity, size, err)};
         return;
     }
-    net->signals[0] = new_sheet(net, net->layers[0].padded_inputs, err);
+    net->inputs[0] = new_activations(net, net->layers[0].padded_inputs, err);
     net->plain = new_standardiser(net, NULL, err);
     if (spec->scale.shift && net->layers[0].panels) {
         net->centring = own(net, net->layers[0].padded_inputs, size, err);
@@ -193,15 +195,15 @@ static void prepare_inputs(network *net, error *err)
     }
 }
 
-/* Sets the stored size and the rows in a chunk, and returns the most columns of any sheet. */
+/* Sets the stored size and the rows in a chunk, and returns the most columns of any activations. */
 static size_t take_sizes(network *net)
 {
     const model_spec *spec = &net->base.spec;
     size_t values = spec->sparse ? 0 : net->layers[0].padded_inputs, widest = values;
-    for (const layer *shape = net->layers; shape < net->layers + net->layer_count; shape++) {
-        net->base.stored_size += (shape->inputs + 1) * shape->outputs;
-        values += 2 * shape->padded_outputs;
-        widest = MAX(widest, shape->padded_outputs);
+    for (const layer *current = net->layers; current < net->layers + net->layer_count; current++) {
+        net->base.stored_size += (current->inputs + 1) * current->outputs;
+        values += 2 * current->padded_outputs;
+        widest = MAX(widest, current->padded_outputs);
     }
     size_t size = element_size(spec->type), rows = CHUNK_ROWS;
     if (spec->sparse)
@@ -218,11 +220,11 @@ static void prepare_scratch(network *net, error *err)
     size_t widest = take_sizes(net), size = element_size(spec->type), line = net->layers[0].line;
     prepare_inputs(net, err);
     for (size_t l = 0; l < net->layer_count; l++) {
-        net->signals[l + 1] = new_sheet(net, net->layers[l].padded_outputs, err);
+        net->inputs[l + 1] = new_activations(net, net->layers[l].padded_outputs, err);
         if (spec->largest_batch > 0 && l + 1 < net->layer_count)
-            net->deltas[l] = new_sheet(net, net->layers[l].padded_outputs, err);
+            net->deltas[l] = new_activations(net, net->layers[l].padded_outputs, err);
     }
-    net->deltas[net->layer_count - 1] = net->signals[net->layer_count];
+    net->deltas[net->layer_count - 1] = net->inputs[net->layer_count];
     net->labels = own(net, net->capacity, sizeof *net->labels, err);
     net->row_numbers = own(net, net->capacity, sizeof *net->row_numbers, err);
     if (spec->largest_batch == 0)
@@ -230,7 +232,7 @@ static void prepare_scratch(network *net, error *err)
     size_t side = WIDEST_PANEL_LINES * line;
     net->tile = own(net, MAX(MAX(side, 64) * (side + line), widest), size, err);
     net->strip = own(net, line * side, size, err);
-    net->column_marks = own(net, (net->capacity + 63) / 64, (widest + 63) / 64 * 64 * sizeof(uint64_t), err);
+    net->column_mask = own(net, (net->capacity + 63) / 64, (widest + 63) / 64 * 64 * sizeof(uint64_t), err);
     if (spec->largest_batch > net->capacity)
         net->gradient = own(net, net->base.size, size, err);
 }
@@ -245,9 +247,9 @@ easgd_status network_create(const model_spec *spec, model **out, error *err)
     net->kernels = CHOOSE_VARIANT(network_passes, spec->type);
     net->layer_count = spec->hidden_count + 1;
     net->layers = own(net, net->layer_count, sizeof *net->layers, err);
-    net->signals = own(net, net->layer_count + 1, sizeof *net->signals, err);
+    net->inputs = own(net, net->layer_count + 1, sizeof *net->inputs, err);
     net->deltas = own(net, net->layer_count, sizeof *net->deltas, err);
-    if (net->layers && net->signals && net->deltas) {
+    if (net->layers && net->inputs && net->deltas) {
         net->base.size = layout_layers(spec, net->layers);
         prepare_scratch(net, err);
     }

@@ -4,12 +4,12 @@
 #include "model/layout.h"
 
 /* A chunk's values at one depth, and which of them are not zero. */
-typedef struct sheet {
-    void *values;    /* (capacity + 1) x stride; the row after the chunk's last is spare */
-    size_t stride;   /* an odd number of cache lines, so that a column spreads over the whole cache */
-    uint64_t *marks; /* for each 64 columns, a word for each of capacity + 1 rows */
-    double density;  /* the share of values that are marked */
-} sheet;
+typedef struct activations {
+    void *values;   /* (capacity + 1) x stride; the row after the chunk's last is spare */
+    size_t stride;  /* an odd number of cache lines, so that a column spreads over the whole cache */
+    uint64_t *mask; /* for each 64 columns, a word for each of capacity + 1 rows */
+    double density; /* the share of values that are not zero */
+} activations;
 
 /* Feature j enters as (value - shift[j]) * factor[j] + offset[j]. The offset restores what rounding the shift
  * lost. Rows of float64 use exact_shift and exact_factor instead, before they are rounded. */
@@ -37,8 +37,9 @@ typedef struct network {
     size_t capacity; /* rows in a chunk; a larger batch is taken in several */
     batch chunk;
 
-    sheet *signals; /* signals[l] enters layer l; the last holds the scores, and then their derivatives */
-    sheet *deltas;  /* deltas[l] is the derivative by the outputs of layer l; the last is the last signal */
+    activations *inputs; /* inputs[l] enters layer l; the last holds the scores, and then their derivatives */
+    activations
+        *deltas; /* deltas[l] is the derivative by the outputs of layer l; the last is the last of inputs */
     double *labels;
 
     /* Centring would turn every zero of the input into a number. `folded` leaves out the shifts that are
@@ -49,11 +50,11 @@ typedef struct network {
     bool folding;   /* whether this chunk entered through `folded` */
 
     column_queue queue;
-    void *tile, *strip;     /* pieces of a gradient, or of transposed weights */
-    uint64_t *column_marks; /* a sheet's marks, transposed */
-    void *gradient;         /* of a batch of several chunks */
-    bool collected;         /* whether the last batch was one */
-    int64_t *row_numbers;   /* the chunk's */
+    void *tile, *strip;    /* pieces of a gradient, or of transposed weights */
+    uint64_t *column_mask; /* a nonzero mask, transposed */
+    void *gradient;        /* of a batch of several chunks */
+    bool collected;        /* whether the last batch was one */
+    int64_t *row_numbers;  /* the chunk's */
 
     void **owned; /* all the memory above */
     size_t owned_count, owned_capacity;

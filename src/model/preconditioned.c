@@ -104,7 +104,7 @@ static void release(model *base)
 static const model_operations operations = {initialise, forward_backward, apply_gradient, score,
                                             to_stored,  from_stored,      release};
 
-easgd_status preconditioned_wrap(model **inner, const preconditioner *shaping, error *err)
+easgd_status preconditioned_wrap(model **inner, const preconditioner *config, error *err)
 {
     const model_spec *spec = &(*inner)->spec;
     size_t size = element_size(spec->type), n = spec->inputs + 1;
@@ -116,17 +116,17 @@ easgd_status preconditioned_wrap(model **inner, const preconditioner *shaping, e
     self->gradient = allocate(self->base.size, size, err);
     self->stored = allocate(self->base.stored_size, size, err);
     self->extended = allocate(2 * n, size, err);
-    if (shaping->matrix && (self->matrix = allocate(n * n, size, err)))
-        elements_convert(n * n, ELEMENT_F64, shaping->matrix, spec->type, self->matrix);
-    if (shaping->penalties)
+    if (config->matrix && (self->matrix = allocate(n * n, size, err)))
+        elements_convert(n * n, ELEMENT_F64, config->matrix, spec->type, self->matrix);
+    if (config->penalties)
         self->penalties = allocate(self->base.size, size, err);
     if (failed(err)) {
         release(&self->base);
         return err->status;
     }
-    if (shaping->penalties) {
+    if (config->penalties) {
         for (size_t k = 0; k < spec->outputs; k++)
-            elements_convert(spec->inputs, ELEMENT_F64, shaping->penalties, spec->type,
+            elements_convert(spec->inputs, ELEMENT_F64, config->penalties, spec->type,
                              (char *)self->stored + k * spec->inputs * size);
         model_from_stored(*inner, self->stored, self->penalties);
     }

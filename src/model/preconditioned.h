@@ -13,4 +13,4 @@ typedef struct preconditioner {
 } preconditioner;
 
 /* Replaces *inner with a model that owns it. After a failure *inner is as it was. */
-easgd_status preconditioned_wrap(model **inner, const preconditioner *shaping, error *err);
+easgd_status preconditioned_wrap(model **inner, const preconditioner *config, error *err);

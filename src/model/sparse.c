@@ -14,7 +14,7 @@ typedef struct sparse_model {
     void *traits;
     bool charged;
     double *labels; /* of the rows in work.scores */
-    batch measured;
+    batch last_batch;
     int64_t awaited; /* the first of the upcoming rows */
 } sparse_model;
 
@@ -54,7 +54,7 @@ static double forward_backward(model *base, const batch *rows, const void *x)
 {
     sparse_model *self = (sparse_model *)base;
     sparse_work *work = &self->work;
-    self->measured = *rows;
+    self->last_batch = *rows;
     work->fetched = rows->rows && rows->rows[0] == self->awaited ? work->upcoming.count : 0;
     work->upcoming = base->upcoming;
     work->upcoming.count = MIN(work->upcoming.count, MOST_UPCOMING);
@@ -65,7 +65,7 @@ static double forward_backward(model *base, const batch *rows, const void *x)
 static void apply_gradient(model *base, update *step)
 {
     sparse_model *self = (sparse_model *)base;
-    self->kernels->apply_gradient(&self->work, &self->measured, step);
+    self->kernels->apply_gradient(&self->work, &self->last_batch, step);
     if (!self->charged)
         update_penalise_later(step, 0, base->spec.inputs * base->spec.outputs);
 }

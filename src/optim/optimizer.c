@@ -24,12 +24,12 @@ static const optimizer_row optimizer_rows[] = {
 };
 
 /* A penalty that was put off is paid before it would shrink the weights by more than this share. */
-static const double LARGEST_DEBT = 0.01;
+static const double LARGEST_LAZY_DECAY = 0.01;
 
 struct optimizer {
     update step;
     double clip;
-    double shrinkage; /* of a weight by its penalty, for a unit of rate */
+    double shrinkage; /* of a weight by its penalty, for a unit of learning rate */
     void *state;
     size_t state_count, vector_bytes;
 };
@@ -96,8 +96,8 @@ static void allocate_vectors(optimizer *rule, bool has_m, bool has_v, size_t n, 
     if (rule->clip > 0) {
         step->held = allocate(n, size, err);
         /* Room for a piece per parameter, of which calloc maps only the few pages that get used. */
-        step->pieces = calloc(n + 1, sizeof(piece));
-        if (!step->pieces)
+        step->held_ranges = calloc(n + 1, sizeof(held_range));
+        if (!step->held_ranges)
             fail(err, EASGD_ERR_MEMORY, "not enough memory to clip a gradient of %zu parameters", n);
     }
 }
@@ -136,15 +136,15 @@ void optimizer_free(optimizer *rule)
         return;
     free(rule->state);
     free(rule->step.held);
-    free(rule->step.pieces);
+    free(rule->step.held_ranges);
     free(rule);
 }
 
-update *optimizer_begin(optimizer *rule, void *x, double rate, int64_t step)
+update *optimizer_begin(optimizer *rule, void *x, double learning_rate, int64_t step)
 {
     update *next = &rule->step;
     next->x = x;
-    next->rate = rate;
+    next->learning_rate = learning_rate;
     next->wrote_bad = false;
     if (next->kind == RULE_ADAM) {
         next->m_correction = 1 / (1 - pow(next->beta1, (double)step + 1));
@@ -158,7 +158,8 @@ bool optimizer_finish(optimizer *rule)
     update *step = &rule->step;
     if (step->held)
         update_release(step, rule->clip);
-    if (step->owed.updated >= step->owed.count || step->owed.rates * rule->shrinkage > LARGEST_DEBT)
+    if (step->lazy.updated >= step->lazy.count ||
+        step->lazy.learning_rate_sum * rule->shrinkage > LARGEST_LAZY_DECAY)
         update_flush(step);
     return !step->wrote_bad;
 }

@@ -22,9 +22,9 @@ easgd_status optimizer_create(const optimizer_config *config, element_type type,
                               error *err);
 void optimizer_free(optimizer *rule);
 
-/* Opens the update of x at `rate`, for an objective to hand its gradient to. `step` counts the updates that
- * this state has been through. */
-update *optimizer_begin(optimizer *rule, void *x, double rate, int64_t step);
+/* Opens the update of x at `learning rate`, for an objective to hand its gradient to. `step` counts the
+ * updates that this state has been through. */
+update *optimizer_begin(optimizer *rule, void *x, double learning_rate, int64_t step);
 
 /* Completes the update. False if it wrote anything that is not finite. */
 bool optimizer_finish(optimizer *rule);

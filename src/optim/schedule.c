@@ -8,7 +8,8 @@
 /* A worker's steps in the longest automatic warm-up: twenty times the memory of the usual momentum. */
 static const double LONGEST_WARMUP = 200;
 
-/* The share of a time limit over which the rate falls, and the share of the peak at which it ends. */
+/* The share of a time limit over which the learning rate falls, and the share of the peak at which it ends.
+ */
 static const double COOLDOWN = 0.3, COLDEST = 1e-3;
 
 static double constant(double progress)
@@ -33,9 +34,9 @@ static double inverse_sqrt(double progress) { return 1 / sqrt(1 + 99 * progress)
 
 static const struct {
     const char *name;
-    double (*shape)(double progress);
+    double (*decay)(double progress);
     double warmup;
-} shapes[] = {
+} schedules[] = {
     {"constant", constant, 0},
     {"linear", linear, 0.05},
     {"cosine", cosine, 0.05},
@@ -45,26 +46,27 @@ static const struct {
 
 schedule schedule_from(settings *s, double steps)
 {
-    size_t row = COUNT_OF(shapes) - 1;
-    while (row > 0 && strcmp(shapes[row].name, s->schedule) != 0)
+    size_t row = COUNT_OF(schedules) - 1;
+    while (row > 0 && strcmp(schedules[row].name, s->schedule) != 0)
         row--;
-    CHOOSE(s, warmup, fmin(shapes[row].warmup, LONGEST_WARMUP / fmax(steps, 1)));
-    return (schedule){.shape = shapes[row].shape, .peak = s->lr, .warmup = s->warmup};
+    CHOOSE(s, warmup, fmin(schedules[row].warmup, LONGEST_WARMUP / fmax(steps, 1)));
+    return (schedule){.decay = schedules[row].decay, .peak = s->lr, .warmup = s->warmup};
 }
 
-/* The warm-up is read at the step's end and the fall at its start, so neither end of a run has a rate of 0.
+/* The warm-up is read at the step's end and the fall at its start, so neither end of a run has a learning
+ * rate of 0.
  */
-double schedule_rate(const schedule *plan, double from, double to)
+double schedule_rate(const schedule *rates, double from, double to)
 {
-    if (from < plan->warmup)
-        return plan->peak * fmin(1, to / plan->warmup);
-    double progress = (from - plan->warmup) / (1 - plan->warmup);
-    return plan->peak * plan->shape(fmin(progress, 1 - 0x1p-53));
+    if (from < rates->warmup)
+        return rates->peak * fmin(1, to / rates->warmup);
+    double progress = (from - rates->warmup) / (1 - rates->warmup);
+    return rates->peak * rates->decay(fmin(progress, 1 - 0x1p-53));
 }
 
-double schedule_ceiling(const schedule *plan, double time_used)
+double schedule_ceiling(const schedule *rates, double time_used)
 {
-    if (plan->shape == constant)
-        return plan->peak;
-    return plan->peak * fmax((1 - time_used) / COOLDOWN, COLDEST);
+    if (rates->decay == constant)
+        return rates->peak;
+    return rates->peak * fmax((1 - time_used) / COOLDOWN, COLDEST);
 }

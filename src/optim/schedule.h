@@ -4,17 +4,19 @@
 #include "options/settings.h"
 
 typedef struct schedule {
-    double (*shape)(double progress); /* of the part after the warm-up, 1 at its start */
+    double (*decay)(double progress); /* of the part after the warm-up, 1 at its start */
     double peak, warmup;
 } schedule;
 
 /* From lr, schedule and warmup; chooses the warm-up if it has no value. `steps` are those of one worker. */
 schedule schedule_from(settings *s, double steps);
 
-/* The rate of the step that takes the run from the fraction `from` to `to`. Positive for 0 <= from < to <= 1.
+/* The learning rate of the step that takes the run from the fraction `from` to `to`. Positive for 0 <= from <
+ * to <= 1.
  */
-double schedule_rate(const schedule *plan, double from, double to);
+double schedule_rate(const schedule *rates, double from, double to);
 
-/* The most that the rate may be when this share of a time limit is used, so that a run which the limit cuts
- * short ends without the noise of a high rate. A run that will end in time falls faster by itself. */
-double schedule_ceiling(const schedule *plan, double time_used);
+/* The most that the learning rate may be when this share of a time limit is used, so that a run which the
+ * limit cuts short ends without the noise of a high learning rate. A run that will end in time falls faster
+ * by itself. */
+double schedule_ceiling(const schedule *rates, double time_used);

@@ -15,7 +15,7 @@ static const double ROWS_FOR_EACH_FEATURE = 16;
 /* The even draw has this many rows a feature, and more while their products are few. */
 static const double FEWEST_ROWS_EACH = 8, PRODUCTS = 2e8, MOST_ROWS = 32768;
 
-typedef struct sampler {
+typedef struct importance_sample {
     const statistics *facts;
     double even;     /* the least probability of a row */
     double *inverse; /* width: one over the deviation, or zero */
@@ -25,7 +25,7 @@ typedef struct sampler {
     double weights[COVARIANCE_BLOCK];
     weighted_rows_fn *visit;
     void *visitor;
-} sampler;
+} importance_sample;
 
 static double value_at(const row_block *block, size_t entry)
 {
@@ -40,7 +40,7 @@ static double value_at(const row_block *block, size_t entry)
 }
 
 /* Of a sparse row, this sees only the stored values. */
-static double probability(const sampler *draw, const row_block *block, size_t row)
+static double probability(const importance_sample *draw, const row_block *block, size_t row)
 {
     size_t start = row_block_start(block, row);
     size_t count = block->starts ? row_block_start(block, row + 1) - start : draw->peaked_count;
@@ -54,7 +54,7 @@ static double probability(const sampler *draw, const row_block *block, size_t ro
     return fmin(fmax(draw->even, ROWS_FOR_EACH_FEATURE * largest / (double)draw->facts->rows), 1);
 }
 
-static void flush_block(sampler *draw)
+static void flush_block(importance_sample *draw)
 {
     size_t width = draw->facts->width;
     double *z = draw->block.values;
@@ -68,7 +68,7 @@ static void flush_block(sampler *draw)
 
 static easgd_status draw_rows(void *self, const batch *rows, int64_t first, error *err)
 {
-    sampler *draw = self;
+    importance_sample *draw = self;
     for (size_t i = 0; i < rows->count && !failed(err); i++) {
         double chance = probability(draw, rows->block, (size_t)rows->rows[i]);
         uint64_t bits = random_mix(((uint64_t)first + i + 1) * 0x9e3779b97f4a7c15U);
@@ -87,13 +87,13 @@ easgd_status covariance_visit_sample(dataset *data, weighted_rows_fn *visit, voi
     const statistics *facts = dataset_statistics(data);
     double width = (double)facts->width;
     double wanted = fmax(FEWEST_ROWS_EACH * width, fmin(PRODUCTS / (width * width), MOST_ROWS));
-    sampler draw = {.facts = facts,
-                    .even = wanted / (double)facts->rows,
-                    .inverse = allocate(facts->width, sizeof(double), err),
-                    .peaked = allocate(facts->width, sizeof(size_t), err),
-                    .block = {.width = facts->width, .type = ELEMENT_F64},
-                    .visit = visit,
-                    .visitor = self};
+    importance_sample draw = {.facts = facts,
+                              .even = wanted / (double)facts->rows,
+                              .inverse = allocate(facts->width, sizeof(double), err),
+                              .peaked = allocate(facts->width, sizeof(size_t), err),
+                              .block = {.width = facts->width, .type = ELEMENT_F64},
+                              .visit = visit,
+                              .visitor = self};
     for (size_t j = 0; j < facts->width && !failed(err); j++) {
         draw.inverse[j] = facts->variance[j] > 0 ? 1 / sqrt(facts->variance[j]) : 0;
         double farthest = (facts->largest[j] + fabs(facts->mean[j])) * draw.inverse[j];

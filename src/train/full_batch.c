@@ -94,7 +94,7 @@ void full_batch_add(full_batch *fit, const batch *rows)
     for (size_t first = 0; first < rows->count; first += ROWS_TOGETHER) {
         batch part = {rows->block, rows->rows + first, MIN(rows->count - first, ROWS_TOGETHER)};
         update collector = update_collector(fit->config.spec.type, fit->gradient);
-        collector.rate *= (double)part.count;
+        collector.learning_rate *= (double)part.count;
         fit->loss += model_forward_backward(fit->shape, &part, fit->x) * (double)part.count;
         model_apply_gradient(fit->shape, &collector);
     }

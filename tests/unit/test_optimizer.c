@@ -204,7 +204,7 @@ START_TEST(a_penalty_that_is_put_off_has_the_same_optimum)
 }
 END_TEST
 
-START_TEST(settling_pays_a_debt_once)
+START_TEST(a_flush_applies_lazy_decay_once)
 {
     optimizer *rule = create("sgd", ELEMENT_F64, SIZE, OPTIONS("l2", "0.001"));
     double x[SIZE] = {1};
@@ -304,7 +304,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_penalty_that_is_put_off_has_the_same_optimum, 0, COUNT_OF(rules));
     tcase_add_test(tests, a_square_that_overflows_is_reported);
     tcase_add_test(tests, state_never_rests_among_subnormal_numbers);
-    tcase_add_test(tests, settling_pays_a_debt_once);
+    tcase_add_test(tests, a_flush_applies_lazy_decay_once);
     tcase_add_test(tests, constants_are_options);
     tcase_add_loop_test(tests, schedules_rise_then_take_their_shape, 0, 5);
     tcase_add_test(tests, only_an_automatic_warm_up_is_limited_in_steps);

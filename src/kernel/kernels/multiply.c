@@ -11,13 +11,13 @@ enum {
 };
 
 /* The share of a product that one call of a kernel covers: all rows, some depth and some columns. */
-typedef struct part {
+typedef struct product_block {
     size_t first, depth, column;
     const char *ahead[3];
     size_t lines_ahead, lines_a_row;
-} part;
+} product_block;
 
-INLINE void fetch_ahead(part *at, size_t rows)
+INLINE void fetch_ahead(product_block *at, size_t rows)
 {
     size_t lines = MIN(at->lines_ahead, rows * at->lines_a_row);
     at->lines_ahead -= lines;
@@ -26,7 +26,7 @@ INLINE void fetch_ahead(part *at, size_t rows)
             __builtin_prefetch(at->ahead[k] + 64 * line, 0, 2);
 }
 
-INLINE void start_sums(int vectors, const product *job, const part *at, size_t row, vector *sums)
+INLINE void start_sums(int vectors, const product *job, const product_block *at, size_t row, vector *sums)
 {
     if (job->accumulate || at->first > 0) {
         UNROLL
@@ -57,13 +57,13 @@ INLINE void store_sums(int vectors, real *c, const vector *sums)
         store(c + v * LANES, sums[v]);
 }
 
-/* Adds the rows of b that `marks` names to the sums of one or two rows. The marks run ahead of the
+/* Adds the rows of b that `mask` names to the sums of one or two rows. The mask runs ahead of the
  * arithmetic, so the unpredictable end of the loop costs little. */
-INLINE void add_marked(int rows, int vectors, const product *job, const real *a, const real *b,
-                       uint64_t marks, vector sums[][WIDEST])
+INLINE void add_masked(int rows, int vectors, const product *job, const real *a, const real *b, uint64_t mask,
+                       vector sums[][WIDEST])
 {
-    for (; marks; marks &= marks - 1) {
-        size_t d = (size_t)__builtin_ctzll(marks);
+    for (; mask; mask &= mask - 1) {
+        size_t d = (size_t)__builtin_ctzll(mask);
         const real *from = b + d * job->b_stride;
         vector first = splat(a[d * job->a_step]),
                second = splat(a[d * job->a_step + (rows > 1 ? job->a_row : 0)]);
@@ -79,48 +79,48 @@ INLINE void add_marked(int rows, int vectors, const product *job, const real *a,
 
 /* A single row needs a load for each multiply-add, and loads set the pace. Two rows share those that both
  * need. */
-INLINE void marked_tile(int rows, int vectors, const product *job, part *at, size_t row)
+INLINE void masked_tile(int rows, int vectors, const product *job, product_block *at, size_t row)
 {
     const real *a = job->a + row * job->a_row + at->first * job->a_step;
     const real *b = job->b + at->first * job->b_stride + at->column;
-    uint64_t marks[2], shared = 0;
+    uint64_t mask[2], shared = 0;
     vector sums[2][WIDEST];
     UNROLL
     for (int r = 0; r < rows; r++) {
-        marks[r] = UINT64_MAX >> (MARKS - at->depth);
-        if (job->marks)
-            marks[r] &= job->marks[at->first / MARKS * job->marks_stride + row + (size_t)r];
+        mask[r] = UINT64_MAX >> (MASK_BITS - at->depth);
+        if (job->mask)
+            mask[r] &= job->mask[at->first / MASK_BITS * job->mask_stride + row + (size_t)r];
         start_sums(vectors, job, at, row + (size_t)r, sums[r]);
     }
     fetch_ahead(at, (size_t)rows);
     UNROLL
-    for (size_t d = 0; d < MARKS; d += LINE)
+    for (size_t d = 0; d < MASK_BITS; d += LINE)
         if (rows > 1 && job->a_step == 1) {
             __builtin_prefetch(a + 2 * job->a_row + d);
             __builtin_prefetch(a + 3 * job->a_row + d);
         }
     if (rows > 1) {
-        shared = marks[0] & marks[1];
-        add_marked(2, vectors, job, a, b, shared, sums);
+        shared = mask[0] & mask[1];
+        add_masked(2, vectors, job, a, b, shared, sums);
     }
     UNROLL
     for (int r = 0; r < rows; r++) {
-        add_marked(1, vectors, job, a + (size_t)r * job->a_row, b, marks[r] & ~shared, sums + r);
+        add_masked(1, vectors, job, a + (size_t)r * job->a_row, b, mask[r] & ~shared, sums + r);
         store_sums(vectors, job->c + (row + (size_t)r) * job->c_stride + at->column, sums[r]);
     }
 }
 
-INLINE void marked_rows(int vectors, const product *original, part *at)
+INLINE void masked_rows(int vectors, const product *original, product_block *at)
 {
     const product job = *original; /* a copy, which the stores cannot alias */
     size_t row = 0;
     for (; 2 * vectors + 4 <= VECTOR_REGISTERS && row + 2 <= job.rows; row += 2)
-        marked_tile(2, vectors, &job, at, row);
+        masked_tile(2, vectors, &job, at, row);
     for (; row < job.rows; row++)
-        marked_tile(1, vectors, &job, at, row);
+        masked_tile(1, vectors, &job, at, row);
 }
 
-INLINE void dense_tile(int rows, int vectors, const product *job, const part *at, size_t row)
+INLINE void dense_tile(int rows, int vectors, const product *job, const product_block *at, size_t row)
 {
     const real *a = job->a + row * job->a_row + at->first * job->a_step;
     const real *b = job->b + at->first * job->b_stride + at->column;
@@ -140,7 +140,7 @@ INLINE void dense_tile(int rows, int vectors, const product *job, const part *at
 }
 
 /* At least two rows, in tiles of 2 to TILE_ROWS. */
-INLINE void dense_rows(int vectors, const product *job, part *at)
+INLINE void dense_rows(int vectors, const product *job, product_block *at)
 {
     for (size_t row = 0, rows; row < job->rows; row += rows) {
         size_t left = job->rows - row;
@@ -170,8 +170,8 @@ INLINE void listed_rows(int vectors, size_t count, const int32_t *rows, const re
 
 #define EACH_WIDTH(f) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11) f(12)
 #define SPECIALISE(n)                                                                                        \
-    static void marked_##n(const product *job, part *at) { marked_rows(n, job, at); }                        \
-    static void dense_##n(const product *job, part *at)                                                      \
+    static void masked_##n(const product *job, product_block *at) { masked_rows(n, job, at); }               \
+    static void dense_##n(const product *job, product_block *at)                                             \
     {                                                                                                        \
         if (n <= TILE_VECTORS)                                                                               \
             dense_rows(MIN(n, TILE_VECTORS), job, at);                                                       \
@@ -181,13 +181,13 @@ INLINE void listed_rows(int vectors, size_t count, const int32_t *rows, const re
     {                                                                                                        \
         listed_rows(n, count, rows, weights, b, b_stride, c);                                                \
     }
-#define TABLE_ROW(n) [n] = {marked_##n, dense_##n, listed_##n},
+#define TABLE_ROW(n) [n] = {masked_##n, dense_##n, listed_##n},
 
 EACH_WIDTH(SPECIALISE)
 
 static const struct {
-    void (*marked)(const product *job, part *at);
-    void (*dense)(const product *job, part *at);
+    void (*masked)(const product *job, product_block *at);
+    void (*dense)(const product *job, product_block *at);
     void (*listed)(size_t count, const int32_t *rows, const real *weights, const real *b, size_t b_stride,
                    real *c);
 } by_width[WIDEST + 1] = {EACH_WIDTH(TABLE_ROW)};
@@ -211,7 +211,7 @@ static void multiply_with_blas(const product *job)
 }
 
 /* While one block of b is in use the next is fetched, and during the last one what the caller wants next. */
-static void look_ahead(const product *job, size_t groups, part *at)
+static void look_ahead(const product *job, size_t groups, product_block *at)
 {
     size_t after = at->first + at->depth, bytes = job->next.bytes;
     memcpy(at->ahead, job->next.starts, sizeof at->ahead);
@@ -227,20 +227,20 @@ static void look_ahead(const product *job, size_t groups, part *at)
 
 void multiply(const product *job)
 {
-    bool tiled = !job->marks && job->rows > 1;
+    bool tiled = !job->mask && job->rows > 1;
     if (tiled && BLAS_IS_FASTER && job->rows >= 4 && job->depth >= 4) {
         multiply_with_blas(job);
         return;
     }
-    size_t block = tiled ? DENSE_DEPTH : MARKS, usual = tiled ? TILE_VECTORS : 8;
+    size_t block = tiled ? DENSE_DEPTH : MASK_BITS, usual = tiled ? TILE_VECTORS : 8;
     size_t most = tiled ? TILE_VECTORS : WIDEST, total = job->columns / LANES;
-    for (part at = {0}; at.first < job->depth; at.first += block) {
+    for (product_block at = {0}; at.first < job->depth; at.first += block) {
         at.depth = MIN(job->depth - at.first, block);
         look_ahead(job, (total + most - 1) / most, &at);
         for (size_t done = 0, vectors; done < total; done += vectors) {
             vectors = next_group(total - done, usual, most);
             at.column = done * LANES;
-            (tiled ? by_width[vectors].dense : by_width[vectors].marked)(job, &at);
+            (tiled ? by_width[vectors].dense : by_width[vectors].masked)(job, &at);
         }
     }
 }

@@ -5,7 +5,7 @@
 #include "kernel/simd.h"
 
 typedef struct constants {
-    real rate, beta1, rest1, rest2, epsilon, l2, shrink, root_v_correction;
+    real learning_rate, beta1, rest1, rest2, epsilon, l2, shrink, root_v_correction;
 } constants;
 
 INLINE bool has_m(rule_kind kind)
@@ -19,13 +19,13 @@ INLINE bool has_v(rule_kind kind)
 
 INLINE constants constants_of(const update *step, bool penalised)
 {
-    return (constants){.rate = (real)(step->rate * step->m_correction),
+    return (constants){.learning_rate = (real)(step->learning_rate * step->m_correction),
                        .beta1 = (real)step->beta1,
                        .rest1 = (real)(1 - step->beta1),
                        .rest2 = (real)(1 - step->beta2),
                        .epsilon = (real)step->epsilon,
                        .l2 = penalised ? (real)step->l2 : 0,
-                       .shrink = penalised ? (real)(1 - step->rate * step->decay) : 1,
+                       .shrink = penalised ? (real)(1 - step->learning_rate * step->decay) : 1,
                        .root_v_correction = (real)step->root_v_correction};
 }
 
@@ -58,7 +58,7 @@ INLINE lane_bits apply(rule_kind kind, bool penalised, const constants *c, vecto
         store_first(vs + i, v, lanes);
         direction /= square_root(v) * c->root_v_correction + c->epsilon;
     }
-    x -= c->rate * direction;
+    x -= c->learning_rate * direction;
     store_first(xs + i, x, lanes);
     return has_v(kind) ? not_finite(x) | not_finite(v) : not_finite(x);
 }
@@ -90,7 +90,7 @@ INLINE void range(rule_kind kind, update *step, size_t first, size_t count, cons
 static void listed_sgd(update *step, real *x, size_t count, const int32_t *offsets, const real *values,
                        double multiplier)
 {
-    real factor = (real)(-step->rate * multiplier);
+    real factor = (real)(-step->learning_rate * multiplier);
     bool bad = false;
     for (size_t k = 0; k < count; k++) {
         real moved = x[offsets[k]] + factor * values[k];
@@ -138,13 +138,14 @@ INLINE void listed(rule_kind kind, update *step, size_t first, size_t count, con
  * implicit step cannot overshoot, and rests exactly where the loss's gradient balances the penalty's. */
 INLINE void pay(rule_kind kind, update *step)
 {
-    const debt *owed = &step->owed;
+    const lazy_decay *lazy = &step->lazy;
     constants c = constants_of(step, true);
     double gain = has_m(kind) && !has_v(kind) ? 1 / (1 - step->beta1) : 1;
-    real penalty = (real)(owed->rates * step->l2 * gain), decay = (real)(owed->rates * step->decay);
+    real penalty = (real)(lazy->learning_rate_sum * step->l2 * gain),
+         decay = (real)(lazy->learning_rate_sum * step->decay);
     real *xs = step->x;
     const real *vs = step->v;
-    for (size_t i = owed->first, end = i + owed->count; i < end; i += LANES) {
+    for (size_t i = lazy->first, end = i + lazy->count; i < end; i += LANES) {
         size_t lanes = MIN(end - i, LANES);
         vector x = lanes == LANES ? load(xs + i) : load_first(xs + i, lanes), due = splat(penalty);
         if (has_v(kind))

@@ -1,4 +1,4 @@
-/* Transposes numbers, and the bits that mark which of them are not zero. */
+/* Transposes numbers, and the bits that say which of them are not zero. */
 #include "base/memory.h"
 #include "kernel/matrix.h"
 
@@ -50,7 +50,7 @@ void transpose(size_t rows, const real *from, size_t from_stride, real *to, size
 
 INLINE void swap_bit_blocks(uint64_t *restrict words, size_t size, uint64_t low_halves)
 {
-    for (size_t block = 0; block < MARKS; block += 2 * size)
+    for (size_t block = 0; block < MASK_BITS; block += 2 * size)
         for (size_t i = block; i < block + size; i++) {
             uint64_t differing = ((words[i] >> size) ^ words[i + size]) & low_halves;
             words[i] ^= differing << size;
@@ -58,10 +58,10 @@ INLINE void swap_bit_blocks(uint64_t *restrict words, size_t size, uint64_t low_
         }
 }
 
-void transpose_marks(size_t rows, const uint64_t *from, uint64_t *to)
+void transpose_mask(size_t rows, const uint64_t *from, uint64_t *to)
 {
     memcpy(to, from, rows * sizeof *to);
-    memset(to + rows, 0, (MARKS - rows) * sizeof *to);
+    memset(to + rows, 0, (MASK_BITS - rows) * sizeof *to);
     swap_bit_blocks(to, 32, 0x00000000ffffffff);
     swap_bit_blocks(to, 16, 0x0000ffff0000ffff);
     swap_bit_blocks(to, 8, 0x00ff00ff00ff00ff);

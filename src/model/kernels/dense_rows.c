@@ -1,4 +1,4 @@
-/* Reads a chunk of dense rows: converts them, standardises them and marks what is not zero. */
+/* Reads a chunk of dense rows: converts them, standardises them and masks what is not zero. */
 #include "model/passes.h"
 
 enum { ROWS_AHEAD = 4, FEWEST_ROWS_TO_FOLD = 8, SAMPLED_VALUES = 256 };
@@ -54,12 +54,12 @@ INLINE void fetch_row(const char *row, size_t bytes)
         __builtin_prefetch(row + MIN(at, bytes - 1));
 }
 
-INLINE void read_rows(element_type type, network *net, bool marking)
+INLINE void read_rows(element_type type, network *net, bool masking)
 {
     const batch *chunk = &net->chunk;
     const standardiser *scale = net->folding ? &net->folded : &net->plain;
-    sheet *inputs = &net->signals[0];
-    size_t width = chunk->block->width, bytes = width * element_size(type), marked = 0;
+    activations *inputs = &net->inputs[0];
+    size_t width = chunk->block->width, bytes = width * element_size(type), nonzeros = 0;
     size_t ahead = MAX(ROWS_AHEAD, 1024 / (bytes + 32));
     for (size_t i = 0; i < MIN(ahead, chunk->count); i++)
         fetch_row(source_row(chunk, i, bytes), bytes);
@@ -67,10 +67,10 @@ INLINE void read_rows(element_type type, network *net, bool marking)
         if (i + ahead < chunk->count)
             fetch_row(source_row(chunk, i + ahead, bytes), bytes);
         standardise(type, scale, width, source_row(chunk, i, bytes), row_of(inputs, i));
-        if (marking)
-            marked += mark_row(net, inputs, i, net->layers[0].padded_inputs);
+        if (masking)
+            nonzeros += mask_row(net, inputs, i, net->layers[0].padded_inputs);
     }
-    inputs->density = marking ? (double)marked / (double)(chunk->count * width) : 1;
+    inputs->density = masking ? (double)nonzeros / (double)(chunk->count * width) : 1;
 }
 
 /* Shuffled rows lie on pages of their own. Asking for both ends of each lets the page walks overlap. */
@@ -85,19 +85,19 @@ INLINE void fetch_pages(const batch *chunk)
 
 void read_dense_rows(network *net)
 {
-    const layer *shape = &net->layers[0];
+    const layer *current = &net->layers[0];
     fetch_pages(&net->chunk);
     net->folding = worth_folding(net);
-    bool marking = shape->panels && (net->folding || !net->centring);
+    bool masking = current->panels && (net->folding || !net->centring);
     if (net->chunk.block->type == ELEMENT_U8)
-        read_rows(ELEMENT_U8, net, marking);
+        read_rows(ELEMENT_U8, net, masking);
     else if (net->chunk.block->type == ELEMENT_F32)
-        read_rows(ELEMENT_F32, net, marking);
+        read_rows(ELEMENT_F32, net, masking);
     else
-        read_rows(ELEMENT_F64, net, marking);
+        read_rows(ELEMENT_F64, net, masking);
     if (net->folding) {
-        memcpy(row_of(&net->signals[0], net->chunk.count), net->centring,
-               shape->padded_inputs * sizeof(real));
-        mark_row(net, &net->signals[0], net->chunk.count, shape->padded_inputs);
+        memcpy(row_of(&net->inputs[0], net->chunk.count), net->centring,
+               current->padded_inputs * sizeof(real));
+        mask_row(net, &net->inputs[0], net->chunk.count, current->padded_inputs);
     }
 }

@@ -1,4 +1,4 @@
-/* The gradient of each layer, signals' x deltas, handed to the update a tile at a time. It is never whole in
+/* The gradient of each layer, inputs' x deltas, handed to the update a tile at a time. It is never whole in
  * memory, and skips the zeros of whichever factor has more of them. */
 #include "model/passes.h"
 
@@ -10,8 +10,8 @@ static const double TRANSPOSE_ROWS = 2;
 
 /* One layer's gradient. `sums` is that of its biases; with folded centring, centring x sums is added. */
 typedef struct factors {
-    const layer *shape;
-    const sheet *signals, *deltas;
+    const layer *current;
+    const activations *inputs, *deltas;
     const real *centring, *sums;
     size_t rows;
 } factors;
@@ -28,58 +28,58 @@ static lookahead update_ahead(const update *step, size_t first, size_t count)
     return next;
 }
 
-/* Fills column_marks with a word for each column and each MARKS rows, and returns its stride. */
-static size_t mark_columns(const network *net, const sheet *values, size_t columns)
+/* Fills column_mask with a word for each column and each MASK_BITS rows, and returns its stride. */
+static size_t mask_columns(const network *net, const activations *values, size_t columns)
 {
-    size_t words = (columns + MARKS - 1) / MARKS, rows = net->chunk.count;
-    for (size_t first = 0; first < rows; first += MARKS)
+    size_t words = (columns + MASK_BITS - 1) / MASK_BITS, rows = net->chunk.count;
+    for (size_t first = 0; first < rows; first += MASK_BITS)
         for (size_t word = 0; word < words; word++)
-            transpose_marks(MIN(rows - first, MARKS), values->marks + word * marks_stride(net) + first,
-                            net->column_marks + first * words + word * MARKS);
-    return words * MARKS;
+            transpose_mask(MIN(rows - first, MASK_BITS), values->mask + word * mask_stride(net) + first,
+                           net->column_mask + first * words + word * MASK_BITS);
+    return words * MASK_BITS;
 }
 
 static void narrow_gradient(const network *net, const factors *of, update *step)
 {
-    const layer *shape = of->shape;
+    const layer *current = of->current;
     real *tile = net->tile;
     size_t most = WIDEST_PANEL_LINES * PANEL_LINES * LINE;
-    for (size_t first = 0; first < shape->padded_inputs; first += most) {
-        size_t width = MIN(shape->padded_inputs - first, most);
-        multiply(&(product){.rows = shape->outputs,
+    for (size_t first = 0; first < current->padded_inputs; first += most) {
+        size_t width = MIN(current->padded_inputs - first, most);
+        multiply(&(product){.rows = current->outputs,
                             .depth = of->rows,
                             .columns = width,
                             .a = of->deltas->values,
                             .a_row = 1,
                             .a_step = of->deltas->stride,
-                            .b = row_of(of->signals, 0) + first,
-                            .b_stride = of->signals->stride,
+                            .b = row_of(of->inputs, 0) + first,
+                            .b_stride = of->inputs->stride,
                             .c = tile,
                             .c_stride = width});
-        for (size_t j = 0; j < shape->outputs; j++)
-            update_range(step, shape->weights + j * shape->padded_inputs + first, width, tile + j * width,
+        for (size_t j = 0; j < current->outputs; j++)
+            update_range(step, current->weights + j * current->padded_inputs + first, width, tile + j * width,
                          true);
     }
 }
 
 /* A row of the tile for each input, as the panels have them. */
-static void gradient_by_input(const network *net, const factors *of, bool marked, update *step)
+static void gradient_by_input(const network *net, const factors *of, bool masked, update *step)
 {
-    const layer *shape = of->shape;
-    size_t stride = marked ? mark_columns(net, of->signals, shape->inputs) : 0;
-    size_t height = of->rows <= MARKS && !BLAS_IS_FASTER ? 12 : 60;
-    for (size_t p = 0; p < shape->panels; p++) {
-        panel columns = layer_panel(shape, p);
-        for (size_t first = 0; first < shape->inputs; first += height) {
-            size_t rows = MIN(shape->inputs - first, height), place = panel_place(shape, columns, first);
+    const layer *current = of->current;
+    size_t stride = masked ? mask_columns(net, of->inputs, current->inputs) : 0;
+    size_t height = of->rows <= MASK_BITS && !BLAS_IS_FASTER ? 12 : 60;
+    for (size_t p = 0; p < current->panels; p++) {
+        panel columns = layer_panel(current, p);
+        for (size_t first = 0; first < current->inputs; first += height) {
+            size_t rows = MIN(current->inputs - first, height), place = panel_place(current, columns, first);
             multiply(&(product){.rows = rows,
                                 .depth = of->rows,
                                 .columns = columns.width,
-                                .a = row_of(of->signals, 0) + first,
+                                .a = row_of(of->inputs, 0) + first,
                                 .a_row = 1,
-                                .a_step = of->signals->stride,
-                                .marks = marked ? net->column_marks + first : NULL,
-                                .marks_stride = stride,
+                                .a_step = of->inputs->stride,
+                                .mask = masked ? net->column_mask + first : NULL,
+                                .mask_stride = stride,
                                 .b = row_of(of->deltas, 0) + columns.first,
                                 .b_stride = of->deltas->stride,
                                 .c = net->tile,
@@ -95,25 +95,25 @@ static void gradient_by_input(const network *net, const factors *of, bool marked
 /* A row of the tile for each output, which lets the zeros of the deltas be skipped; then it is transposed. */
 static void gradient_by_output(const network *net, const factors *of, update *step)
 {
-    const layer *shape = of->shape;
+    const layer *current = of->current;
     real *tile = net->tile;
-    size_t stride = mark_columns(net, of->deltas, shape->outputs);
-    for (size_t g = 0, groups = panel_count(shape->padded_inputs, LINE); g < groups; g++) {
-        panel inputs = panel_at(shape->padded_inputs, LINE, groups, g);
-        size_t count = MIN(inputs.width, shape->inputs - inputs.first), tile_stride = inputs.width | LINE;
-        for (size_t p = 0; p < shape->panels; p++) {
-            panel columns = layer_panel(shape, p);
-            size_t place = panel_place(shape, columns, inputs.first);
+    size_t stride = mask_columns(net, of->deltas, current->outputs);
+    for (size_t g = 0, groups = panel_count(current->padded_inputs, LINE); g < groups; g++) {
+        panel inputs = panel_at(current->padded_inputs, LINE, groups, g);
+        size_t count = MIN(inputs.width, current->inputs - inputs.first), tile_stride = inputs.width | LINE;
+        for (size_t p = 0; p < current->panels; p++) {
+            panel columns = layer_panel(current, p);
+            size_t place = panel_place(current, columns, inputs.first);
             multiply(&(product){.rows = columns.width,
                                 .depth = of->rows,
                                 .columns = inputs.width,
                                 .a = row_of(of->deltas, 0) + columns.first,
                                 .a_row = 1,
                                 .a_step = of->deltas->stride,
-                                .marks = net->column_marks + columns.first,
-                                .marks_stride = stride,
-                                .b = row_of(of->signals, 0) + inputs.first,
-                                .b_stride = of->signals->stride,
+                                .mask = net->column_mask + columns.first,
+                                .mask_stride = stride,
+                                .b = row_of(of->inputs, 0) + inputs.first,
+                                .b_stride = of->inputs->stride,
                                 .c = tile,
                                 .c_stride = tile_stride,
                                 .left = of->centring ? of->sums + columns.first : NULL,
@@ -130,11 +130,11 @@ static void gradient_by_output(const network *net, const factors *of, update *st
 
 static void weight_gradient(const network *net, const factors *of, update *step)
 {
-    const layer *shape = of->shape;
-    double by_input = product_cost(of->signals->density, shape->padded_outputs);
+    const layer *current = of->current;
+    double by_input = product_cost(of->inputs->density, current->padded_outputs);
     double by_output =
-        product_cost(of->deltas->density, shape->padded_inputs) + TRANSPOSE_ROWS / (double)of->rows;
-    if (!shape->panels)
+        product_cost(of->deltas->density, current->padded_inputs) + TRANSPOSE_ROWS / (double)of->rows;
+    if (!current->panels)
         narrow_gradient(net, of, step);
     else if (by_output < fmin(by_input, 1))
         gradient_by_output(net, of, step);
@@ -143,7 +143,7 @@ static void weight_gradient(const network *net, const factors *of, update *step)
 }
 
 /* Into the spare row. */
-static const real *sum_rows(const sheet *values, size_t rows, size_t columns)
+static const real *sum_rows(const activations *values, size_t rows, size_t columns)
 {
     real *sums = row_of(values, rows);
     for (size_t j = 0; j < columns; j += LANES) {
@@ -155,17 +155,17 @@ static const real *sum_rows(const sheet *values, size_t rows, size_t columns)
     return sums;
 }
 
-void hand_over_gradient(network *net, update *step)
+void apply_network_gradient(network *net, update *step)
 {
     for (size_t l = net->layer_count; l-- > 0;) {
-        const layer *shape = &net->layers[l];
-        factors of = {.shape = shape,
-                      .signals = &net->signals[l],
+        const layer *current = &net->layers[l];
+        factors of = {.current = current,
+                      .inputs = &net->inputs[l],
                       .deltas = &net->deltas[l],
                       .centring = l == 0 && net->folding ? net->centring : NULL,
-                      .sums = sum_rows(&net->deltas[l], net->chunk.count, shape->padded_outputs),
+                      .sums = sum_rows(&net->deltas[l], net->chunk.count, current->padded_outputs),
                       .rows = net->chunk.count};
-        update_range(step, shape->biases, shape->padded_outputs, of.sums, false);
+        update_range(step, current->biases, current->padded_outputs, of.sums, false);
         if (l == 0 && net->base.spec.sparse)
             sparse_first_gradient(net, step);
         else

@@ -12,12 +12,12 @@ typedef struct trait {
 } trait;
 
 /* Some entries of a block. */
-typedef struct extent {
+typedef struct entry_range {
     int64_t first, end;
-} extent;
+} entry_range;
 
 /* Up to STAGE entries of one row, in the parameters' type. */
-typedef struct run {
+typedef struct entry_run {
     size_t count;
     const int32_t *columns;
     const real *values;
@@ -25,16 +25,16 @@ typedef struct run {
      */
     const int32_t *next_columns;
     const char *next_values;
-} run;
+} entry_run;
 
 INLINE const int64_t *row_start(const batch *rows, size_t i)
 {
     return rows->block->starts + (rows->rows ? (size_t)rows->rows[i] : i);
 }
 
-INLINE extent row_extent(const batch *rows, size_t i)
+INLINE entry_range row_extent(const batch *rows, size_t i)
 {
-    return (extent){row_start(rows, i)[0], row_start(rows, i)[1]};
+    return (entry_range){row_start(rows, i)[0], row_start(rows, i)[1]};
 }
 
 INLINE size_t value_size(const row_block *block)
@@ -43,7 +43,7 @@ INLINE size_t value_size(const row_block *block)
 }
 
 /* Dealt rows lie all over memory, and fetching one takes longer than using it. */
-INLINE void fetch_entries(const row_block *block, extent some)
+INLINE void fetch_entries(const row_block *block, entry_range some)
 {
     size_t size = value_size(block);
     for (int64_t k = some.first; k < MIN(some.end, some.first + MOST_FETCHED);
@@ -56,7 +56,8 @@ INLINE void fetch_entries(const row_block *block, extent some)
 }
 
 /* A load that misses the cache holds up those behind it; these let a whole row's misses overlap. */
-INLINE void fetch_features(const sparse_work *work, const row_block *block, extent some, const real *weights)
+INLINE void fetch_features(const sparse_work *work, const row_block *block, entry_range some,
+                           const real *weights)
 {
     const trait *traits = work->traits;
     if (!traits || work->width * work->outputs <= CACHED_WEIGHTS)
@@ -68,19 +69,20 @@ INLINE void fetch_features(const sparse_work *work, const row_block *block, exte
 }
 
 /* What is to be fetched beside a row. Without an upcoming row, that is nothing but the row itself. */
-INLINE extent upcoming_extent(const sparse_work *work, size_t i, extent row)
+INLINE entry_range upcoming_extent(const sparse_work *work, size_t i, entry_range row)
 {
-    return i < work->upcoming.count ? row_extent(&work->upcoming, i) : (extent){row.first, row.first};
+    return i < work->upcoming.count ? row_extent(&work->upcoming, i) : (entry_range){row.first, row.first};
 }
 
 /* Takes a run from the front of `row`. The loops of a single output fetch as much from the front of `next`.
  */
-INLINE run take_run(const sparse_work *work, const row_block *block, extent *row, extent *next, real *stage)
+INLINE entry_run take_run(const sparse_work *work, const row_block *block, entry_range *row,
+                          entry_range *next, real *stage)
 {
     int64_t first = row->first, count = MIN(row->end - first, STAGE);
     int64_t beside = MIN(next->first, block->starts[block->count] - count);
-    run part = {(size_t)count, block->columns + first, stage, block->columns + beside,
-                (const char *)block->values + (size_t)beside * value_size(block)};
+    entry_run part = {(size_t)count, block->columns + first, stage, block->columns + beside,
+                      (const char *)block->values + (size_t)beside * value_size(block)};
     if (block->type == REAL_TYPE)
         part.values = (const real *)block->values + first;
     else
@@ -92,13 +94,13 @@ INLINE run take_run(const sparse_work *work, const row_block *block, extent *row
     return part;
 }
 
-INLINE real scaled_value(const trait *traits, run part, size_t k)
+INLINE real scaled_value(const trait *traits, entry_run part, size_t k)
 {
     return traits ? part.values[k] * traits[part.columns[k]].factor : part.values[k];
 }
 
 /* The empty statement keeps the compiler from packing scattered loads into vectors, which is slower. */
-INLINE real dot_run(const trait *traits, run part, const real *weights)
+INLINE real dot_run(const trait *traits, entry_run part, const real *weights)
 {
     real even = 0, odd = 0;
     size_t k = 0;
@@ -117,7 +119,8 @@ INLINE real dot_run(const trait *traits, run part, const real *weights)
     return even + odd;
 }
 
-INLINE void add_run_scores(const trait *traits, run part, size_t outputs, const real *weights, real *scores)
+INLINE void add_run_scores(const trait *traits, entry_run part, size_t outputs, const real *weights,
+                           real *scores)
 {
     for (size_t first = 0; first < outputs; first += LANES) {
         size_t lanes = MIN(outputs - first, LANES);
@@ -148,9 +151,9 @@ static void score(const sparse_work *work, const batch *rows, const void *x)
         real *scores = (real *)work->scores + i * work->outputs;
         for (size_t k = 0; k < work->outputs; k++)
             scores[k] = biases[k];
-        extent row = row_extent(rows, i), next = upcoming_extent(work, i, row);
+        entry_range row = row_extent(rows, i), next = upcoming_extent(work, i, row);
         while (row.first < row.end) {
-            run part = take_run(work, block, &row, &next, stage);
+            entry_run part = take_run(work, block, &row, &next, stage);
             if (work->outputs == 1)
                 scores[0] +=
                     work->traits ? dot_run(work->traits, part, weights) : dot_run(NULL, part, weights);
@@ -169,7 +172,7 @@ typedef struct destination {
 } destination;
 
 /* Returns whether all that it wrote is finite. */
-INLINE bool add_run_single(destination d, const trait *traits, run part, real delta)
+INLINE bool add_run_single(destination d, const trait *traits, entry_run part, real delta)
 {
     real check = 0, shrink = d.gain * d.share;
     delta *= d.gain;
@@ -188,7 +191,8 @@ INLINE bool add_run_single(destination d, const trait *traits, run part, real de
     return isfinite(check);
 }
 
-INLINE bool add_run_many(destination d, const trait *traits, run part, size_t outputs, const real *deltas)
+INLINE bool add_run_many(destination d, const trait *traits, entry_run part, size_t outputs,
+                         const real *deltas)
 {
     lane_bits bad = {0};
     for (size_t first = 0; first < outputs; first += LANES) {
@@ -206,7 +210,7 @@ INLINE bool add_run_many(destination d, const trait *traits, run part, size_t ou
     return !any_lane(bad);
 }
 
-static bool add_run(const sparse_work *work, destination d, run part, const real *deltas)
+static bool add_run(const sparse_work *work, destination d, entry_run part, const real *deltas)
 {
     if (work->outputs > 1)
         return add_run_many(d, work->traits, part, work->outputs, deltas);
@@ -247,19 +251,19 @@ static void apply_gradient(const sparse_work *work, const batch *rows, update *s
     size_t outputs = work->outputs, weights = work->width * outputs, touched = 0;
     destination d = {.to = direct ? step->x : work->sums,
                      .x = step->x,
-                     .gain = direct ? (real)-step->rate : 1,
+                     .gain = direct ? (real)-step->learning_rate : 1,
                      .share = 1 / (real)rows->count};
     real stage[STAGE], *bias_sums = (real *)work->sums + weights;
     for (size_t i = 0; i < rows->count; i++) {
         const real *deltas = (const real *)work->scores + i * outputs;
         for (size_t k = 0; k < outputs; k++)
             bias_sums[k] += deltas[k];
-        extent row = row_extent(rows, i), next = upcoming_extent(work, i, row);
+        entry_range row = row_extent(rows, i), next = upcoming_extent(work, i, row);
         while (row.first < row.end) {
-            run part = take_run(work, rows->block, &row, &next, stage);
+            entry_run part = take_run(work, rows->block, &row, &next, stage);
             step->wrote_bad |= !add_run(work, d, part, deltas);
             if (direct)
-                step->owed.updated += part.count * outputs;
+                step->lazy.updated += part.count * outputs;
             for (size_t k = 0; !direct && k < part.count; k++) {
                 work->touched[touched] = part.columns[k];
                 touched += !work->met[part.columns[k]];

@@ -16,10 +16,10 @@ void sparse_first_layer(network *net, const real *x)
     const row_block *block = net->chunk.block;
     size_t width = net->layers[0].padded_outputs;
     const real *weights = x + net->layers[0].weights;
-    real *part = row_of(&net->signals[1], net->chunk.count), values[STAGE];
+    real *part = row_of(&net->inputs[1], net->chunk.count), values[STAGE];
     for (size_t i = 0; i < net->chunk.count; i++) {
         const int64_t *start = &block->starts[net->chunk.rows[i]];
-        real *sums = memset(row_of(&net->signals[1], i), 0, width * sizeof(real));
+        real *sums = memset(row_of(&net->inputs[1], i), 0, width * sizeof(real));
         for (int64_t entry = start[0]; entry < start[1]; entry += STAGE) {
             size_t count = (size_t)MIN(start[1] - entry, STAGE);
             for (size_t k = 0; k < count; k++)
@@ -49,7 +49,7 @@ static void enqueue(network *net, int32_t row, int64_t entry)
 static void hand_over_column(network *net, size_t column, update *step)
 {
     column_queue *queue = &net->queue;
-    const sheet *deltas = &net->deltas[0];
+    const activations *deltas = &net->deltas[0];
     size_t width = net->layers[0].padded_outputs, count = 0;
     real *values = queue->weights;
     for (int32_t row = queue->heads[column], next; row >= 0; row = next) {
@@ -64,12 +64,12 @@ static void hand_over_column(network *net, size_t column, update *step)
 
 void sparse_first_gradient(network *net, update *step)
 {
-    const layer *shape = &net->layers[0];
+    const layer *current = &net->layers[0];
     uint64_t *waiting = net->queue.waiting;
     for (size_t i = 0; i < net->chunk.count; i++)
         enqueue(net, (int32_t)i, net->chunk.block->starts[net->chunk.rows[i]]);
-    for (size_t word = 0; word <= shape->inputs / 64; word++)
+    for (size_t word = 0; word <= current->inputs / 64; word++)
         for (; waiting[word]; waiting[word] &= waiting[word] - 1)
             hand_over_column(net, word * 64 + (size_t)__builtin_ctzll(waiting[word]), step);
-    update_penalise_later(step, shape->weights, shape->weight_count);
+    update_penalise_later(step, current->weights, current->weight_count);
 }
