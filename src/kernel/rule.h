@@ -1,21 +1,13 @@
-/* The inside of an update: the formulas, and the kernels that apply them. */
+/* The inside of an update: its rule and its state. */
 #pragma once
 
 #include "kernel/update.h"
 #include "kernel/variant.h"
 
-/* With g the gradient, L2 term included, and m and v the state. Weight decay first sets x -= learning rate
- * decay x. */
-typedef enum rule_kind {
-    RULE_SGD,      /* x -= learning rate g */
-    RULE_MOMENTUM, /* m = beta1 m + g;  x -= learning rate m */
-    RULE_NESTEROV, /* m = beta1 m + g;  x -= learning rate (g + beta1 m) */
-    RULE_ADAM,    /* m += (1 - beta1)(g - m);  v += (1 - beta2)(g^2 - v);  x -= learning rate m' / (sqrt(v') +
-                     epsilon) */
-    RULE_RMSPROP, /* v += (1 - beta2)(g^2 - v);  x -= learning rate g / (sqrt(v) + epsilon) */
-    RULE_ADAGRAD, /* v += g^2;  x -= learning rate g / (sqrt(v) + epsilon) */
-    RULE_COUNT
-} rule_kind;
+/* A constant of zero is one that the rule does not have. */
+typedef struct rule_constants {
+    double momentum, beta1, beta2, epsilon, weight_decay;
+} rule_constants;
 
 /* Parameters that a step handed over while its gradient was being held back for clipping. */
 typedef struct held_range {
@@ -27,29 +19,30 @@ typedef struct held_range {
 /* The penalty that update_penalise_later has put off. */
 typedef struct lazy_decay {
     size_t first, count;
-    double learning_rate_sum; /* sum over the steps that owe it */
+    double learning_rate_sum; /* sum over the steps that put it off */
     size_t updated;           /* values that those steps updated */
 } lazy_decay;
 
-typedef struct rule_kernels {
+/* Each is defined in kernel/kernels/rule_NAME.c; kernel/rule_loops.h says how. */
+typedef struct update_rule {
+    rule_constants usual; /* PyTorch's defaults */
+    bool has_m, has_v;    /* its state vectors: of past gradients, and of their squares */
+    bool adaptive;        /* it moves each parameter by about the learning rate, whatever the gradient */
+    bool accumulates;     /* and its steps shrink by themselves */
+    bool corrects_bias;   /* for m and v having started at zero */
+    bool additive;        /* the updates by the parts of a gradient add up to that by the whole */
     void (*range)(update *step, size_t first, size_t count, const void *gradient, bool penalised);
     void (*listed)(update *step, size_t first, size_t count, const int32_t *offsets, const void *values,
                    double multiplier);
-    void (*pay)(update *step);
-} rule_kernels;
-
-typedef struct rule_table {
-    rule_kernels of[RULE_COUNT];
-} rule_table;
-
-DECLARE_VARIANTS(rule_table, rules);
+    void (*flush)(update *step);
+} update_rule;
 
 struct update {
-    const rule_kernels *kernels;
-    rule_kind kind;
+    const update_rule *rule;
     element_type type;
     void *x, *m, *v; /* m and v are NULL where the rule has none */
-    double learning_rate, beta1, beta2, epsilon, l2, decay;
+    rule_constants constants;
+    double learning_rate, l2;
     double m_correction, root_v_correction; /* m' = m m_correction; sqrt(v') = sqrt(v) root_v_correction */
     bool wrote_bad;                         /* something not finite */
     lazy_decay lazy;

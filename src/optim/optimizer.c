@@ -1,29 +1,29 @@
-/* The optimizers, their constants (PyTorch's defaults) and their state. kernel/rule.h has the formulas. */
+/* The table of optimizers, and their state. kernel/kernels/rule_*.c have the formulas. */
 #include "optim/optimizer.h"
 
 #include "base/memory.h"
 #include "kernel/rule.h"
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
-/* A constant of zero is one that the optimizer does not have. */
+#define DEFINE_VARIANT_OF(name)                                                                              \
+    DECLARE_VARIANTS(update_rule, rule_##name);                                                              \
+    static const update_rule *variant_of_##name(element_type type)                                           \
+    {                                                                                                        \
+        return CHOOSE_VARIANT(rule_##name, type);                                                            \
+    }
+EACH_OPTIMIZER(DEFINE_VARIANT_OF)
+
 typedef struct optimizer_row {
     const char *name;
-    rule_kind kind;
-    double momentum, beta1, beta2, epsilon, weight_decay;
+    const update_rule *(*variant)(element_type type); /* the variants differ only in their loops */
 } optimizer_row;
 
-static const optimizer_row optimizer_rows[] = {
-    {"sgd", .kind = RULE_SGD},
-    {"momentum", .kind = RULE_MOMENTUM, .momentum = 0.9},
-    {"nesterov", .kind = RULE_NESTEROV, .momentum = 0.9},
-    {"adam", .kind = RULE_ADAM, .beta1 = 0.9, .beta2 = 0.999, .epsilon = 1e-8},
-    {"adamw", .kind = RULE_ADAM, .beta1 = 0.9, .beta2 = 0.999, .epsilon = 1e-8, .weight_decay = 0.01},
-    {"rmsprop", .kind = RULE_RMSPROP, .beta2 = 0.99, .epsilon = 1e-8},
-    {"adagrad", .kind = RULE_ADAGRAD, .epsilon = 1e-10},
-};
+#define OPTIMIZER_ROW(name) {#name, variant_of_##name},
+static const optimizer_row optimizer_rows[] = {EACH_OPTIMIZER(OPTIMIZER_ROW)};
 
-/* A penalty that was put off is paid before it would shrink the weights by more than this share. */
+/* Lazy weight decay is flushed before it would shrink the weights by more than this share. */
 static const double LARGEST_LAZY_DECAY = 0.01;
 
 struct optimizer {
@@ -43,32 +43,54 @@ static const optimizer_row *find_row(const settings *s, error *err)
     return NULL;
 }
 
+/* `place` is the constant's offset in rule_constants. */
+static double usual_value(const optimizer_row *row, size_t place)
+{
+    return *(const double *)((const char *)&row->variant(ELEMENT_F64)->usual + place);
+}
+
+static void refuse_constant(const optimizer_row *chosen, const char *name, size_t place, error *err)
+{
+    char owners[COUNT_OF(optimizer_rows) * OPTION_CHOICE_SIZE] = "";
+    size_t count = 0, used = 0;
+    for (size_t i = 0; i < COUNT_OF(optimizer_rows); i++)
+        count += usual_value(&optimizer_rows[i], place) > 0;
+    for (const optimizer_row *row = optimizer_rows; count > 0; row++)
+        if (usual_value(row, place) > 0) {
+            count--;
+            used += (size_t)snprintf(owners + used, sizeof owners - used, "%s%s", row->name,
+                                     count > 1 ? ", "
+                                     : count   ? " or "
+                                               : "");
+        }
+    fail(err, EASGD_ERR_INPUT, "%s has no effect on the optimizer %s; set optimizer to %s%s", name,
+         chosen->name, owners, place == offsetof(rule_constants, weight_decay) ? ", or use l2" : "");
+}
+
+#define CONSTANT(name, field)                                                                                \
+    {                                                                                                        \
+        name, offsetof(rule_constants, field), &s->field, s->given.field, &s->has.field                      \
+    }
+
 optimizer_config optimizer_resolve(settings *s, error *err)
 {
     const optimizer_row *row = find_row(s, err);
     if (!row)
         return (optimizer_config){0};
     const struct {
-        const char *name, *owners;
-        double usual, *value;
+        const char *name;
+        size_t place;
+        double *value;
         bool given, *has;
-    } constants[] = {
-        {"momentum", "momentum or nesterov", row->momentum, &s->momentum, s->given.momentum,
-         &s->has.momentum},
-        {"beta1", "adam or adamw", row->beta1, &s->beta1, s->given.beta1, &s->has.beta1},
-        {"beta2", "adam, adamw or rmsprop", row->beta2, &s->beta2, s->given.beta2, &s->has.beta2},
-        {"epsilon", "adam, adamw, rmsprop or adagrad", row->epsilon, &s->epsilon, s->given.epsilon,
-         &s->has.epsilon},
-        {"weight-decay", "adamw, or use l2", row->weight_decay, &s->weight_decay, s->given.weight_decay,
-         &s->has.weight_decay},
-    };
+    } constants[] = {CONSTANT("momentum", momentum), CONSTANT("beta1", beta1), CONSTANT("beta2", beta2),
+                     CONSTANT("epsilon", epsilon), CONSTANT("weight-decay", weight_decay)};
     for (size_t i = 0; i < COUNT_OF(constants); i++) {
-        bool used = constants[i].usual > 0;
+        double usual = usual_value(row, constants[i].place);
+        bool used = usual > 0;
         if (!used && constants[i].given && *constants[i].value != 0)
-            fail(err, EASGD_ERR_INPUT, "%s has no effect on the optimizer %s; set optimizer to %s",
-                 constants[i].name, row->name, constants[i].owners);
+            refuse_constant(row, constants[i].name, constants[i].place, err);
         if (!used || !*constants[i].has)
-            *constants[i].value = constants[i].usual;
+            *constants[i].value = usual;
         *constants[i].has = used;
     }
     return (optimizer_config){row,
@@ -79,14 +101,15 @@ optimizer_config optimizer_resolve(settings *s, error *err)
                               s->weight_decay,
                               s->l2,
                               s->clip,
-                              .adaptive = row->epsilon > 0,
-                              .accumulates = row->epsilon > 0 && row->beta2 == 0};
+                              .adaptive = row->variant(ELEMENT_F64)->adaptive,
+                              .accumulates = row->variant(ELEMENT_F64)->accumulates};
 }
 
-static void allocate_vectors(optimizer *rule, bool has_m, bool has_v, size_t n, error *err)
+static void allocate_vectors(optimizer *rule, size_t n, error *err)
 {
     update *step = &rule->step;
     size_t size = element_size(step->type);
+    bool has_m = step->rule->has_m, has_v = step->rule->has_v;
     rule->vector_bytes = n * size;
     rule->state_count = (size_t)has_m + (size_t)has_v;
     if (rule->state_count > 0 && (rule->state = allocate(n, rule->state_count * size, err))) {
@@ -95,7 +118,7 @@ static void allocate_vectors(optimizer *rule, bool has_m, bool has_v, size_t n, 
     }
     if (rule->clip > 0) {
         step->held = allocate(n, size, err);
-        /* Room for a piece per parameter, of which calloc maps only the few pages that get used. */
+        /* Room for a range per parameter, of which calloc maps only the few pages that get used. */
         step->held_ranges = calloc(n + 1, sizeof(held_range));
         if (!step->held_ranges)
             fail(err, EASGD_ERR_MEMORY, "not enough memory to clip a gradient of %zu parameters", n);
@@ -109,20 +132,16 @@ easgd_status optimizer_create(const optimizer_config *config, element_type type,
     *out = NULL;
     if (!rule)
         return err->status;
-    const optimizer_row *row = config->rule;
-    rule->step = (update){.kernels = &CHOOSE_VARIANT(rules, type)->of[row->kind],
-                          .kind = row->kind,
-                          .type = type,
-                          .beta1 = row->momentum > 0 ? config->momentum : config->beta1,
-                          .beta2 = config->beta2,
-                          .epsilon = config->epsilon,
-                          .l2 = config->l2,
-                          .decay = config->weight_decay,
-                          .m_correction = 1,
-                          .root_v_correction = 1};
+    rule->step = (update){
+        .rule = config->rule->variant(type),
+        .type = type,
+        .constants = {config->momentum, config->beta1, config->beta2, config->epsilon, config->weight_decay},
+        .l2 = config->l2,
+        .m_correction = 1,
+        .root_v_correction = 1};
     rule->clip = config->clip;
-    rule->shrinkage = rule->step.l2 / (1 - config->momentum) + rule->step.decay;
-    allocate_vectors(rule, row->momentum > 0 || row->beta1 > 0, row->epsilon > 0, n, err);
+    rule->shrinkage = rule->step.l2 / (1 - config->momentum) + config->weight_decay;
+    allocate_vectors(rule, n, err);
     if (failed(err))
         optimizer_free(rule);
     else
@@ -146,9 +165,9 @@ update *optimizer_begin(optimizer *rule, void *x, double learning_rate, int64_t 
     next->x = x;
     next->learning_rate = learning_rate;
     next->wrote_bad = false;
-    if (next->kind == RULE_ADAM) {
-        next->m_correction = 1 / (1 - pow(next->beta1, (double)step + 1));
-        next->root_v_correction = 1 / sqrt(1 - pow(next->beta2, (double)step + 1));
+    if (next->rule->corrects_bias) {
+        next->m_correction = 1 / (1 - pow(next->constants.beta1, (double)step + 1));
+        next->root_v_correction = 1 / sqrt(1 - pow(next->constants.beta2, (double)step + 1));
     }
     return next;
 }

@@ -22,7 +22,7 @@ easgd_status optimizer_create(const optimizer_config *config, element_type type,
                               error *err);
 void optimizer_free(optimizer *rule);
 
-/* Opens the update of x at `learning rate`, for an objective to hand its gradient to. `step` counts the
+/* Opens the update of x at that learning rate, for an objective to hand its gradient to. `step` counts the
  * updates that this state has been through. */
 update *optimizer_begin(optimizer *rule, void *x, double learning_rate, int64_t step);
 

@@ -6,6 +6,8 @@
 #include <math.h>
 #include <string.h>
 
+DECLARE_VARIANTS(update_rule, rule_sgd);
+
 /* Notes where the next `count` held values belong. */
 static void note_range(update *step, size_t first, size_t count, bool penalised)
 {
@@ -28,7 +30,7 @@ void update_range(update *step, size_t first, size_t count, const void *gradient
 {
     step->lazy.updated += count;
     if (!step->held) {
-        step->kernels->range(step, first, count, gradient, penalised);
+        step->rule->range(step, first, count, gradient, penalised);
         return;
     }
     memcpy(held_at(step, step->held_count), gradient, count * element_size(step->type));
@@ -40,7 +42,7 @@ void update_listed(update *step, size_t first, size_t count, const int32_t *offs
 {
     step->lazy.updated += count;
     if (!step->held) {
-        step->kernels->listed(step, first, count, offsets, values, multiplier);
+        step->rule->listed(step, first, count, offsets, values, multiplier);
         return;
     }
     void *copy = memset(held_at(step, step->held_count), 0, count * element_size(step->type));
@@ -51,19 +53,18 @@ void update_listed(update *step, size_t first, size_t count, const int32_t *offs
 
 void update_penalise_later(update *step, size_t first, size_t count)
 {
-    if (step->l2 == 0 && step->decay == 0)
+    if (step->l2 == 0 && step->constants.weight_decay == 0)
         return;
     step->lazy.first = first;
     step->lazy.count = count;
     step->lazy.learning_rate_sum += step->learning_rate;
 }
 
-bool update_is_additive(const update *step) { return step->kind == RULE_SGD && !step->held; }
+bool update_is_additive(const update *step) { return step->rule->additive && !step->held; }
 
 update update_collector(element_type type, void *gradient)
 {
-    return (update){.kernels = &CHOOSE_VARIANT(rules, type)->of[RULE_SGD],
-                    .kind = RULE_SGD,
+    return (update){.rule = CHOOSE_VARIANT(rule_sgd, type),
                     .type = type,
                     .x = gradient,
                     .learning_rate = -1,
@@ -78,7 +79,7 @@ void update_release(update *step, double longest)
         vector_scale(step->type, step->held_count, longest / norm, step->held);
     for (size_t k = 0, place = 0; k < step->range_count; place += step->held_ranges[k++].count) {
         const held_range *next = &step->held_ranges[k];
-        step->kernels->range(step, next->first, next->count, held_at(step, place), next->penalised);
+        step->rule->range(step, next->first, next->count, held_at(step, place), next->penalised);
     }
     step->held_count = step->range_count = 0;
 }
@@ -86,6 +87,6 @@ void update_release(update *step, double longest)
 void update_flush(update *step)
 {
     if (step->lazy.learning_rate_sum > 0)
-        step->kernels->pay(step);
+        step->rule->flush(step);
     step->lazy = (lazy_decay){0};
 }

@@ -1,0 +1,13 @@
+/* SGD with Nesterov's momentum, in the form of Sutskever and others (2013). */
+#define RULE_HAS_M 1
+#define RULE_HAS_V 0
+#include "kernel/rule_loops.h"
+
+INLINE vector direction(const real_constants *c, vector g, vector *m, vector *v)
+{
+    (void)v;
+    *m = c->momentum * *m + g;
+    return g + c->momentum * *m;
+}
+
+const update_rule VARIANT(rule_nesterov) = {RULE_LOOPS, .usual = {.momentum = 0.9}};
