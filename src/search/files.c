@@ -6,7 +6,7 @@
 #include "search/winner.h"
 #include <string.h>
 
-easgd_status search_files_open(search_files *files, const settings *s, trial_log *book, error *err)
+easgd_status search_files_open(search_files *files, const settings *s, trial_log *log, error *err)
 {
     files->options = s;
     if (file_check_output(s->out, s->force || s->resume, err) != EASGD_OK ||
@@ -15,7 +15,7 @@ easgd_status search_files_open(search_files *files, const settings *s, trial_log
     bool resuming = s->resume && file_exists(s->out), finished = archive_has_status(s->out, "finished");
     files->finished = resuming && finished;
     if (resuming)
-        trial_log_read(book, s->out, err);
+        trial_log_read(log, s->out, err);
     if (file_exists(s->winner) && !failed(err) && !s->force && !(resuming && winner_recognise(s->winner)))
         fail(err, EASGD_ERR_INPUT, "%s exists; name another --winner, or overwrite it with --force",
              s->winner);
@@ -38,17 +38,17 @@ static easgd_status set_old_aside(search_files *files, error *err)
     return replacement_set_aside(&files->file, err);
 }
 
-easgd_status search_files_save(search_files *files, const trial_log *book, json_t *summary, error *err)
+easgd_status search_files_save(search_files *files, const trial_log *log, json_t *summary, error *err)
 {
     const char *status = member_text(summary, "status");
-    bool worthless = book->trials.count == 0 || strcmp(status, "diverged") == 0;
+    bool worthless = log->trials.count == 0 || strcmp(status, "diverged") == 0;
     files->result = RESULT_WORTHLESS;
     if (files->finished || (worthless && files->file.old != OLD_NONE))
         return err->status;
     if (!worthless)
         set_old_aside(files, err);
     if (!failed(err))
-        trial_log_publish(book, summary, files->options->out, err);
+        trial_log_publish(log, summary, files->options->out, err);
     if (!worthless)
         files->result = !failed(err) && json_object_get(summary, "config") ? RESULT_COMPLETE : RESULT_PARTIAL;
     return err->status;

@@ -15,10 +15,10 @@ typedef struct search_files {
 } search_files;
 
 /* Claims the outputs, and refuses to overwrite them unasked. With `resume`, fills the logbook. */
-easgd_status search_files_open(search_files *files, const settings *s, trial_log *book, error *err);
+easgd_status search_files_open(search_files *files, const settings *s, trial_log *log, error *err);
 
 /* Publishes the logbook, unless the file that is there is worth more. */
-easgd_status search_files_save(search_files *files, const trial_log *book, json_t *summary, error *err);
+easgd_status search_files_save(search_files *files, const trial_log *log, json_t *summary, error *err);
 
 easgd_status search_files_save_winner(search_files *files, const text_list *data, double lr, error *err);
 

@@ -5,7 +5,7 @@
 #include "search/trial_log.h"
 
 /* A new object that stands for the contents of the data and of any warm start. */
-json_t *search_identity(const settings *s, const problem *task, error *err);
+json_t *search_identity(const settings *s, const problem *data_problem, error *err);
 
 /* Refuses the first part of the identity, or setting, that differs from the saved search's. */
 easgd_status search_check_same(const settings *s, const trial_log *saved, json_t *identity, error *err);

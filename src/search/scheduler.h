@@ -1,4 +1,5 @@
-/* The ranks of a search. Each takes the next trial of a round as it comes free, and rank 0 gets the results.
+/* The trial scheduler. Each rank takes the next trial of a round as it comes free, and rank 0 gets the
+ * results.
  */
 #pragma once
 
@@ -6,13 +7,13 @@
 
 typedef struct scheduler_job {
     const comm *world;
-    problem *task;
+    problem *data_problem;
     const settings *prepared;
     /* On rank 0, even while it runs a trial of its own. A failure stops the round. */
     void *self;
     void (*receive)(void *self, const trial_result *result, error *err);
     /* Called often, with the work done in rank 0's own trial in units of a full one. True stops the round. */
-    bool (*watch)(void *self, double own_work, error *err);
+    bool (*poll)(void *self, double own_work, error *err);
 } scheduler_job;
 
 /* Collective, and agrees on err. Runs the orders. Returns false, on every rank, if the

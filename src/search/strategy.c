@@ -1,28 +1,28 @@
 /* The two strategies. The adaptive one screens the grid with short trials, and then narrows in on the best
- * rate with pairs of full ones: a short run favours a higher rate than a long one, so only full ones can
- * decide. */
+ * learning rate with pairs of full ones: a short run favours a higher learning rate than a long one, so only
+ * full ones can decide. */
 #include "search/strategy.h"
 
 #include "base/memory.h"
 #include <math.h>
 #include <string.h>
 
-static const double lowest_rate = 1e-12, highest_rate = 1e6;
+static const double lowest_lr = 1e-12, highest_lr = 1e6;
 
 /* With the screening, six full trials stay under a tenth of the default grid's 75. More are run only while
- * the loss changes steeply around the best rate. */
+ * the loss changes steeply around the best learning rate. */
 enum { USUAL_FULL_TRIALS = 6, MOST_FULL_TRIALS = 60 };
 
-/* A rate a is refined with 0.5a, 0.6a ... 1.4a. */
+/* A learning rate a is refined with 0.5a, 0.6a ... 1.4a. */
 enum { FIRST_TENTH = 5, LAST_TENTH = 14 };
 
 typedef enum direction { DOWN = -1, UP = 1 } direction;
 
-/* Rounds away the error of a product, so that 0.6 x 0.01 and 1.2 x 0.005 are the same rate. */
-static double tidy(double rate)
+/* Rounds away the error of a product, so that 0.6 x 0.01 and 1.2 x 0.005 are the same learning rate. */
+static double tidy(double lr)
 {
     char text[NUMBER_TEXT_SIZE];
-    snprintf(text, sizeof text, "%.9g", rate);
+    snprintf(text, sizeof text, "%.9g", lr);
     return number_parse(text, NULL);
 }
 
@@ -32,25 +32,25 @@ easgd_status strategy_read(const settings *s, strategy *out, error *err)
     const char *text = s->rates;
     do {
         char *end = NULL;
-        double rate = tidy(number_parse(text, &end));
-        if (!(rate >= lowest_rate && rate <= highest_rate) || (*end && *end != ',' && *end != ' ') ||
+        double lr = tidy(number_parse(text, &end));
+        if (!(lr >= lowest_lr && lr <= highest_lr) || (*end && *end != ',' && *end != ' ') ||
             out->count == MOST_GRID_RATES)
             return fail(err, EASGD_ERR_INPUT,
-                        "--rates takes up to %d rates from %g to %g, as in 0.01,0.1; not '%s'",
-                        MOST_GRID_RATES, lowest_rate, highest_rate, s->rates);
+                        "--rates takes up to %d learning rates from %g to %g, as in 0.01,0.1; not '%s'",
+                        MOST_GRID_RATES, lowest_lr, highest_lr, s->rates);
         size_t place = 0;
-        while (place < out->count && out->grid[place] < rate)
+        while (place < out->count && out->grid[place] < lr)
             place++;
-        if (out->grid[place] != rate) {
-            memmove(out->grid + place + 1, out->grid + place, (out->count++ - place) * sizeof rate);
-            out->grid[place] = rate;
+        if (out->grid[place] != lr) {
+            memmove(out->grid + place + 1, out->grid + place, (out->count++ - place) * sizeof lr);
+            out->grid[place] = lr;
         }
         text = end + strspn(end, ", ");
     } while (*text);
     return EASGD_OK;
 }
 
-/* A rate of 0 stands for none, and one that the round has already is not ordered twice. */
+/* A learning rate of 0 stands for none, and one that the round has already is not ordered twice. */
 static void order(trial_round *round, double lr, bool is_short)
 {
     for (size_t i = 0; i < round->count; i++)
@@ -60,81 +60,79 @@ static void order(trial_round *round, double lr, bool is_short)
         round->orders[round->count++] = (trial_order){lr, is_short};
 }
 
-static bool beyond(double rate, double start, direction way)
-{
-    return way == UP ? rate > start : rate < start;
-}
+static bool beyond(double lr, double start, direction way) { return way == UP ? lr > start : lr < start; }
 
-/* The next of the rates 1, 2, 5 in each decade; 0 past the limits. */
-static double next_round_rate(double rate, direction way)
+/* The next of the learning rates 1, 2, 5 in each decade; 0 past the limits. */
+static double next_round_lr(double lr, direction way)
 {
-    static const double ladder[] = {0.5, 1, 2, 5, 10};
+    static const double multiples[] = {0.5, 1, 2, 5, 10};
     double next = 0;
-    for (size_t i = 0; rate > 0 && i < COUNT_OF(ladder); i++) {
-        double rung = tidy(ladder[i] * pow(10, floor(log10(rate) + 1e-9)));
-        if (beyond(rung, rate, way) && (next == 0 || beyond(next, rung, way)))
-            next = rung;
+    for (size_t i = 0; lr > 0 && i < COUNT_OF(multiples); i++) {
+        double point = tidy(multiples[i] * pow(10, floor(log10(lr) + 1e-9)));
+        if (beyond(point, lr, way) && (next == 0 || beyond(next, point, way)))
+            next = point;
     }
-    return next >= lowest_rate && next <= highest_rate ? next : 0;
+    return next >= lowest_lr && next <= highest_lr ? next : 0;
 }
 
-/* The next rate of the grid, which goes on past its ends in round rates. */
-static double next_rung(const strategy *rules, double rate, direction way)
+/* The next learning rate of the grid, which goes on past its ends in round learning rates. */
+static double next_grid_point(const strategy *rules, double lr, direction way)
 {
-    bool inside = rate >= rules->grid[0] && rate <= rules->grid[rules->count - 1];
+    bool inside = lr >= rules->grid[0] && lr <= rules->grid[rules->count - 1];
     for (size_t i = 0; inside && i < rules->count; i++) {
-        double rung = rules->grid[way == UP ? i : rules->count - 1 - i];
-        if (beyond(rung, rate, way))
-            return rung;
+        double point = rules->grid[way == UP ? i : rules->count - 1 - i];
+        if (beyond(point, lr, way))
+            return point;
     }
-    return next_round_rate(rate, way);
+    return next_round_lr(lr, way);
 }
 
-static void order_two_rungs(const strategy *rules, double from, direction way, bool is_short,
-                            trial_round *out)
+static void order_two_points(const strategy *rules, double from, direction way, bool is_short,
+                             trial_round *out)
 {
-    double first = next_rung(rules, from, way);
+    double first = next_grid_point(rules, from, way);
     order(out, first, is_short);
-    order(out, next_rung(rules, first, way), is_short);
+    order(out, next_grid_point(rules, first, way), is_short);
 }
 
-/* Of the refinements of round rates, the one nearest the middle between two rates; 0 if none lies between. */
+/* Of the refinements of round learning rates, the one nearest the middle between two learning rates; 0 if
+ * none lies between. */
 static double refinement(double one, double other)
 {
-    double middle = sqrt(one * other), below = next_round_rate(middle, DOWN), choice = 0;
-    double rungs[] = {below, next_round_rate(below, UP)};
-    for (size_t r = 0; r < COUNT_OF(rungs); r++) {
+    double middle = sqrt(one * other), below = next_round_lr(middle, DOWN), choice = 0;
+    double points[] = {below, next_round_lr(below, UP)};
+    for (size_t r = 0; r < COUNT_OF(points); r++) {
         for (int tenths = FIRST_TENTH; tenths <= LAST_TENTH; tenths++) {
-            double rate = tidy(rungs[r] * tenths / 10);
-            bool between = rate > fmin(one, other) && rate < fmax(one, other);
-            if (between && (choice == 0 || fabs(log(rate / middle)) < fabs(log(choice / middle))))
-                choice = rate;
+            double lr = tidy(points[r] * tenths / 10);
+            bool between = lr > fmin(one, other) && lr < fmax(one, other);
+            if (between && (choice == 0 || fabs(log(lr / middle)) < fabs(log(choice / middle))))
+                choice = lr;
         }
     }
     return choice;
 }
 
 /* The trials of one length, seen from the best of them. A trial that diverged has an infinite loss. */
-typedef struct standing {
+typedef struct ranking_so_far {
     size_t count;
-    double lowest_rate;
-    const double *best, *below, *above; /* rows, or NULL: the best, and its neighbours by rate */
-} standing;
+    double lowest_lr;
+    const double *best, *below, *above; /* rows, or NULL: the best, and its neighbours by learning rate */
+} ranking_so_far;
 
 static double loss_of(const double *trial)
 {
     return trial[TRIAL_DIVERGED] > 0 ? INFINITY : trial[TRIAL_LOSS];
 }
 
-static standing standing_of(const series *trials, size_t count, bool is_short)
+static ranking_so_far standing_of(const series *trials, size_t count, bool is_short)
 {
-    standing now = {.lowest_rate = INFINITY};
+    ranking_so_far now = {.lowest_lr = INFINITY};
     for (size_t i = 0; i < count; i++) {
         const double *trial = series_row(trials, i);
         if ((trial[TRIAL_SHORT] > 0) != is_short)
             continue;
         now.count++;
-        now.lowest_rate = fmin(now.lowest_rate, trial[TRIAL_LR]);
+        now.lowest_lr = fmin(now.lowest_lr, trial[TRIAL_LR]);
         if (loss_of(trial) < (now.best ? loss_of(now.best) : INFINITY))
             now.best = trial;
     }
@@ -150,8 +148,8 @@ static standing standing_of(const series *trials, size_t count, bool is_short)
 }
 
 /* Whether more than about 1% of the loss may yet be gained: past an open side, or in the wider gap beside the
- * best rate, if the loss is a parabola in log(rate) through one of the trials nearby. */
-static bool steep(const standing *full, const series *trials, size_t count)
+ * best learning rate, if the loss is a parabola in log(lr) through one of the trials nearby. */
+static bool steep(const ranking_so_far *full, const series *trials, size_t count)
 {
     double best = loss_of(full->best), lr = full->best[TRIAL_LR];
     const double *below = full->below ? full->below : full->above, *above = full->above ? full->above : below;
@@ -168,22 +166,23 @@ static bool steep(const standing *full, const series *trials, size_t count)
     return false;
 }
 
-/* Orders two more rungs on each side of the best rate that has no trial. If all diverged, it goes down. */
-static void extend(const strategy *rules, const standing *now, bool is_short, trial_round *out)
+/* Orders two more grid points on each side of the best learning rate that has no trial. If all diverged, it
+ * goes down. */
+static void extend(const strategy *rules, const ranking_so_far *now, bool is_short, trial_round *out)
 {
     if (!now->below)
-        order_two_rungs(rules, now->lowest_rate, DOWN, is_short, out);
+        order_two_points(rules, now->lowest_lr, DOWN, is_short, out);
     if (now->best && !now->above)
-        order_two_rungs(rules, now->best[TRIAL_LR], UP, is_short, out);
+        order_two_points(rules, now->best[TRIAL_LR], UP, is_short, out);
 }
 
 static void adapt(const strategy *rules, const series *trials, size_t count, trial_round *out)
 {
-    standing screen = standing_of(trials, count, true), full = standing_of(trials, count, false);
+    ranking_so_far screen = standing_of(trials, count, true), full = standing_of(trials, count, false);
     if (full.count == 0) {
         extend(rules, &screen, true, out);
         if (screen.best && out->count == 0)
-            order_two_rungs(rules, screen.best[TRIAL_LR], DOWN, false, out);
+            order_two_points(rules, screen.best[TRIAL_LR], DOWN, false, out);
         if (screen.best && out->count == 0)
             order(out, screen.best[TRIAL_LR], false);
         return;

@@ -1,4 +1,5 @@
-/* Which rates to try. A round depends on the results of earlier rounds alone, never on ranks or the clock. */
+/* Which learning rates to try. A round depends on the results of earlier rounds alone, never on ranks or the
+ * clock. */
 #pragma once
 
 #include "options/settings.h"

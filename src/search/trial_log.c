@@ -11,15 +11,15 @@ static const double converged_share = 0.01;
 
 trial_log trial_log_start(void) { return (trial_log){.trials = trial_series(), .curves = curve_series()}; }
 
-void trial_log_free(trial_log *book)
+void trial_log_free(trial_log *log)
 {
-    series_free(&book->trials);
-    series_free(&book->curves);
-    json_decref(book->settings);
-    json_decref(book->identity);
+    series_free(&log->trials);
+    series_free(&log->curves);
+    json_decref(log->settings);
+    json_decref(log->identity);
 }
 
-easgd_status trial_log_read(trial_log *book, const char *path, error *err)
+easgd_status trial_log_read(trial_log *log, const char *path, error *err)
 {
     archive *file = NULL;
     if (archive_open(path, &file, err) != EASGD_OK)
@@ -28,11 +28,11 @@ easgd_status trial_log_read(trial_log *book, const char *path, error *err)
            *summary = archive_get_attributes(file, "/summary", err);
     if (strcmp(member_text(root, "command"), "search") != 0)
         fail(err, EASGD_ERR_INPUT, "cannot resume %s: it is not the file of a search", path);
-    book->settings = archive_get_attributes(file, "/settings", err);
-    book->identity = archive_get_attributes(file, "/identity", err);
-    book->seconds = fmax(member_number(summary, "search_seconds"), 0);
-    archive_get_series(file, "/trials", &book->trials, err);
-    archive_get_series(file, "/curves", &book->curves, err);
+    log->settings = archive_get_attributes(file, "/settings", err);
+    log->identity = archive_get_attributes(file, "/identity", err);
+    log->seconds = fmax(member_number(summary, "search_seconds"), 0);
+    archive_get_series(file, "/trials", &log->trials, err);
+    archive_get_series(file, "/curves", &log->curves, err);
     json_decref(root);
     json_decref(summary);
     archive_close(file);
@@ -52,21 +52,21 @@ static easgd_status insert(series *table, const double *row, error *err)
     return EASGD_OK;
 }
 
-easgd_status trial_log_add(trial_log *book, size_t number, const trial_result *result, error *err)
+easgd_status trial_log_add(trial_log *log, size_t number, const trial_result *result, error *err)
 {
     trial_result numbered = *result;
     for (size_t i = 0; i < numbered.curve_rows && !failed(err); i++) {
         numbered.curve[i][CURVE_TRIAL] = (double)number;
-        insert(&book->curves, numbered.curve[i], err);
+        insert(&log->curves, numbered.curve[i], err);
     }
     numbered.row[TRIAL_NUMBER] = (double)number;
-    return failed(err) ? err->status : insert(&book->trials, numbered.row, err);
+    return failed(err) ? err->status : insert(&log->trials, numbered.row, err);
 }
 
-bool trial_log_has(const trial_log *book, size_t number)
+bool trial_log_has(const trial_log *log, size_t number)
 {
-    for (size_t i = 0; i < book->trials.count; i++)
-        if (series_row(&book->trials, i)[TRIAL_NUMBER] == (double)number)
+    for (size_t i = 0; i < log->trials.count; i++)
+        if (series_row(&log->trials, i)[TRIAL_NUMBER] == (double)number)
             return true;
     return false;
 }
@@ -109,25 +109,25 @@ static bool precedes(const double *a, const double *b, size_t first, size_t seco
     return false;
 }
 
-static void rank_trials(trial_log *book)
+static void rank_trials(trial_log *log)
 {
     double lowest[2] = {INFINITY, INFINITY};
-    for (size_t i = 0; i < book->curves.count; i++) {
-        double *of_sort = &lowest[is_final(&book->curves, i)];
-        *of_sort = fmin(*of_sort, curve_loss(series_row(&book->curves, i)));
+    for (size_t i = 0; i < log->curves.count; i++) {
+        double *of_sort = &lowest[is_final(&log->curves, i)];
+        *of_sort = fmin(*of_sort, curve_loss(series_row(&log->curves, i)));
     }
-    for (size_t i = 0; i < book->trials.count; i++) {
-        double *trial = series_row(&book->trials, i);
+    for (size_t i = 0; i < log->trials.count; i++) {
+        double *trial = series_row(&log->trials, i);
         trial[TRIAL_CONVERGED_EPOCH] =
-            is_ranked(trial) ? converged_epoch(&book->curves, trial[TRIAL_NUMBER], lowest) : NAN;
+            is_ranked(trial) ? converged_epoch(&log->curves, trial[TRIAL_NUMBER], lowest) : NAN;
     }
-    for (size_t i = 0; i < book->trials.count; i++) {
-        double *trial = series_row(&book->trials, i);
+    for (size_t i = 0; i < log->trials.count; i++) {
+        double *trial = series_row(&log->trials, i);
         bool converged = !isnan(trial[TRIAL_CONVERGED_EPOCH]);
         trial[TRIAL_LOSS_RANK] = is_ranked(trial);
         trial[TRIAL_SPEED_RANK] = converged;
-        for (size_t k = 0; is_ranked(trial) && k < book->trials.count; k++) {
-            const double *other = series_row(&book->trials, k);
+        for (size_t k = 0; is_ranked(trial) && k < log->trials.count; k++) {
+            const double *other = series_row(&log->trials, k);
             trial[TRIAL_LOSS_RANK] +=
                 is_ranked(other) && precedes(other, trial, TRIAL_LOSS, TRIAL_CONVERGED_EPOCH);
             trial[TRIAL_SPEED_RANK] += converged && precedes(other, trial, TRIAL_CONVERGED_EPOCH, TRIAL_LOSS);
@@ -144,11 +144,11 @@ static json_t *of_first(const series *trials, size_t rank_column, size_t column)
     return NULL;
 }
 
-json_t *trial_log_summary(trial_log *book, const char *status)
+json_t *trial_log_summary(trial_log *log, const char *status)
 {
-    const series *trials = &book->trials;
+    const series *trials = &log->trials;
     double steps = 0;
-    rank_trials(book);
+    rank_trials(log);
     for (size_t i = 0; i < trials->count; i++)
         steps += series_row(trials, i)[TRIAL_STEPS];
     return json_pack("{s:s, s:o?, s:o?, s:o?, s:o?, s:o?, s:I, s:I, s:f}", "status", status, "best_lr",
@@ -157,21 +157,21 @@ json_t *trial_log_summary(trial_log *book, const char *status)
                      of_first(trials, TRIAL_LOSS_RANK, TRIAL_VALIDATION_ACCURACY), "fastest_lr",
                      of_first(trials, TRIAL_SPEED_RANK, TRIAL_LR), "fastest_epoch",
                      of_first(trials, TRIAL_SPEED_RANK, TRIAL_CONVERGED_EPOCH), "trial_count",
-                     (json_int_t)trials->count, "steps", (json_int_t)steps, "search_seconds", book->seconds);
+                     (json_int_t)trials->count, "steps", (json_int_t)steps, "search_seconds", log->seconds);
 }
 
-easgd_status trial_log_publish(const trial_log *book, json_t *summary, const char *path, error *err)
+easgd_status trial_log_publish(const trial_log *log, json_t *summary, const char *path, error *err)
 {
     archive *file = NULL;
     if (archive_create(&file, err) != EASGD_OK)
         return err->status;
     json_t *root = json_pack("{s:s, s:s}", "status", member_text(summary, "status"), "command", "search");
     archive_put_attributes(file, "/", root, err);
-    archive_put_attributes(file, "/settings", book->settings, err);
-    archive_put_attributes(file, "/identity", book->identity, err);
+    archive_put_attributes(file, "/settings", log->settings, err);
+    archive_put_attributes(file, "/identity", log->identity, err);
     archive_put_attributes(file, "/summary", summary, err);
-    archive_put_series(file, "/trials", &book->trials, err);
-    archive_put_series(file, "/curves", &book->curves, err);
+    archive_put_series(file, "/trials", &log->trials, err);
+    archive_put_series(file, "/curves", &log->curves, err);
     if (!failed(err))
         archive_publish(file, path, err);
     json_decref(root);

@@ -3,7 +3,8 @@
 
 #include "options/settings.h"
 
-/* Holds the settings that the trials shared, the data and the rate, so that train repeats the winning trial.
+/* Holds the settings that the trials shared, the data and the learning rate, so that train repeats the
+ * winning trial.
  */
 easgd_status winner_write(const settings *s, const text_list *data, double lr, const char *path, error *err);
 

@@ -6,14 +6,14 @@
 #include "runfile/trace_columns.h"
 #include "solve/methods.h"
 #include "solve/rounds.h"
-#include "solve/sampler.h"
+#include "solve/row_sampler.h"
 #include <math.h>
 #include <string.h>
 
 typedef struct team {
     solver *s;
     linear_system own; /* this rank's rows, as a system of their own */
-    sampler *draws;
+    row_sampler *draws;
     const pass_kernels *kernels;
     const equation *rows; /* of the step under way */
     double *multiples, *gradient;
@@ -25,7 +25,7 @@ static easgd_status forward_backward(void *self, const step_request *request, co
     (void)request;
     team *t = self;
     size_t block = (size_t)t->s->options->block;
-    t->rows = sampler_take(t->draws, err);
+    t->rows = row_sampler_take(t->draws, err);
     out->loss = 0;
     for (size_t i = 0; t->rows && i < block; i++) {
         double miss = t->kernels->dot(&t->rows[i], x) - t->rows[i].target,
@@ -153,14 +153,14 @@ void solve_by_elastic(solver *s, error *err)
               .gradient = allocate(system->n, sizeof(double), err)};
     t.own.world = &alone;
     t.own.rows = system->parts[PART_DATA].count;
-    sampler_create(&t.own, s->options, (uint64_t)system->world->rank, &t.draws, err);
+    row_sampler_create(&t.own, s->options, (uint64_t)system->world->rank, &t.draws, err);
     if (comm_agree(system->world, err) == EASGD_OK) {
         int64_t workers = engine_workers(system->world), columns = (int64_t)system->n;
         int64_t least_round = workers * (s->options->trace_parameters ? 256 : MAX(4096, 16 * columns));
         solver_use(s, "elastic");
         run_rounds(s, &(stepper){.self = &t, .advance = advance, .least_round = least_round}, err);
     }
-    sampler_free(t.draws);
+    row_sampler_free(t.draws);
     free(t.multiples);
     free(t.gradient);
 }

@@ -3,14 +3,14 @@
 #include "base/memory.h"
 #include "solve/methods.h"
 #include "solve/rounds.h"
-#include "solve/sampler.h"
+#include "solve/row_sampler.h"
 #include <lapacke.h>
 #include <math.h>
 #include <string.h>
 
-typedef struct walk {
+typedef struct kaczmarz_state {
     solver *s;
-    sampler *draws;
+    row_sampler *draws;
     const pass_kernels *kernels;
     size_t block;
     double *x;
@@ -26,10 +26,10 @@ typedef struct walk {
     bool averages;
     double *lag, *earlier_sum;
     int64_t window, earlier_window;
-} walk;
+} kaczmarz_state;
 
 /* The shortest step that satisfies all rows of the block, or as many as are independent. */
-static void project_onto_block(walk *w, const equation *rows)
+static void project_onto_block(kaczmarz_state *w, const equation *rows)
 {
     size_t block = w->block;
     for (size_t j = 0; j < block; j++) {
@@ -55,7 +55,7 @@ static void project_onto_block(walk *w, const equation *rows)
 
 /* An average takes the mean of the rows' own steps. That is right in expectation on a noisy system, which a
  * projection onto the block is not. */
-static void take_step(walk *w, const equation *rows)
+static void take_step(kaczmarz_state *w, const equation *rows)
 {
     double share = w->s->options->relaxation;
     if (w->block > 1 && !w->averages) {
@@ -72,7 +72,7 @@ static void take_step(walk *w, const equation *rows)
     }
 }
 
-static void open_window(walk *w)
+static void open_window(kaczmarz_state *w)
 {
     for (size_t j = 0; j < w->s->system->n; j++) {
         w->earlier_sum[j] = (double)w->window * w->x[j] - w->lag[j];
@@ -84,9 +84,9 @@ static void open_window(walk *w)
 
 static void advance(void *self, int64_t count, double *point, error *err)
 {
-    walk *w = self;
+    kaczmarz_state *w = self;
     solver *s = w->s;
-    for (const equation *rows; count > 0 && (rows = sampler_take(w->draws, err)); count--) {
+    for (const equation *rows; count > 0 && (rows = row_sampler_take(w->draws, err)); count--) {
         take_step(w, rows);
         w->window++;
         s->steps++;
@@ -99,17 +99,18 @@ static void advance(void *self, int64_t count, double *point, error *err)
         point[j] = w->averages ? (w->earlier_sum[j] + window * w->x[j] - w->lag[j]) / tail : w->x[j];
 }
 
-static void walk_rows(solver *s, bool averages, error *err)
+static void run_kaczmarz(solver *s, bool averages, error *err)
 {
     size_t n = s->system->n, block = (size_t)s->options->block;
     double *vectors = allocate(4 * n, sizeof(double), err),
            *small = allocate((block + 4) * block, sizeof(double), err);
-    walk w = {.s = s,
-              .kernels = passes(),
-              .block = block,
-              .averages = averages,
-              .pivots = allocate(block, sizeof(int), err)};
-    if (sampler_create(s->system, s->options, (uint64_t)s->system->world->rank, &w.draws, err) == EASGD_OK) {
+    kaczmarz_state w = {.s = s,
+                        .kernels = passes(),
+                        .block = block,
+                        .averages = averages,
+                        .pivots = allocate(block, sizeof(int), err)};
+    if (row_sampler_create(s->system, s->options, (uint64_t)s->system->world->rank, &w.draws, err) ==
+        EASGD_OK) {
         w.x = memcpy(vectors, s->x, n * sizeof *s->x);
         w.spread = vectors + n;
         w.lag = vectors + 2 * n;
@@ -121,11 +122,11 @@ static void walk_rows(solver *s, bool averages, error *err)
         solver_use(s, averages ? "averaged" : "kaczmarz");
         run_rounds(s, &(stepper){.self = &w, .advance = advance, .averages = averages}, err);
     }
-    sampler_free(w.draws);
+    row_sampler_free(w.draws);
     free(vectors);
     free(small);
     free(w.pivots);
 }
 
-void solve_by_kaczmarz(solver *s, error *err) { walk_rows(s, false, err); }
-void solve_by_averaging(solver *s, error *err) { walk_rows(s, true, err); }
+void solve_by_kaczmarz(solver *s, error *err) { run_kaczmarz(s, false, err); }
+void solve_by_averaging(solver *s, error *err) { run_kaczmarz(s, true, err); }

@@ -157,7 +157,7 @@ static void watch_probe(iteration *it)
 
 /* Bounds the error by the lane's residual and gradient, with a margin for a singular value found from above.
  */
-static void judge(iteration *it)
+static void check_accuracy(iteration *it)
 {
     solver *s = it->s;
     const lane *l = &it->lanes[LANE_SYSTEM];
@@ -167,10 +167,10 @@ static void judge(iteration *it)
     norms.inverse /= it->smallest;
     norms.scaled_inverse /= it->smallest;
     norms.null_weight = it->deficient ? norms.largest : norms.null_weight;
-    s->found.condition = norms.largest * norms.inverse;
-    s->found.floor = rounding_floor(it->f, &norms, s->x, l->residual);
-    s->found.error = relative(1.5 * norms.inverse * fmin(l->residual, l->gradient / it->smallest),
-                              vector_norm(it->f->n, s->x));
+    s->estimate.condition = norms.largest * norms.inverse;
+    s->estimate.floor = rounding_floor(it->f, &norms, s->x, l->residual);
+    s->estimate.error = relative(1.5 * norms.inverse * fmin(l->residual, l->gradient / it->smallest),
+                                 vector_norm(it->f->n, s->x));
 }
 
 /* The system's lane rests when it has arrived, or when more steps would only feed rounding into a null space.
@@ -182,8 +182,8 @@ static void watch_system(iteration *it, double first_residual)
     bool going = l->gradient > 2 * DBL_EPSILON * it->largest * l->residual &&
                  l->residual > DBL_EPSILON * first_residual;
     if (it->smallest > 0) {
-        judge(it);
-        going &= s->found.error > fmax(0.9 * s->tolerance - s->found.floor, s->found.floor / 16);
+        check_accuracy(it);
+        going &= s->estimate.error > fmax(0.9 * s->tolerance - s->estimate.floor, s->estimate.floor / 16);
         solver_forget(s); /* only a recomputed residual counts */
     }
     l->active = agreed(s->system->world, l->active && going);
@@ -227,11 +227,11 @@ static void run_cycles(iteration *it, double *before, error *err)
     for (int cycle = 0; cycle <= MOST_CYCLES; cycle++) {
         double residual_norm = restart(it);
         s->samples += (int64_t)s->system->rows;
-        s->found.residual_norm = residual_norm;
+        s->estimate.residual_norm = residual_norm;
         solver_observe(s, s->x, residual_norm);
         if (cycle > 0) {
-            judge(it);
-            s->found.error = fmin(s->found.error, moved);
+            check_accuracy(it);
+            s->estimate.error = fmin(s->estimate.error, moved);
             if (agreed(s->system->world, solver_is_close(s))) {
                 s->end = ENDING_SETTLED;
                 return;
@@ -241,11 +241,11 @@ static void run_cycles(iteration *it, double *before, error *err)
         solver_forget(s);
         bool whole = cycle < MOST_CYCLES && run_cycle(it, err);
         if (whole || (s->end != ENDING_NONE && it->smallest > 0))
-            judge(it);
+            check_accuracy(it);
         if (!whole)
             return;
         cblas_daxpy((int)n, -1, s->x, 1, before, 1);
-        moved = cycle > 0 ? s->found.error + relative(vector_norm(n, before), vector_norm(n, s->x)) / 4
+        moved = cycle > 0 ? s->estimate.error + relative(vector_norm(n, before), vector_norm(n, s->x)) / 4
                           : INFINITY;
     }
 }
@@ -314,7 +314,7 @@ void iterate_with_scaling(solver *s, int64_t budget, error *err)
         } else if (deficient && !least_norm) {
             solver_forget(s);
         }
-        s->found.rank = s->end == ENDING_SETTLED && !deficient ? (double)used : NAN;
+        s->estimate.rank = s->end == ENDING_SETTLED && !deficient ? (double)used : NAN;
     }
     factor_free(&f);
     free(norms);

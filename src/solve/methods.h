@@ -1,5 +1,5 @@
 /* The methods of least squares and their stages. Each is collective, agrees on err, improves the solver's x,
- * and sets its ending if nothing more is to be done. */
+ * and sets its stop reason if nothing more is to be done. */
 #pragma once
 
 #include "solve/solver.h"
@@ -9,11 +9,11 @@ void solve_automatically(solver *s, error *err);
 void solve_by_lsqr(solver *s, error *err);
 
 /* Kaczmarz sweeps over the rows, for as long as the residual falls quickly. */
-void descend_by_sweeps(solver *s, error *err);
+void kaczmarz_stage_sweeps(solver *s, error *err);
 
 /* One block Kaczmarz step, onto a sample of several times n rows, which solves a consistent system. Returns
  * the sample's condition number with scaled columns, or infinity. */
-double descend_by_block(solver *s, error *err);
+double kaczmarz_stage_block(solver *s, error *err);
 size_t block_rows(const linear_system *system);
 
 /* At most `budget` iterations of LSQR: with a factor of A, or with the scaling of its columns. The first

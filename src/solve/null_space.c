@@ -51,10 +51,10 @@ bool null_space_holds(const solver *s, const linear_system *system, const factor
     return holds;
 }
 
-typedef enum finding { FOUND_NULL, FOUND_NOTHING_LEFT, FOUND_UNCLEAR } finding;
+typedef enum null_vector_outcome { FOUND_NULL, FOUND_NOTHING_LEFT, FOUND_UNCLEAR } null_vector_outcome;
 
 /* Purifies a random vector outside the basis so far, until it is a null vector or has vanished. */
-static finding look_for_null(solver *s, const factor *f, double *v)
+static null_vector_outcome look_for_null(solver *s, const factor *f, double *v)
 {
     random_stream draws = random_start((uint64_t)s->options->seed, "null space", f->nullity);
     for (size_t j = 0; j < f->n; j++)
@@ -76,7 +76,7 @@ bool null_space_find(solver *s, factor *f, error *err)
     const comm *world = s->system->world;
     size_t n = f->n, capacity = 0;
     double *v = allocate((size_t)2 * LANE_COUNT * n, sizeof *v, err);
-    finding found = FOUND_NULL;
+    null_vector_outcome found = FOUND_NULL;
     while (found == FOUND_NULL && f->nullity < MOST_FOUND) {
         reserve(&f->null_basis, &capacity, f->nullity + 1, n * sizeof *v, err);
         found = comm_agree(world, err) == EASGD_OK ? look_for_null(s, f, v) : FOUND_UNCLEAR;

@@ -11,35 +11,35 @@
 
 enum { MOST_CORRECTIONS = 40 };
 
-typedef struct history {
+typedef struct correction_history {
     bool extended;    /* the residual in hand has twice the precision */
     double gap, step; /* lengths of the last correction from such a residual: as A sees it, and in x */
-} history;
+} correction_history;
 
-static history fresh_history(bool extended)
+static correction_history fresh_history(bool extended)
 {
-    return (history){.extended = extended, .gap = INFINITY, .step = INFINITY};
+    return (correction_history){.extended = extended, .gap = INFINITY, .step = INFINITY};
 }
 
 /* Counts a correction, and decides whether to make another, and in which precision. */
-static bool correct_again(solver *s, history *past, double gap, double step)
+static bool correct_again(solver *s, correction_history *past, double gap, double step)
 {
     const comm *world = s->system->world;
     bool small = solver_is_small(s), shrinking = gap < past->gap / 2 || step < past->step / 2;
     bool exact = past->extended && step <= DBL_EPSILON / 4 * vector_norm(s->system->n, s->x);
-    bool enough = s->found.error + (past->extended ? 0 : s->found.floor) <= s->tolerance / 2 && !small;
+    bool enough = s->estimate.error + (past->extended ? 0 : s->estimate.floor) <= s->tolerance / 2 && !small;
     solver_count_pass(s);
     if (agreed(world, exact || enough || !shrinking))
         return false;
     if (past->extended)
-        *past = (history){.extended = true, .gap = gap, .step = step};
-    past->extended = agreed(world, past->extended || small || s->found.floor > s->tolerance / 4);
+        *past = (correction_history){.extended = true, .gap = gap, .step = step};
+    past->extended = agreed(world, past->extended || small || s->estimate.floor > s->tolerance / 4);
     return true;
 }
 
 static void settle_if_close(solver *s, const factor *f)
 {
-    s->found.condition = f->norms.largest * f->norms.inverse;
+    s->estimate.condition = f->norms.largest * f->norms.inverse;
     if (agreed(s->system->world, solver_is_close(s)))
         s->end = ENDING_SETTLED;
 }
@@ -68,7 +68,7 @@ static double test_factor(const solver *s, const factor *f, const double *start,
 static void correct(solver *s, const factor *f, double defect, residual_norms norms, double *gradient)
 {
     size_t n = f->n;
-    history past = fresh_history(false);
+    correction_history past = fresh_history(false);
     for (int round = 1;; round++) {
         solver_observe(s, s->x, norms.data);
         factor_apply_transposed(f, gradient, gradient);
@@ -76,11 +76,11 @@ static void correct(solver *s, const factor *f, double defect, residual_norms no
         factor_apply(f, gradient, gradient);
         cblas_daxpy((int)n, -1, gradient, 1, s->x, 1);
         factor_project(f, s->x);
-        s->found.error = relative(defect * f->norms.inverse * gap, vector_norm(n, s->x));
-        s->found.floor = rounding_floor(f, &f->norms, s->x, norms.whole);
+        s->estimate.error = relative(defect * f->norms.inverse * gap, vector_norm(n, s->x));
+        s->estimate.floor = rounding_floor(f, &f->norms, s->x, norms.whole);
         bool barely_moved = s->system->ridge == 0 && gap <= 1e-3 * norms.data &&
                             defect * gap * gap <= DBL_EPSILON * norms.data * norms.data;
-        s->found.residual_norm = barely_moved ? sqrt((norms.data - gap) * (norms.data + gap)) : NAN;
+        s->estimate.residual_norm = barely_moved ? sqrt((norms.data - gap) * (norms.data + gap)) : NAN;
         if (!correct_again(s, &past, gap, vector_norm(n, gradient)) || round == MOST_CORRECTIONS ||
             !solver_may_continue(s))
             return;
@@ -99,7 +99,7 @@ void refine(solver *s, const factor *f, bool trusted, const double *start, error
             /* The probe may lie nearly across the worst direction: the margin covers all but 3% of the draws
              * if there is just one such direction. */
             correct(s, f, fmin(1, 30 * moved + DBL_EPSILON), norms, work);
-            s->found.rank = (double)(f->n - f->nullity);
+            s->estimate.rank = (double)(f->n - f->nullity);
             settle_if_close(s, f);
         }
     }
@@ -174,7 +174,7 @@ static void refine_dual(solver *s, dual *d)
     size_t n = d->rows.n;
     const conditioning *norms = &d->f->norms;
     /* What the first correction puts into the null space by rounding, no later one can see. */
-    history past =
+    correction_history past =
         fresh_history(solver_is_small(s) ||
                       DBL_EPSILON * norms->scaled_largest * norms->scaled_inverse > s->tolerance / 100);
     memset(s->x, 0, n * sizeof *s->x);
@@ -182,9 +182,9 @@ static void refine_dual(solver *s, dual *d)
         double residual_norm = measure_miss(s, d, past.extended);
         solver_observe(s, s->x, residual_norm);
         double step = correct_dual(s, d, past.extended);
-        s->found.residual_norm = NAN;
-        s->found.error = relative(step, vector_norm(n, s->x));
-        s->found.floor = dual_floor(s, d, round > 1 ? residual_norm : 0);
+        s->estimate.residual_norm = NAN;
+        s->estimate.error = relative(step, vector_norm(n, s->x));
+        s->estimate.floor = dual_floor(s, d, round > 1 ? residual_norm : 0);
         if (!correct_again(s, &past, step, step) || round == MOST_CORRECTIONS || !solver_may_continue(s))
             return;
     }
@@ -206,7 +206,7 @@ void refine_wide(solver *s, const factor *f, error *err)
             factor_apply(f, d.ones, d.ones);
         }
         refine_dual(s, &d);
-        s->found.rank = (double)(s->system->ridge > 0 ? n : f->rank);
+        s->estimate.rank = (double)(s->system->ridge > 0 ? n : f->rank);
         settle_if_close(s, f);
     }
     free(work);

@@ -1,6 +1,6 @@
 /* Kaczmarz iterates carry no bound on their own error, and on a noisy system their residual says little. So
  * they are judged by their distance from a reference: the default method's answer, computed once and only
- * when a verdict is needed. It never becomes the result. */
+ * when the error must be known. It never becomes the result. */
 #include "solve/rounds.h"
 
 #include "base/clock.h"
@@ -16,7 +16,7 @@ enum { STEPS_TRACED_SINGLY = 2000 };
 /* No stall is declared before this many steps. */
 enum { PATIENCE = 1 << 20 };
 
-typedef struct course {
+typedef struct round_state {
     solver *s;
     const stepper *method;
     double *point, *gradient;
@@ -26,21 +26,21 @@ typedef struct course {
     double marked_residual;
     bool was_close;
     solver reference; /* its x is NULL until it has been run */
-} course;
+} round_state;
 
 static double row_cost(const solver *s)
 {
     return (double)s->options->block * (50 + s->system->entries / (double)s->system->rows);
 }
 
-/* Rounds grow with the run, and are long enough that the looks between them do not dominate. */
-static int64_t round_length(const course *c)
+/* Rounds grow with the run, and are long enough that the evaluations between them do not dominate. */
+static int64_t round_length(const round_state *state)
 {
-    const solver *s = c->s;
+    const solver *s = state->s;
     double steps = (double)s->steps, rows = (double)s->system->rows, block = (double)s->options->block,
            length;
-    if (c->method->least_round > 0)
-        length = fmax((double)c->method->least_round, steps / 2);
+    if (state->method->least_round > 0)
+        length = fmax((double)state->method->least_round, steps / 2);
     else if (s->options->trace_parameters && solver_is_small(s))
         length = s->steps < STEPS_TRACED_SINGLY ? 1 : steps / 64;
     else
@@ -49,9 +49,9 @@ static int64_t round_length(const course *c)
     return MIN(MAX((int64_t)length, 1), s->step_limit - s->steps);
 }
 
-static void find_reference(course *c, error *err)
+static void find_reference(round_state *state, error *err)
 {
-    solver *s = c->s, *reference = &c->reference;
+    solver *s = state->s, *reference = &state->reference;
     solver_create(s->system, s->options, reference, err);
     if (comm_agree(s->system->world, err) != EASGD_OK)
         return;
@@ -63,72 +63,74 @@ static void find_reference(course *c, error *err)
     solve_automatically(reference, err);
 }
 
-static double error_of(const course *c, const double *x)
+static double error_of(const round_state *state, const double *x)
 {
-    size_t n = c->s->system->n;
-    if (!c->reference.x || c->reference.end != ENDING_SETTLED)
+    size_t n = state->s->system->n;
+    if (!state->reference.x || state->reference.end != ENDING_SETTLED)
         return NAN;
-    double distance = sqrt(squared_distance(ELEMENT_F64, n, x, c->reference.x));
-    return relative(distance, vector_norm(n, c->reference.x)) + c->reference.found.error;
+    double distance = sqrt(squared_distance(ELEMENT_F64, n, x, state->reference.x));
+    return relative(distance, vector_norm(n, state->reference.x)) + state->reference.estimate.error;
 }
 
-static void keep_point(course *c)
+static void keep_point(round_state *state)
 {
-    memcpy(c->s->x, c->point, c->s->system->n * sizeof *c->point);
-    c->best = c->latest;
-    c->s->found.residual_norm = c->best.data;
+    memcpy(state->s->x, state->point, state->s->system->n * sizeof *state->point);
+    state->best = state->latest;
+    state->s->estimate.residual_norm = state->best.data;
 }
 
 /* Keeps the latest point if it is the closer one. Returns whether x is close enough. */
-static bool judge(course *c, error *err)
+static bool check_accuracy(round_state *state, error *err)
 {
-    solver *s = c->s;
-    if (!c->reference.x)
-        find_reference(c, err);
+    solver *s = state->s;
+    if (!state->reference.x)
+        find_reference(state, err);
     if (failed(err))
         return false;
-    if (agreed(s->system->world, error_of(c, c->point) < error_of(c, s->x)))
-        keep_point(c);
-    s->found = c->reference.found;
-    s->found.residual_norm = c->best.data;
-    s->found.error = error_of(c, s->x);
+    if (agreed(s->system->world, error_of(state, state->point) < error_of(state, s->x)))
+        keep_point(state);
+    s->estimate = state->reference.estimate;
+    s->estimate.residual_norm = state->best.data;
+    s->estimate.error = error_of(state, s->x);
     return agreed(s->system->world, solver_is_close(s));
 }
 
-static bool has_stalled(course *c)
+static bool has_stalled(round_state *state)
 {
-    const solver *s = c->s;
-    if (s->steps < c->next_mark)
+    const solver *s = state->s;
+    if (s->steps < state->next_mark)
         return false;
-    bool fell = c->best.whole < 0.9 * c->marked_residual;
-    c->next_mark = 2 * s->steps;
-    c->marked_residual = c->best.whole;
+    bool fell = state->best.whole < 0.9 * state->marked_residual;
+    state->next_mark = 2 * s->steps;
+    state->marked_residual = state->best.whole;
     /* An average goes on closing in after its residual has levelled out, so a stated aim keeps it going. */
-    bool has_aim = s->options->has.steps || (c->method->averages && s->options->has.tol);
+    bool has_aim = s->options->has.steps || (state->method->averages && s->options->has.tol);
     return agreed(s->system->world, !fell && !has_aim);
 }
 
-static void look(course *c, error *err)
+static void evaluate(round_state *state, error *err)
 {
-    solver *s = c->s;
+    solver *s = state->s;
     const comm *world = s->system->world;
     double reached = clock_seconds();
-    c->latest = system_gradient(s->system, c->point, false, NULL, c->gradient);
-    if (agreed(world, c->method->averages || c->latest.whole <= c->best.whole)) {
+    state->latest = system_gradient(s->system, state->point, false, NULL, state->gradient);
+    if (agreed(world, state->method->averages || state->latest.whole <= state->best.whole)) {
         solver_forget(s);
-        keep_point(c);
+        keep_point(state);
     }
-    solver_observe_at(s, c->point, c->latest.data, reached);
+    solver_observe_at(s, state->point, state->latest.data, reached);
     /* Within the tolerance, the gradient A^T A (x - solution) is at most this. */
-    double within = s->tolerance * c->frobenius * c->frobenius * vector_norm(s->system->n, c->point);
+    double within =
+        s->tolerance * state->frobenius * state->frobenius * vector_norm(s->system->n, state->point);
     bool close =
-        (c->reference.x || agreed(world, vector_norm(s->system->n, c->gradient) <= within)) && judge(c, err);
+        (state->reference.x || agreed(world, vector_norm(s->system->n, state->gradient) <= within)) &&
+        check_accuracy(state, err);
     /* An average may pass through the solution by chance, so it must stay there for a round. */
-    bool settled = close && (c->was_close || !c->method->averages);
-    c->was_close = close;
+    bool settled = close && (state->was_close || !state->method->averages);
+    state->was_close = close;
     if (settled)
         s->end = ENDING_SETTLED;
-    else if (has_stalled(c))
+    else if (has_stalled(state))
         s->end = ENDING_STALLED;
 }
 
@@ -137,29 +139,29 @@ void run_rounds(solver *s, const stepper *method, error *err)
     const linear_system *system = s->system;
     size_t n = system->n;
     double epoch = (double)system->rows / (double)s->options->block;
-    course c = {.s = s,
-                .method = method,
-                .point = allocate(n, sizeof(double), err),
-                .gradient = allocate(n, sizeof(double), err),
-                .latest = {NAN, NAN},
-                .best = {NAN, INFINITY},
-                .next_mark = (int64_t)fmax(PATIENCE / (double)s->options->block, 16 * epoch) / 2,
-                .marked_residual = INFINITY};
+    round_state state = {.s = s,
+                         .method = method,
+                         .point = allocate(n, sizeof(double), err),
+                         .gradient = allocate(n, sizeof(double), err),
+                         .latest = {NAN, NAN},
+                         .best = {NAN, INFINITY},
+                         .next_mark = (int64_t)fmax(PATIENCE / (double)s->options->block, 16 * epoch) / 2,
+                         .marked_residual = INFINITY};
     if (!s->options->has.steps)
         s->step_limit = (int64_t)fmax(5e9 / row_cost(s), 200 * epoch);
     if (comm_agree(system->world, err) == EASGD_OK) {
-        memcpy(c.point, s->x, n * sizeof *s->x);
-        system_column_norms(system, c.gradient);
-        c.frobenius = vector_norm(n, c.gradient);
+        memcpy(state.point, s->x, n * sizeof *s->x);
+        system_column_norms(system, state.gradient);
+        state.frobenius = vector_norm(n, state.gradient);
     }
     while (!failed(err) && solver_may_continue(s)) {
-        method->advance(method->self, round_length(&c), c.point, err);
+        method->advance(method->self, round_length(&state), state.point, err);
         if (!failed(err))
-            look(&c, err);
+            evaluate(&state, err);
     }
-    if (!failed(err) && s->end != ENDING_SETTLED && s->end != ENDING_SIGNALLED && judge(&c, err))
+    if (!failed(err) && s->end != ENDING_SETTLED && s->end != ENDING_SIGNALLED && check_accuracy(&state, err))
         s->end = ENDING_SETTLED;
-    solver_free(&c.reference);
-    free(c.point);
-    free(c.gradient);
+    solver_free(&state.reference);
+    free(state.point);
+    free(state.gradient);
 }

@@ -1,4 +1,4 @@
-/* Runs a method that goes row by row: in rounds of steps, with a look at the residual after each. */
+/* Runs a method that goes row by row: in rounds of steps, with an evaluation of the residual after each. */
 #pragma once
 
 #include "solve/solver.h"

@@ -7,7 +7,7 @@
 #include "kernel/exchange.h"
 #include "runfile/archive.h"
 #include "solve/methods.h"
-#include "solve/record.h"
+#include "solve/recorder.h"
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -63,20 +63,20 @@ static const solve_method *choose_method(settings *s, error *err)
 /* Collective. Recomputes the residual of x unless it is known, and ends the trace with it. */
 static void observe_solution(solver *s, double *scratch)
 {
-    if (agreed(s->system->world, isnan(s->found.residual_norm)))
-        s->found.residual_norm = system_gradient(s->system, s->x, solver_is_small(s), NULL, scratch).data;
-    solver_observe(s, s->x, s->found.residual_norm);
+    if (agreed(s->system->world, isnan(s->estimate.residual_norm)))
+        s->estimate.residual_norm = system_gradient(s->system, s->x, solver_is_small(s), NULL, scratch).data;
+    solver_observe(s, s->x, s->estimate.residual_norm);
 }
 
-static void observe_start(solver *s, const solve_task *task, double *scratch)
+static void observe_start(solver *s, const solve_input *input, double *scratch)
 {
     const row_block *data = &s->system->parts[PART_DATA];
-    if (task->start) {
-        memcpy(s->x, task->start, s->system->n * sizeof *s->x);
+    if (input->start) {
+        memcpy(s->x, input->start, s->system->n * sizeof *s->x);
     } else {
         double squares = data->count > 0 ? squared_distance(ELEMENT_F64, data->count, data->labels, NULL) : 0;
         comm_reduce(s->system->world, REDUCE_SUM, ELEMENT_F64, &squares, 1);
-        s->found.residual_norm = sqrt(squares);
+        s->estimate.residual_norm = sqrt(squares);
     }
     observe_solution(s, scratch);
 }
@@ -97,31 +97,31 @@ static void keep_start_if_better(solver *s, const double *start, double *scratch
 static bool has_converged(const solver *s, double *scratch)
 {
     const linear_system *system = s->system;
-    double estimate = s->found.error + s->found.floor;
+    double estimate = s->estimate.error + s->estimate.floor;
     if (s->end != ENDING_SETTLED)
         return false;
     if (agreed(system->world, estimate <= (s->options->has.tol ? s->tolerance : 0.1)))
         return true;
     system_column_norms(system, scratch);
     double fitted = vector_norm(system->n, scratch) * vector_norm(system->n, s->x);
-    return agreed(system->world, fitted <= 1e-10 * s->found.residual_norm);
+    return agreed(system->world, fitted <= 1e-10 * s->estimate.residual_norm);
 }
 
 static json_t *figure(double value) { return isfinite(value) ? json_real(value) : json_null(); }
 
 static json_t *summarise(const solver *s, const record *log, bool converged, double seconds)
 {
-    const verdict *found = &s->found;
+    const accuracy_estimate *estimate = &s->estimate;
     size_t n = s->system->n;
     json_t *summary = json_pack(
         "{s:s, s:s, s:b, s:s, s:s, s:I, s:I, s:o, s:o, s:o, s:o, s:o, s:f, s:I, s:f, s:i, s:f}", "status",
         converged ? "finished" : shortfalls[s->end].status, "reason",
         converged ? "converged" : shortfalls[s->end].reason, "converged", converged, "method",
         s->options->solve_method, "methods_used", s->methods, "rows", (json_int_t)s->system->rows, "columns",
-        (json_int_t)n, "rank", isnan(found->rank) ? json_null() : json_integer((json_int_t)found->rank),
-        "residual_norm", figure(ldexp(found->residual_norm, log->task->b_exponent)), "solution_norm",
-        figure(vector_norm(n, log->x)), "condition_estimate", figure(found->condition), "estimated_error",
-        figure(found->error + found->floor), "tolerance", s->tolerance, "steps", (json_int_t)s->steps,
+        (json_int_t)n, "rank", isnan(estimate->rank) ? json_null() : json_integer((json_int_t)estimate->rank),
+        "residual_norm", figure(ldexp(estimate->residual_norm, log->input->b_exponent)), "solution_norm",
+        figure(vector_norm(n, log->x)), "condition_estimate", figure(estimate->condition), "estimated_error",
+        figure(estimate->error + estimate->floor), "tolerance", s->tolerance, "steps", (json_int_t)s->steps,
         "epochs", (double)s->samples / (double)s->system->rows, "ranks", s->system->world->size,
         "solve_seconds", seconds);
     if (s->options->intercept)
@@ -144,9 +144,9 @@ static void list_solution(const record *log, size_t n, json_t *result)
 static void explain_shortfall(const solver *s, const solve_method *method, const record *log, error *err)
 {
     char estimate[64] = "";
-    if (isfinite(s->found.error + s->found.floor))
+    if (isfinite(s->estimate.error + s->estimate.floor))
         (void)snprintf(estimate, sizeof estimate, " at an estimated error of %.2g",
-                       s->found.error + s->found.floor);
+                       s->estimate.error + s->estimate.floor);
     const char *advice = archive_recognise(s->options->out)
                              ? "; --start with that file and --force goes on from it"
                              : "; --start with that file and another --out goes on from it";
@@ -164,18 +164,18 @@ static void explain_shortfall(const solver *s, const solve_method *method, const
 static void conclude(solver *s, const solve_method *method, record *log, json_t **result, error *err)
 {
     size_t n = s->system->n;
-    if (log->task->start && !method->by_rows && s->end != ENDING_SETTLED)
-        keep_start_if_better(s, log->task->start, log->x);
+    if (log->input->start && !method->by_rows && s->end != ENDING_SETTLED)
+        keep_start_if_better(s, log->input->start, log->x);
     /* The trace of a row method is the path that it took, and its best x need not be at the end. */
-    if (!method->by_rows || agreed(s->system->world, isnan(s->found.residual_norm)))
+    if (!method->by_rows || agreed(s->system->world, isnan(s->estimate.residual_norm)))
         observe_solution(s, log->x);
     bool converged = has_converged(s, log->x);
     double seconds = clock_seconds() - s->began;
     if (s->system->world->rank != 0)
         return;
-    task_to_user_units(log->task, s->x, log->x);
+    solve_input_to_user_units(log->input, s->x, log->x);
     bool underflowed = vector_norm(n, log->x) < 1e-300 && vector_norm(n, s->x) > 0;
-    if (!all_finite(ELEMENT_F64, n, log->x) || !isfinite(s->found.residual_norm) || underflowed) {
+    if (!all_finite(ELEMENT_F64, n, log->x) || !isfinite(s->estimate.residual_norm) || underflowed) {
         fail(err, EASGD_ERR_INPUT, "the solution lies outside the range of float64; rescale A or b");
         return;
     }
@@ -193,27 +193,27 @@ static void conclude(solver *s, const solve_method *method, record *log, json_t 
         explain_shortfall(s, method, log, err);
 }
 
-static void solve_task_by(const comm *world, const solve_method *method, solve_task *task, record *log,
-                          const logger *logs, json_t **result, error *err)
+static void solve_input_by(const comm *world, const solve_method *method, solve_input *input, record *log,
+                           const logger *logs, json_t **result, error *err)
 {
     const settings *options = log->options;
     double began = clock_seconds();
-    if (task_prepare(world, options, method->has_center, task, err) != EASGD_OK)
+    if (solve_input_prepare(world, options, method->has_center, input, err) != EASGD_OK)
         return;
-    if (options->trace_parameters && task->system.n > MOST_TRACED_UNKNOWNS) {
+    if (options->trace_parameters && input->system.n > MOST_TRACED_UNKNOWNS) {
         fail(err, EASGD_ERR_INPUT, "trace-parameters records up to %d unknowns, but there are %zu",
-             MOST_TRACED_UNKNOWNS, task->system.n);
+             MOST_TRACED_UNKNOWNS, input->system.n);
         return;
     }
     solver s;
     stop_begin_work();
-    solver_create(&task->system, options, &s, err);
+    solver_create(&input->system, options, &s, err);
     s.began = began;
     s.logs = logs;
     s.observe = world->rank == 0 ? record_observe : NULL;
     s.observer = log;
-    if (record_start(log, task, err) == EASGD_OK) {
-        observe_start(&s, task, log->x);
+    if (record_start(log, input, err) == EASGD_OK) {
+        observe_start(&s, input, log->x);
         solver_forget(&s);
         method->run(&s, err);
     }
@@ -227,12 +227,13 @@ easgd_status solve_files(const comm *world, const text_list *paths, settings *op
 {
     const solve_method *method = choose_method(options, err);
     record log = {.options = options};
-    solve_task task = {0};
+    solve_input input = {0};
     if (!failed(err) && world->rank == 0)
         record_open(options, &log, err);
-    if (comm_agree(world, err) == EASGD_OK && task_read(world, paths, options, logs, &task, err) == EASGD_OK)
-        solve_task_by(world, method, &task, &log, logs, result, err);
+    if (comm_agree(world, err) == EASGD_OK &&
+        solve_input_read(world, paths, options, logs, &input, err) == EASGD_OK)
+        solve_input_by(world, method, &input, &log, logs, result, err);
     record_close(&log, logs);
-    task_free(&task);
+    solve_input_free(&input);
     return comm_agree(world, err);
 }

@@ -19,7 +19,7 @@ easgd_status solver_create(const linear_system *system, const settings *options,
                     .step_limit = options->has.steps ? options->steps : INT64_MAX,
                     .x = allocate(system->n, sizeof(double), err),
                     .workers = worker_series(),
-                    .found = {NAN, NAN, NAN, NAN, NAN}};
+                    .estimate = {NAN, NAN, NAN, NAN, NAN}};
     return err->status;
 }
 
@@ -55,7 +55,7 @@ void solver_count_pass(solver *s)
     s->samples += (int64_t)s->system->rows;
 }
 
-void solver_forget(solver *s) { s->found.residual_norm = s->found.error = s->found.floor = NAN; }
+void solver_forget(solver *s) { s->estimate.residual_norm = s->estimate.error = s->estimate.floor = NAN; }
 
 bool solver_interrupted(const solver *s) { return stop_requested() || clock_seconds() > s->deadline; }
 
@@ -87,6 +87,6 @@ double rounding_floor(const factor *f, const conditioning *norms, const double *
 
 bool solver_is_close(const solver *s)
 {
-    double allowed = s->tolerance - s->found.floor;
-    return s->found.error <= MAX(allowed, 8 * s->found.floor);
+    double allowed = s->tolerance - s->estimate.floor;
+    return s->estimate.error <= MAX(allowed, 8 * s->estimate.floor);
 }

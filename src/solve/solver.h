@@ -24,12 +24,12 @@ typedef enum ending {
 } ending;
 
 /* Figures for the current x. NaN means unknown. */
-typedef struct verdict {
+typedef struct accuracy_estimate {
     double residual_norm; /* |A x - b|, without the ridge */
     double condition, rank;
     double error; /* |x - solution| / |x|, for the numbers exactly as stored */
     double floor; /* the same for what rounding A and b to float64 can do to the solution */
-} verdict;
+} accuracy_estimate;
 
 typedef struct solver solver;
 
@@ -43,7 +43,7 @@ struct solver {
     int64_t step_limit;
 
     double *x;
-    verdict found;
+    accuracy_estimate estimate;
     ending end;
     int64_t steps, samples; /* samples are rows read */
     char methods[128];      /* those used so far, in order */
@@ -90,7 +90,7 @@ bool solver_is_small(const solver *s);
 /* part / whole, where 0 / 0 is 0. */
 double relative(double part, double whole);
 
-/* The floor of a verdict, from the first-order perturbation bound for least squares (Wedin 1973), with each
+/* The floor of an estimate, from the first-order perturbation bound for least squares (Wedin 1973), with each
  * column perturbed in proportion to its own norm. `norms` are A's; the factor supplies the scaling. */
 double rounding_floor(const factor *f, const conditioning *norms, const double *x, double residual_norm);
 

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "solve/gram.h"
-#include "solve/sampler.h"
+#include "solve/row_sampler.h"
 #include "support/harness.h"
 #include <math.h>
 #include <string.h>
@@ -200,20 +200,20 @@ START_TEST(rows_are_drawn_in_proportion_to_their_squared_norm)
     error err = {0};
     settings options = {.sampling = "norm", .block = 1, .seed = _i};
     linear_system system;
-    sampler *draws;
+    row_sampler *draws;
     system_create(
         test_world(),
         &(row_block){.count = ROWS, .width = 1, .type = ELEMENT_F64, .values = a, .labels = numbers}, 0, 0,
         &system, &err);
-    sampler_create(&system, &options, 0, &draws, &err);
+    row_sampler_create(&system, &options, 0, &draws, &err);
     assert_ok(err);
     for (int k = 0; k < DRAWS; k++)
-        counts[(size_t)sampler_take(draws, &err)->target]++;
+        counts[(size_t)row_sampler_take(draws, &err)->target]++;
     for (size_t i = 0; i < ROWS; i++) {
         double expected = DRAWS * a[i] * a[i] / plain_dot(ROWS, a, a);
         ck_assert_double_le(fabs(counts[i] - expected), 5 * sqrt(expected));
     }
-    sampler_free(draws);
+    row_sampler_free(draws);
     system_free(&system);
 }
 END_TEST

@@ -2,7 +2,7 @@
  * its rows, and give up early on any other. */
 #include "base/memory.h"
 #include "base/random.h"
-#include "solve/condense.h"
+#include "solve/gram_or_r.h"
 #include "solve/methods.h"
 #include <cblas.h>
 #include <float.h>
@@ -23,17 +23,17 @@ static void check_block(solver *s, const solver *block, const factor *f, double 
     solver_use(s, "block kaczmarz");
     memcpy(s->x, block->x, system->n * sizeof *s->x);
     solver_count_pass(s);
-    s->found = block->found;
-    s->found.residual_norm = system_gradient(system, s->x, false, NULL, gradient).whole;
-    s->found.error = share * s->found.residual_norm;
-    solver_observe(s, s->x, s->found.residual_norm);
-    if (agreed(system->world, s->found.error + s->found.floor <= s->tolerance))
+    s->estimate = block->estimate;
+    s->estimate.residual_norm = system_gradient(system, s->x, false, NULL, gradient).whole;
+    s->estimate.error = share * s->estimate.residual_norm;
+    solver_observe(s, s->x, s->estimate.residual_norm);
+    if (agreed(system->world, s->estimate.error + s->estimate.floor <= s->tolerance))
         s->end = ENDING_SETTLED;
     else
-        s->found.error = NAN;
+        s->estimate.error = NAN;
 }
 
-double descend_by_block(solver *s, error *err)
+double kaczmarz_stage_block(solver *s, error *err)
 {
     linear_system sample;
     solver block = {0};
@@ -43,7 +43,8 @@ double descend_by_block(solver *s, error *err)
     solver_create(&sample, s->options, &block, err);
     block.step_limit = INT64_MAX;
     if (comm_agree(sample.world, err) == EASGD_OK &&
-        condense(&block, &sample, (condensing){.kind = BY_GRAM, .type = ELEMENT_F64}, &f, start, err) &&
+        gram_or_r_factorise(&block, &sample, (factor_method){.kind = BY_GRAM, .type = ELEMENT_F64}, &f, start,
+                            err) &&
         f.rank == f.n) {
         /* Squares of such columns would leave the range of float32. */
         if (f.norms.largest < 1e15 && f.norms.inverse < 1e12)
@@ -123,13 +124,14 @@ static void check_sweeps(sweeper *job)
     double image = sqrt(pass.squares[LANE_PROBE]), smallest = image / vector_norm(n, job->lanes + n);
     double largest =
         fmax(vector_norm(n, pass.w + n) / image, sqrt(job->damping * (double)s->system->rows / (double)n));
-    s->found = (verdict){.residual_norm = residual_norm,
-                         .condition = fmax(1, largest / smallest),
-                         .rank = (double)n,
-                         .error = relative(residual_norm / fmin(smallest, smallest_bound(job)), length)};
-    s->found.floor = LEAST_FLOOR + DBL_EPSILON * s->found.condition;
+    s->estimate =
+        (accuracy_estimate){.residual_norm = residual_norm,
+                            .condition = fmax(1, largest / smallest),
+                            .rank = (double)n,
+                            .error = relative(residual_norm / fmin(smallest, smallest_bound(job)), length)};
+    s->estimate.floor = LEAST_FLOOR + DBL_EPSILON * s->estimate.condition;
     solver_observe(s, s->x, residual_norm);
-    if (agreed(s->system->world, s->found.error + s->found.floor <= s->tolerance))
+    if (agreed(s->system->world, s->estimate.error + s->estimate.floor <= s->tolerance))
         s->end = ENDING_SETTLED;
     else
         solver_forget(s);
@@ -159,7 +161,7 @@ static void sweep_while_quick(sweeper *job)
     }
 }
 
-void descend_by_sweeps(solver *s, error *err)
+void kaczmarz_stage_sweeps(solver *s, error *err)
 {
     const linear_system *system = s->system;
     size_t n = system->n, run_rows = MAX(n, 256);

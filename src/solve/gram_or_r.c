@@ -1,5 +1,5 @@
-/* Condenses rows into a Gram matrix, or into the R of a QR factorisation taken a panel of rows at a time. */
-#include "solve/condense.h"
+/* Reduces rows to a Gram matrix, or to the R of a QR factorisation taken a panel of rows at a time. */
+#include "solve/gram_or_r.h"
 
 #include "base/memory.h"
 #include "solve/gram.h"
@@ -12,17 +12,17 @@ enum { QR_PANEL_ROWS = 512, QR_BLOCK = 32 };
 /* Sparse rows fuller than this are quicker to multiply as dense ones. */
 #define DENSE_SHARE 0.15
 
-typedef struct condenser {
+typedef struct factor_builder {
     const linear_system *system;
-    condensing how;
+    factor_method how;
     factor *result;
     double *moment;
     double *panel;        /* scratch for the kernel, or for LAPACK's copy of the rows */
     double *reflectors;   /* QR: 2 x QR_BLOCK x (n + 1) */
     row_buffer densified; /* a panel of sparse rows, written out */
-} condenser;
+} factor_builder;
 
-static row_block as_dense(condenser *job, const row_block *rows, error *err)
+static row_block as_dense(factor_builder *job, const row_block *rows, error *err)
 {
     if (!rows->starts)
         return *rows;
@@ -31,7 +31,7 @@ static row_block as_dense(condenser *job, const row_block *rows, error *err)
     return row_buffer_view(&job->densified);
 }
 
-static void add_sparse_to_gram(condenser *job, const row_block *rows)
+static void add_sparse_to_gram(factor_builder *job, const row_block *rows)
 {
     for (size_t i = 0; i < rows->count; i++) {
         equation row = equation_at(rows, i);
@@ -44,7 +44,7 @@ static void add_sparse_to_gram(condenser *job, const row_block *rows)
     }
 }
 
-static void add_to_band(condenser *job, const row_block *rows)
+static void add_to_band(factor_builder *job, const row_block *rows)
 {
     for (size_t i = 0; i < rows->count; i++) {
         equation row = equation_at(rows, i);
@@ -59,7 +59,7 @@ static void add_to_band(condenser *job, const row_block *rows)
     }
 }
 
-static void add_to_gram(condenser *job, const row_block *rows, error *err)
+static void add_to_gram(factor_builder *job, const row_block *rows, error *err)
 {
     size_t n = rows->width;
     if (job->how.kind == BY_BANDED_GRAM) {
@@ -78,7 +78,7 @@ static void add_to_gram(condenser *job, const row_block *rows, error *err)
 
 /* Folds `count` rows of [A b], stored by columns, into the triangle. The last `triangular` rows are a
  * triangle. */
-static void fold(condenser *job, double *rows, size_t count, size_t triangular)
+static void fold(factor_builder *job, double *rows, size_t count, size_t triangular)
 {
     int width = (int)job->result->leading, block = MIN(width, width < 512 ? QR_BLOCK / 2 : QR_BLOCK);
     LAPACKE_dtpqrt_work(LAPACK_COL_MAJOR, (int)count, width, (int)triangular, block, job->result->triangle,
@@ -86,7 +86,7 @@ static void fold(condenser *job, double *rows, size_t count, size_t triangular)
                         job->reflectors + (size_t)QR_BLOCK * (size_t)width);
 }
 
-static void add_to_triangle(condenser *job, const row_block *rows, error *err)
+static void add_to_triangle(factor_builder *job, const row_block *rows, error *err)
 {
     row_block dense = as_dense(job, rows, err);
     if (failed(err))
@@ -99,7 +99,7 @@ static void add_to_triangle(condenser *job, const row_block *rows, error *err)
     fold(job, job->panel, dense.count, 0);
 }
 
-static void add_own_rows(condenser *job, const solver *s, error *err)
+static void add_own_rows(factor_builder *job, const solver *s, error *err)
 {
     bool by_qr = job->how.kind == BY_QR;
     size_t step = by_qr ? QR_PANEL_ROWS : GRAM_PANEL_ROWS, panels = 0;
@@ -120,7 +120,7 @@ static void add_own_rows(condenser *job, const solver *s, error *err)
 }
 
 /* Up a binary tree to rank 0. */
-static void merge_triangles(condenser *job, error *err)
+static void merge_triangles(factor_builder *job, error *err)
 {
     const comm *world = job->system->world;
     size_t width = job->result->leading, bytes = width * width * sizeof(double);
@@ -138,14 +138,14 @@ static void merge_triangles(condenser *job, error *err)
     free(theirs);
 }
 
-static size_t leading_dimension(size_t n, condensing how)
+static size_t leading_dimension(size_t n, factor_method how)
 {
     if (how.kind == BY_GRAM)
         return (n + GRAM_PADDING - 1) / GRAM_PADDING * GRAM_PADDING;
     return (how.kind == BY_QR ? n : how.bandwidth) + 1;
 }
 
-static void prepare(condenser *job, error *err)
+static void prepare(factor_builder *job, error *err)
 {
     size_t n = job->system->n, leading = leading_dimension(n, job->how);
     bool banded = job->how.kind == BY_BANDED_GRAM;
@@ -160,7 +160,7 @@ static void prepare(condenser *job, error *err)
     memset(job->moment, 0, n * sizeof(double));
 }
 
-static bool factorise(condenser *job, const solver *s, error *err)
+static bool factorise(factor_builder *job, const solver *s, error *err)
 {
     const linear_system *system = job->system;
     const comm *world = system->world;
@@ -182,9 +182,10 @@ static bool factorise(condenser *job, const solver *s, error *err)
     return job->how.kind == BY_QR || f->rank == f->n || null_space_holds(s, system, f, err);
 }
 
-bool condense(solver *s, const linear_system *system, condensing how, factor *out, double *x, error *err)
+bool gram_or_r_factorise(solver *s, const linear_system *system, factor_method how, factor *out, double *x,
+                         error *err)
 {
-    condenser job = {.system = system, .how = how, .result = out};
+    factor_builder job = {.system = system, .how = how, .result = out};
     job.moment = x;
     prepare(&job, err);
     add_own_rows(&job, s, err);
@@ -198,7 +199,7 @@ bool condense(solver *s, const linear_system *system, condensing how, factor *ou
     return made;
 }
 
-double condense_cost(const linear_system *system, condensing how)
+double gram_or_r_cost(const linear_system *system, factor_method how)
 {
     double order = (double)MIN(system->rows, system->n), length = (double)MAX(system->rows, system->n);
     double ranks = system->world->size, products = length * order * order / ranks;
@@ -211,7 +212,7 @@ double condense_cost(const linear_system *system, condensing how)
     return (system->sparse ? MIN(scattered, products) : products) + order * order * (order / 100 + 15);
 }
 
-double condense_bytes(const linear_system *system, condensing how)
+double gram_or_r_bytes(const linear_system *system, factor_method how)
 {
     size_t order = MIN(system->rows, system->n);
     return (how.kind == BY_QR ? 16 : 8) * (double)order * (double)leading_dimension(order, how);

@@ -4,14 +4,14 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/replacement.h"
+#include "solve/input.h"
 #include "solve/solver.h"
-#include "solve/task.h"
 
 enum { MOST_TRACED_UNKNOWNS = 1000 };
 
 typedef struct record {
     const settings *options;
-    const solve_task *task;
+    const solve_input *input;
     file_lock held;
     struct solve_output {
         replacement swap;
@@ -32,7 +32,7 @@ typedef struct record {
 easgd_status record_open(const settings *options, record *out, error *err);
 
 /* Collective, and agrees on err. Gets ready for the task's solver. */
-easgd_status record_start(record *log, const solve_task *task, error *err);
+easgd_status record_start(record *log, const solve_input *input, error *err);
 
 /* A solver's `observe`: adds to the trace, tells the progress, and now and then publishes the run file. */
 void record_observe(void *self, const solver *state, const double *point, double residual_norm, double when);

@@ -1,5 +1,5 @@
 /* The run file of a solve has the layout of a training run's, with /solution in place of /model. */
-#include "solve/record.h"
+#include "solve/recorder.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -47,18 +47,18 @@ easgd_status record_open(const settings *options, record *out, error *err)
 /* Column j of A^T A is a pass's product for the unit vector j, and -A^T b the gradient at zero. */
 static void find_quadratic(record *log, error *err)
 {
-    const solve_task *task = log->task;
-    size_t n = task->system.n;
+    const solve_input *input = log->input;
+    size_t n = input->system.n;
     double v[LANE_COUNT * MOST_QUADRATIC_UNKNOWNS], w[LANE_COUNT * MOST_QUADRATIC_UNKNOWNS],
-        rows = (double)task->system.rows;
+        rows = (double)input->system.rows;
     log->quadratic = allocate((n + 1) * n, sizeof(double), err);
     for (size_t j = 0; j < n; j++) {
         memset(v, 0, sizeof v);
         v[LANE_PROBE * n + j] = 1;
-        system_pass(&task->system, &(fused_pass){.v = v, .w = w, .restart = true, .keep = {1}});
+        system_pass(&input->system, &(fused_pass){.v = v, .w = w, .restart = true, .keep = {1}});
         for (size_t i = 0; log->quadratic && i < n; i++) {
-            log->quadratic[j * n + i] = ldexp(w[LANE_PROBE * n + i] / rows, 2 * task->a_exponent);
-            log->quadratic[n * n + i] = ldexp(w[i] / rows, task->a_exponent + task->b_exponent);
+            log->quadratic[j * n + i] = ldexp(w[LANE_PROBE * n + i] / rows, 2 * input->a_exponent);
+            log->quadratic[n * n + i] = ldexp(w[i] / rows, input->a_exponent + input->b_exponent);
         }
     }
 }
@@ -66,7 +66,7 @@ static void find_quadratic(record *log, error *err)
 static void find_names(record *log, error *err)
 {
     text_list names = {0};
-    schema_feature_names(&log->task->share.layout, &names, err);
+    schema_feature_names(&log->input->share.layout, &names, err);
     if (log->options->intercept)
         text_list_add(&names, "intercept", err);
     log->names = json_array();
@@ -75,18 +75,18 @@ static void find_names(record *log, error *err)
     text_list_free(&names);
 }
 
-easgd_status record_start(record *log, const solve_task *task, error *err)
+easgd_status record_start(record *log, const solve_input *input, error *err)
 {
-    size_t n = task->system.n;
-    log->task = task;
+    size_t n = input->system.n;
+    log->input = input;
     log->next_publication = 1;
     log->path.width = n;
     log->x = allocate(n, sizeof *log->x, err);
     if (log->options->trace_parameters && n <= MOST_QUADRATIC_UNKNOWNS)
         find_quadratic(log, err);
-    if (task->system.world->rank == 0 && n <= MOST_TRACED_UNKNOWNS)
+    if (input->system.world->rank == 0 && n <= MOST_TRACED_UNKNOWNS)
         find_names(log, err);
-    return comm_agree(task->system.world, err);
+    return comm_agree(input->system.world, err);
 }
 
 /* Takes over `members`. */
@@ -138,7 +138,7 @@ static void publish(record *log, const solver *state, json_t *summary, error *er
     if (log->names)
         put_attributes(file, "/model", json_pack("{s:O}", "parameter_names", log->names), err);
     put_traces(log, state, file, err);
-    task_to_user_units(log->task, state->x, log->x);
+    solve_input_to_user_units(log->input, state->x, log->x);
     archive_put_array(file, "/solution", ELEMENT_F64, (shape){1, {state->system->n}}, log->x, NULL, err);
     if (replacement_set_aside(&log->outputs[0].swap, err) == EASGD_OK)
         archive_publish(file, log->options->out, err);
@@ -164,7 +164,7 @@ static void add_row(record *log, const solver *state, const double *point, doubl
                                 [CENTER_RESIDUAL_NORM] = residual_norm};
     if (log->options->trace_parameters) {
         log->path.count = MIN(log->path.count, center->count);
-        task_to_user_units(log->task, point, log->x);
+        solve_input_to_user_units(log->input, point, log->x);
         series_append(&log->path, log->x, &log->trouble);
     }
     series_append(center, row, &log->trouble);
@@ -173,7 +173,7 @@ static void add_row(record *log, const solver *state, const double *point, doubl
 void record_observe(void *self, const solver *state, const double *point, double residual_norm, double when)
 {
     record *log = self;
-    double now = clock_seconds() - state->began, norm = ldexp(residual_norm, log->task->b_exponent);
+    double now = clock_seconds() - state->began, norm = ldexp(residual_norm, log->input->b_exponent);
     if (log->center.count == 0)
         log->start_residual = norm;
     add_row(log, state, point, norm, when);
@@ -182,7 +182,7 @@ void record_observe(void *self, const solver *state, const double *point, double
                  "%s  step %lld  residual %.6g", state->methods, (long long)state->steps, norm);
     /* A method may set the starting guess aside, and the file may be the only copy of that guess. */
     bool behind_start =
-        log->task->start && log->outputs[0].swap.old == OLD_IN_PLACE && norm > log->start_residual;
+        log->input->start && log->outputs[0].swap.old == OLD_IN_PLACE && norm > log->start_residual;
     if (now < log->next_publication || state->end != ENDING_NONE || is_export(log->options->out) ||
         behind_start)
         return;
@@ -209,7 +209,7 @@ static void export_solution(const record *log, const char *path, error *err)
 static bool has_moved(const record *log, const solver *state)
 {
     for (size_t j = 0; j < state->system->n; j++)
-        if (state->x[j] != (log->task->start ? log->task->start[j] : 0))
+        if (state->x[j] != (log->input->start ? log->input->start[j] : 0))
             return true;
     return false;
 }
@@ -220,7 +220,7 @@ easgd_status record_finish(record *log, const solver *state, json_t *summary, er
     job_result result = converged               ? RESULT_COMPLETE
                         : has_moved(log, state) ? RESULT_PARTIAL
                                                 : RESULT_WORTHLESS;
-    task_to_user_units(log->task, state->x, log->x);
+    solve_input_to_user_units(log->input, state->x, log->x);
     for (size_t i = 0; i < log->output_count && !failed(err); i++) {
         struct solve_output *output = &log->outputs[i];
         const char *path = output_path(log->options, i);

@@ -1,20 +1,20 @@
 /* Reading a system, and changing its rows in place. */
-#include "solve/task.h"
+#include "solve/input.h"
 
 #include "base/memory.h"
 #include <math.h>
 #include <string.h>
 
-static void read_start(const comm *world, const settings *options, solve_task *task, error *err)
+static void read_start(const comm *world, const settings *options, solve_input *input, error *err)
 {
-    size_t n = task->share.block.width + options->intercept, count = n;
-    task->start =
+    size_t n = input->share.block.width + options->intercept, count = n;
+    input->start =
         world->rank == 0 ? vector_read(options->start, &count, err) : allocate(n, sizeof(double), err);
     if (!failed(err) && count != n)
         fail(err, EASGD_ERR_INPUT, "the starting guess in %s has %zu entries, but x has %zu%s",
              options->start, count, n, options->intercept ? " with the intercept" : "");
     if (comm_agree(world, err) == EASGD_OK)
-        comm_broadcast(world, 0, task->start, n * sizeof(double));
+        comm_broadcast(world, 0, input->start, n * sizeof(double));
 }
 
 /* `solve A b` is an easy slip, and reads b as more rows of A. */
@@ -25,10 +25,10 @@ static easgd_status suggest_rhs(const char *path, error *err)
     return fail(err, cause.status, "%s; if %s is b, put --rhs before it", cause.message, path);
 }
 
-easgd_status task_read(const comm *world, const text_list *paths, const settings *options, const logger *logs,
-                       solve_task *out, error *err)
+easgd_status solve_input_read(const comm *world, const text_list *paths, const settings *options,
+                              const logger *logs, solve_input *out, error *err)
 {
-    *out = (solve_task){0};
+    *out = (solve_input){0};
     if (system_share_read(world, paths, options->has.rhs ? options->rhs : NULL, options, logs, &out->share,
                           err) != EASGD_OK) {
         bool may_be_b = err->status == EASGD_ERR_INPUT && paths->count == 2 && !options->has.rhs;
@@ -119,10 +119,10 @@ static int normalise(const comm *world, size_t count, double *values)
     return exponent;
 }
 
-easgd_status task_prepare(const comm *world, const settings *options, bool spare_rank_0, solve_task *task,
-                          error *err)
+easgd_status solve_input_prepare(const comm *world, const settings *options, bool spare_rank_0,
+                                 solve_input *input, error *err)
 {
-    row_buffer *rows = &task->share.storage;
+    row_buffer *rows = &input->share.storage;
     size_t penalised = rows->width;
     if (options->intercept)
         add_ones(rows, err);
@@ -130,27 +130,27 @@ easgd_status task_prepare(const comm *world, const settings *options, bool spare
         hand_out_rows(world, rows, err);
     if (comm_agree(world, err) != EASGD_OK)
         return err->status;
-    task->a_exponent = normalise(world, entry_count(rows), rows->values);
-    task->b_exponent = normalise(world, rows->count, rows->labels);
-    if (task->start)
-        shift_exponents(rows->width, task->start, task->a_exponent - task->b_exponent);
-    double ridge = ldexp(options->l2 * (double)task->share.rows, -2 * task->a_exponent);
+    input->a_exponent = normalise(world, entry_count(rows), rows->values);
+    input->b_exponent = normalise(world, rows->count, rows->labels);
+    if (input->start)
+        shift_exponents(rows->width, input->start, input->a_exponent - input->b_exponent);
+    double ridge = ldexp(options->l2 * (double)input->share.rows, -2 * input->a_exponent);
     if (!isfinite(ridge))
         return fail(err, EASGD_ERR_INPUT, "l2 is too large beside the values of A for float64");
-    task->share.block = row_buffer_view(rows);
-    return system_create(world, &task->share.block, ridge, penalised, &task->system, err);
+    input->share.block = row_buffer_view(rows);
+    return system_create(world, &input->share.block, ridge, penalised, &input->system, err);
 }
 
-void task_to_user_units(const solve_task *task, const double *x, double *out)
+void solve_input_to_user_units(const solve_input *input, const double *x, double *out)
 {
-    memcpy(out, x, task->system.n * sizeof *x);
-    shift_exponents(task->system.n, out, task->b_exponent - task->a_exponent);
+    memcpy(out, x, input->system.n * sizeof *x);
+    shift_exponents(input->system.n, out, input->b_exponent - input->a_exponent);
 }
 
-void task_free(solve_task *task)
+void solve_input_free(solve_input *input)
 {
-    system_free(&task->system);
-    system_share_free(&task->share);
-    free(task->start);
-    *task = (solve_task){0};
+    system_free(&input->system);
+    system_share_free(&input->share);
+    free(input->start);
+    *input = (solve_input){0};
 }

@@ -1,21 +1,22 @@
-/* Condenses the rows of all ranks into a factor, in one pass. */
+/* Reduces the rows of all ranks to a Gram or R factor, in one pass. */
 #pragma once
 
 #include "solve/solver.h"
 
-typedef struct condensing {
+typedef struct factor_method {
     enum { BY_GRAM, BY_BANDED_GRAM, BY_QR } kind;
     element_type type; /* of a Gram matrix's products */
     size_t bandwidth;
     const int32_t *places; /* of the columns in the band */
     bool shifted;          /* see factor_from_gram */
-} condensing;
+} factor_method;
 
 /* Collective, and agrees on err. Makes the factor of `system`, which need not be the solver's, and sets x to
  * the solution that it gives. False, with nothing to free, if the solve has ended or that way does not suit
  * the system. */
-bool condense(solver *s, const linear_system *system, condensing how, factor *out, double *x, error *err);
+bool gram_or_r_factorise(solver *s, const linear_system *system, factor_method how, factor *out, double *x,
+                         error *err);
 
 /* Rough nanoseconds and bytes that it takes for the system or, if that is wide, for its transpose. */
-double condense_cost(const linear_system *system, condensing how);
-double condense_bytes(const linear_system *system, condensing how);
+double gram_or_r_cost(const linear_system *system, factor_method how);
+double gram_or_r_bytes(const linear_system *system, factor_method how);

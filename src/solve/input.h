@@ -4,24 +4,24 @@
 #include "dataset/system_share.h"
 #include "solve/system.h"
 
-typedef struct solve_task {
+typedef struct solve_input {
     system_share share;
     linear_system system;
     double *start;              /* the starting guess in the system's units; NULL for zeros */
     int a_exponent, b_exponent; /* the user's A and b are the system's times 2 to these powers */
-} solve_task;
+} solve_input;
 
 /* Collective, and agrees on err. Reads A, b and the starting guess. */
-easgd_status task_read(const comm *world, const text_list *paths, const settings *options, const logger *logs,
-                       solve_task *out, error *err);
+easgd_status solve_input_read(const comm *world, const text_list *paths, const settings *options,
+                              const logger *logs, solve_input *out, error *err);
 
 /* Collective, and agrees on err. Adds the intercept and the ridge. With `spare_rank_0`, the other ranks take
  * over its rows. */
-easgd_status task_prepare(const comm *world, const settings *options, bool spare_rank_0, solve_task *task,
-                          error *err);
+easgd_status solve_input_prepare(const comm *world, const settings *options, bool spare_rank_0,
+                                 solve_input *input, error *err);
 
 /* Writes the n entries of x in the user's units. */
-void task_to_user_units(const solve_task *task, const double *x, double *out);
+void solve_input_to_user_units(const solve_input *input, const double *x, double *out);
 
 /* A zeroed one is allowed. */
-void task_free(solve_task *task);
+void solve_input_free(solve_input *input);

@@ -4,20 +4,20 @@
 #include "options/settings.h"
 #include "solve/system.h"
 
-typedef struct sampler sampler;
+typedef struct row_sampler row_sampler;
 
 /* Collective, and agrees on err. Reads sampling, block and seed from the options. All ranks of the system's
  * world get the same rows, drawn from all of theirs, so a method's mathematics does not depend on how the
  * rows are split. Samplers with different `stream` numbers are independent. */
-easgd_status sampler_create(const linear_system *system, const settings *options, uint64_t stream,
-                            sampler **out, error *err);
+easgd_status row_sampler_create(const linear_system *system, const settings *options, uint64_t stream,
+                                row_sampler **out, error *err);
 
 /* NULL is allowed. */
-void sampler_free(sampler *draws);
+void row_sampler_free(row_sampler *draws);
 
 /* Collective. The next `block` rows, valid until the next call; NULL after a failure. A system with nothing
  * to draw gives empty rows. */
-const equation *sampler_take(sampler *draws, error *err);
+const equation *row_sampler_take(row_sampler *draws, error *err);
 
 static inline double squared_norm_of(const pass_kernels *kernels, const equation *row)
 {

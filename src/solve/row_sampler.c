@@ -1,5 +1,5 @@
 /* Rows are drawn a batch ahead: first the rank that owns each, then the row within that rank. */
-#include "solve/sampler.h"
+#include "solve/row_sampler.h"
 
 #include "base/memory.h"
 #include "base/random.h"
@@ -18,7 +18,7 @@ typedef struct alias_table {
     double total; /* of the weights */
 } alias_table;
 
-struct sampler {
+struct row_sampler {
     const linear_system *system;
     bool by_norm, cyclic;
     alias_table rows, ranks;
@@ -74,7 +74,7 @@ static equation local_equation(const linear_system *system, size_t row)
     return equation_at(block, row);
 }
 
-static void weigh(sampler *draws)
+static void weigh(row_sampler *draws)
 {
     const linear_system *system = draws->system;
     size_t count = system_local_rows(system);
@@ -90,19 +90,19 @@ static void weigh(sampler *draws)
     alias_finish(&draws->ranks);
 }
 
-easgd_status sampler_create(const linear_system *system, const settings *options, uint64_t stream,
-                            sampler **out, error *err)
+easgd_status row_sampler_create(const linear_system *system, const settings *options, uint64_t stream,
+                                row_sampler **out, error *err)
 {
     size_t ranks = (size_t)system->world->size, block = (size_t)options->block;
     size_t rows = (size_t)(BATCH_ENTRIES * (double)system->rows / (system->entries + 1));
-    sampler *draws = *out = allocate(1, sizeof *draws, err);
+    row_sampler *draws = *out = allocate(1, sizeof *draws, err);
     if (draws) {
-        *draws = (sampler){.system = system,
-                           .by_norm = strcmp(options->sampling, "norm") == 0,
-                           .cyclic = strcmp(options->sampling, "cyclic") == 0,
-                           .row_draws = random_start((uint64_t)options->seed, "rows", stream),
-                           .rank_draws = random_start((uint64_t)options->seed, "ranks", 0),
-                           .block = block};
+        *draws = (row_sampler){.system = system,
+                               .by_norm = strcmp(options->sampling, "norm") == 0,
+                               .cyclic = strcmp(options->sampling, "cyclic") == 0,
+                               .row_draws = random_start((uint64_t)options->seed, "rows", stream),
+                               .rank_draws = random_start((uint64_t)options->seed, "ranks", 0),
+                               .block = block};
         draws->used = draws->size = (MIN(rows, ranks > 1 ? MOST_BATCH_ROWS : 256) / block + 1) * block;
         draws->rows.count = draws->by_norm ? system_local_rows(system) : 0;
         draws->rows.slots = allocate(draws->rows.count, sizeof(struct slot), err);
@@ -121,7 +121,7 @@ easgd_status sampler_create(const linear_system *system, const settings *options
     return EASGD_OK;
 }
 
-void sampler_free(sampler *draws)
+void row_sampler_free(row_sampler *draws)
 {
     if (!draws)
         return;
@@ -136,7 +136,7 @@ void sampler_free(sampler *draws)
     free(draws);
 }
 
-static size_t draw_owner(sampler *draws)
+static size_t draw_owner(row_sampler *draws)
 {
     if (!draws->cyclic)
         return alias_draw(&draws->ranks, &draws->rank_draws);
@@ -146,7 +146,7 @@ static size_t draw_owner(sampler *draws)
     return draws->turn;
 }
 
-static size_t draw_row(sampler *draws)
+static size_t draw_row(row_sampler *draws)
 {
     size_t count = system_local_rows(draws->system);
     if (draws->cyclic)
@@ -155,7 +155,7 @@ static size_t draw_row(sampler *draws)
                           : random_below(&draws->row_draws, count);
 }
 
-static void draw_together(sampler *draws, error *err)
+static void draw_together(row_sampler *draws, error *err)
 {
     const comm *world = draws->system->world;
     row_buffer *mine = &draws->copies[world->rank];
@@ -178,7 +178,7 @@ static void draw_together(sampler *draws, error *err)
     }
 }
 
-const equation *sampler_take(sampler *draws, error *err)
+const equation *row_sampler_take(row_sampler *draws, error *err)
 {
     if (draws->used == draws->size && draws->ranks.total > 0) {
         if (draws->ranks.count > 1)
