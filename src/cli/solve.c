@@ -6,7 +6,11 @@
 
 static easgd_status run_solve(invocation *call, error *err)
 {
-    return solve_files(call->world, call->arguments, call->options, call->logs, &call->result, err);
+    solve_result result;
+    solve_files(call->world, call->arguments, call->options, call->logs, &result, err);
+    call->result = solve_result_to_json(&result);
+    solve_result_free(&result);
+    return err->status;
 }
 
 static void print_figure(const invocation *call, const char *label, const char *key, int digits)

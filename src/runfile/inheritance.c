@@ -79,7 +79,7 @@ easgd_status inheritance_apply(const comm *world, const saved_run *saved, settin
         comm_broadcast(world, 0, &out->extended, sizeof out->extended);
         if (stored)
             settings_inherit(s, stored, err);
-        if (saved->finished && !out->extended)
+        if (saved->finished && !out->extended && s->command != FOR_SEARCH)
             forget_method(s);
     }
     json_decref(stored);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "comm/launch.h"
 #include "kernel/variant.h"
+#include "runfile/identity.h"
 #include "runfile/inheritance.h"
 #include "runfile/writer.h"
 #include <math.h>
@@ -15,29 +16,43 @@
 struct runfile {
     comm world;
     const logger *logs;
-    const char *command;
+    int command; /* one FOR_ value */
     file_lock lock;
     saved_run saved;
     inheritance inherited;
     run_writer writer;
-    job_result result;
+
     bool begun;
     bool checkpointed; /* the run has had a checkpoint */
 };
 
 static bool is_resuming(const runfile *file) { return file->saved.kind >= SAVED_CENTER; }
 
+static const char *command_name(int command)
+{
+    return command == FOR_SOLVE     ? "solve"
+           : command == FOR_SEARCH  ? "search"
+           : command == FOR_LIBRARY ? "library"
+                                    : "train";
+}
+
+/* Whether the command keeps checkpoints. */
+static bool trains(const runfile *file) { return file->command & (FOR_TRAIN | FOR_LIBRARY); }
+
 /* Whatever is at the output is kept until the new run is worth more, unless the run carries it on. */
 static void guard_old_output(runfile *file, error *err)
 {
     const run_paths *paths = &file->writer.paths;
-    replacement *swap = &file->writer.swap;
+    replacement *swap = &file->writer.output.swap;
+    bool carried_on = file->saved.kind != SAVED_NOTHING, has_value = file_exists(paths->out);
     replacement_start(swap, paths->out, archive_has_status(paths->out, "finished"), err);
-    replacement_add(swap, ".checkpoint", err);
-    replacement_add(swap, ".checkpoint.previous", err);
-    bool carried_on = file->saved.kind != SAVED_NOTHING && !file->saved.finished;
-    bool has_value = file_exists(paths->checkpoint) ||
-                     (file_exists(paths->out) && !archive_has_status(paths->out, "diverged"));
+    if (trains(file)) {
+        replacement_add(swap, ".checkpoint", err);
+        replacement_add(swap, ".checkpoint.previous", err);
+        carried_on &= !file->saved.finished;
+        has_value =
+            file_exists(paths->checkpoint) || (has_value && !archive_has_status(paths->out, "diverged"));
+    }
     swap->old = !failed(err) && has_value && !carried_on ? OLD_IN_PLACE : OLD_NONE;
     file->writer.checkpoint_is_sound = file->saved.checkpoint_is_sound && swap->old == OLD_NONE;
 }
@@ -49,11 +64,14 @@ static void lock_and_find(runfile *file, const settings *s, error *err)
     if (file_check_output(paths->out, true, err) != EASGD_OK ||
         lock_take(&file->lock, paths->out, err) != EASGD_OK)
         return;
-    if (!may_exist && file_exists(paths->checkpoint))
+    if (!may_exist && trains(file) && file_exists(paths->checkpoint))
         fail(err, EASGD_ERR_INPUT,
              "%s exists, with a checkpoint; go on with --resume, or start over with --force", paths->out);
-    if (file_check_output(paths->out, may_exist, err) == EASGD_OK && s->resume)
-        saved_run_open(paths, file->command, s->force, &file->saved, err);
+    bool resumes = file_check_output(paths->out, may_exist, err) == EASGD_OK && s->resume;
+    if (resumes && trains(file))
+        saved_run_open(paths, command_name(file->command), s->force, &file->saved, err);
+    else if (resumes)
+        saved_search_open(paths->out, &file->saved, err);
     guard_old_output(file, err);
 }
 
@@ -61,8 +79,7 @@ easgd_status runfile_open(const comm *world, settings *s, const logger *logs, ru
 {
     runfile *file = allocate(1, sizeof *file, err);
     if (file) {
-        *file = (runfile){
-            .world = *world, .logs = logs, .command = s->command == FOR_LIBRARY ? "library" : "train"};
+        *file = (runfile){.world = *world, .logs = logs, .command = s->command};
         run_paths_create(s->out, &file->writer.paths, err);
     }
     if (!failed(err) && world->rank == 0)
@@ -86,7 +103,7 @@ void runfile_close(runfile *file)
         return;
     runfile_wait(file, &(error){0});
     saved_run_close(&file->saved);
-    replacement_finish(&file->writer.swap, file->result, file->begun ? file->logs : NULL);
+    output_close(&file->writer.output, file->begun || !trains(file) ? file->logs : NULL);
     lock_release(&file->lock);
     json_decref(file->inherited.given);
     run_paths_free(&file->writer.paths);
@@ -106,27 +123,18 @@ bool runfile_given(const runfile *file, const char *option)
 
 archive *runfile_saved(const runfile *file) { return file->saved.content; }
 
-static void refuse_difference(const char *what, json_t *now, json_t *saved, error *err)
-{
-    if (json_equal(now, saved))
-        return;
-    char *texts[] = {json_dumps(now, JSON_ENCODE_ANY), json_dumps(saved, JSON_ENCODE_ANY)};
-    fail(err, EASGD_ERR_INPUT,
-         "cannot resume: the data or the model has changed: %s is %.200s, but the saved run has %.200s", what,
-         texts[0] ? texts[0] : "none", texts[1] ? texts[1] : "none");
-    free(texts[0]);
-    free(texts[1]);
-}
+output_file *runfile_output(runfile *file) { return &file->writer.output; }
 
 easgd_status runfile_check_identity(const runfile *file, json_t *identity, size_t parameters, error *err)
 {
-    const char *name;
+    const char *subject = "the data or the model", *count = "the number of parameters";
     json_t *resume = archive_get_attributes(file->saved.content, "/resume", err);
-    json_t *value, *count = json_integer((json_int_t)parameters);
-    json_object_foreach (identity, name, value)
-        refuse_difference(name, value, json_object_get(json_object_get(resume, "identity"), name), err);
-    refuse_difference("the number of parameters", count, json_object_get(resume, "parameters"), err);
-    json_decref(count);
+    json_t *now = json_pack("{sI}", count, (json_int_t)parameters);
+    json_t *saved = json_pack("{sO?}", count, json_object_get(resume, "parameters"));
+    identity_check(identity, json_object_get(resume, "identity"), subject, "", err);
+    identity_check(now, saved, subject, "", err);
+    json_decref(now);
+    json_decref(saved);
     json_decref(resume);
     return err->status;
 }
@@ -158,7 +166,8 @@ void runfile_begin(runfile *file, int64_t steps, double fraction, size_t model_b
     else if (origin)
         log_note(file->logs, "Starting from step 0: %s", origin);
     runfile_wait(file, &(error){0});
-    if (file->world.rank == 0 && !is_resuming(file) && file->writer.swap.old != OLD_IN_PLACE)
+    if (file->world.rank == 0 && trains(file) && !is_resuming(file) &&
+        file->writer.output.swap.old != OLD_IN_PLACE)
         run_writer_remove_checkpoints(&file->writer);
     file->begun = true;
     file->checkpointed = is_resuming(file);
@@ -172,8 +181,10 @@ archive *runfile_compose(const runfile *file, const char *status, json_t *root, 
     char mpi[MPI_VERSION_TEXT_SIZE];
     archive *content;
     archive_create(&content, err);
-    json_t *common = json_pack("{ss ss ss ss}", "status", status, "command", file->command, "mpi_version",
-                               launch_mpi_version(mpi), "kernels", isa_name(isa_in_use()));
+    json_t *common = json_pack("{ss ss}", "status", status, "command", command_name(file->command));
+    if (file->command != FOR_SEARCH)
+        json_object_update_new(common, json_pack("{ss ss}", "mpi_version", launch_mpi_version(mpi), "kernels",
+                                                 isa_name(isa_in_use())));
     json_object_update_new(common, root);
     archive_put_attributes(content, "/", common, err);
     archive_put_attributes(content, "/settings", options, err);
@@ -212,8 +223,8 @@ void runfile_finish(runfile *file, archive *content, job_result worth, error *er
 {
     error trouble = {0};
     runfile_wait(file, &(error){0}); /* the next write will meet any lasting trouble */
-    file->result = worth;
-    if (worth == RESULT_WORTHLESS && file->writer.swap.old != OLD_NONE) {
+    file->writer.output.result = worth;
+    if (!output_accepts(&file->writer.output, worth)) {
         archive_close(content);
         return;
     }
@@ -223,8 +234,10 @@ void runfile_finish(runfile *file, archive *content, job_result worth, error *er
     runfile_wait(file, &trouble);
     if (failed(&trouble)) {
         fail(err, trouble.status, "%s", trouble.message);
-        file->result = file->writer.checkpoint_is_sound ? RESULT_PARTIAL : RESULT_WORTHLESS;
-    } else if (worth == RESULT_COMPLETE) {
+        bool can_resume =
+            file->writer.checkpoint_is_sound || (file->command == FOR_SEARCH && worth != RESULT_WORTHLESS);
+        file->writer.output.result = can_resume ? RESULT_PARTIAL : RESULT_WORTHLESS;
+    } else if (worth == RESULT_COMPLETE && trains(file)) {
         run_writer_remove_checkpoints(&file->writer);
     }
 }

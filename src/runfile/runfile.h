@@ -3,10 +3,11 @@
 #pragma once
 
 #include "base/logger.h"
-#include "base/replacement.h"
+
 #include "comm/comm.h"
 #include "options/settings.h"
 #include "runfile/archive.h"
+#include "runfile/output.h"
 #include "runfile/saved.h"
 
 typedef struct runfile runfile;
@@ -34,10 +35,13 @@ easgd_status runfile_check_identity(const runfile *file, json_t *identity, size_
 json_t *runfile_saved_summary(runfile *file, error *err);
 
 /* On every rank, before the first step: says where the run starts, starts the timers, and drops the saved
- * run. model_bytes is for the first guess at a write's cost. */
+ * run. model_bytes is for the first guess at a write's cost, or 0 to wait the usual gap. */
 void runfile_begin(runfile *file, int64_t steps, double fraction, size_t model_bytes);
 
 /* The rest is for rank 0. */
+
+/* What guards the earlier output. Use it only while no write is under way. */
+output_file *runfile_output(runfile *file);
 
 /* A new archive with the root attributes (status, command, versions, kernels, and those of `root`),
  * /settings, and /summary if there is one. With `resume`, /resume has its members, `given` and

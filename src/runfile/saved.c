@@ -121,6 +121,17 @@ easgd_status saved_run_open(const run_paths *paths, const char *command, bool fo
     return err->status;
 }
 
+easgd_status saved_search_open(const char *path, saved_run *out, error *err)
+{
+    if (!file_exists(path) || archive_open(path, &out->content, err) != EASGD_OK)
+        return err->status;
+    if (!attribute_is(out->content, "/", "command", json_string("search")))
+        return fail(err, EASGD_ERR_INPUT, "cannot resume %s: it is not the file of a search", path);
+    out->kind = SAVED_CENTER;
+    out->finished = has_status(out->content, "finished");
+    return EASGD_OK;
+}
+
 void saved_run_close(saved_run *saved)
 {
     archive_close(saved->content);

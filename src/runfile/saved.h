@@ -26,5 +26,8 @@ typedef struct saved_run {
 easgd_status saved_run_open(const run_paths *paths, const char *command, bool force, saved_run *out,
                             error *err);
 
+/* A search goes on from its own file, if there is one. */
+easgd_status saved_search_open(const char *path, saved_run *out, error *err);
+
 /* Leaves it zeroed. */
 void saved_run_close(saved_run *saved);

@@ -21,7 +21,8 @@ void run_writer_start_timers(run_writer *writer, size_t model_bytes)
 {
     double now = clock_seconds(),
            gap = fmin(PUBLICATION_GAP, GAP_PER_COST * COST_PER_BYTE * (double)model_bytes);
-    writer->next_publication = now + (writer->swap.old == OLD_IN_PLACE ? PUBLICATION_GAP : gap);
+    writer->next_publication =
+        now + (writer->output.swap.old == OLD_IN_PLACE || model_bytes == 0 ? PUBLICATION_GAP : gap);
     writer->next_checkpoint = now + checkpoint_gap(writer, 0);
     writer->failing = false;
 }
@@ -42,7 +43,7 @@ static void write_image(void *self)
         take_image(writer);
     if (writer->is_checkpoint && !failed(err))
         checksum_append(&writer->image, &writer->image_size, err);
-    if (replacement_set_aside(&writer->swap, err) == EASGD_OK) {
+    if (replacement_set_aside(&writer->output.swap, err) == EASGD_OK) {
         const char *path = writer->is_checkpoint ? paths->checkpoint : paths->out;
         if (writer->is_checkpoint && writer->checkpoint_is_sound)
             file_keep_as(path, paths->previous);

@@ -1,14 +1,14 @@
 /* Rank 0's timed writing of the run file and the checkpoint. The disk is waited for on another thread. */
 #pragma once
 
-#include "base/replacement.h"
 #include "base/thread.h"
 #include "runfile/archive.h"
+#include "runfile/output.h"
 #include "runfile/paths.h"
 
 typedef struct run_writer {
     run_paths paths;
-    replacement swap;
+    output_file output;
     double checkpoint_every;                  /* in seconds; negative to go by the cost */
     bool shares_hdf5;                         /* with a caller, who knows nothing of our lock on it */
     bool checkpoint_is_sound;                 /* there is one of this run, fit to become the previous one */

@@ -2,8 +2,7 @@
 #include "search/identity.h"
 
 #include "base/memory.h"
-#include "report/run_view.h"
-#include "report/wording.h"
+#include "runfile/identity.h"
 #include <string.h>
 #include <zlib.h>
 
@@ -15,13 +14,13 @@ static json_t *model_checksum(const char *path, error *err)
     shape extent;
     archive_open(path, &file, err);
     double *values = archive_get_array(file, "/model/parameters", ELEMENT_F64, &extent, err);
-    char *layout = archive_get_text(file, "/model/schema", err);
+    char *schema_text = archive_get_text(file, "/model/schema", err);
     unsigned long crc = 0;
-    if (values && layout)
+    if (values && schema_text)
         crc = crc32_z(crc32_z(0, (const void *)values, extent.sizes[0] * sizeof *values),
-                      (const void *)layout, strlen(layout));
+                      (const void *)schema_text, strlen(schema_text));
     free(values);
-    free(layout);
+    free(schema_text);
     archive_close(file);
     return json_sprintf("%08lx", crc);
 }
@@ -34,20 +33,8 @@ json_t *search_identity(const settings *s, const problem *data_problem, error *e
     return identity;
 }
 
-static void require_same(const char *path, const char *key, json_t *before, json_t *now, error *err)
-{
-    if (json_equal(now, before) || (!before && json_is_null(now)))
-        return;
-    json_t *was = value_wording(before), *is = value_wording(now);
-    fail(err, EASGD_ERR_INPUT,
-         "cannot resume %s: %s was %s and is now %s; --force without --resume starts over", path, key,
-         json_string_value(was), json_string_value(is));
-    json_decref(was);
-    json_decref(is);
-}
-
 /* Data may move, since its identity is checked. */
-static bool shapes_trials(const char *key, error *err)
+static bool affects_trials(const char *key, error *err)
 {
     static const char *const exempt[] = {"data", "labels", "validate", "memory", "deterministic"};
     for (size_t i = 0; i < COUNT_OF(exempt); i++)
@@ -57,18 +44,25 @@ static bool shapes_trials(const char *key, error *err)
     return row && !row->momentary;
 }
 
-easgd_status search_check_same(const settings *s, const trial_log *saved, json_t *identity, error *err)
+easgd_status search_check_same(const settings *s, json_t *identity, archive *saved, error *err)
 {
+    const char *advice = "; --force without --resume starts over", *key = NULL;
+    json_t *saved_identity = archive_get_attributes(saved, "/identity", err),
+           *saved_options = archive_get_attributes(saved, "/settings", err);
+    json_t *data = json_copy(identity), *options = settings_to_json(s, false), *value = NULL;
+    void *next = NULL;
+    json_object_foreach_safe(options, next, key, value) if (!affects_trials(key, err))
+        json_object_del(options, key);
     /* So may a warm start, unless the saved search knows it by its path alone. */
-    bool summed = json_object_get(saved->identity, warm_start_key) != NULL;
-    const char *key = NULL;
-    json_t *all = settings_to_json(s, false), *value = NULL;
-    json_object_foreach (identity, key, value)
-        if (summed || strcmp(key, warm_start_key) != 0)
-            require_same(s->out, key, json_object_get(saved->identity, key), value, err);
-    json_object_foreach (all, key, value)
-        if (shapes_trials(key, err) && !(summed && strcmp(key, "warm_start") == 0))
-            require_same(s->out, key, json_object_get(saved->settings, key), value, err);
-    json_decref(all);
+    if (json_object_get(saved_identity, warm_start_key))
+        json_object_del(options, "warm_start");
+    else
+        json_object_del(data, warm_start_key);
+    identity_check(data, saved_identity, "the data or the model", advice, err);
+    identity_check(options, saved_options, "a setting", advice, err);
+    json_decref(data);
+    json_decref(options);
+    json_decref(saved_identity);
+    json_decref(saved_options);
     return err->status;
 }

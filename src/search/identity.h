@@ -1,11 +1,12 @@
-/* What a resumed search must share with the saved one, since trials compare only if all that shapes them is
+/* What a resumed search must share with the saved one, since trials compare only if all that affects them is
  * the same. */
 #pragma once
 
-#include "search/trial_log.h"
+#include "runfile/archive.h"
+#include "train/problem.h"
 
 /* A new object that stands for the contents of the data and of any warm start. */
 json_t *search_identity(const settings *s, const problem *data_problem, error *err);
 
 /* Refuses the first part of the identity, or setting, that differs from the saved search's. */
-easgd_status search_check_same(const settings *s, const trial_log *saved, json_t *identity, error *err);
+easgd_status search_check_same(const settings *s, json_t *identity, archive *saved, error *err);

@@ -15,28 +15,21 @@ void trial_log_free(trial_log *log)
 {
     series_free(&log->trials);
     series_free(&log->curves);
-    json_decref(log->settings);
-    json_decref(log->identity);
 }
 
-easgd_status trial_log_read(trial_log *log, const char *path, error *err)
+easgd_status trial_log_read(trial_log *log, archive *file, error *err)
 {
-    archive *file = NULL;
-    if (archive_open(path, &file, err) != EASGD_OK)
-        return err->status;
-    json_t *root = archive_get_attributes(file, "/", err),
-           *summary = archive_get_attributes(file, "/summary", err);
-    if (strcmp(member_text(root, "command"), "search") != 0)
-        fail(err, EASGD_ERR_INPUT, "cannot resume %s: it is not the file of a search", path);
-    log->settings = archive_get_attributes(file, "/settings", err);
-    log->identity = archive_get_attributes(file, "/identity", err);
+    json_t *summary = archive_get_attributes(file, "/summary", err);
     log->seconds = fmax(member_number(summary, "search_seconds"), 0);
-    archive_get_series(file, "/trials", &log->trials, err);
-    archive_get_series(file, "/curves", &log->curves, err);
-    json_decref(root);
     json_decref(summary);
-    archive_close(file);
-    return err->status;
+    archive_get_series(file, "/trials", &log->trials, err);
+    return archive_get_series(file, "/curves", &log->curves, err);
+}
+
+void trial_log_put(const trial_log *log, archive *file, error *err)
+{
+    archive_put_series(file, "/trials", &log->trials, err);
+    archive_put_series(file, "/curves", &log->curves, err);
 }
 
 /* Inserts a row after all those whose first column, the trial's number, is not larger. */
@@ -135,13 +128,19 @@ static void rank_trials(trial_log *log)
     }
 }
 
-/* A figure of the trial that has rank 1 in a column of ranks, or NULL. */
-static json_t *of_first(const series *trials, size_t rank_column, size_t column)
+/* A figure of the trial that has rank 1 in a column of ranks, or NaN. */
+static double of_first(const series *trials, size_t rank_column, size_t column)
 {
     for (size_t i = 0; i < trials->count; i++)
         if (series_row(trials, i)[rank_column] == 1)
-            return json_real(series_row(trials, i)[column]);
-    return NULL;
+            return series_row(trials, i)[column];
+    return NAN;
+}
+
+double trial_log_best_lr(trial_log *log)
+{
+    rank_trials(log);
+    return of_first(&log->trials, TRIAL_LOSS_RANK, TRIAL_LR);
 }
 
 json_t *trial_log_summary(trial_log *log, const char *status)
@@ -152,29 +151,10 @@ json_t *trial_log_summary(trial_log *log, const char *status)
     for (size_t i = 0; i < trials->count; i++)
         steps += series_row(trials, i)[TRIAL_STEPS];
     return json_pack("{s:s, s:o?, s:o?, s:o?, s:o?, s:o?, s:I, s:I, s:f}", "status", status, "best_lr",
-                     of_first(trials, TRIAL_LOSS_RANK, TRIAL_LR), "best_loss",
-                     of_first(trials, TRIAL_LOSS_RANK, TRIAL_LOSS), "best_accuracy",
-                     of_first(trials, TRIAL_LOSS_RANK, TRIAL_VALIDATION_ACCURACY), "fastest_lr",
-                     of_first(trials, TRIAL_SPEED_RANK, TRIAL_LR), "fastest_epoch",
-                     of_first(trials, TRIAL_SPEED_RANK, TRIAL_CONVERGED_EPOCH), "trial_count",
+                     json_real(of_first(trials, TRIAL_LOSS_RANK, TRIAL_LR)), "best_loss",
+                     json_real(of_first(trials, TRIAL_LOSS_RANK, TRIAL_LOSS)), "best_accuracy",
+                     json_real(of_first(trials, TRIAL_LOSS_RANK, TRIAL_VALIDATION_ACCURACY)), "fastest_lr",
+                     json_real(of_first(trials, TRIAL_SPEED_RANK, TRIAL_LR)), "fastest_epoch",
+                     json_real(of_first(trials, TRIAL_SPEED_RANK, TRIAL_CONVERGED_EPOCH)), "trial_count",
                      (json_int_t)trials->count, "steps", (json_int_t)steps, "search_seconds", log->seconds);
-}
-
-easgd_status trial_log_publish(const trial_log *log, json_t *summary, const char *path, error *err)
-{
-    archive *file = NULL;
-    if (archive_create(&file, err) != EASGD_OK)
-        return err->status;
-    json_t *root = json_pack("{s:s, s:s}", "status", member_text(summary, "status"), "command", "search");
-    archive_put_attributes(file, "/", root, err);
-    archive_put_attributes(file, "/settings", log->settings, err);
-    archive_put_attributes(file, "/identity", log->identity, err);
-    archive_put_attributes(file, "/summary", summary, err);
-    archive_put_series(file, "/trials", &log->trials, err);
-    archive_put_series(file, "/curves", &log->curves, err);
-    if (!failed(err))
-        archive_publish(file, path, err);
-    json_decref(root);
-    archive_close(file);
-    return err->status;
 }

@@ -8,7 +8,7 @@
 
 static const char heading[] = "# The best trial of an easgd search. Run it with: easgd train THIS_FILE\n";
 
-bool winner_recognise(const char *path)
+static bool is_winner(const char *path)
 {
     char line[sizeof heading];
     FILE *stream = fopen(path, "re");
@@ -37,7 +37,8 @@ static json_t *full_paths(const text_list *paths, error *err)
     return list;
 }
 
-easgd_status winner_write(const settings *s, const text_list *data, double lr, const char *path, error *err)
+static easgd_status write_config(const settings *s, const text_list *data, double lr, const char *path,
+                                 error *err)
 {
     json_t *values = json_pack("{s:f, s:o}", "lr", lr, "data", full_paths(data, err));
     json_t *shared = settings_to_json(s, false), *value = NULL;
@@ -65,4 +66,34 @@ easgd_status winner_write(const settings *s, const text_list *data, double lr, c
     json_decref(shared);
     json_decref(values);
     return temporary_file_close(&file, err);
+}
+
+easgd_status winner_open(winner_file *file, const search_config *config, bool resumes, bool finished,
+                         error *err)
+{
+    const char *path = config->winner;
+    if (file_exists(path) && !config->force && !(resumes && is_winner(path)))
+        return fail(err, EASGD_ERR_INPUT, "%s exists; name another --winner, or overwrite it with --force",
+                    path);
+    file->is_final = finished && is_winner(path);
+    if (file_check_output(path, true, err) == EASGD_OK &&
+        replacement_start(&file->output.swap, path, true, err) == EASGD_OK && finished)
+        file->output.swap.old = OLD_NONE;
+    return err->status;
+}
+
+easgd_status winner_set_old_aside(winner_file *file, error *err)
+{
+    replacement *swap = &file->output.swap;
+    if (swap->old == OLD_IN_PLACE && replacement_set_aside(swap, err) == EASGD_OK)
+        file_remove(swap->paths.items[0]);
+    return err->status;
+}
+
+easgd_status winner_write(winner_file *file, const search_config *config, const text_list *data, double lr,
+                          error *err)
+{
+    if (file->is_final || winner_set_old_aside(file, err) != EASGD_OK)
+        return err->status;
+    return write_config(config->trial_options, data, lr, config->winner, err);
 }

@@ -1,12 +1,22 @@
-/* The winner of a search, as a config that train takes. */
+/* The winner of a search, as a config that train takes. On rank 0. */
 #pragma once
 
-#include "options/settings.h"
+#include "runfile/output.h"
+#include "search/config.h"
 
-/* Holds the settings that the trials shared, the data and the learning rate, so that train repeats the
- * winning trial.
- */
-easgd_status winner_write(const settings *s, const text_list *data, double lr, const char *path, error *err);
+/* Starts zeroed. */
+typedef struct winner_file {
+    output_file output;
+    bool is_final; /* a finished search wrote it, and its user may have edited it since */
+} winner_file;
 
-/* Whether a search wrote the file. */
-bool winner_recognise(const char *path);
+/* Refuses to overwrite a file unasked. `resumes` and `finished` describe the saved search. */
+easgd_status winner_open(winner_file *file, const search_config *config, bool resumes, bool finished,
+                         error *err);
+
+/* The winner of a search that is being replaced must not pass for this one's. */
+easgd_status winner_set_old_aside(winner_file *file, error *err);
+
+/* Writes the trials' shared settings, the data and the learning rate, so that train repeats the trial. */
+easgd_status winner_write(winner_file *file, const search_config *config, const text_list *data, double lr,
+                          error *err);

@@ -24,7 +24,7 @@ static easgd_status forward_backward(void *self, const step_request *request, co
 {
     (void)request;
     team *t = self;
-    size_t block = (size_t)t->s->options->block;
+    size_t block = (size_t)t->s->config->block;
     t->rows = row_sampler_take(t->draws, err);
     out->loss = 0;
     for (size_t i = 0; t->rows && i < block; i++) {
@@ -39,7 +39,7 @@ static easgd_status forward_backward(void *self, const step_request *request, co
 static void apply_gradient(void *self, update *step)
 {
     team *t = self;
-    for (size_t i = 0; i < (size_t)t->s->options->block; i++) {
+    for (size_t i = 0; i < (size_t)t->s->config->block; i++) {
         const equation *row = &t->rows[i];
         if (row->columns) {
             update_listed(step, 0, row->count, row->columns, row->values, t->multiples[i]);
@@ -66,7 +66,7 @@ static settings round_settings(const team *t, int64_t count)
 {
     const solver *s = t->s;
     int workers = engine_workers(s->system->world);
-    settings round = *s->options;
+    settings round = *s->config->options;
     round.has.steps = round.has.lr = round.has.schedule = false;
     round.l2 = 0; /* the ridge is among the rows */
     round.max_time = fmax(s->deadline - clock_seconds(), 1e-9);
@@ -87,7 +87,7 @@ static void take_traces(solver *s, const outcome *result, error *err)
     double round_began =
         clock_seconds() - json_number_value(json_object_get(result->summary, "train_seconds"));
     solver then = *s;
-    int64_t block = s->options->block;
+    int64_t block = s->config->block;
     for (size_t i = 1; result->path && i + 1 < result->center.count; i++) {
         const double *row = series_row(&result->center, i);
         then.steps = s->steps + (int64_t)row[CENTER_STEPS];
@@ -135,8 +135,13 @@ static void advance(void *self, int64_t count, double *point, error *err)
     s->steps += json_integer_value(json_object_get(result.summary, "steps"));
     s->samples = s->steps * round.block;
     if (result.summary) {
-        json_decref(s->engine_summary);
-        s->engine_summary = json_incref(result.summary);
+        json_t *alpha = json_object_get(result.summary, "alpha"),
+               *tau = json_object_get(result.summary, "tau");
+        s->elastic = (elastic_figures){.workers = engine_workers(world),
+                                       .alpha = json_is_number(alpha) ? json_number_value(alpha) : NAN,
+                                       .tau = json_integer_value(tau)};
+        (void)snprintf(s->elastic.transport, sizeof s->elastic.transport, "%s",
+                       json_string_value(json_object_get(result.summary, "transport")));
     }
     outcome_free(&result);
     comm_agree(world, err);
@@ -149,14 +154,14 @@ void solve_by_elastic(solver *s, error *err)
     team t = {.s = s,
               .own = *system,
               .kernels = passes(),
-              .multiples = allocate((size_t)s->options->block, sizeof(double), err),
+              .multiples = allocate((size_t)s->config->block, sizeof(double), err),
               .gradient = allocate(system->n, sizeof(double), err)};
     t.own.world = &alone;
     t.own.rows = system->parts[PART_DATA].count;
-    row_sampler_create(&t.own, s->options, (uint64_t)system->world->rank, &t.draws, err);
+    row_sampler_create(&t.own, s->config, (uint64_t)system->world->rank, &t.draws, err);
     if (comm_agree(system->world, err) == EASGD_OK) {
         int64_t workers = engine_workers(system->world), columns = (int64_t)system->n;
-        int64_t least_round = workers * (s->options->trace_parameters ? 256 : MAX(4096, 16 * columns));
+        int64_t least_round = workers * (s->config->trace_parameters ? 256 : MAX(4096, 16 * columns));
         solver_use(s, "elastic");
         run_rounds(s, &(stepper){.self = &t, .advance = advance, .least_round = least_round}, err);
     }

@@ -75,9 +75,9 @@ static void finish_with(fallback_chain *chain, const factor *f, bool trusted, er
         memcpy(s->x, chain->start, f->n * sizeof *s->x);
         iterate_with_factor(s, f, FEWEST_ITERATIONS, err);
         s->estimate.rank = (double)f->rank;
-        if (s->end == ENDING_SETTLED &&
+        if (s->stop == &solve_settled &&
             agreed(s->system->world, solver_is_small(s) || s->estimate.floor > s->tolerance))
-            s->end = ENDING_NONE;
+            s->stop = NULL;
         memcpy(chain->start, s->x, f->n * sizeof *s->x);
     }
     if (solver_running(s, err))
@@ -99,10 +99,10 @@ static void finish_with_shifted(fallback_chain *chain, factor *f, error *err)
     double budget =
         gram_or_r_cost(s->system, qr) / (system_pass_cost(s->system) + 8 * (double)(f->leading * f->n));
     double condition = iterate_with_factor(s, f, (int64_t)fmin(budget / 2, 5000), err);
-    if (s->end == ENDING_SETTLED && agreed(s->system->world, condition < 1e13)) {
+    if (s->stop == &solve_settled && agreed(s->system->world, condition < 1e13)) {
         s->estimate.rank = (double)f->n;
-    } else if (s->end <= ENDING_SETTLED) {
-        s->end = ENDING_NONE;
+    } else if (!s->stop || s->stop == &solve_settled) {
+        s->stop = NULL;
         solver_forget(s);
         s->estimate.condition = NAN;
         memcpy(s->x, chain->start, f->n * sizeof *s->x);
@@ -198,8 +198,8 @@ static void run_chain(solver *s, bool lsqr_only, error *err)
     if (solver_running(s, err) && !fits(system, qr))
         try_lsqr(&chain, fmax(100 * (double)MIN(system->rows, system->n), 2 * (double)chain.budget_tried),
                  err);
-    if (s->end == ENDING_NONE)
-        s->end = ENDING_STALLED;
+    if (!s->stop)
+        s->stop = &solve_stalled;
     system_free(&chain.transposed);
     free(chain.start);
 }

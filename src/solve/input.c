@@ -5,14 +5,14 @@
 #include <math.h>
 #include <string.h>
 
-static void read_start(const comm *world, const settings *options, solve_input *input, error *err)
+static void read_start(const comm *world, const solve_config *config, solve_input *input, error *err)
 {
-    size_t n = input->share.block.width + options->intercept, count = n;
+    size_t n = input->share.block.width + config->intercept, count = n;
     input->start =
-        world->rank == 0 ? vector_read(options->start, &count, err) : allocate(n, sizeof(double), err);
+        world->rank == 0 ? vector_read(config->start, &count, err) : allocate(n, sizeof(double), err);
     if (!failed(err) && count != n)
-        fail(err, EASGD_ERR_INPUT, "the starting guess in %s has %zu entries, but x has %zu%s",
-             options->start, count, n, options->intercept ? " with the intercept" : "");
+        fail(err, EASGD_ERR_INPUT, "the starting guess in %s has %zu entries, but x has %zu%s", config->start,
+             count, n, config->intercept ? " with the intercept" : "");
     if (comm_agree(world, err) == EASGD_OK)
         comm_broadcast(world, 0, input->start, n * sizeof(double));
 }
@@ -25,22 +25,21 @@ static easgd_status suggest_rhs(const char *path, error *err)
     return fail(err, cause.status, "%s; if %s is b, put --rhs before it", cause.message, path);
 }
 
-easgd_status solve_input_read(const comm *world, const text_list *paths, const settings *options,
+easgd_status solve_input_read(const comm *world, const text_list *paths, const solve_config *config,
                               const logger *logs, solve_input *out, error *err)
 {
     *out = (solve_input){0};
-    if (system_share_read(world, paths, options->has.rhs ? options->rhs : NULL, options, logs, &out->share,
-                          err) != EASGD_OK) {
-        bool may_be_b = err->status == EASGD_ERR_INPUT && paths->count == 2 && !options->has.rhs;
+    if (system_share_read(world, paths, config->rhs, config->options, logs, &out->share, err) != EASGD_OK) {
+        bool may_be_b = err->status == EASGD_ERR_INPUT && paths->count == 2 && !config->rhs;
         return may_be_b ? suggest_rhs(paths->items[1], err) : err->status;
     }
-    size_t n = out->share.block.width + options->intercept;
+    size_t n = out->share.block.width + config->intercept;
     if (n == 0 || out->share.rows == 0)
         return fail(err, EASGD_ERR_INPUT, "%s has no %s", paths->items[0], n == 0 ? "columns" : "rows");
     if (n > INT32_MAX / LANE_COUNT)
         return fail(err, EASGD_ERR_INPUT, "A has %zu columns; the limit is %d", n, INT32_MAX / LANE_COUNT);
-    if (options->has.start)
-        read_start(world, options, out, err);
+    if (config->start)
+        read_start(world, config, out, err);
     return err->status;
 }
 
@@ -119,14 +118,14 @@ static int normalise(const comm *world, size_t count, double *values)
     return exponent;
 }
 
-easgd_status solve_input_prepare(const comm *world, const settings *options, bool spare_rank_0,
-                                 solve_input *input, error *err)
+easgd_status solve_input_prepare(const comm *world, const solve_config *config, solve_input *input,
+                                 error *err)
 {
     row_buffer *rows = &input->share.storage;
     size_t penalised = rows->width;
-    if (options->intercept)
+    if (config->intercept)
         add_ones(rows, err);
-    if (comm_agree(world, err) == EASGD_OK && spare_rank_0 && world->size > 1)
+    if (comm_agree(world, err) == EASGD_OK && config->method == SOLVE_ELASTIC && world->size > 1)
         hand_out_rows(world, rows, err);
     if (comm_agree(world, err) != EASGD_OK)
         return err->status;
@@ -134,7 +133,7 @@ easgd_status solve_input_prepare(const comm *world, const settings *options, boo
     input->b_exponent = normalise(world, rows->count, rows->labels);
     if (input->start)
         shift_exponents(rows->width, input->start, input->a_exponent - input->b_exponent);
-    double ridge = ldexp(options->l2 * (double)input->share.rows, -2 * input->a_exponent);
+    double ridge = ldexp(config->l2 * (double)input->share.rows, -2 * input->a_exponent);
     if (!isfinite(ridge))
         return fail(err, EASGD_ERR_INPUT, "l2 is too large beside the values of A for float64");
     input->share.block = row_buffer_view(rows);

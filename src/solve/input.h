@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dataset/system_share.h"
+#include "solve/config.h"
 #include "solve/system.h"
 
 typedef struct solve_input {
@@ -12,13 +13,13 @@ typedef struct solve_input {
 } solve_input;
 
 /* Collective, and agrees on err. Reads A, b and the starting guess. */
-easgd_status solve_input_read(const comm *world, const text_list *paths, const settings *options,
+easgd_status solve_input_read(const comm *world, const text_list *paths, const solve_config *config,
                               const logger *logs, solve_input *out, error *err);
 
-/* Collective, and agrees on err. Adds the intercept and the ridge. With `spare_rank_0`, the other ranks take
- * over its rows. */
-easgd_status solve_input_prepare(const comm *world, const settings *options, bool spare_rank_0,
-                                 solve_input *input, error *err);
+/* Collective, and agrees on err. Adds the intercept and the ridge. Rank 0 of the elastic method takes no
+ * steps, so the others take over its rows. */
+easgd_status solve_input_prepare(const comm *world, const solve_config *config, solve_input *input,
+                                 error *err);
 
 /* Writes the n entries of x in the user's units. */
 void solve_input_to_user_units(const solve_input *input, const double *x, double *out);

@@ -57,7 +57,7 @@ static void project_onto_block(kaczmarz_state *w, const equation *rows)
  * projection onto the block is not. */
 static void take_step(kaczmarz_state *w, const equation *rows)
 {
-    double share = w->s->options->relaxation;
+    double share = w->s->config->relaxation;
     if (w->block > 1 && !w->averages) {
         project_onto_block(w, rows);
     } else {
@@ -101,7 +101,7 @@ static void advance(void *self, int64_t count, double *point, error *err)
 
 static void run_kaczmarz(solver *s, bool averages, error *err)
 {
-    size_t n = s->system->n, block = (size_t)s->options->block;
+    size_t n = s->system->n, block = (size_t)s->config->block;
     double *vectors = allocate(4 * n, sizeof(double), err),
            *small = allocate((block + 4) * block, sizeof(double), err);
     kaczmarz_state w = {.s = s,
@@ -109,7 +109,7 @@ static void run_kaczmarz(solver *s, bool averages, error *err)
                         .block = block,
                         .averages = averages,
                         .pivots = allocate(block, sizeof(int), err)};
-    if (row_sampler_create(s->system, s->options, (uint64_t)s->system->world->rank, &w.draws, err) ==
+    if (row_sampler_create(s->system, s->config, (uint64_t)s->system->world->rank, &w.draws, err) ==
         EASGD_OK) {
         w.x = memcpy(vectors, s->x, n * sizeof *s->x);
         w.spread = vectors + n;

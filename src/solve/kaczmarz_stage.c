@@ -28,7 +28,7 @@ static void check_block(solver *s, const solver *block, const factor *f, double 
     s->estimate.error = share * s->estimate.residual_norm;
     solver_observe(s, s->x, s->estimate.residual_norm);
     if (agreed(system->world, s->estimate.error + s->estimate.floor <= s->tolerance))
-        s->end = ENDING_SETTLED;
+        s->stop = &solve_settled;
     else
         s->estimate.error = NAN;
 }
@@ -39,8 +39,8 @@ double kaczmarz_stage_block(solver *s, error *err)
     solver block = {0};
     factor f = {0};
     double condition = INFINITY, *start = allocate(s->system->n, sizeof *start, err);
-    system_sample(s->system, block_rows(s->system), (uint64_t)s->options->seed, &sample, err);
-    solver_create(&sample, s->options, &block, err);
+    system_sample(s->system, block_rows(s->system), s->config->seed, &sample, err);
+    solver_create(&sample, s->config, &block, err);
     block.step_limit = INT64_MAX;
     if (comm_agree(sample.world, err) == EASGD_OK &&
         gram_or_r_factorise(&block, &sample, (factor_method){.kind = BY_GRAM, .type = ELEMENT_F64}, &f, start,
@@ -50,7 +50,7 @@ double kaczmarz_stage_block(solver *s, error *err)
         if (f.norms.largest < 1e15 && f.norms.inverse < 1e12)
             condition = f.norms.scaled_largest * f.norms.scaled_inverse;
         refine(&block, &f, false, start, err);
-        if (block.end == ENDING_SETTLED)
+        if (block.stop == &solve_settled)
             check_block(s, &block, &f, start);
     }
     factor_free(&f);
@@ -132,7 +132,7 @@ static void check_sweeps(sweeper *job)
     s->estimate.floor = LEAST_FLOOR + DBL_EPSILON * s->estimate.condition;
     solver_observe(s, s->x, residual_norm);
     if (agreed(s->system->world, s->estimate.error + s->estimate.floor <= s->tolerance))
-        s->end = ENDING_SETTLED;
+        s->stop = &solve_settled;
     else
         solver_forget(s);
 }
@@ -166,14 +166,13 @@ void kaczmarz_stage_sweeps(solver *s, error *err)
     const linear_system *system = s->system;
     size_t n = system->n, run_rows = MAX(n, 256);
     size_t runs = MAX((system->parts[PART_DATA].count + run_rows - 1) / run_rows, 1);
-    sweeper job = {
-        .s = s,
-        .lanes = allocate((size_t)2 * LANE_COUNT * n + 2, sizeof(double), err),
-        .damping = typical_squares(system),
-        .run_rows = run_rows,
-        .order = shuffle_start(runs, (uint64_t)s->options->seed, "sweep", (uint64_t)system->world->rank)};
+    sweeper job = {.s = s,
+                   .lanes = allocate((size_t)2 * LANE_COUNT * n + 2, sizeof(double), err),
+                   .damping = typical_squares(system),
+                   .run_rows = run_rows,
+                   .order = shuffle_start(runs, s->config->seed, "sweep", (uint64_t)system->world->rank)};
     if (comm_agree(system->world, err) == EASGD_OK && agreed(system->world, job.damping > 0)) {
-        random_stream draws = random_start((uint64_t)s->options->seed, "probe", 0);
+        random_stream draws = random_start(s->config->seed, "probe", 0);
         memcpy(job.lanes, s->x, n * sizeof *s->x);
         for (size_t j = 0; j < n; j++)
             job.lanes[n + j] = random_normal(&draws);

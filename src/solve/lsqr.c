@@ -233,14 +233,14 @@ static void run_cycles(iteration *it, double *before, error *err)
             check_accuracy(it);
             s->estimate.error = fmin(s->estimate.error, moved);
             if (agreed(s->system->world, solver_is_close(s))) {
-                s->end = ENDING_SETTLED;
+                s->stop = &solve_settled;
                 return;
             }
         }
         memcpy(before, s->x, n * sizeof *before);
         solver_forget(s);
         bool whole = cycle < MOST_CYCLES && run_cycle(it, err);
-        if (whole || (s->end != ENDING_NONE && it->smallest > 0))
+        if (whole || (s->stop && it->smallest > 0))
             check_accuracy(it);
         if (!whole)
             return;
@@ -266,7 +266,7 @@ static double iterate(solver *s, const factor *f, int64_t *budget, error *err)
         it.spare = work + 4 * n;
         it.lanes[LANE_SYSTEM] = (lane){.v = work + 5 * n, .direction = work + 6 * n, .point = s->x};
         it.lanes[LANE_PROBE] = (lane){.v = work + 7 * n, .direction = work + 8 * n, .point = work + 9 * n};
-        random_stream draws = random_start((uint64_t)s->options->seed, "probe", 0);
+        random_stream draws = random_start(s->config->seed, "probe", 0);
         for (size_t k = 0; k < f->rank; k++)
             it.lanes[LANE_PROBE].point[k] = f->scale[f->pivots[k]] > 0 ? random_normal(&draws) : 0;
         it.probe_length = vector_norm(n, it.lanes[LANE_PROBE].point);
@@ -306,15 +306,15 @@ void iterate_with_scaling(solver *s, int64_t budget, error *err)
         bool least_norm = agreed(system->world, evenly && vector_norm(n, s->x) == 0);
         factor_set_diagonal(&f, norms, evenly);
         bool deficient = isinf(iterate(s, &f, &budget, err));
-        if (deficient && !least_norm && s->end <= ENDING_SETTLED && !failed(err)) {
-            s->end = ENDING_NONE;
+        if (deficient && !least_norm && (!s->stop || s->stop == &solve_settled) && !failed(err)) {
+            s->stop = NULL;
             memset(s->x, 0, n * sizeof *s->x);
             factor_set_diagonal(&f, norms, true);
             iterate(s, &f, &budget, err);
         } else if (deficient && !least_norm) {
             solver_forget(s);
         }
-        s->estimate.rank = s->end == ENDING_SETTLED && !deficient ? (double)used : NAN;
+        s->estimate.rank = s->stop == &solve_settled && !deficient ? (double)used : NAN;
     }
     factor_free(&f);
     free(norms);

@@ -39,7 +39,7 @@ bool null_space_holds(const solver *s, const linear_system *system, const factor
     bool holds =
         comm_agree(system->world, err) == EASGD_OK && agreed(system->world, tilt < s->tolerance / 10);
     if (holds) {
-        random_stream draws = random_start((uint64_t)s->options->seed, "null space", 0);
+        random_stream draws = random_start(s->config->seed, "null space", 0);
         for (size_t k = 0; k < f->nullity; k++) {
             const double *null = f->null_basis + k * f->n;
             cblas_daxpy((int)f->n, random_normal(&draws) / factor_unscaled_norm(f, null), null, 1, v, 1);
@@ -56,7 +56,7 @@ typedef enum null_vector_outcome { FOUND_NULL, FOUND_NOTHING_LEFT, FOUND_UNCLEAR
 /* Purifies a random vector outside the basis so far, until it is a null vector or has vanished. */
 static null_vector_outcome look_for_null(solver *s, const factor *f, double *v)
 {
-    random_stream draws = random_start((uint64_t)s->options->seed, "null space", f->nullity);
+    random_stream draws = random_start(s->config->seed, "null space", f->nullity);
     for (size_t j = 0; j < f->n; j++)
         v[j] = f->scale[j] * random_normal(&draws);
     for (int round = 0; round < MOST_PURIFICATIONS && solver_may_continue(s); round++) {

@@ -2,10 +2,9 @@
 #include "solve/recorder.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
-#include "comm/launch.h"
 #include "formats/text_writers.h"
-#include "runfile/archive.h"
 #include "runfile/trace_columns.h"
 #include <math.h>
 #include <string.h>
@@ -18,34 +17,26 @@ static bool is_export(const char *path)
     return text_ends_with(path, ".csv") || text_ends_with(path, ".mtx");
 }
 
-static const char *output_path(const settings *options, size_t index)
+easgd_status recorder_open(const comm *world, const solve_config *config, settings *s, const logger *logs,
+                           recorder *out, error *err)
 {
-    return index == 0 ? options->out : options->export.items[index - 1];
-}
-
-easgd_status record_open(const settings *options, record *out, error *err)
-{
-    *out = (record){.options = options, .center = center_series()};
-    for (size_t i = 0; i < options->export.count; i++) {
-        const char *path = options->export.items[i];
+    const text_list *exports = config->exports;
+    *out = (recorder){.config = config, .center = center_series()};
+    for (size_t i = 0; world->rank == 0 && i < exports->count; i++) {
+        const char *path = exports->items[i];
         if (!is_export(path))
             fail(err, EASGD_ERR_INPUT, "cannot export to %s: the name must end in .csv or .mtx", path);
-        file_check_output(path, options->force, err);
+        file_check_output(path, config->force, err);
     }
-    if (!failed(err) && file_check_output(options->out, true, err) == EASGD_OK &&
-        lock_take(&out->held, options->out, err) == EASGD_OK)
-        file_check_output(options->out, options->force, err);
-    out->outputs = allocate(1 + options->export.count, sizeof *out->outputs, err);
-    for (; !failed(err) && out->output_count <= options->export.count; out->output_count++) {
-        const char *path = output_path(options, out->output_count);
-        replacement_start(&out->outputs[out->output_count].swap, path, archive_has_status(path, "finished"),
-                          err);
-    }
-    return err->status;
+    if (runfile_open(world, s, logs, &out->file, err) == EASGD_OK && world->rank == 0)
+        out->exports = allocate(exports->count, sizeof *out->exports, err);
+    for (size_t i = 0; out->exports && i < exports->count; i++)
+        replacement_start(&out->exports[i].swap, exports->items[i], false, err);
+    return comm_agree(world, err);
 }
 
 /* Column j of A^T A is a pass's product for the unit vector j, and -A^T b the gradient at zero. */
-static void find_quadratic(record *log, error *err)
+static void find_quadratic(recorder *log, error *err)
 {
     const solve_input *input = log->input;
     size_t n = input->system.n;
@@ -63,46 +54,43 @@ static void find_quadratic(record *log, error *err)
     }
 }
 
-static void find_names(record *log, error *err)
+static void find_names(recorder *log, error *err)
 {
-    text_list names = {0};
-    schema_feature_names(&log->input->share.layout, &names, err);
-    if (log->options->intercept)
-        text_list_add(&names, "intercept", err);
-    log->names = json_array();
-    for (size_t j = 0; j < names.count; j++)
-        json_array_append_new(log->names, json_string(names.items[j]));
-    text_list_free(&names);
+    schema_feature_names(&log->input->share.layout, &log->names, err);
+    if (log->config->intercept)
+        text_list_add(&log->names, "intercept", err);
 }
 
-easgd_status record_start(record *log, const solve_input *input, error *err)
+easgd_status recorder_start(recorder *log, const solve_input *input, error *err)
 {
     size_t n = input->system.n;
     log->input = input;
-    log->next_publication = 1;
+    runfile_begin(log->file, 0, 0, 0);
     log->path.width = n;
     log->x = allocate(n, sizeof *log->x, err);
-    if (log->options->trace_parameters && n <= MOST_QUADRATIC_UNKNOWNS)
+    if (log->config->trace_parameters && n <= MOST_QUADRATIC_UNKNOWNS)
         find_quadratic(log, err);
     if (input->system.world->rank == 0 && n <= MOST_TRACED_UNKNOWNS)
         find_names(log, err);
     return comm_agree(input->system.world, err);
 }
 
-/* Takes over `members`. */
-static void put_attributes(archive *file, const char *group, json_t *members, error *err)
+static void put_names(const text_list *names, archive *file, error *err)
 {
-    archive_put_attributes(file, group, members, err);
+    json_t *list = json_array(), *members = json_pack("{s:o}", "parameter_names", list);
+    for (size_t j = 0; j < names->count; j++)
+        json_array_append_new(list, json_string(names->items[j]));
+    archive_put_attributes(file, "/model", members, err);
     json_decref(members);
 }
 
-static void put_traces(const record *log, const solver *state, archive *file, error *err)
+static void put_traces(const recorder *log, const solver *state, archive *file, error *err)
 {
     size_t n = log->path.width;
     archive_put_series(file, "/center", &log->center, err);
     if (state->workers.count > 0)
         archive_put_series(file, "/workers", &state->workers, err);
-    if (log->options->trace_parameters)
+    if (log->config->trace_parameters)
         archive_put_array(file, "/center/parameters", ELEMENT_F64, (shape){2, {log->path.count, n}},
                           log->path.values, NULL, err);
     if (log->quadratic) {
@@ -113,39 +101,32 @@ static void put_traces(const record *log, const solver *state, archive *file, er
     }
 }
 
-/* Without a summary, the solve is still running. */
-static void publish(record *log, const solver *state, json_t *summary, error *err)
+/* Without a result, the solve is still running. NULL after a failure. */
+static archive *compose(recorder *log, const solver *state, const solve_result *result, error *err)
 {
-    const comm *world = state->system->world;
-    const char *transport = json_string_value(json_object_get(state->engine_summary, "transport"));
-    char mpi[MPI_VERSION_TEXT_SIZE];
-    archive *file;
-    if (archive_create(&file, err) != EASGD_OK)
-        return;
-    put_attributes(file, "/",
-                   json_pack("{s:s, s:s, s:s, s:s, s:s, s:i}", "status",
-                             summary ? json_string_value(json_object_get(summary, "status")) : "running",
-                             "command", "solve", "transport",
-                             transport         ? transport
-                             : world->size > 1 ? "allreduce"
-                                               : "none",
-                             "mpi_version", launch_mpi_version(mpi), "kernels", isa_name(isa_in_use()),
-                             "ranks", world->size),
-                   err);
-    put_attributes(file, "/settings", settings_to_json(log->options, false), err);
-    if (summary)
-        archive_put_attributes(file, "/summary", summary, err);
-    if (log->names)
-        put_attributes(file, "/model", json_pack("{s:O}", "parameter_names", log->names), err);
+    int ranks = state->system->world->size;
+    const char *transport = ranks > 1 ? "allreduce" : "none";
+    json_t *root =
+        json_pack("{s:s, s:i}", "transport",
+                  state->elastic.workers > 0 ? state->elastic.transport : transport, "ranks", ranks);
+    json_t *stored = settings_to_json(log->config->options, false),
+           *summary = result ? solve_result_summary(result) : NULL;
+    archive *file = runfile_compose(log->file, result ? result->reason->status : "running", root, stored,
+                                    NULL, summary, err);
+    json_decref(stored);
+    json_decref(summary);
+    if (state->system->n <= MOST_TRACED_UNKNOWNS)
+        put_names(&log->names, file, err);
     put_traces(log, state, file, err);
     solve_input_to_user_units(log->input, state->x, log->x);
     archive_put_array(file, "/solution", ELEMENT_F64, (shape){1, {state->system->n}}, log->x, NULL, err);
-    if (replacement_set_aside(&log->outputs[0].swap, err) == EASGD_OK)
-        archive_publish(file, log->options->out, err);
-    archive_close(file);
+    if (failed(err))
+        archive_close(file);
+    return failed(err) ? NULL : file;
 }
 
-static void add_row(record *log, const solver *state, const double *point, double residual_norm, double when)
+static void add_row(recorder *log, const solver *state, const double *point, double residual_norm,
+                    double when)
 {
     series *center = &log->center;
     double rows = (double)state->system->rows, samples = (double)state->samples;
@@ -162,7 +143,7 @@ static void add_row(record *log, const solver *state, const double *point, doubl
                                 [CENTER_VALIDATION_LOSS] = NAN,
                                 [CENTER_VALIDATION_ACCURACY] = NAN,
                                 [CENTER_RESIDUAL_NORM] = residual_norm};
-    if (log->options->trace_parameters) {
+    if (log->config->trace_parameters) {
         log->path.count = MIN(log->path.count, center->count);
         solve_input_to_user_units(log->input, point, log->x);
         series_append(&log->path, log->x, &log->trouble);
@@ -170,43 +151,44 @@ static void add_row(record *log, const solver *state, const double *point, doubl
     series_append(center, row, &log->trouble);
 }
 
-void record_observe(void *self, const solver *state, const double *point, double residual_norm, double when)
+void recorder_observe(void *self, const solver *state, const double *point, double residual_norm, double when)
 {
-    record *log = self;
+    recorder *log = self;
     double now = clock_seconds() - state->began, norm = ldexp(residual_norm, log->input->b_exponent);
     if (log->center.count == 0)
         log->start_residual = norm;
     add_row(log, state, point, norm, when);
-    double by_time = log->options->has.max_time ? now / log->options->max_time : 0;
+    double by_time = now / log->config->max_time;
     log_progress(state->logs, fmin(1, fmax(by_time, (double)state->steps / (double)state->step_limit)),
                  "%s  step %lld  residual %.6g", state->methods, (long long)state->steps, norm);
-    /* A method may set the starting guess aside, and the file may be the only copy of that guess. */
-    bool behind_start =
-        log->input->start && log->outputs[0].swap.old == OLD_IN_PLACE && norm > log->start_residual;
-    if (now < log->next_publication || state->end != ENDING_NONE || is_export(log->options->out) ||
-        behind_start)
+    error ignored = {0}; /* lasting trouble will show at the last write */
+    if (state->stop || is_export(log->config->out) || !runfile_publication_due(log->file, &ignored))
         return;
-    publish(log, state, NULL, &(error){0}); /* lasting trouble will show at the last write */
-    double written = clock_seconds() - state->began;
-    log->next_publication = written + fmax(1, 50 * (written - now));
+    /* A method may set the starting guess aside, and the file may be the only copy of that guess. */
+    if (log->input->start && runfile_output(log->file)->swap.old == OLD_IN_PLACE &&
+        norm > log->start_residual)
+        return;
+    runfile_write(log->file, compose(log, state, NULL, &ignored), false, state->began + now, &ignored);
 }
 
-static void export_solution(const record *log, const char *path, error *err)
+static void export_solution(const solve_result *result, job_result worth, output_file *to, const char *path,
+                            error *err)
 {
-    size_t n = log->path.width;
     char text[NUMBER_TEXT_SIZE];
     temporary_file file = {0};
+    if (!output_accepts(to, worth) || replacement_set_aside(&to->swap, err) != EASGD_OK)
+        return;
     if (temporary_file_open(&file, path, err) == EASGD_OK && text_ends_with(path, ".mtx")) {
-        matrix_market_write_vector(file.stream, n, log->x);
+        matrix_market_write_vector(file.stream, result->columns, result->x);
     } else if (!failed(err)) {
         (void)fputs("solution\n", file.stream);
-        for (size_t j = 0; j < n; j++)
-            (void)fprintf(file.stream, "%s\n", number_text(log->x[j], text));
+        for (size_t j = 0; j < result->columns; j++)
+            (void)fprintf(file.stream, "%s\n", number_text(result->x[j], text));
     }
-    temporary_file_close(&file, err);
+    to->result = temporary_file_close(&file, err) == EASGD_OK ? worth : RESULT_WORTHLESS;
 }
 
-static bool has_moved(const record *log, const solver *state)
+static bool has_moved(const recorder *log, const solver *state)
 {
     for (size_t j = 0; j < state->system->n; j++)
         if (state->x[j] != (log->input->start ? log->input->start[j] : 0))
@@ -214,40 +196,36 @@ static bool has_moved(const record *log, const solver *state)
     return false;
 }
 
-easgd_status record_finish(record *log, const solver *state, json_t *summary, error *err)
+easgd_status recorder_finish(recorder *log, const solver *state, solve_result *result, error *err)
 {
-    bool converged = json_is_true(json_object_get(summary, "converged"));
-    job_result result = converged               ? RESULT_COMPLETE
-                        : has_moved(log, state) ? RESULT_PARTIAL
-                                                : RESULT_WORTHLESS;
-    solve_input_to_user_units(log->input, state->x, log->x);
-    for (size_t i = 0; i < log->output_count && !failed(err); i++) {
-        struct solve_output *output = &log->outputs[i];
-        const char *path = output_path(log->options, i);
-        if (result == RESULT_WORTHLESS && output->swap.old != OLD_NONE)
-            continue;
-        if (!is_export(path))
-            publish(log, state, summary, err);
-        else if (replacement_set_aside(&output->swap, err) == EASGD_OK)
-            export_solution(log, path, err);
-        output->result = failed(err) ? RESULT_WORTHLESS : result;
-    }
-    log->kept_old = result == RESULT_WORTHLESS && log->outputs[0].swap.old != OLD_NONE;
+    const solve_config *config = log->config;
+    job_result worth = has_moved(log, state) ? RESULT_PARTIAL : RESULT_WORTHLESS;
+    if (result->reason == &solve_converged)
+        worth = RESULT_COMPLETE;
+    if (is_export(config->out))
+        export_solution(result, worth, runfile_output(log->file), config->out, err);
+    else
+        runfile_finish(log->file, compose(log, state, result, err), worth, err);
+    for (size_t i = 0; i < config->exports->count && !failed(err); i++)
+        export_solution(result, worth, &log->exports[i], config->exports->items[i], err);
+    result->kept_old = !output_accepts(runfile_output(log->file), worth);
+    result->names = log->names;
+    log->names = (text_list){0};
     if (failed(&log->trouble))
         fail(err, log->trouble.status, "%s", log->trouble.message);
     return err->status;
 }
 
-void record_close(record *log, const logger *logs)
+void recorder_close(recorder *log, const logger *logs)
 {
-    for (size_t i = 0; i < log->output_count; i++)
-        replacement_finish(&log->outputs[i].swap, log->outputs[i].result, logs);
-    free(log->outputs);
-    lock_release(&log->held);
+    runfile_close(log->file);
+    for (size_t i = 0; log->exports && i < log->config->exports->count; i++)
+        output_close(&log->exports[i], logs);
+    free(log->exports);
     series_free(&log->center);
     series_free(&log->path);
     free(log->x);
     free(log->quadratic);
-    json_decref(log->names);
-    *log = (record){0};
+    text_list_free(&log->names);
+    *log = (recorder){0};
 }

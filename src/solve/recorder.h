@@ -1,44 +1,38 @@
-/* What a solve leaves behind: its trace, its run file and the exports of x. Only rank 0 keeps a record. */
+/* What a solve leaves behind: its trace, its run file and the exports of x. Rank 0 does the recording. */
 #pragma once
 
-#include "base/file.h"
-#include "base/lock.h"
-#include "base/replacement.h"
+#include "runfile/runfile.h"
 #include "solve/input.h"
-#include "solve/solver.h"
+#include "solve/result.h"
 
 enum { MOST_TRACED_UNKNOWNS = 1000 };
 
-typedef struct record {
-    const settings *options;
+typedef struct recorder {
+    const solve_config *config;
     const solve_input *input;
-    file_lock held;
-    struct solve_output {
-        replacement swap;
-        job_result result;
-    } * outputs; /* `out`, then the exports */
-    size_t output_count;
-    double start_residual;   /* in the user's units */
-    bool kept_old;           /* the solve gained nothing, so `out` stays as it was */
-    double next_publication; /* in seconds of the solve */
+    runfile *file;
+    output_file *exports;
+    double start_residual; /* in the user's units */
     series center, path;
     double *x;         /* room for a point in the user's units */
     double *quadratic; /* (n + 1) x n: A^T A / m, then A^T b / m; NULL if it is not kept */
-    json_t *names;     /* of the unknowns, if they are few */
-    error trouble;     /* the first failure of `record_observe` */
-} record;
+    text_list names;   /* of the unknowns, if they are few */
+    error trouble;     /* the first failure of `recorder_observe` */
+} recorder;
 
-/* Claims the outputs, and refuses to overwrite any unasked. Call it before reading any data. */
-easgd_status record_open(const settings *options, record *out, error *err);
+/* Collective. Locks the outputs, and refuses to overwrite any unasked. Call it before reading any data. */
+easgd_status recorder_open(const comm *world, const solve_config *config, settings *s, const logger *logs,
+                           recorder *out, error *err);
 
-/* Collective, and agrees on err. Gets ready for the task's solver. */
-easgd_status record_start(record *log, const solve_input *input, error *err);
+/* Collective, and agrees on err. Gets ready for the input's solver. */
+easgd_status recorder_start(recorder *log, const solve_input *input, error *err);
 
 /* A solver's `observe`: adds to the trace, tells the progress, and now and then publishes the run file. */
-void record_observe(void *self, const solver *state, const double *point, double residual_norm, double when);
+void recorder_observe(void *self, const solver *state, const double *point, double residual_norm,
+                      double when);
 
-/* Writes the run file and the exports. */
-easgd_status record_finish(record *log, const solver *state, json_t *summary, error *err);
+/* Writes the run file and the exports, and gives the result its `names` and `kept_old`. */
+easgd_status recorder_finish(recorder *log, const solver *state, solve_result *result, error *err);
 
-/* Puts back the old outputs that nothing better has replaced. A zeroed record is allowed. */
-void record_close(record *log, const logger *logs);
+/* Puts back the old outputs that nothing better has replaced. A zeroed recorder is allowed. */
+void recorder_close(recorder *log, const logger *logs);

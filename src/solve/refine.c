@@ -41,7 +41,7 @@ static void settle_if_close(solver *s, const factor *f)
 {
     s->estimate.condition = f->norms.largest * f->norms.inverse;
     if (agreed(s->system->world, solver_is_close(s)))
-        s->end = ENDING_SETTLED;
+        s->stop = &solve_settled;
 }
 
 /* The first pass. Its probe lane applies N^T A^T A N, which should be the identity, to a normal vector.
@@ -51,7 +51,7 @@ static double test_factor(const solver *s, const factor *f, const double *start,
 {
     size_t n = f->n;
     double *gradient = work, *v = work + 2 * n, *z = work + 4 * n;
-    random_stream draws = random_start((uint64_t)s->options->seed, "probe", 0);
+    random_stream draws = random_start(s->config->seed, "probe", 0);
     for (size_t k = 0; k < f->rank; k++)
         z[k] = random_normal(&draws);
     memcpy(v, start, n * sizeof *v);

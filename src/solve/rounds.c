@@ -30,18 +30,17 @@ typedef struct round_state {
 
 static double row_cost(const solver *s)
 {
-    return (double)s->options->block * (50 + s->system->entries / (double)s->system->rows);
+    return (double)s->config->block * (50 + s->system->entries / (double)s->system->rows);
 }
 
 /* Rounds grow with the run, and are long enough that the evaluations between them do not dominate. */
 static int64_t round_length(const round_state *state)
 {
     const solver *s = state->s;
-    double steps = (double)s->steps, rows = (double)s->system->rows, block = (double)s->options->block,
-           length;
+    double steps = (double)s->steps, rows = (double)s->system->rows, block = (double)s->config->block, length;
     if (state->method->least_round > 0)
         length = fmax((double)state->method->least_round, steps / 2);
-    else if (s->options->trace_parameters && solver_is_small(s))
+    else if (s->config->trace_parameters && solver_is_small(s))
         length = s->steps < STEPS_TRACED_SINGLY ? 1 : steps / 64;
     else
         length = fmax(steps / 8, fmin(rows, 16 * (double)s->system->n) / block);
@@ -52,7 +51,7 @@ static int64_t round_length(const round_state *state)
 static void find_reference(round_state *state, error *err)
 {
     solver *s = state->s, *reference = &state->reference;
-    solver_create(s->system, s->options, reference, err);
+    solver_create(s->system, s->config, reference, err);
     if (comm_agree(s->system->world, err) != EASGD_OK)
         return;
     memcpy(reference->x, s->x, s->system->n * sizeof *s->x);
@@ -66,7 +65,7 @@ static void find_reference(round_state *state, error *err)
 static double error_of(const round_state *state, const double *x)
 {
     size_t n = state->s->system->n;
-    if (!state->reference.x || state->reference.end != ENDING_SETTLED)
+    if (!state->reference.x || state->reference.stop != &solve_settled)
         return NAN;
     double distance = sqrt(squared_distance(ELEMENT_F64, n, x, state->reference.x));
     return relative(distance, vector_norm(n, state->reference.x)) + state->reference.estimate.error;
@@ -104,7 +103,7 @@ static bool has_stalled(round_state *state)
     state->next_mark = 2 * s->steps;
     state->marked_residual = state->best.whole;
     /* An average goes on closing in after its residual has levelled out, so a stated aim keeps it going. */
-    bool has_aim = s->options->has.steps || (state->method->averages && s->options->has.tol);
+    bool has_aim = s->config->steps_given || (state->method->averages && s->config->tolerance_given);
     return agreed(s->system->world, !fell && !has_aim);
 }
 
@@ -129,25 +128,25 @@ static void evaluate(round_state *state, error *err)
     bool settled = close && (state->was_close || !state->method->averages);
     state->was_close = close;
     if (settled)
-        s->end = ENDING_SETTLED;
+        s->stop = &solve_settled;
     else if (has_stalled(state))
-        s->end = ENDING_STALLED;
+        s->stop = &solve_stalled;
 }
 
 void run_rounds(solver *s, const stepper *method, error *err)
 {
     const linear_system *system = s->system;
     size_t n = system->n;
-    double epoch = (double)system->rows / (double)s->options->block;
+    double epoch = (double)system->rows / (double)s->config->block;
     round_state state = {.s = s,
                          .method = method,
                          .point = allocate(n, sizeof(double), err),
                          .gradient = allocate(n, sizeof(double), err),
                          .latest = {NAN, NAN},
                          .best = {NAN, INFINITY},
-                         .next_mark = (int64_t)fmax(PATIENCE / (double)s->options->block, 16 * epoch) / 2,
+                         .next_mark = (int64_t)fmax(PATIENCE / (double)s->config->block, 16 * epoch) / 2,
                          .marked_residual = INFINITY};
-    if (!s->options->has.steps)
+    if (!s->config->steps_given)
         s->step_limit = (int64_t)fmax(5e9 / row_cost(s), 200 * epoch);
     if (comm_agree(system->world, err) == EASGD_OK) {
         memcpy(state.point, s->x, n * sizeof *s->x);
@@ -159,8 +158,9 @@ void run_rounds(solver *s, const stepper *method, error *err)
         if (!failed(err))
             evaluate(&state, err);
     }
-    if (!failed(err) && s->end != ENDING_SETTLED && s->end != ENDING_SIGNALLED && check_accuracy(&state, err))
-        s->end = ENDING_SETTLED;
+    if (!failed(err) && s->stop != &solve_settled && s->stop != &solve_signalled &&
+        check_accuracy(&state, err))
+        s->stop = &solve_settled;
     solver_free(&state.reference);
     free(state.point);
     free(state.gradient);

@@ -90,18 +90,18 @@ static void weigh(row_sampler *draws)
     alias_finish(&draws->ranks);
 }
 
-easgd_status row_sampler_create(const linear_system *system, const settings *options, uint64_t stream,
+easgd_status row_sampler_create(const linear_system *system, const solve_config *config, uint64_t stream,
                                 row_sampler **out, error *err)
 {
-    size_t ranks = (size_t)system->world->size, block = (size_t)options->block;
+    size_t ranks = (size_t)system->world->size, block = (size_t)config->block;
     size_t rows = (size_t)(BATCH_ENTRIES * (double)system->rows / (system->entries + 1));
     row_sampler *draws = *out = allocate(1, sizeof *draws, err);
     if (draws) {
         *draws = (row_sampler){.system = system,
-                               .by_norm = strcmp(options->sampling, "norm") == 0,
-                               .cyclic = strcmp(options->sampling, "cyclic") == 0,
-                               .row_draws = random_start((uint64_t)options->seed, "rows", stream),
-                               .rank_draws = random_start((uint64_t)options->seed, "ranks", 0),
+                               .by_norm = config->sampling == SAMPLING_NORM,
+                               .cyclic = config->sampling == SAMPLING_CYCLIC,
+                               .row_draws = random_start(config->seed, "rows", stream),
+                               .rank_draws = random_start(config->seed, "ranks", 0),
                                .block = block};
         draws->used = draws->size = (MIN(rows, ranks > 1 ? MOST_BATCH_ROWS : 256) / block + 1) * block;
         draws->rows.count = draws->by_norm ? system_local_rows(system) : 0;

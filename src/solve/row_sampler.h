@@ -1,15 +1,15 @@
 /* Draws the rows of a system for Kaczmarz steps. */
 #pragma once
 
-#include "options/settings.h"
+#include "solve/config.h"
 #include "solve/system.h"
 
 typedef struct row_sampler row_sampler;
 
-/* Collective, and agrees on err. Reads sampling, block and seed from the options. All ranks of the system's
+/* Collective, and agrees on err. Reads sampling, block and seed from the config. All ranks of the system's
  * world get the same rows, drawn from all of theirs, so a method's mathematics does not depend on how the
  * rows are split. Samplers with different `stream` numbers are independent. */
-easgd_status row_sampler_create(const linear_system *system, const settings *options, uint64_t stream,
+easgd_status row_sampler_create(const linear_system *system, const solve_config *config, uint64_t stream,
                                 row_sampler **out, error *err);
 
 /* NULL is allowed. */

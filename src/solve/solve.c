@@ -1,64 +1,22 @@
-/* One solve: the method that the options name, its verdict, and its record. */
+/* One solve: the method that the options name, and what it comes to. */
 #include "solve/solve.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/stop.h"
 #include "kernel/exchange.h"
-#include "runfile/archive.h"
+
 #include "solve/methods.h"
 #include "solve/recorder.h"
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_LISTED_UNKNOWNS = 20 };
-
-typedef struct solve_method {
-    const char *name;
-    void (*run)(solver *s, error *err);
-    bool by_rows;    /* it takes sampling, relaxation and block */
-    bool has_center; /* it takes alpha, tau and transport, and rank 0 takes no steps */
-} solve_method;
-
-static const solve_method solve_methods[] = {
-    {.name = "auto", .run = solve_automatically},
-    {.name = "lsqr", .run = solve_by_lsqr},
-    {.name = "kaczmarz", .run = solve_by_kaczmarz, .by_rows = true},
-    {.name = "averaged", .run = solve_by_averaging, .by_rows = true},
-    {.name = "elastic", .run = solve_by_elastic, .by_rows = true, .has_center = true},
+static void (*const solve_by[])(solver *s, error *err) = {
+    [SOLVE_AUTO] = solve_automatically,   [SOLVE_LSQR] = solve_by_lsqr,
+    [SOLVE_KACZMARZ] = solve_by_kaczmarz, [SOLVE_AVERAGED] = solve_by_averaging,
+    [SOLVE_ELASTIC] = solve_by_elastic,
 };
-
-static const struct {
-    const char *status, *reason;
-} shortfalls[] = {
-    [ENDING_SETTLED] = {"failed", "float64 cannot give that many digits for this system"},
-    [ENDING_STALLED] = {"failed", "progress stalled"},
-    [ENDING_OUT_OF_STEPS] = {"failed", "the steps ran out"},
-    [ENDING_OUT_OF_TIME] = {"stopped", "the time ran out"},
-    [ENDING_SIGNALLED] = {"stopped", "stopped by a signal"},
-};
-
-static const solve_method *choose_method(settings *s, error *err)
-{
-    const solve_method *method = solve_methods;
-    for (size_t i = 0; i < COUNT_OF(solve_methods); i++)
-        if (strcmp(solve_methods[i].name, s->solve_method) == 0)
-            method = &solve_methods[i];
-    if (!method->by_rows && (s->has.sampling || s->has.relaxation || s->has.block))
-        fail(err, EASGD_ERR_INPUT,
-             "sampling, relaxation and block need --method kaczmarz, averaged or elastic");
-    if (!method->has_center && (s->has.alpha || s->has.tau || s->has.transport))
-        fail(err, EASGD_ERR_INPUT, "alpha, tau and transport need --method elastic");
-    if (s->has.alpha && s->alpha >= 1)
-        fail(err, EASGD_ERR_INPUT, "alpha is %g, but an elastic exchange is stable only below 1", s->alpha);
-    if (method->by_rows) {
-        CHOOSE_TEXT(s, sampling, "norm");
-        CHOOSE(s, relaxation, 1);
-        CHOOSE(s, block, 1);
-    }
-    return method;
-}
 
 /* Collective. Recomputes the residual of x unless it is known, and ends the trace with it. */
 static void observe_solution(solver *s, double *scratch)
@@ -98,142 +56,124 @@ static bool has_converged(const solver *s, double *scratch)
 {
     const linear_system *system = s->system;
     double estimate = s->estimate.error + s->estimate.floor;
-    if (s->end != ENDING_SETTLED)
+    if (s->stop != &solve_settled)
         return false;
-    if (agreed(system->world, estimate <= (s->options->has.tol ? s->tolerance : 0.1)))
+    if (agreed(system->world, estimate <= (s->config->tolerance_given ? s->tolerance : 0.1)))
         return true;
     system_column_norms(system, scratch);
     double fitted = vector_norm(system->n, scratch) * vector_norm(system->n, s->x);
     return agreed(system->world, fitted <= 1e-10 * s->estimate.residual_norm);
 }
 
-static json_t *figure(double value) { return isfinite(value) ? json_real(value) : json_null(); }
-
-static json_t *summarise(const solver *s, const record *log, bool converged, double seconds)
+/* On rank 0. */
+static easgd_status make_result(const solver *s, const solve_input *input, bool converged, solve_result *out,
+                                error *err)
 {
-    const accuracy_estimate *estimate = &s->estimate;
     size_t n = s->system->n;
-    json_t *summary = json_pack(
-        "{s:s, s:s, s:b, s:s, s:s, s:I, s:I, s:o, s:o, s:o, s:o, s:o, s:f, s:I, s:f, s:i, s:f}", "status",
-        converged ? "finished" : shortfalls[s->end].status, "reason",
-        converged ? "converged" : shortfalls[s->end].reason, "converged", converged, "method",
-        s->options->solve_method, "methods_used", s->methods, "rows", (json_int_t)s->system->rows, "columns",
-        (json_int_t)n, "rank", isnan(estimate->rank) ? json_null() : json_integer((json_int_t)estimate->rank),
-        "residual_norm", figure(ldexp(estimate->residual_norm, log->input->b_exponent)), "solution_norm",
-        figure(vector_norm(n, log->x)), "condition_estimate", figure(estimate->condition), "estimated_error",
-        figure(estimate->error + estimate->floor), "tolerance", s->tolerance, "steps", (json_int_t)s->steps,
-        "epochs", (double)s->samples / (double)s->system->rows, "ranks", s->system->world->size,
-        "solve_seconds", seconds);
-    if (s->options->intercept)
-        json_object_set_new(summary, "intercept", figure(log->x[n - 1]));
-    static const char *const from_engine[] = {"workers", "alpha", "tau"};
-    for (size_t i = 0; s->engine_summary && i < COUNT_OF(from_engine); i++)
-        json_object_set(summary, from_engine[i], json_object_get(s->engine_summary, from_engine[i]));
-    return summary;
+    *out = (solve_result){.reason = converged ? &solve_converged : s->stop,
+                          .method = s->config->options->solve_method,
+                          .rows = s->system->rows,
+                          .columns = n,
+                          .rank = s->estimate.rank,
+                          .residual_norm = ldexp(s->estimate.residual_norm, input->b_exponent),
+                          .condition = s->estimate.condition,
+                          .estimated_error = s->estimate.error + s->estimate.floor,
+                          .tolerance = s->tolerance,
+                          .steps = s->steps,
+                          .epochs = (double)s->samples / (double)s->system->rows,
+                          .seconds = clock_seconds() - s->began,
+                          .ranks = s->system->world->size,
+                          .elastic = s->elastic,
+                          .x = allocate(n, sizeof(double), err),
+                          .intercept = s->config->intercept};
+    if (failed(err))
+        return err->status;
+    memcpy(out->methods_used, s->methods, sizeof s->methods);
+    solve_input_to_user_units(input, s->x, out->x);
+    bool underflowed = vector_norm(n, out->x) < 1e-300 && vector_norm(n, s->x) > 0;
+    if (!all_finite(ELEMENT_F64, n, out->x) || !isfinite(s->estimate.residual_norm) || underflowed)
+        fail(err, EASGD_ERR_INPUT, "the solution lies outside the range of float64; rescale A or b");
+    return err->status;
 }
 
-static void list_solution(const record *log, size_t n, json_t *result)
+static void explain_shortfall(const solve_result *result, const solve_config *config, error *err)
 {
-    json_t *values = json_array();
-    for (size_t j = 0; j < n; j++)
-        json_array_append_new(values, figure(log->x[j]));
-    json_object_set_new(result, "solution", values);
-    json_object_set(result, "names", log->names);
-}
-
-static void explain_shortfall(const solver *s, const solve_method *method, const record *log, error *err)
-{
+    const stop_reason *reason = result->reason;
     char estimate[64] = "";
-    if (isfinite(s->estimate.error + s->estimate.floor))
-        (void)snprintf(estimate, sizeof estimate, " at an estimated error of %.2g",
-                       s->estimate.error + s->estimate.floor);
-    const char *advice = archive_recognise(s->options->out)
+    if (isfinite(result->estimated_error))
+        (void)snprintf(estimate, sizeof estimate, " at an estimated error of %.2g", result->estimated_error);
+    const char *advice = archive_recognise(config->out)
                              ? "; --start with that file and --force goes on from it"
                              : "; --start with that file and another --out goes on from it";
-    if (s->end == ENDING_SETTLED)
+    if (reason == &solve_settled)
         advice = "";
-    if (s->end == ENDING_STALLED)
-        advice = method->by_rows ? "; the default method also solves noisy and ill-conditioned systems" : "";
-    easgd_status status = s->end == ENDING_SIGNALLED ? EASGD_STOPPED : EASGD_ERR_DIVERGED;
-    if (log->kept_old)
-        fail(err, status, "not converged: %s, with nothing gained", shortfalls[s->end].reason);
-    fail(err, status, "not converged%s: %s. The best x is in %s%s", estimate, shortfalls[s->end].reason,
-         s->options->out, advice);
+    if (reason == &solve_stalled)
+        advice = config->by_rows ? "; the default method also solves noisy and ill-conditioned systems" : "";
+    easgd_status status = reason == &solve_signalled ? EASGD_STOPPED : EASGD_ERR_DIVERGED;
+    if (result->kept_old)
+        fail(err, status, "not converged: %s, with nothing gained", reason->name);
+    fail(err, status, "not converged%s: %s. The best x is in %s%s", estimate, reason->name, config->out,
+         advice);
 }
 
-static void conclude(solver *s, const solve_method *method, record *log, json_t **result, error *err)
+static void conclude(solver *s, recorder *log, solve_result *result, error *err)
 {
-    size_t n = s->system->n;
-    if (log->input->start && !method->by_rows && s->end != ENDING_SETTLED)
+    if (log->input->start && !s->config->by_rows && s->stop != &solve_settled)
         keep_start_if_better(s, log->input->start, log->x);
     /* The trace of a row method is the path that it took, and its best x need not be at the end. */
-    if (!method->by_rows || agreed(s->system->world, isnan(s->estimate.residual_norm)))
+    if (!s->config->by_rows || agreed(s->system->world, isnan(s->estimate.residual_norm)))
         observe_solution(s, log->x);
     bool converged = has_converged(s, log->x);
-    double seconds = clock_seconds() - s->began;
     if (s->system->world->rank != 0)
         return;
-    solve_input_to_user_units(log->input, s->x, log->x);
-    bool underflowed = vector_norm(n, log->x) < 1e-300 && vector_norm(n, s->x) > 0;
-    if (!all_finite(ELEMENT_F64, n, log->x) || !isfinite(s->estimate.residual_norm) || underflowed) {
-        fail(err, EASGD_ERR_INPUT, "the solution lies outside the range of float64; rescale A or b");
-        return;
-    }
-    json_t *summary = summarise(s, log, converged, seconds);
-    if (record_finish(log, s, summary, err) != EASGD_OK) {
-        json_decref(summary);
-        return;
-    }
-    *result = summary;
-    if (log->kept_old)
-        json_object_set_new(summary, "kept_old_output", json_true());
-    if (n <= MOST_LISTED_UNKNOWNS)
-        list_solution(log, n, summary);
-    if (!converged)
-        explain_shortfall(s, method, log, err);
+    if (make_result(s, log->input, converged, result, err) != EASGD_OK ||
+        recorder_finish(log, s, result, err) != EASGD_OK)
+        solve_result_free(result);
+    else if (!converged)
+        explain_shortfall(result, s->config, err);
 }
 
-static void solve_input_by(const comm *world, const solve_method *method, solve_input *input, record *log,
-                           const logger *logs, json_t **result, error *err)
+static void run_method(const comm *world, solve_input *input, recorder *log, const logger *logs,
+                       solve_result *result, error *err)
 {
-    const settings *options = log->options;
+    const solve_config *config = log->config;
     double began = clock_seconds();
-    if (solve_input_prepare(world, options, method->has_center, input, err) != EASGD_OK)
+    if (solve_input_prepare(world, config, input, err) != EASGD_OK)
         return;
-    if (options->trace_parameters && input->system.n > MOST_TRACED_UNKNOWNS) {
+    if (config->trace_parameters && input->system.n > MOST_TRACED_UNKNOWNS) {
         fail(err, EASGD_ERR_INPUT, "trace-parameters records up to %d unknowns, but there are %zu",
              MOST_TRACED_UNKNOWNS, input->system.n);
         return;
     }
     solver s;
     stop_begin_work();
-    solver_create(&input->system, options, &s, err);
+    solver_create(&input->system, config, &s, err);
     s.began = began;
     s.logs = logs;
-    s.observe = world->rank == 0 ? record_observe : NULL;
+    s.observe = world->rank == 0 ? recorder_observe : NULL;
     s.observer = log;
-    if (record_start(log, input, err) == EASGD_OK) {
+    if (recorder_start(log, input, err) == EASGD_OK) {
         observe_start(&s, input, log->x);
         solver_forget(&s);
-        method->run(&s, err);
+        solve_by[config->method](&s, err);
     }
     if (!failed(err))
-        conclude(&s, method, log, result, err);
+        conclude(&s, log, result, err);
     solver_free(&s);
 }
 
-easgd_status solve_files(const comm *world, const text_list *paths, settings *options, const logger *logs,
-                         json_t **result, error *err)
+easgd_status solve_files(const comm *world, const text_list *paths, settings *s, const logger *logs,
+                         solve_result *result, error *err)
 {
-    const solve_method *method = choose_method(options, err);
-    record log = {.options = options};
+    solve_config config;
+    recorder log = {0};
     solve_input input = {0};
-    if (!failed(err) && world->rank == 0)
-        record_open(options, &log, err);
-    if (comm_agree(world, err) == EASGD_OK &&
-        solve_input_read(world, paths, options, logs, &input, err) == EASGD_OK)
-        solve_input_by(world, method, &input, &log, logs, result, err);
-    record_close(&log, logs);
+    *result = (solve_result){0};
+    if (solve_config_resolve(s, &config, err) == EASGD_OK &&
+        recorder_open(world, &config, s, logs, &log, err) == EASGD_OK &&
+        solve_input_read(world, paths, &config, logs, &input, err) == EASGD_OK)
+        run_method(world, &input, &log, logs, result, err);
+    recorder_close(&log, logs);
     solve_input_free(&input);
     return comm_agree(world, err);
 }

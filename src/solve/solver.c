@@ -10,13 +10,21 @@
 #include <stdio.h>
 #include <string.h>
 
-easgd_status solver_create(const linear_system *system, const settings *options, solver *out, error *err)
+const stop_reason solve_converged = {.name = "converged", .status = "finished"};
+const stop_reason solve_settled = {.name = "float64 cannot give that many digits for this system",
+                                   .status = "failed"};
+const stop_reason solve_stalled = {.name = "progress stalled", .status = "failed"};
+const stop_reason solve_out_of_steps = {.name = "the steps ran out", .status = "failed"};
+const stop_reason solve_out_of_time = {.name = "the time ran out", .status = "stopped"};
+const stop_reason solve_signalled = {.name = "stopped by a signal", .status = "stopped"};
+
+easgd_status solver_create(const linear_system *system, const solve_config *config, solver *out, error *err)
 {
     *out = (solver){.system = system,
-                    .options = options,
-                    .tolerance = options->has.tol ? options->tol : 1e-10,
-                    .deadline = options->has.max_time ? clock_seconds() + options->max_time : INFINITY,
-                    .step_limit = options->has.steps ? options->steps : INT64_MAX,
+                    .config = config,
+                    .tolerance = config->tolerance,
+                    .deadline = clock_seconds() + config->max_time,
+                    .step_limit = config->step_limit,
                     .x = allocate(system->n, sizeof(double), err),
                     .workers = worker_series(),
                     .estimate = {NAN, NAN, NAN, NAN, NAN}};
@@ -27,7 +35,6 @@ void solver_free(solver *s)
 {
     free(s->x);
     series_free(&s->workers);
-    json_decref(s->engine_summary);
 }
 
 void solver_use(solver *s, const char *method)
@@ -61,16 +68,14 @@ bool solver_interrupted(const solver *s) { return stop_requested() || clock_seco
 
 bool solver_may_continue(solver *s)
 {
-    if (s->end != ENDING_NONE)
+    if (s->stop)
         return false;
-    int32_t end = ENDING_NONE;
-    if (solver_interrupted(s))
-        end = stop_requested() ? ENDING_SIGNALLED : ENDING_OUT_OF_TIME;
-    else if (s->steps >= s->step_limit)
-        end = ENDING_OUT_OF_STEPS;
-    comm_reduce(s->system->world, REDUCE_MAX, ELEMENT_I32, &end, 1);
-    s->end = (ending)end;
-    return s->end == ENDING_NONE;
+    static const stop_reason *const by_urgency[] = {NULL, &solve_out_of_steps, &solve_out_of_time,
+                                                    &solve_signalled};
+    int32_t urgency = stop_requested() ? 3 : solver_interrupted(s) ? 2 : s->steps >= s->step_limit;
+    comm_reduce(s->system->world, REDUCE_MAX, ELEMENT_I32, &urgency, 1);
+    s->stop = by_urgency[urgency];
+    return !s->stop;
 }
 
 bool solver_is_small(const solver *s) { return s->system->entries + (double)s->system->n < 2e5; }

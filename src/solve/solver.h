@@ -3,7 +3,8 @@
 
 #include "base/logger.h"
 #include "base/series.h"
-#include "options/settings.h"
+#include "runfile/stop_reason.h"
+#include "solve/config.h"
 #include "solve/factor.h"
 #include "solve/system.h"
 
@@ -14,14 +15,10 @@
 /* The bounds leave out small constants, so no estimate goes below a few units in the last place. */
 #define LEAST_FLOOR 1e-15
 
-typedef enum ending {
-    ENDING_NONE,
-    ENDING_SETTLED, /* x is within the tolerance, or as close as float64 allows */
-    ENDING_STALLED,
-    ENDING_OUT_OF_STEPS,
-    ENDING_OUT_OF_TIME,
-    ENDING_SIGNALLED,
-} ending;
+/* Settled is within the tolerance, or as close as float64 allows. If that is not close enough it is a
+ * failure, and if it is, the solve has converged. */
+extern const stop_reason solve_settled, solve_converged, solve_stalled, solve_out_of_steps, solve_out_of_time,
+    solve_signalled;
 
 /* Figures for the current x. NaN means unknown. */
 typedef struct accuracy_estimate {
@@ -31,12 +28,22 @@ typedef struct accuracy_estimate {
     double floor; /* the same for what rounding A and b to float64 can do to the solution */
 } accuracy_estimate;
 
+/* Of the elastic method's last round. */
+typedef struct elastic_figures {
+    int workers;  /* 0 if there was no round */
+    double alpha; /* NaN for none */
+    int64_t tau;  /* 0 for none */
+    char transport[OPTION_CHOICE_SIZE];
+} elastic_figures;
+
+enum { METHODS_TEXT_SIZE = 128 };
+
 typedef struct solver solver;
 
 /* Each rank has its own, and they move in step. */
 struct solver {
     const linear_system *system;
-    const settings *options;
+    const solve_config *config;
     const logger *logs;
     double tolerance;
     double began, deadline; /* on this rank's clock; the traces count from `began` */
@@ -44,11 +51,12 @@ struct solver {
 
     double *x;
     accuracy_estimate estimate;
-    ending end;
-    int64_t steps, samples; /* samples are rows read */
-    char methods[128];      /* those used so far, in order */
-    series workers;         /* of a method that runs on the engine, on rank 0 */
-    json_t *engine_summary; /* of its last round, or NULL */
+    const stop_reason *stop; /* NULL while it runs */
+
+    int64_t steps, samples;          /* samples are rows read */
+    char methods[METHODS_TEXT_SIZE]; /* those used so far, in order */
+    series workers;                  /* of a method that runs on the engine, on rank 0 */
+    elastic_figures elastic;
 
     /* Optional: gets each point whose residual is known, and the clock time at which it was reached. It makes
      * no collective calls. */
@@ -56,13 +64,10 @@ struct solver {
     void *observer;
 };
 
-static inline bool solver_running(const solver *s, const error *err)
-{
-    return s->end == ENDING_NONE && !failed(err);
-}
+static inline bool solver_running(const solver *s, const error *err) { return !s->stop && !failed(err); }
 
-/* Starts at x = 0, with the tolerance and limits of the options. Not collective. */
-easgd_status solver_create(const linear_system *system, const settings *options, solver *out, error *err);
+/* Starts at x = 0, with the tolerance and limits of the config. Not collective. */
+easgd_status solver_create(const linear_system *system, const solve_config *config, solver *out, error *err);
 void solver_free(solver *s);
 
 /* Adds a method to those used, unless it is the last of them. */

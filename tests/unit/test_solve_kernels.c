@@ -198,14 +198,14 @@ START_TEST(rows_are_drawn_in_proportion_to_their_squared_norm)
         numbers[i] = (double)i;
     }
     error err = {0};
-    settings options = {.sampling = "norm", .block = 1, .seed = _i};
+    solve_config config = {.sampling = SAMPLING_NORM, .block = 1, .seed = (uint64_t)_i};
     linear_system system;
     row_sampler *draws;
     system_create(
         test_world(),
         &(row_block){.count = ROWS, .width = 1, .type = ELEMENT_F64, .values = a, .labels = numbers}, 0, 0,
         &system, &err);
-    row_sampler_create(&system, &options, 0, &draws, &err);
+    row_sampler_create(&system, &config, 0, &draws, &err);
     assert_ok(err);
     for (int k = 0; k < DRAWS; k++)
         counts[(size_t)row_sampler_take(draws, &err)->target]++;
