@@ -54,7 +54,7 @@ bool null_space_holds(const solver *s, const linear_system *system, const factor
 typedef enum null_vector_outcome { FOUND_NULL, FOUND_NOTHING_LEFT, FOUND_UNCLEAR } null_vector_outcome;
 
 /* Purifies a random vector outside the basis so far, until it is a null vector or has vanished. */
-static null_vector_outcome look_for_null(solver *s, const factor *f, double *v)
+static null_vector_outcome find_null_vector(solver *s, const factor *f, double *v)
 {
     random_stream draws = random_start(s->config->seed, "null space", f->nullity);
     for (size_t j = 0; j < f->n; j++)
@@ -79,7 +79,7 @@ bool null_space_find(solver *s, factor *f, error *err)
     null_vector_outcome found = FOUND_NULL;
     while (found == FOUND_NULL && f->nullity < MOST_FOUND) {
         reserve(&f->null_basis, &capacity, f->nullity + 1, n * sizeof *v, err);
-        found = comm_agree(world, err) == EASGD_OK ? look_for_null(s, f, v) : FOUND_UNCLEAR;
+        found = comm_agree(world, err) == EASGD_OK ? find_null_vector(s, f, v) : FOUND_UNCLEAR;
         if (found == FOUND_NULL) {
             factor_project(f, v);
             cblas_dscal((int)n, 1 / vector_norm(n, v), v, 1);

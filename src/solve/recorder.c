@@ -36,42 +36,42 @@ easgd_status recorder_open(const comm *world, const solve_config *config, settin
 }
 
 /* Column j of A^T A is a pass's product for the unit vector j, and -A^T b the gradient at zero. */
-static void find_quadratic(recorder *log, error *err)
+static void find_quadratic(recorder *rec, error *err)
 {
-    const solve_input *input = log->input;
+    const solve_input *input = rec->input;
     size_t n = input->system.n;
     double v[LANE_COUNT * MOST_QUADRATIC_UNKNOWNS], w[LANE_COUNT * MOST_QUADRATIC_UNKNOWNS],
         rows = (double)input->system.rows;
-    log->quadratic = allocate((n + 1) * n, sizeof(double), err);
+    rec->quadratic = allocate((n + 1) * n, sizeof(double), err);
     for (size_t j = 0; j < n; j++) {
         memset(v, 0, sizeof v);
         v[LANE_PROBE * n + j] = 1;
         system_pass(&input->system, &(fused_pass){.v = v, .w = w, .restart = true, .keep = {1}});
-        for (size_t i = 0; log->quadratic && i < n; i++) {
-            log->quadratic[j * n + i] = ldexp(w[LANE_PROBE * n + i] / rows, 2 * input->a_exponent);
-            log->quadratic[n * n + i] = ldexp(w[i] / rows, input->a_exponent + input->b_exponent);
+        for (size_t i = 0; rec->quadratic && i < n; i++) {
+            rec->quadratic[j * n + i] = ldexp(w[LANE_PROBE * n + i] / rows, 2 * input->a_exponent);
+            rec->quadratic[n * n + i] = ldexp(w[i] / rows, input->a_exponent + input->b_exponent);
         }
     }
 }
 
-static void find_names(recorder *log, error *err)
+static void find_names(recorder *rec, error *err)
 {
-    schema_feature_names(&log->input->share.layout, &log->names, err);
-    if (log->config->intercept)
-        text_list_add(&log->names, "intercept", err);
+    schema_feature_names(&rec->input->share.layout, &rec->names, err);
+    if (rec->config->intercept)
+        text_list_add(&rec->names, "intercept", err);
 }
 
-easgd_status recorder_start(recorder *log, const solve_input *input, error *err)
+easgd_status recorder_start(recorder *rec, const solve_input *input, error *err)
 {
     size_t n = input->system.n;
-    log->input = input;
-    runfile_begin(log->file, 0, 0, 0);
-    log->path.width = n;
-    log->x = allocate(n, sizeof *log->x, err);
-    if (log->config->trace_parameters && n <= MOST_QUADRATIC_UNKNOWNS)
-        find_quadratic(log, err);
+    rec->input = input;
+    runfile_begin(rec->file, 0, 0, 0);
+    rec->path.width = n;
+    rec->x = allocate(n, sizeof *rec->x, err);
+    if (rec->config->trace_parameters && n <= MOST_QUADRATIC_UNKNOWNS)
+        find_quadratic(rec, err);
     if (input->system.world->rank == 0 && n <= MOST_TRACED_UNKNOWNS)
-        find_names(log, err);
+        find_names(rec, err);
     return comm_agree(input->system.world, err);
 }
 
@@ -84,51 +84,51 @@ static void put_names(const text_list *names, archive *file, error *err)
     json_decref(members);
 }
 
-static void put_traces(const recorder *log, const solver *state, archive *file, error *err)
+static void put_traces(const recorder *rec, const solver *state, archive *file, error *err)
 {
-    size_t n = log->path.width;
-    archive_put_series(file, "/center", &log->center, err);
+    size_t n = rec->path.width;
+    archive_put_series(file, "/center", &rec->center, err);
     if (state->workers.count > 0)
         archive_put_series(file, "/workers", &state->workers, err);
-    if (log->config->trace_parameters)
-        archive_put_array(file, "/center/parameters", ELEMENT_F64, (shape){2, {log->path.count, n}},
-                          log->path.values, NULL, err);
-    if (log->quadratic) {
-        archive_put_array(file, "/quadratic/gram", ELEMENT_F64, (shape){2, {n, n}}, log->quadratic, NULL,
+    if (rec->config->trace_parameters)
+        archive_put_array(file, "/center/parameters", ELEMENT_F64, (shape){2, {rec->path.count, n}},
+                          rec->path.values, NULL, err);
+    if (rec->quadratic) {
+        archive_put_array(file, "/quadratic/gram", ELEMENT_F64, (shape){2, {n, n}}, rec->quadratic, NULL,
                           err);
-        archive_put_array(file, "/quadratic/moment", ELEMENT_F64, (shape){1, {n}}, log->quadratic + n * n,
+        archive_put_array(file, "/quadratic/moment", ELEMENT_F64, (shape){1, {n}}, rec->quadratic + n * n,
                           NULL, err);
     }
 }
 
 /* Without a result, the solve is still running. NULL after a failure. */
-static archive *compose(recorder *log, const solver *state, const solve_result *result, error *err)
+static archive *compose(recorder *rec, const solver *state, const solve_result *result, error *err)
 {
     int ranks = state->system->world->size;
     const char *transport = ranks > 1 ? "allreduce" : "none";
     json_t *root =
         json_pack("{s:s, s:i}", "transport",
                   state->elastic.workers > 0 ? state->elastic.transport : transport, "ranks", ranks);
-    json_t *stored = settings_to_json(log->config->options, false),
+    json_t *stored = settings_to_json(rec->config->options, false),
            *summary = result ? solve_result_summary(result) : NULL;
-    archive *file = runfile_compose(log->file, result ? result->reason->status : "running", root, stored,
+    archive *file = runfile_compose(rec->file, result ? result->reason->status : "running", root, stored,
                                     NULL, summary, err);
     json_decref(stored);
     json_decref(summary);
     if (state->system->n <= MOST_TRACED_UNKNOWNS)
-        put_names(&log->names, file, err);
-    put_traces(log, state, file, err);
-    solve_input_to_user_units(log->input, state->x, log->x);
-    archive_put_array(file, "/solution", ELEMENT_F64, (shape){1, {state->system->n}}, log->x, NULL, err);
+        put_names(&rec->names, file, err);
+    put_traces(rec, state, file, err);
+    solve_input_to_user_units(rec->input, state->x, rec->x);
+    archive_put_array(file, "/solution", ELEMENT_F64, (shape){1, {state->system->n}}, rec->x, NULL, err);
     if (failed(err))
         archive_close(file);
     return failed(err) ? NULL : file;
 }
 
-static void add_row(recorder *log, const solver *state, const double *point, double residual_norm,
+static void add_row(recorder *rec, const solver *state, const double *point, double residual_norm,
                     double when)
 {
-    series *center = &log->center;
+    series *center = &rec->center;
     double rows = (double)state->system->rows, samples = (double)state->samples;
     bool replaces_last =
         center->count > 0 && series_row(center, center->count - 1)[CENTER_SAMPLES] == samples;
@@ -143,32 +143,32 @@ static void add_row(recorder *log, const solver *state, const double *point, dou
                                 [CENTER_VALIDATION_LOSS] = NAN,
                                 [CENTER_VALIDATION_ACCURACY] = NAN,
                                 [CENTER_RESIDUAL_NORM] = residual_norm};
-    if (log->config->trace_parameters) {
-        log->path.count = MIN(log->path.count, center->count);
-        solve_input_to_user_units(log->input, point, log->x);
-        series_append(&log->path, log->x, &log->trouble);
+    if (rec->config->trace_parameters) {
+        rec->path.count = MIN(rec->path.count, center->count);
+        solve_input_to_user_units(rec->input, point, rec->x);
+        series_append(&rec->path, rec->x, &rec->trouble);
     }
-    series_append(center, row, &log->trouble);
+    series_append(center, row, &rec->trouble);
 }
 
 void recorder_observe(void *self, const solver *state, const double *point, double residual_norm, double when)
 {
-    recorder *log = self;
-    double now = clock_seconds() - state->began, norm = ldexp(residual_norm, log->input->b_exponent);
-    if (log->center.count == 0)
-        log->start_residual = norm;
-    add_row(log, state, point, norm, when);
-    double by_time = now / log->config->max_time;
+    recorder *rec = self;
+    double now = clock_seconds() - state->began, norm = ldexp(residual_norm, rec->input->b_exponent);
+    if (rec->center.count == 0)
+        rec->start_residual = norm;
+    add_row(rec, state, point, norm, when);
+    double by_time = now / rec->config->max_time;
     log_progress(state->logs, fmin(1, fmax(by_time, (double)state->steps / (double)state->step_limit)),
                  "%s  step %lld  residual %.6g", state->methods, (long long)state->steps, norm);
     error ignored = {0}; /* lasting trouble will show at the last write */
-    if (state->stop || is_export(log->config->out) || !runfile_publication_due(log->file, &ignored))
+    if (state->stop || is_export(rec->config->out) || !runfile_publication_due(rec->file, &ignored))
         return;
     /* A method may set the starting guess aside, and the file may be the only copy of that guess. */
-    if (log->input->start && runfile_output(log->file)->swap.old == OLD_IN_PLACE &&
-        norm > log->start_residual)
+    if (rec->input->start && runfile_output(rec->file)->swap.old == OLD_IN_PLACE &&
+        norm > rec->start_residual)
         return;
-    runfile_write(log->file, compose(log, state, NULL, &ignored), false, state->began + now, &ignored);
+    runfile_write(rec->file, compose(rec, state, NULL, &ignored), false, state->began + now, &ignored);
 }
 
 static void export_solution(const solve_result *result, job_result worth, output_file *to, const char *path,
@@ -188,44 +188,44 @@ static void export_solution(const solve_result *result, job_result worth, output
     to->result = temporary_file_close(&file, err) == EASGD_OK ? worth : RESULT_WORTHLESS;
 }
 
-static bool has_moved(const recorder *log, const solver *state)
+static bool has_moved(const recorder *rec, const solver *state)
 {
     for (size_t j = 0; j < state->system->n; j++)
-        if (state->x[j] != (log->input->start ? log->input->start[j] : 0))
+        if (state->x[j] != (rec->input->start ? rec->input->start[j] : 0))
             return true;
     return false;
 }
 
-easgd_status recorder_finish(recorder *log, const solver *state, solve_result *result, error *err)
+easgd_status recorder_finish(recorder *rec, const solver *state, solve_result *result, error *err)
 {
-    const solve_config *config = log->config;
-    job_result worth = has_moved(log, state) ? RESULT_PARTIAL : RESULT_WORTHLESS;
+    const solve_config *config = rec->config;
+    job_result worth = has_moved(rec, state) ? RESULT_PARTIAL : RESULT_WORTHLESS;
     if (result->reason == &solve_converged)
         worth = RESULT_COMPLETE;
     if (is_export(config->out))
-        export_solution(result, worth, runfile_output(log->file), config->out, err);
+        export_solution(result, worth, runfile_output(rec->file), config->out, err);
     else
-        runfile_finish(log->file, compose(log, state, result, err), worth, err);
+        runfile_finish(rec->file, compose(rec, state, result, err), worth, err);
     for (size_t i = 0; i < config->exports->count && !failed(err); i++)
-        export_solution(result, worth, &log->exports[i], config->exports->items[i], err);
-    result->kept_old = !output_accepts(runfile_output(log->file), worth);
-    result->names = log->names;
-    log->names = (text_list){0};
-    if (failed(&log->trouble))
-        fail(err, log->trouble.status, "%s", log->trouble.message);
+        export_solution(result, worth, &rec->exports[i], config->exports->items[i], err);
+    result->kept_old = !output_accepts(runfile_output(rec->file), worth);
+    result->names = rec->names;
+    rec->names = (text_list){0};
+    if (failed(&rec->trouble))
+        fail(err, rec->trouble.status, "%s", rec->trouble.message);
     return err->status;
 }
 
-void recorder_close(recorder *log, const logger *logs)
+void recorder_close(recorder *rec, const logger *logs)
 {
-    runfile_close(log->file);
-    for (size_t i = 0; log->exports && i < log->config->exports->count; i++)
-        output_close(&log->exports[i], logs);
-    free(log->exports);
-    series_free(&log->center);
-    series_free(&log->path);
-    free(log->x);
-    free(log->quadratic);
-    text_list_free(&log->names);
-    *log = (recorder){0};
+    runfile_close(rec->file);
+    for (size_t i = 0; rec->exports && i < rec->config->exports->count; i++)
+        output_close(&rec->exports[i], logs);
+    free(rec->exports);
+    series_free(&rec->center);
+    series_free(&rec->path);
+    free(rec->x);
+    free(rec->quadratic);
+    text_list_free(&rec->names);
+    *rec = (recorder){0};
 }

@@ -25,14 +25,14 @@ easgd_status recorder_open(const comm *world, const solve_config *config, settin
                            recorder *out, error *err);
 
 /* Collective, and agrees on err. Gets ready for the input's solver. */
-easgd_status recorder_start(recorder *log, const solve_input *input, error *err);
+easgd_status recorder_start(recorder *rec, const solve_input *input, error *err);
 
 /* A solver's `observe`: adds to the trace, tells the progress, and now and then publishes the run file. */
 void recorder_observe(void *self, const solver *state, const double *point, double residual_norm,
                       double when);
 
 /* Writes the run file and the exports, and gives the result its `names` and `kept_old`. */
-easgd_status recorder_finish(recorder *log, const solver *state, solve_result *result, error *err);
+easgd_status recorder_finish(recorder *rec, const solver *state, solve_result *result, error *err);
 
 /* Puts back the old outputs that nothing better has replaced. A zeroed recorder is allowed. */
-void recorder_close(recorder *log, const logger *logs);
+void recorder_close(recorder *rec, const logger *logs);

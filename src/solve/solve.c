@@ -116,27 +116,27 @@ static void explain_shortfall(const solve_result *result, const solve_config *co
          advice);
 }
 
-static void conclude(solver *s, recorder *log, solve_result *result, error *err)
+static void conclude(solver *s, recorder *rec, solve_result *result, error *err)
 {
-    if (log->input->start && !s->config->by_rows && s->stop != &solve_settled)
-        keep_start_if_better(s, log->input->start, log->x);
+    if (rec->input->start && !s->config->by_rows && s->stop != &solve_settled)
+        keep_start_if_better(s, rec->input->start, rec->x);
     /* The trace of a row method is the path that it took, and its best x need not be at the end. */
     if (!s->config->by_rows || agreed(s->system->world, isnan(s->estimate.residual_norm)))
-        observe_solution(s, log->x);
-    bool converged = has_converged(s, log->x);
+        observe_solution(s, rec->x);
+    bool converged = has_converged(s, rec->x);
     if (s->system->world->rank != 0)
         return;
-    if (make_result(s, log->input, converged, result, err) != EASGD_OK ||
-        recorder_finish(log, s, result, err) != EASGD_OK)
+    if (make_result(s, rec->input, converged, result, err) != EASGD_OK ||
+        recorder_finish(rec, s, result, err) != EASGD_OK)
         solve_result_free(result);
     else if (!converged)
         explain_shortfall(result, s->config, err);
 }
 
-static void run_method(const comm *world, solve_input *input, recorder *log, const logger *logs,
+static void run_method(const comm *world, solve_input *input, recorder *rec, const logger *logs,
                        solve_result *result, error *err)
 {
-    const solve_config *config = log->config;
+    const solve_config *config = rec->config;
     double began = clock_seconds();
     if (solve_input_prepare(world, config, input, err) != EASGD_OK)
         return;
@@ -151,14 +151,14 @@ static void run_method(const comm *world, solve_input *input, recorder *log, con
     s.began = began;
     s.logs = logs;
     s.observe = world->rank == 0 ? recorder_observe : NULL;
-    s.observer = log;
-    if (recorder_start(log, input, err) == EASGD_OK) {
-        observe_start(&s, input, log->x);
+    s.observer = rec;
+    if (recorder_start(rec, input, err) == EASGD_OK) {
+        observe_start(&s, input, rec->x);
         solver_forget(&s);
         solve_by[config->method](&s, err);
     }
     if (!failed(err))
-        conclude(&s, log, result, err);
+        conclude(&s, rec, result, err);
     solver_free(&s);
 }
 
@@ -166,14 +166,14 @@ easgd_status solve_files(const comm *world, const text_list *paths, settings *s,
                          solve_result *result, error *err)
 {
     solve_config config;
-    recorder log = {0};
+    recorder rec = {0};
     solve_input input = {0};
     *result = (solve_result){0};
     if (solve_config_resolve(s, &config, err) == EASGD_OK &&
-        recorder_open(world, &config, s, logs, &log, err) == EASGD_OK &&
+        recorder_open(world, &config, s, logs, &rec, err) == EASGD_OK &&
         solve_input_read(world, paths, &config, logs, &input, err) == EASGD_OK)
-        run_method(world, &input, &log, logs, result, err);
-    recorder_close(&log, logs);
+        run_method(world, &input, &rec, logs, result, err);
+    recorder_close(&rec, logs);
     solve_input_free(&input);
     return comm_agree(world, err);
 }
