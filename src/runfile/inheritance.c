@@ -71,17 +71,16 @@ easgd_status inheritance_apply(const comm *world, const saved_run *saved, settin
                                error *err)
 {
     out->given = json_array();
-    json_t *stored =
-        world->rank == 0 && saved->kind != SAVED_NOTHING ? saved_settings(saved, s, out, err) : NULL;
-    if (comm_agree(world, err) == EASGD_OK && comm_broadcast_json(world, 0, &stored, err) == EASGD_OK &&
+    if (world->rank == 0 && saved->kind != SAVED_NOTHING)
+        out->stored = saved_settings(saved, s, out, err);
+    if (comm_agree(world, err) == EASGD_OK && comm_broadcast_json(world, 0, &out->stored, err) == EASGD_OK &&
         comm_broadcast_json(world, 0, &out->given, err) == EASGD_OK) {
         note_given(out, s);
         comm_broadcast(world, 0, &out->extended, sizeof out->extended);
-        if (stored)
-            settings_inherit(s, stored, err);
+        if (out->stored)
+            settings_inherit(s, out->stored, err);
         if (saved->finished && !out->extended && s->command != FOR_SEARCH)
             forget_method(s);
     }
-    json_decref(stored);
     return comm_agree(world, err);
 }

@@ -7,9 +7,10 @@
 
 /* Starts zeroed. */
 typedef struct inheritance {
-    json_t *given; /* the names of the options that the user gave, over all resumes */
-    bool extended; /* a finished run is given a greater length now */
-    error change;  /* on rank 0: the refusal of a given option that differs from the finished run's */
+    json_t *given;  /* the names of the options that the user gave, over all resumes */
+    json_t *stored; /* the saved settings, with what they imply for options that are newer; or NULL */
+    bool extended;  /* a finished run is given a greater length now */
+    error change;   /* on rank 0: the refusal of a given option that differs from the finished run's */
 } inheritance;
 
 /* Collective, and agrees on err. Only rank 0 has the saved run's content. */

@@ -106,6 +106,7 @@ void runfile_close(runfile *file)
     output_close(&file->writer.output, file->begun || !trains(file) ? file->logs : NULL);
     lock_release(&file->lock);
     json_decref(file->inherited.given);
+    json_decref(file->inherited.stored);
     run_paths_free(&file->writer.paths);
     free(file);
 }
@@ -122,6 +123,8 @@ bool runfile_given(const runfile *file, const char *option)
 }
 
 archive *runfile_saved(const runfile *file) { return file->saved.content; }
+
+json_t *runfile_saved_settings(const runfile *file) { return file->inherited.stored; }
 
 output_file *runfile_output(runfile *file) { return &file->writer.output; }
 

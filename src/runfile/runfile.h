@@ -26,6 +26,7 @@ bool runfile_given(const runfile *file, const char *option); /* now or to the re
 
 /* On rank 0, until runfile_begin. */
 archive *runfile_saved(const runfile *file);
+json_t *runfile_saved_settings(const runfile *file); /* as inherited; borrowed */
 
 /* On rank 0. Refuses a saved run whose identity differs in any member of this one. */
 easgd_status runfile_check_identity(const runfile *file, json_t *identity, size_t parameters, error *err);

@@ -44,11 +44,11 @@ static bool affects_trials(const char *key, error *err)
     return row && !row->momentary;
 }
 
-easgd_status search_check_same(const settings *s, json_t *identity, archive *saved, error *err)
+easgd_status search_check_same(const settings *s, json_t *identity, const runfile *file, error *err)
 {
     const char *advice = "; --force without --resume starts over", *key = NULL;
-    json_t *saved_identity = archive_get_attributes(saved, "/identity", err),
-           *saved_options = archive_get_attributes(saved, "/settings", err);
+    json_t *saved_identity = archive_get_attributes(runfile_saved(file), "/identity", err);
+    json_t *saved_options = runfile_saved_settings(file);
     json_t *data = json_copy(identity), *options = settings_to_json(s, false), *value = NULL;
     void *next = NULL;
     json_object_foreach_safe(options, next, key, value) if (!affects_trials(key, err))
@@ -63,6 +63,5 @@ easgd_status search_check_same(const settings *s, json_t *identity, archive *sav
     json_decref(data);
     json_decref(options);
     json_decref(saved_identity);
-    json_decref(saved_options);
     return err->status;
 }

@@ -2,11 +2,11 @@
  * the same. */
 #pragma once
 
-#include "runfile/archive.h"
+#include "runfile/runfile.h"
 #include "train/problem.h"
 
 /* A new object that stands for the contents of the data and of any warm start. */
 json_t *search_identity(const settings *s, const problem *data_problem, error *err);
 
 /* Refuses the first part of the identity, or setting, that differs from the saved search's. */
-easgd_status search_check_same(const settings *s, json_t *identity, archive *saved, error *err);
+easgd_status search_check_same(const settings *s, json_t *identity, const runfile *file, error *err);

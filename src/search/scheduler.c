@@ -7,7 +7,7 @@
 #include "base/stop.h"
 #include "comm/counters.h"
 
-/* The counters. Rank r counts its messages at LETTERS + r. */
+/* The counters. Rank r counts its messages at MESSAGES + r. */
 enum { NEXT_TRIAL, STOP_FLAG, MESSAGES };
 
 static const double poll_seconds = 0.05;

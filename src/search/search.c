@@ -185,7 +185,7 @@ static void begin(search *run, const problem *data_problem, error *err)
     run->options = settings_to_json(s, false);
     run->identity = search_identity(s, data_problem, err);
     run->was_finished = runfile_was_finished(run->file);
-    if (saved && search_check_same(s, run->identity, saved, err) == EASGD_OK &&
+    if (saved && search_check_same(s, run->identity, run->file, err) == EASGD_OK &&
         trial_log_read(&run->log, saved, err) == EASGD_OK)
         log_note(run->logs,
                  run->was_finished ? "%s is already finished, with %zu trials"
