@@ -50,3 +50,9 @@ void elements_convert(size_t n, element_type from_type, const void *from, elemen
         COPY_FROM(int64_t);
     }
 }
+
+int compare_doubles(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}

@@ -12,3 +12,6 @@ const char *element_name(element_type type);
 
 /* Copies n numbers as a C cast would. The arrays do not overlap. */
 void elements_convert(size_t n, element_type from_type, const void *from, element_type to_type, void *to);
+
+/* For qsort: doubles, or structs that begin with one, in rising order. */
+int compare_doubles(const void *a, const void *b);

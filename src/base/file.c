@@ -47,13 +47,13 @@ static bool same_identity(const char *path, const char *other)
     return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-static const char *name_of(const char *path) { return strrchr(path, '/') ? strrchr(path, '/') + 1 : path; }
+const char *file_name(const char *path) { return strrchr(path, '/') ? strrchr(path, '/') + 1 : path; }
 
 bool file_same(const char *path, const char *other)
 {
     char a[PATH_MAX], b[PATH_MAX], a_folder[PATH_MAX], b_folder[PATH_MAX];
     return same_identity(path, other) ||
-           (strcmp(name_of(file_resolve(path, a)), name_of(file_resolve(other, b))) == 0 &&
+           (strcmp(file_name(file_resolve(path, a)), file_name(file_resolve(other, b))) == 0 &&
             same_identity(folder_of(a, a_folder), folder_of(b, b_folder)));
 }
 

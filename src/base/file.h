@@ -7,6 +7,9 @@
 
 bool file_exists(const char *path);
 
+/* The part after the last slash. */
+const char *file_name(const char *path);
+
 /* Where a write to the path lands: at the end of its symbolic links, which need not exist. Returns out. */
 const char *file_resolve(const char *path, char out[PATH_MAX]);
 

@@ -27,11 +27,9 @@ easgd_status replacement_start(replacement *swap, const char *output, bool compl
 
 easgd_status replacement_add(replacement *swap, const char *ending, error *err)
 {
-    char *path = failed(err) ? NULL : text_format(err, "%s%s", swap->paths.items[0], ending);
-    if (path)
-        text_list_add(&swap->paths, path, err);
-    free(path);
-    return err->status;
+    return failed(err)
+               ? err->status
+               : text_list_take(&swap->paths, text_format(err, "%s%s", swap->paths.items[0], ending), err);
 }
 
 easgd_status replacement_set_aside(replacement *swap, error *err)

@@ -78,14 +78,18 @@ const char *number_text(double value, char out[NUMBER_TEXT_SIZE])
     return out;
 }
 
+easgd_status text_list_take(text_list *list, char *text, error *err)
+{
+    if (text && reserve(&list->items, &list->capacity, list->count + 1, sizeof *list->items, err))
+        list->items[list->count++] = text;
+    else
+        free(text);
+    return err->status;
+}
+
 easgd_status text_list_add(text_list *list, const char *text, error *err)
 {
-    char *copy = text_format(err, "%s", text);
-    if (copy && reserve(&list->items, &list->capacity, list->count + 1, sizeof *list->items, err))
-        list->items[list->count++] = copy;
-    else
-        free(copy);
-    return err->status;
+    return text_list_take(list, text_format(err, "%s", text), err);
 }
 
 void text_list_free(text_list *list)

@@ -28,5 +28,7 @@ typedef struct text_list {
     size_t count, capacity;
 } text_list;
 
+/* The first takes over a new string, and ignores NULL; the second copies. */
+easgd_status text_list_take(text_list *list, char *text, error *err);
 easgd_status text_list_add(text_list *list, const char *text, error *err);
 void text_list_free(text_list *list);

@@ -81,12 +81,12 @@ static help_wanted find_help(int count, char **words)
 }
 
 /* Moves the config's name out of the operands, and the data that it names in. */
-static void read_config(settings *s, text_list *operands, error *err)
+static void read_config(settings *s, text_list *operands, char **config, error *err)
 {
     const char *first = operands->count > 0 ? operands->items[0] : "";
     if (text_ends_with(first, ".yaml") || text_ends_with(first, ".yml")) {
         config_read(s, first, err);
-        free(operands->items[0]);
+        *config = operands->items[0];
         memmove(operands->items, operands->items + 1, --operands->count * sizeof *operands->items);
     }
     bool from_operands = operands->count > 0;
@@ -100,7 +100,7 @@ static void read_config(settings *s, text_list *operands, error *err)
 }
 
 easgd_status arguments_read(const command *which, int count, char **words, settings *s, text_list *operands,
-                            help_wanted *help, error *err)
+                            char **config, help_wanted *help, error *err)
 {
     if ((*help = find_help(count, words)) != HELP_NONE)
         return EASGD_OK;
@@ -116,7 +116,7 @@ easgd_status arguments_read(const command *which, int count, char **words, setti
     for (int i = optind; i < count; i++)
         text_list_add(operands, words[i], err);
     if (!failed(err) && which->takes_config)
-        read_config(s, operands, err);
+        read_config(s, operands, config, err);
     if (operands->count < which->min_arguments)
         fail(err, EASGD_ERR_INPUT, "%s needs %s, as in: %s", which->name, which->operands, which->example);
     return err->status;

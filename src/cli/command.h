@@ -9,6 +9,7 @@ typedef struct invocation {
     const comm *world;
     settings *options;
     const text_list *arguments; /* what is not an option or the config */
+    const char *config;         /* the path of the config that was read, or NULL */
     const logger *logs;         /* notes and progress, on standard error; NULL but on rank 0 */
     json_t *result;             /* the command sets it; rank 0's is printed, also after a failure */
 } invocation;

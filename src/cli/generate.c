@@ -1,6 +1,7 @@
 /* easgd generate. */
 #include "generate/generate.h"
 #include "cli/command.h"
+#include "report/wording.h"
 
 static easgd_status run(invocation *call, error *err)
 {
@@ -14,9 +15,8 @@ static easgd_status run(invocation *call, error *err)
 
 static void print(const invocation *call)
 {
-    printf("wrote %lld rows of %lld features to %s\n",
-           json_integer_value(json_object_get(call->result, "rows")),
-           json_integer_value(json_object_get(call->result, "features")), call->options->out);
+    printf("wrote %.0f rows of %.0f features to %s\n", member_number(call->result, "rows"),
+           member_number(call->result, "features"), call->options->out);
 }
 
 const command generate_command = {

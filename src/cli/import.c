@@ -1,6 +1,7 @@
 /* easgd import: any readable format to shuffled HDF5 shards. */
 #include "dataset/import.h"
 #include "cli/command.h"
+#include "report/wording.h"
 #include <stdio.h>
 
 static easgd_status run_import(invocation *call, error *err)
@@ -8,17 +9,12 @@ static easgd_status run_import(invocation *call, error *err)
     return import_data(call->world, call->arguments, call->options, call->logs, &call->result, err);
 }
 
-static long long count_in(const invocation *call, const char *key)
-{
-    return json_integer_value(json_object_get(call->result, key));
-}
-
 static void print_import(const invocation *call)
 {
-    long long shards = count_in(call, "shards");
-    printf("wrote %lld rows of %lld features to %s, in %lld shard%s (%.2f s)\n", count_in(call, "rows"),
-           count_in(call, "features"), call->options->out, shards, shards == 1 ? "" : "s",
-           json_real_value(json_object_get(call->result, "seconds")));
+    double shards = member_number(call->result, "shards");
+    printf("wrote %.0f rows of %.0f features to %s, in %.0f shard%s (%.2f s)\n",
+           member_number(call->result, "rows"), member_number(call->result, "features"), call->options->out,
+           shards, shards == 1 ? "" : "s", member_number(call->result, "seconds"));
 }
 
 const command import_command = {

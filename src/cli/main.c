@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 const command *const commands[] = {&train_command,   &solve_command,  &search_command,
@@ -72,6 +73,7 @@ static void run_command(const command *which, const comm *world, int count, char
 {
     settings options;
     text_list operands = {0};
+    char *config = NULL;
     help_wanted help = HELP_NONE;
     console screen;
     logger logs = console_logger(&screen);
@@ -79,15 +81,16 @@ static void run_command(const command *which, const comm *world, int count, char
     bool speaks = launch_rank() == 0;
     settings_start(&options, which->id);
     if (!failed(err) && isa_check_environment(err) == EASGD_OK)
-        arguments_read(which, count, words, &options, &operands, &help, err);
+        arguments_read(which, count, words, &options, &operands, &config, &help, err);
     invocation call = {.world = which->rank_0_only ? &alone : world,
                        .options = &options,
                        .arguments = &operands,
+                       .config = config,
                        .logs = speaks && !options.quiet ? &logs : NULL};
     if (which->name_outputs)
         which->name_outputs(&options);
     if (!failed(err) && help == HELP_NONE && speaks)
-        outputs_check(which, &call, count, words, err);
+        outputs_check(&call, err);
     if (comm_agree(world, err) == EASGD_OK && help == HELP_NONE && (speaks || !which->rank_0_only))
         which->run(&call, err);
     comm_agree(world, err);
@@ -97,6 +100,7 @@ static void run_command(const command *which, const comm *world, int count, char
     else if (speaks)
         print_result(which, &call, err);
     json_decref(call.result);
+    free(config);
     text_list_free(&operands);
     settings_free(&options);
 }

@@ -4,12 +4,10 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/memory.h"
-#include "cli/arguments.h"
 #include "dataset/data_paths.h"
 #include "dataset/shard_writer.h"
 #include "formats/hdf5/links.h"
 #include "runfile/archive.h"
-#include <getopt.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -51,19 +49,6 @@ static void add_options(const settings *s, bool outputs, text_list *paths, error
     }
 }
 
-/* The operands as typed, of which the first may be a config. */
-static void add_operands(const command *which, int count, char **words, text_list *paths, error *err)
-{
-    command plain = *which;
-    settings unused;
-    plain.takes_config = false;
-    plain.min_arguments = 0;
-    optind = 1;
-    settings_start(&unused, which->id);
-    arguments_read(&plain, count, words, &unused, paths, &(help_wanted){HELP_NONE}, err);
-    settings_free(&unused);
-}
-
 /* Adds the files that reading the named ones opens. What is wrong with them is for the reader to say. */
 static void add_implied_inputs(text_list *paths, error *err)
 {
@@ -71,10 +56,7 @@ static void add_implied_inputs(text_list *paths, error *err)
     for (size_t i = 0; i < paths->count; i++)
         data_paths_expand(&(text_list){.items = &paths->items[i], .count = 1}, &files, &(error){0});
     for (size_t i = 0; i < files.count; i++) {
-        char *twin = data_paths_label_twin(files.items[i], err);
-        if (twin)
-            text_list_add(paths, twin, err);
-        free(twin);
+        text_list_take(paths, data_paths_label_twin(files.items[i], err), err);
         text_list_add(paths, files.items[i], err);
         hdf5_add_linked_files(files.items[i], paths, err);
     }
@@ -83,14 +65,10 @@ static void add_implied_inputs(text_list *paths, error *err)
 
 static void add_with_side_files(const char *path, text_list *written, error *err)
 {
-    for (size_t k = 0; k < COUNT_OF(keeping_endings); k++) {
-        for (size_t i = 0; i < COUNT_OF(side_endings); i++) {
-            char *side = text_format(err, "%s%s%s", path, keeping_endings[k], side_endings[i]);
-            if (side)
-                text_list_add(written, side, err);
-            free(side);
-        }
-    }
+    for (size_t k = 0; k < COUNT_OF(keeping_endings); k++)
+        for (size_t i = 0; i < COUNT_OF(side_endings); i++)
+            text_list_take(written, text_format(err, "%s%s%s", path, keeping_endings[k], side_endings[i]),
+                           err);
 }
 
 static void list_written(const settings *s, const char *output, text_list *written, error *err)
@@ -151,7 +129,7 @@ static void refuse_live_job(const char *output, error *err)
     lock_release(&held);
 }
 
-easgd_status outputs_check(const command *which, const invocation *call, int count, char **words, error *err)
+easgd_status outputs_check(const invocation *call, error *err)
 {
     text_list outputs = {0}, inputs = {0}, all_written = {0};
     add_options(call->options, true, &outputs, err);
@@ -164,8 +142,11 @@ easgd_status outputs_check(const command *which, const invocation *call, int cou
     }
     struct stat printed; /* as after >> */
     bool appends = fstat(STDOUT_FILENO, &printed) == 0 && S_ISREG(printed.st_mode) && printed.st_size > 0;
-    if (which->id != FOR_GENERATE && (appends || any_exists(&all_written))) {
-        add_operands(which, count, words, &inputs, err);
+    if (call->options->command != FOR_GENERATE && (appends || any_exists(&all_written))) {
+        if (call->config)
+            text_list_add(&inputs, call->config, err);
+        for (size_t i = 0; i < call->arguments->count; i++)
+            text_list_add(&inputs, call->arguments->items[i], err);
         add_options(call->options, false, &inputs, err);
         add_implied_inputs(&inputs, err);
         refuse_inputs(&all_written, &inputs, err);

@@ -3,6 +3,5 @@
 
 #include "cli/command.h"
 
-/* Refuses a command line that could write over any of those, by whatever path. `words` are its arguments as
- * typed, from the command's name on. */
-easgd_status outputs_check(const command *which, const invocation *call, int count, char **words, error *err);
+/* Refuses a command line that could write over any of those, by whatever path. */
+easgd_status outputs_check(const invocation *call, error *err);

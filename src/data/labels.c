@@ -1,5 +1,6 @@
 /* The rules that tell classes from targets, and the search for a label's class. */
 #include "data/labels.h"
+#include "base/element.h"
 #include "base/memory.h"
 #include "data/class_codes.h"
 #include "data/decimal.h"
@@ -46,20 +47,17 @@ void labels_count(tally *seen, const raw_label *label, error *err)
     tally_remember(seen, &seen->values, &value, sizeof value, MAX_CLASSES, err);
 }
 
-/* The number that a class name stands for, or NaN. */
-static double name_value(const char *name) { return label_from_text(name, strlen(name)).value + 0.0; }
+double class_value(const dictionary *classes, size_t k)
+{
+    return label_from_text(dictionary_text(classes, k), classes->words[k].length).value + 0.0;
+}
 
 bool labels_are_numbers(const schema *data_schema)
 {
     for (size_t i = 0; i < data_schema->classes.count; i++)
-        if (isnan(name_value(dictionary_text(&data_schema->classes, i))))
+        if (isnan(class_value(&data_schema->classes, i)))
             return false;
     return data_schema->labels == LABELS_TARGETS || data_schema->labels == LABELS_CLASSES;
-}
-
-static int compare_values(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 /* Names each class once. Of the spellings of a number it keeps the first in sorted order. */
@@ -70,7 +68,7 @@ static void name_classes(const tally *seen, const double *sorted, const char *or
     dictionary spelled = {0}; /* a value, with the number of its word in place of the uses */
     for (size_t i = 0; i < seen->words.count && !failed(err); i++) {
         const char *word = dictionary_text(&seen->words, i);
-        double value = name_value(word);
+        double value = class_value(&seen->words, i);
         int64_t at = isnan(value) ? -1 : dictionary_add(&spelled, &value, sizeof value, 0, err);
         if (at < 0)
             dictionary_add(&texts, word, strlen(word), seen->words.words[i].uses, err);
@@ -128,7 +126,7 @@ easgd_status labels_decide(const tally *seen, label_kind wanted, const char *ori
         return err->status;
     for (size_t i = 0; i < count; i++)
         memcpy(&sorted[i], dictionary_text(&seen->values, i), sizeof *sorted);
-    qsort(sorted, count, sizeof *sorted, compare_values);
+    qsort(sorted, count, sizeof *sorted, compare_doubles);
     /* Flawed numbers become targets, so that reading them names the line of the first flaw. */
     if (wanted == LABELS_AUTOMATIC && seen->counts.texts)
         wanted = tally_is_flawed_numbers(seen, seen->words.count + count, seen->words.count) ? LABELS_TARGETS
@@ -151,7 +149,7 @@ easgd_status label_map_start(label_map *map, const schema *data_schema, error *e
     map->data_schema = data_schema;
     spellings_index(&data_schema->classes, &map->spellings, err);
     for (size_t i = 0; i < data_schema->classes.count && !failed(err); i++) {
-        double value = name_value(dictionary_text(&data_schema->classes, i));
+        double value = class_value(&data_schema->classes, i);
         if (!isnan(value) && dictionary_find(&map->values, &value, sizeof value) < 0)
             dictionary_add(&map->values, &value, sizeof value, (int64_t)i, err);
     }

@@ -20,6 +20,9 @@ typedef struct raw_label {
 /* Gives the label a value if the text is a number, true or false. */
 raw_label label_from_text(const char *text, size_t length);
 
+/* The number that a class stands for, or NaN. */
+double class_value(const dictionary *classes, size_t k);
+
 void labels_count(tally *seen, const raw_label *label, error *err);
 
 /* Sets the kind of the schema's labels, and its classes. `origin` names the labels in messages. */

@@ -31,23 +31,16 @@ void schema_number_features(schema *data_schema)
     }
 }
 
-static void add_owned_name(text_list *names, char *name, error *err)
-{
-    if (name)
-        text_list_add(names, name, err);
-    free(name);
-}
-
 easgd_status schema_feature_names(const schema *data_schema, text_list *out, error *err)
 {
     for (size_t i = 0; !data_schema->column_count && i < data_schema->width && !failed(err); i++)
-        add_owned_name(out, text_format(err, "x%zu", i + 1), err);
+        text_list_take(out, text_format(err, "x%zu", i + 1), err);
     for (size_t i = 0; i < data_schema->column_count; i++) {
         const schema_column *column = &data_schema->columns[i];
         if (column->role == COLUMN_NUMBER)
             text_list_add(out, column->name, err);
         for (size_t k = 0; column->role == COLUMN_CATEGORY && k < column->levels.count; k++)
-            add_owned_name(out, text_format(err, "%s=%s", column->name, dictionary_text(&column->levels, k)),
+            text_list_take(out, text_format(err, "%s=%s", column->name, dictionary_text(&column->levels, k)),
                            err);
     }
     return err->status;

@@ -98,7 +98,7 @@ char *data_paths_label_twin(const char *path, error *err)
                                            {"x", "y"},
                                            {"X", "y"},
                                            {"X", "Y"}};
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *name = file_name(path);
     for (size_t i = 0; i < COUNT_OF(twins); i++) {
         size_t length = strlen(twins[i][0]);
         for (const char *at = name; (at = strstr(at, twins[i][0])); at++) {

@@ -48,7 +48,7 @@ static void open_index(const comm *world, const comm *host, const data_request *
     label_kind labels = request->labels;
     if (labels == LABELS_AUTOMATIC && options->has.label_kind)
         labels = strcmp(options->label_kind, "classes") ? LABELS_TARGETS : LABELS_CLASSES;
-    /* A loader holds two spans, and the rest is for a sample and for HDF5's chunks. */
+    /* A loader holds two spans, and the rest is for a sample and for HDF5's storage chunks. */
     size_t limit = MIN(memory / 8 * 3, LARGEST_SPAN);
     store->files.rules =
         (reading){.options = options, .logs = request->logs, .need = needs[request->use], .memory = memory};
@@ -215,7 +215,7 @@ easgd_status dataset_open(const comm *world, const data_request *request, datase
     return err->status;
 }
 
-static void free_side(dataset *data)
+void dataset_close_fold(dataset *data)
 {
     for (drawn_sample *sample; data && (sample = data->samples);) {
         data->samples = sample->earlier;
@@ -238,8 +238,6 @@ void dataset_fold(dataset *data, int folds, int fold, uint64_t seed, dataset **r
     }
 }
 
-void dataset_close_fold(dataset *part) { free_side(part); }
-
 void dataset_close(dataset *data)
 {
     if (!data)
@@ -250,9 +248,9 @@ void dataset_close(dataset *data)
     }
     free(data->store);
     statistics_free(&data->facts);
-    free_side(data->held_out);
-    free_side(data->stopping);
-    free_side(data);
+    dataset_close_fold(data->held_out);
+    dataset_close_fold(data->stopping);
+    dataset_close_fold(data);
 }
 
 dataset *dataset_held_out(dataset *data) { return data->held_out; }

@@ -40,9 +40,7 @@ static double *choose_labels(const schema *data_schema, element_type *type, erro
         data_schema->numeric_classes ? allocate(data_schema->classes.count, sizeof *values, err) : NULL;
     *type = data_schema->labels == LABELS_CLASSES ? ELEMENT_I32 : ELEMENT_F64;
     for (size_t k = 0; values && k < data_schema->classes.count; k++) {
-        values[k] =
-            label_from_text(dictionary_text(&data_schema->classes, k), data_schema->classes.words[k].length)
-                .value;
+        values[k] = class_value(&data_schema->classes, k);
         if (values[k] != floor(values[k]) || fabs(values[k]) > INT32_MAX)
             *type = ELEMENT_F64;
     }

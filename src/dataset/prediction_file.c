@@ -38,11 +38,6 @@ typedef struct prediction_writer {
     char *predictions; /* block_rows x size */
 } prediction_writer;
 
-static double class_value(const dictionary *classes, size_t k)
-{
-    return label_from_text(dictionary_text(classes, k), classes->words[k].length).value;
-}
-
 /* Returns the number of code points, and writes them unless `out` is NULL. */
 static size_t widen_to_utf32(const char *text, char *out)
 {

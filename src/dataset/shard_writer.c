@@ -1,6 +1,4 @@
-/* Writing a set of shards with all ranks. They go into a temporary folder beside the output, which one rename
- * publishes.
- */
+/* Writing a set of shards with all ranks. One rename publishes the temporary folder that holds them. */
 #include "dataset/shard_writer.h"
 #include "base/file.h"
 #include "base/lock.h"
@@ -33,10 +31,8 @@ static int visit_folder(const char *folder, int (*test)(const struct dirent *), 
     struct dirent **entries;
     int count = scandir(folder, &entries, test, NULL);
     for (int i = 0; i < count; i++) {
-        char *path = paths ? text_format(err, "%s/%s", folder, entries[i]->d_name) : NULL;
-        if (path)
-            text_list_add(paths, path, err);
-        free(path);
+        if (paths)
+            text_list_take(paths, text_format(err, "%s/%s", folder, entries[i]->d_name), err);
         free(entries[i]);
     }
     if (count >= 0)
@@ -54,8 +50,7 @@ static void remove_shards(const char *folder)
     rmdir(folder);
 }
 
-/* The path without links and final slashes, so that its temporary folder is beside it and on its file system.
- */
+/* The path without links and final slashes, so that the temporary folder is on its file system. */
 static void resolve(const char *path, char out[PATH_MAX])
 {
     if (realpath(path, out))
@@ -70,7 +65,7 @@ static void resolve(const char *path, char out[PATH_MAX])
 /* A new string. */
 static char *temporary_folder_of(const char *resolved, error *err)
 {
-    const char *name = strrchr(resolved, '/') ? strrchr(resolved, '/') + 1 : resolved;
+    const char *name = file_name(resolved);
     return text_format(err, "%.*s.%s.draft", (int)(name - resolved), resolved, name);
 }
 
@@ -147,7 +142,7 @@ static void publish(const char *temporary_folder, const char *path, bool one_fil
     free(other);
 }
 
-static void check_plan(shard_spec *spec, error *err)
+static void settle_shard_count(shard_spec *spec, error *err)
 {
     bool one_file = is_hdf5_name(spec->path);
     if (one_file && spec->shards > 1)
@@ -166,7 +161,7 @@ easgd_status shards_write(const comm *world, shard_spec *spec, error *err)
     resolve(spec->path, path);
     char *temporary_folder = temporary_folder_of(path, err);
     file_lock held = {0};
-    check_plan(spec, err);
+    settle_shard_count(spec, err);
     bool owner = !world->rank && !failed(err) && !shards_check_output(spec->path, spec->force, err) &&
                  !lock_take(&held, path, err);
     stop_hold_signals();

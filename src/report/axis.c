@@ -18,7 +18,7 @@ static void include(axis_range *seen, const axis *along, double value)
         seen->lowest_positive = fmin(seen->lowest_positive, value);
 }
 
-static axis_range horizontal_extent(const chart *plot)
+static axis_range horizontal_range(const chart *plot)
 {
     axis_range seen = {INFINITY, -INFINITY, INFINITY};
     for (size_t c = 0; c < plot->count; c++) {
@@ -48,7 +48,7 @@ static double noise_floor(const curve *line)
 }
 
 /* Of the points within the horizontal axis, which is fitted already. */
-static axis_range vertical_extent(const chart *plot)
+static axis_range vertical_range(const chart *plot)
 {
     axis_range seen = {INFINITY, -INFINITY, INFINITY};
     for (size_t c = 0; c < plot->count; c++) {
@@ -110,8 +110,8 @@ void chart_fit_axes(chart *plot)
     bool lines_alone = true;
     for (size_t c = 0; c < plot->count; c++)
         lines_alone = lines_alone && plot->curves[c]->style <= MARK_DASHED;
-    fit(&plot->x, horizontal_extent(plot), lines_alone || plot->bar_names ? 0 : 0.05);
-    fit(&plot->y, vertical_extent(plot), 0.05);
+    fit(&plot->x, horizontal_range(plot), lines_alone || plot->bar_names ? 0 : 0.05);
+    fit(&plot->y, vertical_range(plot), 0.05);
 }
 
 double axis_position(const axis *along, double value)
@@ -156,15 +156,15 @@ static size_t linear_ticks(const axis *along, int wanted, tick out[MOST_TICKS])
 
 static size_t log_ticks(const axis *along, int wanted, tick out[MOST_TICKS])
 {
-    static const double ladders[][8] = {{1}, {1, 3}, {1, 2, 5}, {1, 1.5, 2, 3, 5, 7}};
+    static const double tick_patterns[][8] = {{1}, {1, 3}, {1, 2, 5}, {1, 1.5, 2, 3, 5, 7}};
     double decades = log10(along->high) - log10(along->low), per_decade = wanted / decades;
-    const double *ladder = ladders[per_decade >= 5 ? 3 : per_decade >= 2.4 ? 2 : per_decade >= 1.7];
+    const double *pattern = tick_patterns[per_decade >= 5 ? 3 : per_decade >= 2.4 ? 2 : per_decade >= 1.7];
     int stride = (int)round_step(fmax(ceil(decades / (wanted + 2)), 1));
     size_t count = 0;
     for (int power = stride * (int)floor(log10(along->low) / stride); power <= log10(along->high) + 1e-9;
          power += stride) {
-        for (const double *rung = ladder; *rung > 0 && count < MOST_TICKS; rung++) {
-            double value = *rung * pow(10, power);
+        for (const double *mantissa = pattern; *mantissa > 0 && count < MOST_TICKS; mantissa++) {
+            double value = *mantissa * pow(10, power);
             if (value >= along->low * (1 - 1e-9) && value <= along->high * (1 + 1e-9))
                 out[count++] = tick_at(value, along->high);
         }

@@ -1,6 +1,7 @@
 /* Builds and releases charts. */
 #include "report/chart.h"
 
+#include "base/element.h"
 #include "base/memory.h"
 #include <math.h>
 
@@ -42,16 +43,10 @@ void curve_add(curve *line, double x, double y, error *err)
         line->points[line->count++] = (point){fabs(x) < 1e-250 ? 0 : x, fabs(y) < 1e-250 ? 0 : y};
 }
 
-static int by_x(const void *a, const void *b)
-{
-    double x = ((const point *)a)->x, y = ((const point *)b)->x;
-    return (x > y) - (x < y);
-}
-
 void curve_sort(curve *line)
 {
     if (line->count > 1)
-        qsort(line->points, line->count, sizeof(point), by_x);
+        qsort(line->points, line->count, sizeof(point), compare_doubles);
 }
 
 static void curve_free(curve *line)

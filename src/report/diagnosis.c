@@ -68,12 +68,6 @@ static double step_time(const worker_totals *worker)
     return (worker->compute + worker->read) / worker->steps;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
 static json_t *check_slow_worker(const run_view *run)
 {
     error ignored = {0};
@@ -88,7 +82,7 @@ static json_t *check_slow_worker(const run_view *run)
     }
     double ratio = 0;
     if (count > 1) {
-        qsort(times, count, sizeof *times, by_value);
+        qsort(times, count, sizeof *times, compare_doubles);
         ratio = times[count - 1] / times[(count - 1) / 2];
     }
     free(times);

@@ -51,41 +51,41 @@ void quadratic_free(quadratic *loss)
 
 /* The loss above its minimum, in the plane of two parameters, is |R (p - middle)|^2 / 2 with R = [a b; 0 c].
  */
-typedef struct bowl {
+typedef struct ellipse {
     point middle;
     double a, b, c;
-} bowl;
+} ellipse;
 
-static bowl bowl_of(const quadratic *loss, size_t n, size_t i, size_t j)
+static ellipse ellipse_of(const quadratic *loss, size_t n, size_t i, size_t j)
 {
     double floor = 1e-12 * (loss->gram[i * n + i] + loss->gram[j * n + j]);
     double a = sqrt(fmax(loss->gram[i * n + i], floor)), b = loss->gram[i * n + j] / a;
-    return (bowl){
+    return (ellipse){
         {loss->minimum[i], loss->minimum[j]}, a, b, sqrt(fmax(loss->gram[j * n + j] - b * b, floor))};
 }
 
-static double bowl_radius(const bowl *basin, point p)
+static double ellipse_radius(const ellipse *contour, point p)
 {
-    double x = p.x - basin->middle.x, y = p.y - basin->middle.y;
-    return hypot(basin->a * x + basin->b * y, basin->c * y);
+    double x = p.x - contour->middle.x, y = p.y - contour->middle.y;
+    return hypot(contour->a * x + contour->b * y, contour->c * y);
 }
 
 /* Each contour has a third of the excess loss of the one outside it. They go behind the paths. */
-static void add_contours(chart *plot, const bowl *basin, bool sliced, error *err)
+static void add_contours(chart *plot, const ellipse *contour, bool sliced, error *err)
 {
     size_t paths = plot->count;
     double radius = 0;
     for (size_t c = 0; c < paths; c++)
         for (size_t i = 0; i < plot->curves[c]->count; i++)
-            radius = fmax(radius, bowl_radius(basin, plot->curves[c]->points[i]));
+            radius = fmax(radius, ellipse_radius(contour, plot->curves[c]->points[i]));
     const char *label = sliced ? "loss, the rest at the solution" : "loss contours";
     for (int level = 0; level < CONTOUR_LEVELS; level++) {
         curve *line = chart_add(plot, MARK_CONTOUR, COLOUR_GREY, level ? NULL : json_string(label), err);
         double r = radius * pow(3, 1 - level / 2.0);
         for (int k = 0; k <= CONTOUR_POINTS; k++) {
-            double angle = 2 * M_PI * k / CONTOUR_POINTS, y = r * sin(angle) / basin->c;
-            curve_add(line, basin->middle.x + (r * cos(angle) - basin->b * y) / basin->a, basin->middle.y + y,
-                      err);
+            double angle = 2 * M_PI * k / CONTOUR_POINTS, y = r * sin(angle) / contour->c;
+            curve_add(line, contour->middle.x + (r * cos(angle) - contour->b * y) / contour->a,
+                      contour->middle.y + y, err);
         }
         if (line) {
             memmove(plot->curves + level + 1, plot->curves + level, paths * sizeof(curve *));
@@ -121,10 +121,10 @@ void chart_path(const plot_request *request, figure *out, error *err)
             add_path(request, r, plot, err);
     quadratic loss = quadratic_read(first, err);
     if (loss.gram && !failed(err)) {
-        bowl basin = bowl_of(&loss, first->parameter_count, i, j);
-        add_contours(plot, &basin, first->parameter_count > 2, err);
-        curve_add(chart_add(plot, MARK_SPOT, COLOUR_BLACK, json_string("solution"), err), basin.middle.x,
-                  basin.middle.y, err);
+        ellipse contour = ellipse_of(&loss, first->parameter_count, i, j);
+        add_contours(plot, &contour, first->parameter_count > 2, err);
+        curve_add(chart_add(plot, MARK_SPOT, COLOUR_BLACK, json_string("solution"), err), contour.middle.x,
+                  contour.middle.y, err);
     }
     quadratic_free(&loss);
 }

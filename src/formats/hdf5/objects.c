@@ -95,10 +95,8 @@ void hdf5_list_members(hid_t file, const char *path, text_list *out, error *err)
 {
     hid_t dataset = H5Dopen2(file, path, H5P_DEFAULT), type = H5Dget_type(dataset);
     for (int i = 0, count = hdf5_is_records(type) ? H5Tget_nmembers(type) : 0; i < count; i++) {
-        char *member = H5Tget_member_name(type, (unsigned)i), *name = text_format(err, "%s/%s", path, member);
-        if (name)
-            text_list_add(out, name, err);
-        free(name);
+        char *member = H5Tget_member_name(type, (unsigned)i);
+        text_list_take(out, text_format(err, "%s/%s", path, member), err);
         H5free_memory(member);
     }
     H5Tclose(type);

@@ -75,10 +75,7 @@ static void inspect_storage_chunks(storage *found, hid_t space, error *err)
     }
 }
 
-static int folder_length(const char *path)
-{
-    return strrchr(path, '/') ? (int)(strrchr(path, '/') + 1 - path) : 0;
-}
+static int folder_length(const char *path) { return (int)(file_name(path) - path); }
 
 /* A name under a prefix of HDF5's, in which ${ORIGIN} is the folder of the file. */
 static void join_prefix(const storage *found, const char *prefix, size_t length, const char *name,

@@ -84,9 +84,7 @@ static void name_columns(const hdf5_columns *columns, size_t label, const schema
         for (size_t j = 0; j < items->width && !failed(err); j++) {
             char *name =
                 items->width == 1 ? text_format(err, "%s", stem) : text_format(err, "%s[%zu]", stem, j);
-            if (name)
-                text_list_add(&out->names, name, err);
-            free(name);
+            text_list_take(&out->names, name, err);
         }
     }
     out->columns = out->names.count;
