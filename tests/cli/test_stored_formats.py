@@ -99,7 +99,14 @@ def test_a_search_resumes_and_keeps_its_trials(easgd, weights, ranks):
 
 
 def test_a_solution_is_a_start(easgd, weights):
-    words = ["solve", "words.svm", "--l2", 0.1, "--method", "lsqr", "--force", "--out", "new.h5"]
-    assert easgd.json(*words)["steps"] > easgd.json(*words, "--start", "solve.h5")["steps"]
-    with h5py.File("solve.h5") as old, h5py.File("new.h5") as new:
-        assert new["solution"][:] == pytest.approx(old["solution"][:], abs=1e-9)
+    """One step cannot solve a system, unless it starts at the answer."""
+    with h5py.File("solve.h5") as old:
+        x = old["solution"][:]
+    a = np.random.default_rng(1).normal(size=(2 * len(x), len(x)))
+    np.save("a.npy", a)
+    np.save("b.npy", a @ x)
+    words = ["solve", "a.npy", "--rhs", "b.npy", "--method", "kaczmarz", "--steps", 1, "--force", "--out", "new.h5"]
+    easgd.run(*words, status=3)
+    easgd.run(*words, "--start", "solve.h5")
+    with h5py.File("new.h5") as new:
+        assert new["solution"][:] == pytest.approx(x, abs=1e-9)
