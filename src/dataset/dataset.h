@@ -46,7 +46,7 @@ dataset *dataset_stopping(dataset *data);
  * Both borrow its rows and its statistics, and are closed with dataset_close_fold, which allows NULL. */
 void dataset_fold(dataset *data, int folds, int fold, uint64_t seed, dataset **rest, dataset **held,
                   error *err);
-void dataset_close_fold(dataset *part);
+void dataset_close_fold(dataset *data);
 
 const schema *dataset_schema(const dataset *data);
 const statistics *dataset_statistics(const dataset *data);

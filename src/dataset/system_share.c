@@ -38,7 +38,7 @@ static void read_share(const comm *world, dataset_index *files, system_share *ou
     out->block = row_buffer_view(&out->storage);
     out->first_row = first;
     out->rows = files->rows;
-    out->layout = files->rules.data_schema;
+    out->data_schema = files->rules.data_schema;
     files->rules.data_schema = (schema){0};
 }
 
@@ -71,7 +71,7 @@ easgd_status system_share_read(const comm *world, const text_list *paths, const 
 
 void system_share_free(system_share *share)
 {
-    schema_free(&share->layout);
+    schema_free(&share->data_schema);
     row_buffer_free(&share->storage);
     *share = (system_share){0};
 }

@@ -7,7 +7,7 @@
 typedef struct system_share {
     row_block block;         /* float64, dense or sparse; its labels are b; it may have no rows */
     int64_t first_row, rows; /* where the block starts, and the rows of all ranks together */
-    schema layout;           /* names the columns: see schema_feature_names */
+    schema data_schema;      /* names the columns: see schema_feature_names */
     row_buffer storage;      /* behind the block, and this rank's to change */
 } system_share;
 

@@ -56,7 +56,7 @@ static void find_quadratic(recorder *rec, error *err)
 
 static void find_names(recorder *rec, error *err)
 {
-    schema_feature_names(&rec->input->share.layout, &rec->names, err);
+    schema_feature_names(&rec->input->share.data_schema, &rec->names, err);
     if (rec->config->intercept)
         text_list_add(&rec->names, "intercept", err);
 }

@@ -59,15 +59,15 @@ def test_a_newer_format_is_refused_by_name(easgd, weights, name, words):
     assert name in message and "99" in message
 
 
-@pytest.mark.parametrize("name, status", [("adam.h5", "stopped"), ("sparse.h5", "finished"), ("search.h5", "stopped"),
-                                          ("solve.h5", "finished")])
+@pytest.mark.parametrize("name, status", [("adam.h5", "stopped"), ("sparse.h5", "finished"),
+                                          ("search.h5", "stopped"), ("solve.h5", "finished")])
 def test_each_kind_of_file_shows(easgd, weights, name, status):
     assert re.search(rf"^status +{status}", easgd.run("show", name).stdout, re.MULTILINE)
 
 
 @pytest.mark.parametrize("ranks", [0, 4])
 def test_an_adam_checkpoint_of_three_workers_resumes(easgd, weights, ranks):
-    """A resume compares the data's fingerprint, and so also which spellings in cities.csv count as one city."""
+    """A resume compares the data's fingerprint, and so which spellings in cities.csv count as one city."""
     with h5py.File("adam.h5.checkpoint") as saved:
         before = saved["center/train_loss"][:]
     result = easgd.json("train", "cities.csv", "--out", "adam.h5", "--resume", "--max-time", 100, ranks=ranks)
@@ -81,7 +81,8 @@ def test_a_sparse_model_predicts_and_is_a_warm_start(easgd, weights):
     with h5py.File("sparse.h5") as run:
         stored = run["summary"].attrs["train_loss"]
     assert easgd.json("predict", "sparse.h5", "words.svm")["loss"] == pytest.approx(stored, rel=1e-4)
-    tuned = easgd.json("train", "words.svm", "--warm-start", "sparse.h5", "--lr", 1e-9, "--steps", 1, "--out", "new.h5")
+    tuned = easgd.json("train", "words.svm", "--warm-start", "sparse.h5", "--lr", 1e-9, "--steps", 1,
+                       "--out", "new.h5")
     assert tuned["train_loss"] == pytest.approx(stored, rel=1e-4)
 
 
@@ -105,8 +106,8 @@ def test_a_solution_is_a_start(easgd, weights):
     a = np.random.default_rng(1).normal(size=(2 * len(x), len(x)))
     np.save("a.npy", a)
     np.save("b.npy", a @ x)
-    words = ["solve", "a.npy", "--rhs", "b.npy", "--method", "kaczmarz", "--steps", 1, "--force", "--out", "new.h5"]
-    easgd.run(*words, status=3)
-    easgd.run(*words, "--start", "solve.h5")
+    words = ["solve", "a.npy", "--rhs", "b.npy", "--method", "kaczmarz", "--steps", 1, "--force"]
+    easgd.run(*words, "--out", "cold.h5", status=3)
+    easgd.run(*words, "--out", "new.h5", "--start", "solve.h5")
     with h5py.File("new.h5") as new:
         assert new["solution"][:] == pytest.approx(x, abs=1e-9)

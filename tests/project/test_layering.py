@@ -86,7 +86,7 @@ def include_cycles(sources):
     uses = defaultdict(set)
     for path in sources:
         module = re.sub(r"\.[ch]$", "", path)
-        uses[module] |= {re.sub(r"\.[ch]$", "", name) for name in included_files(path, sources) if name in sources}
+        uses[module] |= {re.sub(r"\.[ch]$", "", name) for name in included_files(path, sources)}
         uses[module].discard(module)
     while True:
         try:
@@ -139,8 +139,8 @@ def mpi_where_predicting_needs_none(sources):
             yield from (" includes ".join(chain) for chain in chains if chain[-1] == "mpi.h")
 
 
-@pytest.mark.parametrize("check", [includes_from_below, calls_without_privilege, include_cycles, types_defined_twice,
-                                   oversized_folders, mpi_where_predicting_needs_none])
+@pytest.mark.parametrize("check", [includes_from_below, calls_without_privilege, include_cycles,
+                                   types_defined_twice, oversized_folders, mpi_where_predicting_needs_none])
 def test_the_source_has_no(check):
     sources = read_tree(ROOT / "src")
     assert sources
@@ -166,21 +166,21 @@ def including(*names):
     (calls_without_privilege, {"train/a.c": 'printf("a"); fputs("b", stderr); exit(1);'}, 3),
     (calls_without_privilege, {"train/a.c": 'snprintf(line, 9, "puts(stdout)"); _exit(1);'}, 0),
 
-    (include_cycles, {"x/a.c": including("x/b.h"), "x/a.h": "", "x/b.c": including("x/a.h"), "x/b.h": ""}, 1),
-    (include_cycles, {"x/a.h": including("b.h"), "x/b.h": including("x/c.h"), "x/c.h": including("x/a.h")}, 1),
+    (include_cycles, {"x/a.c": including("x/b.h"), "x/a.h": "", "x/b.c": including("x/a.h")}, 1),
+    (include_cycles, {"x/a.h": including("b.h"), "x/b.h": including("c.h"), "x/c.h": including("a.h")}, 1),
     (include_cycles, {"x/a.c": including("x/a.h", "x/b.h"), "x/a.h": including("x/b.h"), "x/b.h": ""}, 0),
 
-    (types_defined_twice, {"a.c": "typedef struct { struct { int i; } in; } t;", "b.c": "typedef enum { A } t;"}, 1),
+    (types_defined_twice, {"a.c": "typedef struct { union { int i; }; } t;", "b.c": "enum t { A };"}, 1),
     (types_defined_twice, {"a.c": "struct t { int i; };", "b.c": "typedef struct t { int i; } t;"}, 1),
     (types_defined_twice, {"a.c": "typedef int (*t)(int i);", "b.c": "typedef void t(int j);"}, 1),
-    (types_defined_twice, {"a.c": "typedef int t[4];", "b.c": "typedef int t __attribute__((aligned(8)));"}, 1),
+    (types_defined_twice, {"a.c": "typedef int t[4];", "b.c": "typedef int t __attribute__((packed));"}, 1),
     (types_defined_twice, {"a.h": "typedef struct t t;", "a.c": "struct t { int i; }; /* struct t { */"}, 0),
     (types_defined_twice, {"a.h": "typedef float real;\ntypedef double real;"}, 0),
 
     (oversized_folders, {"x/a.c": "\n" * 4000, "x/b.c": "\n" * 501}, 1),
     (oversized_folders, {"x/a.c": "\n" * 4500, "x/y/b.c": "\n" * 501}, 0),
 
-    (mpi_where_predicting_needs_none, {"model/a.c": including("base/b.h"), "base/b.h": "#include <mpi.h>"}, 1),
+    (mpi_where_predicting_needs_none, {"model/a.c": including("x/b.h"), "x/b.h": "#include <mpi.h>"}, 1),
     (mpi_where_predicting_needs_none, {"predict/model_config.h": including("easgd.h")}, 1),
     (mpi_where_predicting_needs_none, {"kernel/a.c": including("math.h"), "comm/b.h": "#include <mpi.h>"}, 0),
 ])
