@@ -4,6 +4,7 @@
 #include "dataset/index.h"
 #include "input.h"
 #include <math.h>
+#include <string.h>
 #include <xxhash.h>
 
 /* A few bytes can state a sparse matrix of any size, which is valid but slow. */
