@@ -125,15 +125,15 @@ static pair fuse_dense(const row_block *block, fused_pass pass, double *scratch)
 /* A column's v and w share a cache line, which the product has just fetched when the row is spread. */
 static pair fuse_sparse(const row_block *block, fused_pass pass, double *scratch)
 {
-    struct cell {
+    struct column_cell {
         pair v, w;
-    } *cells = (struct cell *)scratch;
+    } *cells = (struct column_cell *)scratch;
     size_t n = block->width, count = block->count;
     const double *values = block->values, *b = block->labels;
     const int32_t *columns = block->columns;
     const int64_t *starts = block->starts;
     for (size_t j = 0; j < n; j++)
-        cells[j] = (struct cell){.v = {pass.v[j], pass.v[n + j]}};
+        cells[j] = (struct column_cell){.v = {pass.v[j], pass.v[n + j]}};
     pair squares = {0};
     for (size_t row = 0; row < count; row++) {
         int64_t first = starts[row], end = starts[row + 1];
