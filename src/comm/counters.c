@@ -2,11 +2,11 @@
 #include "comm/counters.h"
 
 #include "base/memory.h"
-#include "comm/window.h"
+#include "comm/mpi_window.h"
 #include <stdatomic.h>
 
 struct counters {
-    window memory;
+    mpi_window memory;
     bool open; /* this rank holds a shared lock on the window */
 };
 
@@ -14,7 +14,7 @@ easgd_status counters_create(const comm *world, size_t count, bool shared, count
 {
     counters *all = allocate(1, sizeof *all, err);
     if (comm_agree(world, err) == EASGD_OK &&
-        window_create(world, count * sizeof(int64_t), shared, &all->memory, err) == EASGD_OK &&
+        mpi_window_create(world, count * sizeof(int64_t), shared, &all->memory, err) == EASGD_OK &&
         !all->memory.direct) {
         MPI_Win_lock(MPI_LOCK_SHARED, 0, MPI_MODE_NOCHECK, all->memory.handle);
         all->open = true;
@@ -57,6 +57,6 @@ void counters_free(counters *all)
         return;
     if (all->open)
         MPI_Win_unlock(0, all->memory.handle);
-    window_free(&all->memory);
+    mpi_window_free(&all->memory);
     free(all);
 }

@@ -1,4 +1,4 @@
-/* Letters to rank 0. Sends are synchronous, so a complete gather proves that none is still on its way. */
+/* Messages to rank 0. Sends are synchronous, so a complete gather proves that none is still on its way. */
 #include "comm/mailbox.h"
 
 #include "base/memory.h"

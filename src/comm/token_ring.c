@@ -8,7 +8,7 @@ easgd_status token_ring_create(const comm *group, bool shared, token_ring *out, 
 {
     *out = (token_ring){.group = *group, .held = group->rank == 0};
     if (!shared || group->size == 1 ||
-        window_create(group, (size_t)group->size * sizeof(sem_t), true, &out->signals, err) != EASGD_OK)
+        mpi_window_create(group, (size_t)group->size * sizeof(sem_t), true, &out->signals, err) != EASGD_OK)
         return err->status;
     sem_init((sem_t *)out->signals.bytes + group->rank, 1, 0);
     comm_barrier(group);
@@ -41,6 +41,6 @@ void token_ring_free(token_ring *turn)
 {
     if (turn->group.size > 0 && turn->group.rank == 0)
         token_ring_take(turn);
-    window_free(&turn->signals);
+    mpi_window_free(&turn->signals);
     *turn = (token_ring){0};
 }

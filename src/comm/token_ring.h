@@ -1,11 +1,11 @@
 /* Turns that go round a group in the order of its ranks, starting with rank 0. */
 #pragma once
 
-#include "comm/window.h"
+#include "comm/mpi_window.h"
 
 typedef struct token_ring {
     comm group;
-    window signals; /* on one host, a semaphore for each rank; otherwise the baton is a message */
+    mpi_window signals; /* on one host, a semaphore for each rank; otherwise the token is a message */
     bool held;
 } token_ring;
 

@@ -19,7 +19,7 @@ void gather_center(run *r)
 {
     bool holds = r->worker && r->worker->number == 0 && !r->window;
     if (r->window && r->world->rank == 0)
-        center_read(r->window, r->center);
+        striped_window_read(r->window, r->center);
     else if (holds && r->world->rank == 0)
         memcpy(r->center, worker_center(r->worker), vector_bytes(r));
     else if (holds)

@@ -36,7 +36,7 @@ static void pull_stripe(void *context, const stripe *z)
                                          from_index(me, me->x, z->first), z->values);
 }
 
-static void easgd_exchange(party *me) { center_change(me->run->window, pull_stripe, me); }
+static void easgd_exchange(party *me) { striped_window_change(me->run->window, pull_stripe, me); }
 
 /* z += share (x - anchor); x -= alpha (x - z); anchor = x */
 static void push(party *me, const stripe *z, double share, double alpha)
@@ -54,12 +54,12 @@ static void mean_stripe(void *context, const stripe *z)
         push(me, z, 1.0 / me->run->plan.workers, me->run->plan.alpha);
 }
 
-static void mean_easgd_exchange(party *me) { center_change(me->run->window, mean_stripe, me); }
+static void mean_easgd_exchange(party *me) { striped_window_change(me->run->window, mean_stripe, me); }
 
 /* As published: every step counts, however stale. */
 static void downpour_stripe(void *me, const stripe *z) { push(me, z, 1, 1); }
 
-static void downpour_exchange(party *me) { center_change(me->run->window, downpour_stripe, me); }
+static void downpour_exchange(party *me) { striped_window_change(me->run->window, downpour_stripe, me); }
 
 /* sum = the sum over workers of share (x - z). Returns the sum of the shares. */
 static double sum_differences(party *me, double share)

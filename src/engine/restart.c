@@ -13,7 +13,7 @@ easgd_status workers_start(run *r, error *err)
 {
     const plan *p = &r->plan;
     if (method_has_window(p->method))
-        center_create(r->world, r->goal->type, r->goal->size, p->shared, r->center, &r->window, err);
+        striped_window_create(r->world, r->goal->type, r->goal->size, p->shared, r->center, &r->window, err);
     if (!failed(err) && !p->lockstep)
         counters_create(r->world, COUNTERS, p->shared, &r->counts, err);
     if (!failed(err) && r->world->rank >= rank_of_worker(r, 0))
@@ -26,7 +26,7 @@ void workers_stop(run *r)
 {
     worker_free(r->worker);
     counters_free(r->counts);
-    center_free(r->window);
+    striped_window_free(r->window);
     r->has_workers = false;
     r->worker = NULL;
     r->counts = NULL;

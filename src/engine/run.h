@@ -6,9 +6,9 @@
  * rounds that rank 0 has set, and the center is evaluated at meetings. */
 #pragma once
 
-#include "comm/center.h"
 #include "comm/counters.h"
 #include "comm/mailbox.h"
+#include "comm/striped_window.h"
 #include "engine/engine.h"
 #include "optim/schedule.h"
 #include "runfile/trace_columns.h"
@@ -77,7 +77,7 @@ typedef struct run {
     int64_t full_passes;                 /* of refinement */
     double refined_loss, optimality_gap; /* where it ended */
     void *center;                        /* the center as last gathered */
-    center_window *window;
+    striped_window *window;
     counters *counts;
     mailbox mail;
     struct worker *worker; /* NULL on a rank 0 that has others */

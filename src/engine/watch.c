@@ -44,7 +44,7 @@ static void start_look(chair *c, int64_t done, double now, error *err)
     c->look.goal = r->goal;
     c->look.center = r->center;
     c->look.sums = (evaluation){0};
-    center_read(r->window, r->center);
+    striped_window_read(r->window, r->center);
     r->ledger->look_seconds += clock_seconds() - now;
     if (r->goal->evaluate)
         thread_start(&c->look.work, evaluate_in_background, &c->look);

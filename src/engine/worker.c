@@ -98,7 +98,7 @@ static void rejoin_if_behind(worker *w)
         return;
     optimizer_flush(w->rule, side->x);
     optimizer_forget_direction(w->rule);
-    center_read(w->run->window, side->x);
+    striped_window_read(w->run->window, side->x);
     memcpy(side->anchor, side->x, w->run->plan.method->vectors > 0 ? vector_bytes(w->run) : 0);
     w->rejoined_at = side->news.start + side->news.seen;
     w->tally[TALLY_REJOINS]++;

@@ -3,16 +3,16 @@
 
 #include "comm/host_memory.h"
 
-typedef struct window {
+typedef struct mpi_window {
     void *bytes;    /* 64-aligned where `direct`; otherwise set on rank 0 alone */
     bool direct;    /* every rank loads and stores */
     MPI_Win handle; /* MPI_WIN_NULL where `spare` holds the bytes */
     host_memory spare;
     comm world;
-} window;
+} mpi_window;
 
 /* Collective, and agrees on err. `direct` needs all ranks on one host. */
-easgd_status window_create(const comm *world, size_t size, bool direct, window *out, error *err);
+easgd_status mpi_window_create(const comm *world, size_t size, bool direct, mpi_window *out, error *err);
 
 /* Collective. A zeroed one is allowed. */
-void window_free(window *memory);
+void mpi_window_free(mpi_window *memory);

@@ -3,7 +3,7 @@
 
 #include "comm/comm.h"
 
-typedef struct center_window center_window;
+typedef struct striped_window striped_window;
 
 /* A part of the center, while its lock is held. */
 typedef struct stripe {
@@ -16,14 +16,14 @@ typedef void stripe_fn(void *context, const stripe *part);
 
 /* Collective, and agrees on err. Starts as rank 0's `start`. With `shared`, all ranks must be on one host;
  * without it, access is by lock, Get and Put, and rank 0 must keep calling comm_progress. */
-easgd_status center_create(const comm *world, element_type type, size_t n, bool shared, const void *start,
-                           center_window **out, error *err);
+easgd_status striped_window_create(const comm *world, element_type type, size_t n, bool shared,
+                                   const void *start, striped_window **out, error *err);
 
 /* Lets `change` read and write each stripe once, in any order. */
-void center_change(center_window *center, stripe_fn *change, void *context);
+void striped_window_change(striped_window *vector, stripe_fn *change, void *context);
 
 /* Copies the center, each stripe as it was at one moment. */
-void center_read(center_window *center, void *out);
+void striped_window_read(striped_window *vector, void *out);
 
 /* Collective. NULL is allowed. */
-void center_free(center_window *center);
+void striped_window_free(striped_window *vector);

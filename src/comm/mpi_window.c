@@ -1,5 +1,5 @@
 /* Making MPI windows, and saying why when that fails. */
-#include "comm/window.h"
+#include "comm/mpi_window.h"
 
 #include "comm/wait.h"
 #include <stdlib.h>
@@ -20,7 +20,7 @@ static bool backing_has_room(const comm *world, size_t size)
     return room;
 }
 
-static int allocate_direct(const comm *world, MPI_Aint size, window *out)
+static int allocate_direct(const comm *world, MPI_Aint size, mpi_window *out)
 {
     char *bytes;
     int unit, code = MPI_Win_allocate_shared(world->rank == 0 ? size + ALIGNMENT : 0, 1, MPI_INFO_NULL,
@@ -33,7 +33,7 @@ static int allocate_direct(const comm *world, MPI_Aint size, window *out)
 }
 
 /* Without room in /dev/shm, the window is made over memory of our own, which MPI may reach more slowly. */
-static int allocate_remote(const comm *world, MPI_Aint size, bool room, window *out, error *err)
+static int allocate_remote(const comm *world, MPI_Aint size, bool room, mpi_window *out, error *err)
 {
     MPI_Aint mine = world->rank == 0 ? size : 0;
     if (room)
@@ -57,9 +57,9 @@ static void explain(int code, error *err)
          cause);
 }
 
-easgd_status window_create(const comm *world, size_t size, bool direct, window *out, error *err)
+easgd_status mpi_window_create(const comm *world, size_t size, bool direct, mpi_window *out, error *err)
 {
-    *out = (window){.direct = direct || is_solo(world), .handle = MPI_WIN_NULL, .world = *world};
+    *out = (mpi_window){.direct = direct || is_solo(world), .handle = MPI_WIN_NULL, .world = *world};
     bool room = !is_solo(world) && backing_has_room(world, size);
     if (out->direct && !room) {
         if (host_memory_create(world, size, &out->spare, err) == EASGD_OK && !out->spare.shared)
@@ -84,12 +84,12 @@ easgd_status window_create(const comm *world, size_t size, bool direct, window *
     return err->status;
 }
 
-void window_free(window *memory)
+void mpi_window_free(mpi_window *memory)
 {
     if (memory->world.size > 0 && memory->handle != MPI_WIN_NULL) {
         comm_barrier(&memory->world); /* freeing spins while it waits */
         MPI_Win_free(&memory->handle);
     }
     host_memory_free(&memory->spare);
-    *memory = (window){0};
+    *memory = (mpi_window){0};
 }
