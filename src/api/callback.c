@@ -27,15 +27,14 @@ double callback_call(callback *function, int worker, int workers, int64_t step, 
     return loss;
 }
 
-static easgd_status forward_backward(void *self, const step_request *request, const void *x, step_result *out,
-                                     error *err)
+static easgd_status forward_backward(void *self, const step_request *request, step_result *out, error *err)
 {
     callback *function = self;
     if (function->rows > 0)
         epoch_order_rows(function->seed, function->rows, request->work->first + request->work->used,
                          request->count, function->dealt);
-    out->loss =
-        callback_call(function, request->worker, request->workers, request->step, request->count, x, err);
+    out->loss = callback_call(function, request->worker, request->workers, request->step, request->count,
+                              request->x, err);
     return err->status;
 }
 
@@ -70,11 +69,11 @@ void callback_release(callback *function)
 }
 
 /* The loss on the first batch of the run. */
-static double loss_at(callback *function, const settings *s, const double *x, error *err)
+static double loss_at(callback *function, const settings *s, double *x, error *err)
 {
-    step_request request = {.workers = 1, .work = &(span){0}, .count = callback_batch_rows(s)};
+    step_request request = {.x = x, .workers = 1, .work = &(span){0}, .count = callback_batch_rows(s)};
     step_result result = {0};
-    forward_backward(function, &request, x, &result, err);
+    forward_backward(function, &request, &result, err);
     return result.loss;
 }
 

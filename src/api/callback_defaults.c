@@ -40,7 +40,7 @@ static double agreed(const comm *world, double value)
 
 static sample_request first_calls(const callback_mean *mean)
 {
-    return (sample_request){.calls = (PROBE_CALLS - 1) / engine_workers(mean->world) + 1};
+    return (sample_request){.calls = (PROBE_CALLS - 1) / workers_among(mean->world->size) + 1};
 }
 
 /* Collective. NaN where the loss is not finite. */
@@ -80,18 +80,18 @@ static void choose_step_size(callback_review *review, settings *s, error *err)
 {
     callback_mean *mean = &review->mean;
     size_t n = mean->function->n;
-    settings resolved = *s;
+    settings copy = *s;
     double *direction = allocate(2 * n, sizeof *direction, err);
-    optimizer_resolve(&resolved, err);
+    optimizer_config resolved = optimizer_resolve(&copy, err);
     if (comm_agree(mean->world, err) == EASGD_OK) {
-        bool adaptive = resolved.has.epsilon;
+        bool adaptive = resolved.adaptive;
         const double *gradient = callback_mean_sample(mean, review->point, first_calls(mean), err).gradient;
         double size = agreed(mean->world, sqrt(dot(n, gradient, gradient) / (double)n));
         for (size_t i = 0; i < n; i++)
             direction[i] = adaptive ? (gradient[i] < 0) - (gradient[i] > 0) : -gradient[i];
         double step = size > 0 ? half_slope_step(mean, review->point, direction, direction + n, err) : 0;
         /* Steps that are each the best for themselves add up their noise. AdaGrad's shrink by themselves. */
-        double share = !adaptive ? 0.5 * (1 - resolved.momentum) : resolved.has.beta2 ? 0.1 : 1;
+        double share = !adaptive ? 0.5 * (1 - resolved.momentum) : resolved.accumulates ? 1 : 0.1;
         CHOOSE(s, lr, step > 0 ? share * step : unprobed_lr(s));
         if (adaptive && size > 0 && isfinite(size))
             CHOOSE(s, epsilon, fmax(resolved.epsilon * fmin(size, 1), 1e-30));
@@ -139,7 +139,7 @@ static int64_t allow_passes(void *self, const void *x, int64_t steps, error *err
 /* Collective. The mean fall of the sample's losses since the last review, and its standard error. */
 static double measure_gain(callback_review *review, double *standard_error)
 {
-    double sums[2] = {0}, count = (double)review->calls * engine_workers(review->mean.world);
+    double sums[2] = {0}, count = (double)review->calls * workers_among(review->mean.world->size);
     for (int64_t i = 0; i < review->calls; i++) {
         double gain = review->previous[i] - review->losses[i];
         sums[0] += gain / count;
@@ -151,7 +151,7 @@ static double measure_gain(callback_review *review, double *standard_error)
     return sums[0];
 }
 
-static review_result review_center(void *self, const void *x, settings *s, error *err)
+static review_verdict review_center(void *self, const void *x, error *err)
 {
     callback_review *review = self;
     size_t n = review->mean.function->n;
@@ -165,13 +165,11 @@ static review_result review_center(void *self, const void *x, settings *s, error
     bool lost_in_noise = dot(n, now.gradient, now.gradient) <= (1 + 3 * sqrt(2 / (double)n)) * now.noise;
     bool first = review->reviews++ == 0;
     if (agreed(review->mean.world, !first && (fabs(gain) <= negligible || lost_in_noise)) > 0)
-        return REVIEW_CONVERGED;
+        return (review_verdict){REVIEW_CONVERGED, 1};
     if (review->reviews > MOST_DOUBLINGS)
-        return REVIEW_GIVE_UP;
-    s->steps *= 2;
-    s->epochs *= 2;
-    s->lr *= agreed(review->mean.world, first ? 1 : gain < 0 ? 0.25 : gain > STILL_FAR * all_gain ? 8 : 1);
-    return REVIEW_GO_ON;
+        return (review_verdict){REVIEW_GIVE_UP, 1};
+    double factor = first ? 1 : gain < 0 ? 0.25 : gain > STILL_FAR * all_gain ? 8 : 1;
+    return (review_verdict){REVIEW_DOUBLE, agreed(review->mean.world, factor)};
 }
 
 /* Collective. */
@@ -196,13 +194,14 @@ static void start_reviews(callback_review *review, const settings *s, error *err
 }
 
 easgd_status callback_defaults_choose(const comm *world, callback *function, const void *x, settings *s,
-                                      callback_review *out, objective *goal, engine_job *job, error *err)
+                                      callback_review *out, objective *problem, session_setup *setup,
+                                      error *err)
 {
     if (function->rows > 0 && !refines(s)) /* each row is to be seen once an epoch, and no more */
         CHOOSE(s, lr, unprobed_lr(s));
-    if (s->has.lr && (!refines(s) || run_files_finished(job->files)))
+    if (s->has.lr && (!refines(s) || runfile_was_finished(setup->file)))
         return err->status;
-    out->calls = (REVIEW_CALLS - 1) / engine_workers(world) + 1;
+    out->calls = (REVIEW_CALLS - 1) / workers_among(world->size) + 1;
     out->point = allocate(function->n, sizeof(double), err);
     out->losses = allocate(2 * (size_t)out->calls, sizeof(double), err);
     callback_mean_create(world, function, s, &out->mean, err);
@@ -219,9 +218,9 @@ easgd_status callback_defaults_choose(const comm *world, callback *function, con
         choose_step_size(out, s, err);
     if (refines(s) && !failed(err)) {
         start_reviews(out, s, err);
-        goal->full = &out->full;
-        job->review = review_center;
-        job->reviewer = out;
+        problem->full = &out->full;
+        setup->review = review_center;
+        setup->review_self = out;
     }
     return err->status;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "api/callback_mean.h"
-#include "engine/engine.h"
+#include "engine/session.h"
 
 /* Starts zeroed. */
 typedef struct callback_review {
@@ -17,8 +17,10 @@ typedef struct callback_review {
 } callback_review;
 
 /* Collective, and agrees on err. Chooses lr and epsilon if they have no value. With the option refine, also
- * gives the goal its full objective and the job its review, which point into `out`. x is rank 0's start. */
+ * gives the problem its full objective and the setup its review, which point into `out`. x is rank 0's start.
+ */
 easgd_status callback_defaults_choose(const comm *world, callback *function, const void *x, settings *s,
-                                      callback_review *out, objective *goal, engine_job *job, error *err);
+                                      callback_review *out, objective *problem, session_setup *setup,
+                                      error *err);
 
 void callback_review_free(callback_review *review);

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "data/holdout.h"
-#include "engine/engine.h"
+#include "engine/session.h"
 #include "kernel/exchange.h"
 #include <string.h>
 
@@ -34,8 +34,8 @@ static int own_worker(const callback_mean *mean) { return mean->world->rank - (m
 static double call(callback_mean *mean, const double *point, int64_t step, size_t count, error *err)
 {
     callback *function = mean->function;
-    double loss =
-        callback_call(function, own_worker(mean), engine_workers(mean->world), step, count, mean->x, err);
+    double loss = callback_call(function, own_worker(mean), workers_among(mean->world->size), step, count,
+                                mean->x, err);
     elements_convert(function->n, callback_type(function), function->gradient, ELEMENT_F64, mean->gradient);
     if (mean->l2 == 0)
         return loss;
@@ -48,7 +48,7 @@ sample_result callback_mean_sample(callback_mean *mean, const double *point, sam
 {
     callback *function = mean->function;
     size_t n = function->n;
-    int worker = own_worker(mean), workers = engine_workers(mean->world);
+    int worker = own_worker(mean), workers = workers_among(mean->world->size);
     double *total = mean->gradient + n, *sums = total + n, count = (double)request.calls * workers;
     memset(total, 0, (n + SUMS) * sizeof *total);
     elements_convert(n, ELEMENT_F64, point, callback_type(function), mean->x);
@@ -75,7 +75,7 @@ double callback_mean_share(void *self, const double *point, int part, int parts,
     (void)parts;
     callback_mean *mean = self;
     callback *function = mean->function;
-    int worker = own_worker(mean), workers = engine_workers(mean->world);
+    int worker = own_worker(mean), workers = workers_among(mean->world->size);
     memset(gradient, 0, function->n * sizeof *gradient);
     if (worker < 0)
         return 0;

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/stop.h"
 #include "comm/launch.h"
+#include <math.h>
 
 struct easgd {
     comm world;
@@ -113,35 +114,66 @@ static easgd_status agree_on_job(easgd *handle, const callback *function, const 
     return comm_agree(world, err);
 }
 
+/* The user's monitor, and the center as it is to see it. */
+typedef struct monitor_call {
+    const easgd *handle;
+    const objective *problem;
+    double *center;
+} monitor_call;
+
+static bool call_monitor(void *self, const evaluated_center *latest)
+{
+    monitor_call *call = self;
+    const objective *problem = call->problem;
+    elements_convert(problem->size, problem->type, latest->parameters, ELEMENT_F64, call->center);
+    easgd_progress now = {.seconds = latest->at.seconds,
+                          .steps = latest->at.steps,
+                          .samples = latest->at.samples,
+                          .epoch =
+                              problem->rows > 0 ? (double)latest->at.samples / (double)problem->rows : NAN,
+                          .fraction = latest->fraction,
+                          .train_loss = latest->scores.train_loss,
+                          .validation_loss = latest->scores.validation_loss,
+                          .validation_accuracy = latest->scores.validation_accuracy,
+                          .n = problem->size,
+                          .center = call->center};
+    return call->handle->monitor(call->handle->monitor_user, &now) != 0;
+}
+
 static easgd_status minimize(easgd *handle, callback function, void *x)
 {
     if (!handle)
         return EASGD_ERR_INPUT;
     error *err = &handle->last;
     settings s;
-    objective goal = {0};
-    outcome result = {0};
+    objective problem = {0};
+    session_result result = {0};
     callback_review review = {0};
-    engine_job job = {.goal = &goal, .monitor = handle->monitor, .monitor_user = handle->monitor_user};
+    monitor_call monitor = {handle, &problem, NULL};
+    session_setup setup = {
+        .problem = &problem, .monitor = handle->monitor ? call_monitor : NULL, .monitor_self = &monitor};
     *err = (error){0};
     settings_start(&s, FOR_LIBRARY);
     if (agree_on_job(handle, &function, x, &s, err) == EASGD_OK && s.has.out)
-        run_files_open(&handle->world, &s, &job.files, err);
+        runfile_open(&handle->world, &s, NULL, &setup.file, err);
     if (!failed(err)) {
-        choose_defaults(&s, engine_workers(&handle->world));
-        callback_prepare(&function, &s, &goal, err);
-        goal.identity = json_pack("{s:s}", "the precision", element_name(goal.type));
+        choose_defaults(&s, workers_among(handle->world.size));
+        callback_prepare(&function, &s, &problem, err);
+        monitor.center = handle->monitor ? allocate(function.n, sizeof(double), err) : NULL;
+        problem.identity = json_pack("{s:s}", "the precision", element_name(problem.type));
     }
-    job.may_lower_lr = !s.given.lr && !run_files_given(job.files, "lr");
+    setup.lr_is_chosen = !s.given.lr && !runfile_given(setup.file, "lr");
     if (comm_agree(&handle->world, err) == EASGD_OK &&
-        callback_defaults_choose(&handle->world, &function, x, &s, &review, &goal, &job, err) == EASGD_OK)
-        engine_run(&handle->world, &s, &job, x, &result, err);
+        callback_defaults_choose(&handle->world, &function, x, &s, &review, &problem, &setup, err) ==
+            EASGD_OK)
+        session_run(&handle->world, &s, &setup, x, &result, err);
     stop_clear();
-    outcome_free(&result);
-    json_decref(goal.identity);
+    session_result_free(&result);
+    free(monitor.center);
+    json_decref(problem.identity);
     callback_review_free(&review);
     callback_release(&function);
-    run_files_close(job.files);
+    runfile_close(setup.file);
     settings_free(&s);
     return err->status;
 }

@@ -13,7 +13,7 @@ enum { MOST_STRIPES = 32, SHARED_STRIPE_BYTES = 32 << 10, REMOTE_STRIPE_BYTES = 
 
 /* The cache line ahead of each stripe's values. */
 typedef struct heading {
-    int64_t stamp;
+    int64_t version;
     atomic_int held; /* of a direct center */
 } heading;
 
@@ -48,7 +48,7 @@ static void visit_stripe(const striped_window *vector, size_t s, void *place, st
 {
     heading *top = place;
     visit(context,
-          &(stripe){s * vector->stripe_length, length_of(vector, s), (char *)place + LINE, &top->stamp});
+          &(stripe){s * vector->stripe_length, length_of(vector, s), (char *)place + LINE, &top->version});
 }
 
 static void cut_stripes(striped_window *vector, const comm *world)

@@ -9,7 +9,7 @@ typedef struct striped_window striped_window;
 typedef struct stripe {
     size_t first, count;
     void *values;
-    int64_t *stamp; /* a number of the callers' that is kept with the values; it starts at 0 */
+    int64_t *version; /* a number of the callers' that is kept with the values; it starts at 0 */
 } stripe;
 
 typedef void stripe_fn(void *context, const stripe *part);

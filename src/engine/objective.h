@@ -2,11 +2,14 @@
 #pragma once
 
 #include "data/epoch_order.h"
+#include "engine/progress.h"
 #include "kernel/update.h"
 #include "optim/lbfgs.h"
 #include "runfile/archive.h"
 
 typedef struct step_request {
+    void *x;              /* the worker's parameters */
+    double learning_rate; /* of this step */
     int worker, workers;
     int64_t step;     /* this worker's steps so far */
     const span *work; /* the step takes `count` positions of it, after the `used` ones */
@@ -29,7 +32,7 @@ typedef struct evaluation {
 } evaluation;
 
 /* The center is evaluated at least this often in a run, whatever that costs. */
-enum { FEWEST_LOOKS = 20 };
+enum { FEWEST_EVALUATIONS = 20 };
 
 typedef struct evaluation_request {
     bool whole;      /* every row, at the end of a run; otherwise a fixed sample that is quick to score */
@@ -57,7 +60,7 @@ typedef struct objective {
     void *self;
     element_type type; /* of the parameters: ELEMENT_F32 or ELEMENT_F64 */
     size_t size;       /* parameters in memory, in a layout that is the same on every kind of CPU */
-    int64_t rows;      /* rows in an epoch; 0 if none are dealt, and then a step takes one position */
+    int64_t rows;      /* rows in an epoch; 0 if it has none, and then a step takes one position */
 
     /* Rough nanoseconds of one row in a step, and of one quick evaluation. They stand in for the clock in
      * a deterministic run, so they must come from sizes alone. 0 if unknown. */
@@ -73,10 +76,9 @@ typedef struct objective {
      * {"training rows": 60000}. Needed on rank 0; may be NULL. */
     json_t *identity;
 
-    /* A step has two halves, with the exchange between them. `measure` does all that reads x.
+    /* A step has two halves, with the exchange between them. `forward_backward` does all that reads x.
      * `apply_gradient` then gives the batch's mean gradient, without the L2 term, to the update. */
-    easgd_status (*forward_backward)(void *self, const step_request *request, const void *x, step_result *out,
-                                     error *err);
+    easgd_status (*forward_backward)(void *self, const step_request *request, step_result *out, error *err);
     void (*apply_gradient)(void *self, update *step);
 
     /* Optional, for streamed rows. Spans then hold up to span_rows positions, and each is announced before
@@ -90,9 +92,9 @@ typedef struct objective {
     /* Optional, on rank 0. Adjusts the best center to the rows of stop-holdout, once the steps are over. */
     void (*calibrate)(void *self, void *x, error *err);
 
-    /* Optional; without it the center's loss is the mean of the workers'. Never runs beside `measure` or
-     * itself in one process, but may run on another thread, so it makes no MPI calls. With eval-every set, it
-     * is always called on every rank, as part `rank` of `size`. */
+    /* Optional; without it the center's loss is the mean of the workers'. Never runs beside
+     * `forward_backward` or itself in one process, but may run on another thread, so it makes no MPI calls.
+     * With eval-every set, it is always called on every rank, as part `rank` of `size`. */
     easgd_status (*evaluate)(void *self, const void *x, const evaluation_request *request, evaluation *out,
                              error *err);
 
@@ -109,4 +111,13 @@ typedef struct objective {
     /* Optional. Adds to a run file what goes with /model/parameters. On rank 0, on the thread of `evaluate`.
      */
     void (*describe)(void *self, const void *x, archive *file, error *err);
+
+    /* Optional, for a finished run: its L2 term, on rank 0, and more figures for its summary. */
+    double (*penalty)(void *self, const void *x);
+    void (*summarise)(void *self, const scores *model, json_t *summary);
 } objective;
+
+static inline size_t stored_size(const objective *problem)
+{
+    return problem->to_stored ? problem->stored_size : problem->size;
+}

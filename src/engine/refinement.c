@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include <string.h>
 
+static const double STALLED_GAP = 1e-4; /* share of the objective */
+
 easgd_status refinement_start(const comm *world, const full_objective *full, const void *x,
                               int64_t most_passes, refinement *out, error *err)
 {
@@ -56,9 +58,17 @@ bool refinement_run(refinement *job, double seconds, error *err)
     return comm_agree(job->world, err) == EASGD_OK && has_more(job);
 }
 
+bool refinement_is_close(const refinement *job)
+{
+    const struct refinement_status *last = &job->status;
+    return last->state == LBFGS_CONVERGED ||
+           last->gap <= STALLED_GAP * (last->value + job->full->solver.floor);
+}
+
 void refinement_best(const refinement *job, void *x)
 {
-    job->full->to_parameters(job->full->self, lbfgs_best(job->solver).x, x);
+    if (job->solver)
+        job->full->to_parameters(job->full->self, lbfgs_best(job->solver).x, x);
 }
 
 void refinement_free(refinement *job)

@@ -26,7 +26,10 @@ easgd_status refinement_start(const comm *world, const full_objective *full, con
 /* Collective, and agrees on err. Goes on for about so many seconds. Returns whether there is more to do. */
 bool refinement_run(refinement *job, double seconds, error *err);
 
-/* On rank 0: the best parameters so far. */
+/* Whether it has converged, or has stalled so near the optimum that only rounding is left. */
+bool refinement_is_close(const refinement *job);
+
+/* Gives rank 0 the best parameters so far. */
 void refinement_best(const refinement *job, void *x);
 
 void refinement_free(refinement *job);

@@ -3,9 +3,9 @@
 
 #include "engine/objective.h"
 
-void stored_put_vector(archive *file, const char *path, const objective *goal, const void *vector,
+void stored_put_vector(archive *file, const char *path, const objective *problem, const void *vector,
                        error *err);
-void stored_get_vector(archive *file, const char *path, const objective *goal, void *vector, error *err);
+void stored_get_vector(archive *file, const char *path, const objective *problem, void *vector, error *err);
 
-/* archive_put_attributes, which then releases the members. */
-void stored_put_attributes(archive *file, const char *group, json_t *members, error *err);
+/* Reads up to `count` doubles, and leaves any that the file lacks as they are. */
+void stored_get_figures(archive *file, const char *path, void *out, size_t count, error *err);

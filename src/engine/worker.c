@@ -1,7 +1,6 @@
-/* A worker's step, and the books that it keeps. */
+/* A worker's step, and its exchanges. */
 #include "engine/worker.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "base/stop.h"
 #include <math.h>
@@ -11,255 +10,269 @@
 static const double RUNAWAY_FACTOR = 1e12;
 enum { EARLY_STEPS = 8 };
 
-easgd_status worker_create(run *r, error *err)
+/* Free workers exchange at least this often in what is left of the run, so that the center ends where they
+ * do. */
+enum { LAST_EXCHANGES = 4, MOST_TAU_CUT = 16 };
+
+static void anchor_at_x(worker *self)
 {
-    const objective *goal = r->goal;
-    const method *how = r->plan.method;
-    size_t size = element_size(goal->type);
-    worker *w = r->worker = allocate(1, sizeof *w, err);
-    if (w) {
-        *w =
-            (worker){.run = r, .number = r->team.rank, .tau = MAX(r->plan.tau, 1), .held.dealt = r->at.dealt};
-        w->side = (party){.run = r,
-                          .x = allocate(goal->size, size, err),
-                          .anchor = allocate(how->vectors > 0 ? goal->size : 0, size, err),
-                          .velocity = allocate(how->vectors > 1 ? goal->size : 0, size, err),
-                          .sum = allocate(how->synchronous ? goal->size + 1 : 0, size, err),
-                          .news.start = r->at.samples};
-        w->start_seconds = r->at.seconds;
-        w->cools = r->s.has.max_time && !r->s.deterministic && r->s.command != FOR_SOLVE && !r->s.given.lr &&
-                   !run_files_given(r->job->files, "lr");
-        optimizer_config rule = optimizer_resolve(&r->s, err);
-        optimizer_create(&rule, goal->type, goal->size, &w->rule, err);
+    memcpy(self->state.anchor, self->state.x, self->config->method->vectors > 0 ? self->config->bytes : 0);
+}
+
+easgd_status worker_start(worker *self, const comm *team, const void *x, int64_t rounds, error *err)
+{
+    const session_config *config = self->config;
+    const method *how = config->method;
+    size_t size = config->size, each = element_size(config->type);
+    self->number = team->rank;
+    self->tau = MAX(config->tau, 1);
+    self->since_exchange = rounds % self->tau;
+    self->state = (exchange_state){config->type,
+                                   size,
+                                   team,
+                                   config->alpha,
+                                   .x = allocate(size, each, err),
+                                   .anchor = allocate(how->vectors > 0 ? size : 0, each, err),
+                                   .velocity = allocate(how->vectors > 1 ? size : 0, each, err),
+                                   .sum = allocate(how->synchronise ? size + 1 : 0, each, err)};
+    if (optimizer_create(&config->optimizer, config->type, size, &self->optimizer, err) == EASGD_OK) {
+        memcpy(self->state.x, x, config->bytes);
+        anchor_at_x(self);
     }
-    if (comm_agree(&r->team, err) != EASGD_OK)
-        return err->status;
-    memcpy(w->side.x, r->center, vector_bytes(r));
-    memcpy(w->side.anchor, r->center, how->vectors > 0 ? vector_bytes(r) : 0);
-    return r->plan.lockstep && r->window ? token_ring_create(&r->team, r->plan.shared, &w->turn, err)
-                                         : EASGD_OK;
+    return err->status;
 }
 
-void worker_free(worker *w)
+void worker_free(worker *self)
 {
-    if (!w)
-        return;
-    token_ring_free(&w->turn);
-    optimizer_free(w->rule);
-    free(w->held.spans);
-    free(w->side.x);
-    free(w->side.anchor);
-    free(w->side.velocity);
-    free(w->side.sum);
-    free(w);
+    optimizer_free(self->optimizer);
+    free(self->state.x);
+    free(self->state.anchor);
+    free(self->state.velocity);
+    free(self->state.sum);
+    *self = (worker){0};
 }
 
-double worker_clock(worker *w)
+void worker_start_phase(worker *self, const phase *plan, const progress *at)
 {
-    double now = clock_seconds();
-    w->tally[TALLY_COMPUTE_SECONDS] += now - w->timed_until;
-    return w->timed_until = now;
+    self->stats.phase_samples = self->stats.phase_steps = 0;
+    self->stats.timed_until = clock_seconds();
+    self->sampler->operations->start_phase(self->sampler, plan, at);
 }
 
-static void exchange(worker *w, double weight)
+/* Returns false if the center finds the worker stale. */
+static bool exchange(worker *self, double samples)
 {
-    const plan *p = &w->run->plan;
-    bool takes_turns = p->lockstep && !p->method->synchronous;
-    double began = worker_clock(w);
-    optimizer_flush(w->rule, w->side.x);
-    w->side.weight = weight;
-    w->side.news.brought = (int64_t)w->tally[TALLY_UNSHARED];
-    w->side.news.usual_gap = MIN(w->tau, p->total / p->batch / p->workers + 1) * p->batch * p->workers;
-    w->side.distance = 0;
-    if (takes_turns)
-        token_ring_take(&w->turn);
-    if (weight > 0 || p->method->synchronous)
-        p->method->exchange(&w->side);
-    if (takes_turns)
-        token_ring_pass(&w->turn);
-    if (weight > 0 && !w->side.behind) {
-        w->tally[TALLY_DISTANCE] = sqrt(w->side.distance);
-        w->tally[TALLY_EXCHANGES]++;
-        w->tally[TALLY_OTHERS_EXCHANGES] += takes_turns ? p->workers - 1 : 0;
+    const session_config *config = self->config;
+    worker_stats *stats = &self->stats;
+    stats_count_time(stats, &stats->counts.compute_seconds);
+    optimizer_flush(self->optimizer, self->state.x);
+    self->state.samples = (int64_t)stats->counts.unshared;
+    self->state.share = samples / (double)config->batch / (double)self->tau;
+    self->state.distance = 0;
+    bool fresh = self->center->operations->exchange(self->center, &self->state, self->tau);
+    if (samples > 0 && fresh) {
+        stats->counts.distance = sqrt(self->state.distance);
+        stats->counts.exchanges++;
+        stats->counts.others_exchanges +=
+            config->lockstep && config->method->update_stripe ? config->workers - 1 : 0;
     }
-    if (!w->side.behind)
-        w->tally[TALLY_UNSHARED] = 0;
-    w->timed_until = clock_seconds();
-    w->exchange_seconds = w->timed_until - began;
-    w->tally[TALLY_EXCHANGE_SECONDS] += w->exchange_seconds;
+    stats->counts.unshared *= !fresh;
+    stats->exchanges++;
+    duration_add(&stats->exchange, stats_count_time(stats, &stats->counts.exchange_seconds));
+    return fresh;
 }
 
-/* What a stale worker did since its last exchange is discarded, and counted. It keeps the rows in its hand.
+/* What a stale worker did since its last exchange is discarded, and counted. It keeps the spans in its queue.
  */
-static void rejoin_if_behind(worker *w)
+static void rejoin(worker *self)
 {
-    party *side = &w->side;
-    if (!side->behind)
-        return;
-    optimizer_flush(w->rule, side->x);
-    optimizer_forget_direction(w->rule);
-    striped_window_read(w->run->window, side->x);
-    memcpy(side->anchor, side->x, w->run->plan.method->vectors > 0 ? vector_bytes(w->run) : 0);
-    w->rejoined_at = side->news.start + side->news.seen;
-    w->tally[TALLY_REJOINS]++;
-    w->tally[TALLY_DISCARDED] += w->tally[TALLY_UNSHARED];
-    w->tally[TALLY_UNSHARED] = 0;
-    side->behind = false;
+    worker_counts *counts = &self->stats.counts;
+    optimizer_flush(self->optimizer, self->state.x);
+    optimizer_forget_direction(self->optimizer);
+    self->rejoined_at = self->center->operations->fetch(self->center, self->state.x);
+    anchor_at_x(self);
+    counts->rejoins++;
+    counts->discarded += counts->unshared;
+    counts->unshared = 0;
 }
 
-void worker_share_rest(worker *w)
+/* It at most doubles from one exchange to the next, so that the first few, slow ones do no harm. */
+static int64_t automatic_tau(const worker *self)
 {
-    exchange(w, w->tally[TALLY_UNSHARED]);
-    rejoin_if_behind(w);
+    const session_config *config = self->config;
+    const worker_stats *stats = &self->stats;
+    if (stats->step.seconds == 0)
+        return 1;
+    double affordable =
+        stats->exchange.seconds / stats->step.seconds * (1 / exchange_share(config->workers) - 1);
+    double steps_left =
+        (double)(config->total - self->assigned.done) / (double)config->batch / config->workers;
+    double tau = fmin(affordable, (double)config->longest_tau);
+    tau = fmin(tau, fmax(steps_left / LAST_EXCHANGES, tau / MOST_TAU_CUT));
+    return (int64_t)fmax(1, fmin(ceil(tau), 2 * (double)self->tau));
 }
 
-static void diverge(const worker *w, const char *what, error *err)
+static double learning_rate(const worker *self)
+{
+    const session_config *config = self->config;
+    double total = (double)config->total;
+    /* Rows that were claimed before a stall are learned at the rate that the run has come to. */
+    int64_t from = MIN(MAX(self->assigned.from, self->rejoined_at), config->total - 1);
+    int64_t to = MIN(MAX(self->assigned.to, from + 1), config->total);
+    double rate = schedule_rate(&config->learning_rates, (double)from / total, (double)to / total);
+    double time_used = (self->stats.timed_until - self->began) / config->max_time;
+    return config->cools ? fmin(rate, schedule_ceiling(&config->learning_rates, time_used)) : rate;
+}
+
+static const step_request *make_request(worker *self)
+{
+    work_queue *queue = &self->sampler->queue;
+    while (self->problem->expect && queue->announced < MIN(queue->count, 2))
+        self->problem->expect(self->problem->self, &queue->spans[queue->announced++]);
+    const span *work = queue->spans;
+    int64_t count = MIN(self->config->batch, work->count - work->used);
+    span next = {work->first, work->count, work->used + count};
+    if (next.used == work->count && self->assigned.next_offset > 0)
+        next = (span){work->first + self->assigned.next_offset, work->count, 0};
+    self->request = (step_request){self->state.x,
+                                   learning_rate(self),
+                                   self->number,
+                                   self->config->workers,
+                                   (int64_t)self->stats.counts.steps,
+                                   work,
+                                   (size_t)count,
+                                   next};
+    return &self->request;
+}
+
+const step_request *worker_next(worker *self, error *err)
+{
+    const method *how = self->config->method;
+    worker_stats *stats = &self->stats;
+    while (self->sampler->operations->next(self->sampler, stats, &self->assigned, err)) {
+        bool first = self->since_exchange == 0,
+             last = self->since_exchange + 1 >= self->tau || self->assigned.last;
+        self->exchange_due = method_exchanges(how) && (how->inside_step ? first : last);
+        /* A checkpoint flushes, which rounds; so a deterministic run flushes wherever one could fall. */
+        if (first && (self->config->deterministic || how->inside_step))
+            optimizer_flush(self->optimizer, self->state.x);
+        if (!failed(err) && self->sampler->queue.count > 0)
+            return make_request(self);
+        worker_step(self, NULL, false, err);
+    }
+    if (self->assigned.last && !failed(err) && !how->inside_step && stats->counts.unshared > 0 &&
+        !exchange(self, stats->counts.unshared))
+        rejoin(self);
+    stats_count_time(stats, &stats->counts.compute_seconds);
+    return NULL;
+}
+
+static void diverge(const worker *self, const char *what, error *err)
 {
     fail(err, EASGD_ERR_DIVERGED, "diverged: %s at step %.0f of worker %d; lower lr (%g), or set clip", what,
-         w->tally[TALLY_STEPS], w->number, w->run->s.lr);
+         self->stats.counts.steps, self->number, self->config->learning_rates.peak);
 }
 
-static void check_loss(worker *w, double loss, error *err)
+static void check_loss(worker *self, const step_result *result, error *err)
 {
-    if (!isfinite(loss))
-        diverge(w, "the loss is not finite", err);
-    else if (w->tally[TALLY_STEPS] < EARLY_STEPS)
-        w->tally[TALLY_EARLY_LOSS] = fmax(w->tally[TALLY_EARLY_LOSS], fabs(loss));
-    else if (loss > RUNAWAY_FACTOR * (1 + w->tally[TALLY_EARLY_LOSS] + w->run->goal->baseline_loss))
-        diverge(w, "the loss has grown without bound", err);
+    worker_counts *counts = &self->stats.counts;
+    counts->read_seconds += result->read_seconds;
+    self->stats.timed_until += result->read_seconds;
+    if (!isfinite(result->loss))
+        diverge(self, "the loss is not finite", err);
+    else if (counts->steps < EARLY_STEPS)
+        counts->early_loss = fmax(counts->early_loss, fabs(result->loss));
+    else if (result->loss > RUNAWAY_FACTOR * (1 + counts->early_loss + self->problem->baseline_loss))
+        diverge(self, "the loss has grown without bound", err);
 }
 
-/* The half of a step that reads x. Returns the positions measured, or 0 on failure. */
-static int64_t forward_backward(worker *w, const span *work, double *loss, error *err)
+static void apply_gradient(worker *self, error *err)
 {
-    const run *r = w->run;
-    step_request request = {.worker = w->number,
-                            .workers = r->plan.workers,
-                            .step = (int64_t)w->tally[TALLY_STEPS],
-                            .work = work,
-                            .count = (size_t)MIN(r->plan.batch, work->count - work->used)};
-    request.next = (span){work->first, work->count, work->used + (int64_t)request.count};
-    if (request.next.used == work->count && r->plan.lockstep)
-        request.next = (span){work->first + r->plan.workers * work->count, work->count, 0};
-    step_result result = {0};
-    if (r->goal->forward_backward(r->goal->self, &request, w->side.x, &result, err) == EASGD_OK)
-        check_loss(w, result.loss, err);
-    w->tally[TALLY_READ_SECONDS] += result.read_seconds;
-    w->timed_until += result.read_seconds;
-    *loss = result.loss;
-    return failed(err) ? 0 : (int64_t)request.count;
+    update *step = optimizer_begin(self->optimizer, self->state.x, self->request.learning_rate,
+                                   (int64_t)self->stats.counts.updates++);
+    self->problem->apply_gradient(self->problem->self, step);
+    if (!optimizer_finish(self->optimizer))
+        diverge(self, "the gradient or the parameters are not finite", err);
 }
 
-static void apply(worker *w, double rate, int64_t count, double loss, error *err)
+static void count_step(worker *self, int64_t samples, double loss)
 {
-    const objective *goal = w->run->goal;
-    goal->apply_gradient(goal->self,
-                         optimizer_begin(w->rule, w->side.x, rate, (int64_t)w->tally[TALLY_UPDATES]));
-    if (!optimizer_finish(w->rule))
-        diverge(w, "the gradient or the parameters are not finite", err);
-    hand_use(&w->held, count);
-    if (w->tally[TALLY_STEPS]++ == 0)
-        w->tally[TALLY_FIRST_LOSS] = loss;
-    w->tally[TALLY_UPDATES]++;
-    w->tally[TALLY_UNSHARED] += (double)count;
-    w->tally[TALLY_LOSS_SUM] += loss * (double)count;
-    w->tally[TALLY_LOSS_COUNT] += (double)count;
-    w->tally[TALLY_RATE] = rate;
-    w->leg_samples += count;
-    w->leg_steps++;
+    worker_counts *counts = &self->stats.counts;
+    work_queue_use(&self->sampler->queue, samples);
+    if (counts->steps++ == 0)
+        counts->first_loss = loss;
+    counts->unshared += (double)samples;
+    counts->loss_sum += loss * (double)samples;
+    counts->loss_count += (double)samples;
+    counts->learning_rate = self->request.learning_rate;
+    self->stats.phase_samples += samples;
+    self->stats.phase_steps++;
 }
 
-static double learning_rate(const worker *w, int64_t from, int64_t to)
+void worker_step(worker *self, const step_result *result, bool update_x, error *err)
 {
-    const run *r = w->run;
-    const plan *p = &r->plan;
-    double total = (double)p->total;
-    /* Rows that were claimed before a stall are learned at the rate that the run has come to. */
-    from = MIN(MAX(from, w->rejoined_at), p->total - 1);
-    double rate =
-        schedule_rate(&p->rates, (double)from / total, (double)MIN(MAX(to, from + 1), p->total) / total);
-    if (!w->cools)
-        return rate;
-    double seconds = w->timed_until - r->clock_origin - w->start_seconds;
-    return fmin(rate, schedule_ceiling(&p->rates, seconds / r->s.max_time));
+    bool inside = self->config->method->inside_step, fresh = true;
+    self->request.x = NULL;
+    if (result)
+        check_loss(self, result, err);
+    int64_t samples = result && !failed(err) ? (int64_t)self->request.count : 0;
+    if (self->exchange_due && inside)
+        fresh = exchange(self, (double)samples);
+    if (samples > 0 && update_x)
+        apply_gradient(self, err);
+    if (samples > 0)
+        count_step(self, samples, result->loss);
+    if (self->exchange_due && !inside)
+        fresh = exchange(self, failed(err) ? 0 : self->stats.counts.unshared);
+    if (!fresh)
+        rejoin(self);
+    if (++self->since_exchange < self->tau)
+        return;
+    self->since_exchange = 0;
+    if (self->config->tau == 0)
+        self->tau = automatic_tau(self);
 }
 
-void worker_step(worker *w, int64_t from, int64_t to, bool exchange_due, error *err)
+worker_report worker_make_report(const worker *self, double clock_origin, const error *err)
 {
-    const plan *p = &w->run->plan;
-    const span *work = failed(err) ? NULL : hand_next(&w->held, w->run);
-    bool inside = exchange_due && p->method->inside_step;
-    double loss = 0;
-    if (inside)
-        optimizer_flush(w->rule, w->side.x);
-    int64_t count = work ? forward_backward(w, work, &loss, err) : 0;
-    if (inside)
-        exchange(w, (double)count);
-    if (count > 0)
-        apply(w, learning_rate(w, from, to), count, loss, err);
-    if (exchange_due && !inside)
-        exchange(w, failed(err) ? 0 : w->tally[TALLY_UNSHARED]);
-    rejoin_if_behind(w);
-}
-
-void lockstep_leg(worker *w, int64_t rounds, bool last, error *err)
-{
-    const run *r = w->run;
-    const method *how = r->plan.method;
-    int64_t stride = r->plan.workers * r->plan.batch, phase = r->at.rounds % w->tau;
-    int64_t from = r->at.origin + r->at.rounds * stride;
-    for (int64_t left = rounds; left > 0;
-         left--, from += stride, phase = phase + 1 < w->tau ? phase + 1 : 0) {
-        while (!failed(err) && hand_is_short(&w->held, r) && w->held.dealt < r->plan.total)
-            hand_deal_round(&w->held, r, w->number, err);
-        /* A checkpoint settles, which rounds; so a deterministic run settles wherever one could fall. */
-        if (phase == 0 && r->s.deterministic)
-            optimizer_flush(w->rule, w->side.x);
-        bool due = how->inside_step ? phase == 0 : phase + 1 == w->tau || (last && left == 1);
-        worker_step(w, from, from + stride, due && how->exchange, err);
-    }
-}
-
-report worker_report(const worker *w, const error *err)
-{
-    const run *r = w->run;
-    const double *tally = w->tally;
-    return (report){
-        .row = {[WORKER_NUMBER] = w->number,
-                [WORKER_SECONDS] = w->timed_until - r->clock_origin,
-                [WORKER_STEPS] = tally[TALLY_STEPS],
-                [WORKER_LOSS] = tally[TALLY_LOSS_SUM] / fmax(tally[TALLY_LOSS_COUNT], 1),
-                [WORKER_LR] = tally[TALLY_RATE],
-                [WORKER_DISTANCE] = tally[TALLY_DISTANCE],
-                [WORKER_STALENESS] = tally[TALLY_OTHERS_EXCHANGES] / fmax(tally[TALLY_EXCHANGES], 1),
-                [WORKER_TAU] = r->plan.method->exchange ? (double)w->tau : NAN,
-                [WORKER_COMPUTE_SECONDS] = tally[TALLY_COMPUTE_SECONDS],
-                [WORKER_EXCHANGE_SECONDS] = tally[TALLY_EXCHANGE_SECONDS],
-                [WORKER_READ_SECONDS] = tally[TALLY_READ_SECONDS],
-                [WORKER_REJOINS] = tally[TALLY_REJOINS],
-                [WORKER_DISCARDED_SAMPLES] = tally[TALLY_DISCARDED]},
-        .loss_count = tally[TALLY_LOSS_COUNT],
-        .first_loss = tally[TALLY_FIRST_LOSS],
-        .leg_samples = w->leg_samples,
-        .leg_steps = w->leg_steps,
-        .dealt = w->held.dealt,
-        .rounds_left = r->plan.lockstep ? hand_steps_left(&w->held, r, w->number) : 0,
+    const worker_counts *counts = &self->stats.counts;
+    worker_report report = {
+        .row = {[WORKER_NUMBER] = self->number,
+                [WORKER_SECONDS] = self->stats.timed_until - clock_origin,
+                [WORKER_STEPS] = counts->steps,
+                [WORKER_LOSS] = counts->loss_sum / fmax(counts->loss_count, 1),
+                [WORKER_LR] = counts->learning_rate,
+                [WORKER_DISTANCE] = counts->distance,
+                [WORKER_STALENESS] = counts->others_exchanges / fmax(counts->exchanges, 1),
+                [WORKER_TAU] = method_exchanges(self->config->method) ? (double)self->tau : NAN,
+                [WORKER_COMPUTE_SECONDS] = counts->compute_seconds,
+                [WORKER_EXCHANGE_SECONDS] = counts->exchange_seconds,
+                [WORKER_READ_SECONDS] = counts->read_seconds,
+                [WORKER_REJOINS] = counts->rejoins,
+                [WORKER_DISCARDED_SAMPLES] = counts->discarded},
+        .loss_count = counts->loss_count,
+        .first_loss = counts->first_loss,
+        .phase_samples = self->stats.phase_samples,
+        .phase_steps = self->stats.phase_steps,
         .failed = failed(err),
-        .signalled = stop_requested(),
-    };
+        .signalled = stop_requested()};
+    if (self->sampler->operations->fill_report)
+        self->sampler->operations->fill_report(self->sampler, &report);
+    return report;
 }
 
-void worker_reported(worker *w)
+void worker_reported(worker *self)
 {
-    w->tally[TALLY_LOSS_SUM] = w->tally[TALLY_LOSS_COUNT] = 0;
-    if (w->tally[TALLY_EXCHANGES] > 0)
-        w->tally[TALLY_EXCHANGES] = w->tally[TALLY_OTHERS_EXCHANGES] = 0;
+    worker_counts *counts = &self->stats.counts;
+    counts->loss_sum = counts->loss_count = 0;
+    if (counts->exchanges > 0)
+        counts->exchanges = counts->others_exchanges = 0;
 }
 
-const void *worker_center(worker *w)
+const void *worker_replica(worker *self)
 {
-    if (w->run->plan.method->synchronous)
-        return w->side.anchor;
-    optimizer_flush(w->rule, w->side.x);
-    return w->side.x;
+    if (method_exchanges(self->config->method))
+        return self->config->method->synchronise ? self->state.anchor : NULL;
+    optimizer_flush(self->optimizer, self->state.x);
+    return self->state.x;
 }

@@ -1,89 +1,46 @@
-/* A worker: its parameters and state, its steps, and what it reports. */
+/* A worker: its parameters, its optimizer, and the two halves of its step. */
 #pragma once
 
-#include "comm/token_ring.h"
-#include "engine/hand.h"
-#include "engine/method.h"
-#include "optim/optimizer.h"
-
-/* A worker's running figures. They are all that a checkpoint needs beside its vectors and its hand. It
- * stores them by position, so a new one goes last. */
-enum {
-    TALLY_STEPS,
-    TALLY_UPDATES,  /* that the optimizer's state has been through */
-    TALLY_UNSHARED, /* positions since the last exchange */
-    TALLY_LOSS_SUM, /* this and the next three: since the last report */
-    TALLY_LOSS_COUNT,
-    TALLY_EXCHANGES,
-    TALLY_OTHERS_EXCHANGES,
-    TALLY_FIRST_LOSS,
-    TALLY_EARLY_LOSS, /* the largest size of the loss in the first steps */
-    TALLY_RATE,
-    TALLY_DISTANCE,
-    TALLY_COMPUTE_SECONDS,
-    TALLY_EXCHANGE_SECONDS,
-    TALLY_READ_SECONDS,
-    TALLY_REJOINS,
-    TALLY_DISCARDED, /* positions whose steps never reached the center */
-    TALLY_WIDTH
-};
-
-enum { DURATION_SAMPLES = 7 };
-
-/* How long something usually takes, from the last few times. */
-typedef struct duration {
-    double seconds, samples[DURATION_SAMPLES];
-    size_t count;
-} duration;
+#include "engine/centers/center.h"
+#include "engine/samplers/sampler.h"
 
 typedef struct worker {
-    run *run;
+    const session_config *config;
+    const objective *problem;
+    center *center;
+    sampler *sampler;
     int number;
-    party side;
-    optimizer *rule;
-    hand held;
-    token_ring turn;
-    double tally[TALLY_WIDTH];
-    int64_t leg_samples, leg_steps;
-    int64_t tau;
-    double timed_until;      /* the clock's reading up to which the tally has the time */
-    double exchange_seconds; /* that the last exchange took */
-    double start_seconds;    /* of the run, when this command took it up */
-    bool cools;              /* its rate falls as max-time runs out */
-    int64_t rejoined_at;     /* the position that the run had reached */
-    struct pace {            /* of a free worker: see free_leg.c */
-        duration step, exchange, check;
-        int64_t since_exchange, exchanges_seen;
-    } pace;
+    exchange_state state; /* holds x */
+    optimizer *optimizer;
+    worker_stats stats;
+    int64_t tau, since_exchange;
+    int64_t rejoined_at; /* the position that the run had reached */
+    double began;        /* the clock's reading at this command's first step */
+    assignment assigned;
+    step_request request; /* its x is NULL between steps */
+    bool exchange_due;
 } worker;
 
-/* Collective among the workers. Starts from r->center. */
-easgd_status worker_create(run *r, error *err);
+/* The caller sets the first four members. Starts from `x`, after so many rounds. Free it after a failure too.
+ */
+easgd_status worker_start(worker *self, const comm *team, const void *x, int64_t rounds, error *err);
+void worker_free(worker *self);
 
-/* Collective among the workers. NULL is allowed. */
-void worker_free(worker *w);
+void worker_start_phase(worker *self, const phase *plan, const progress *at);
 
-/* One step on the next rows of the hand, at the rate for the positions `from` to `to`, with an exchange at
- * the method's place if one is due. With an empty hand or after a failure, it only keeps the others company.
- A worker that the exchange finds behind then starts again from the center. */
-void worker_step(worker *w, int64_t from, int64_t to, bool exchange_due, error *err);
+/* The next step to compute, or NULL when the phase is over. With nothing to work on, and after a failure, it
+ * only keeps the other workers company. */
+const step_request *worker_next(worker *self, error *err);
 
-/* An exchange outside a step, for what the last steps of a run have left unshared. */
-void worker_share_rest(worker *w);
+/* Completes that step: the update, with an exchange at the method's place if one is due. Without `update_x`,
+ * the caller has changed x itself. */
+void worker_step(worker *self, const step_result *result, bool update_x, error *err);
 
-/* Counts the time since timed_until as computing, and returns the clock's reading. */
-double worker_clock(worker *w);
-
-report worker_report(const worker *w, const error *err);
+/* `clock_origin` is the clock's reading when the run had taken no time. */
+worker_report worker_make_report(const worker *self, double clock_origin, const error *err);
 
 /* Starts the sums behind the next report. */
-void worker_reported(worker *w);
+void worker_reported(worker *self);
 
-/* The worker's copy of the center, for a method that keeps no window. */
-const void *worker_center(worker *w);
-
-/* A leg of so many rounds; `last` if it ends the run's work. */
-void lockstep_leg(worker *w, int64_t rounds, bool last, error *err);
-
-/* A leg that ends at position `limit`, or at a halt. */
-void free_leg(worker *w, int64_t limit, error *err);
+/* The worker's copy of the center, if the method keeps one; otherwise NULL. */
+const void *worker_replica(worker *self);

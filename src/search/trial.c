@@ -2,7 +2,6 @@
 #include "search/trial.h"
 
 #include "base/memory.h"
-#include "report/wording.h"
 #include "runfile/trace_columns.h"
 #include "train/hyperparameters.h"
 #include <math.h>
@@ -39,18 +38,17 @@ static void keep_curve(const series *center, trial_result *out)
     }
 }
 
-static void keep_figures(const json_t *summary, bool diverged, double *row)
+static void keep_figures(const struct run_figures *found, bool diverged, double *row)
 {
-    row[TRIAL_EPOCHS] = member_number(summary, "epochs");
-    row[TRIAL_STEPS] = member_number(summary, "steps");
-    row[TRIAL_SECONDS] = member_number(summary, "train_seconds");
+    row[TRIAL_EPOCHS] = found->epochs;
+    row[TRIAL_STEPS] = (double)found->at.steps;
+    row[TRIAL_SECONDS] = found->at.seconds;
     /* A run that diverges reports its last good center, which is not where this rate leads. */
-    const json_t *final = diverged ? NULL : summary;
-    row[TRIAL_TRAIN_LOSS] = member_number(final, "train_loss");
-    row[TRIAL_VALIDATION_LOSS] = member_number(final, "validation_loss");
-    row[TRIAL_VALIDATION_ACCURACY] = member_number(final, "validation_accuracy");
-    row[TRIAL_LOSS] =
-        isnan(row[TRIAL_VALIDATION_LOSS]) ? member_number(final, "objective") : row[TRIAL_VALIDATION_LOSS];
+    scores final = diverged ? (scores){NAN, NAN, NAN} : found->scores;
+    row[TRIAL_TRAIN_LOSS] = final.train_loss;
+    row[TRIAL_VALIDATION_LOSS] = final.validation_loss;
+    row[TRIAL_VALIDATION_ACCURACY] = final.validation_accuracy;
+    row[TRIAL_LOSS] = isnan(final.validation_loss) ? found->objective : final.validation_loss;
     row[TRIAL_DIVERGED] = !isfinite(row[TRIAL_LOSS]);
 }
 
@@ -59,17 +57,17 @@ easgd_status trial_run(problem *task, const settings *prepared, trial_order orde
 {
     settings s = trial_settings(task, prepared, order);
     comm alone = comm_solo();
-    outcome run = {0};
+    session_result run = {0};
     error ending = {0};
-    easgd_status status = problem_fit(task, &alone, &s, &(engine_job){.logs = pulse}, &run, &ending);
-    if (status == EASGD_OK || (status == EASGD_ERR_DIVERGED && run.summary)) {
+    easgd_status status = problem_fit(task, &alone, &s, &(session_setup){.logs = pulse}, &run, &ending);
+    if (status == EASGD_OK || (status == EASGD_ERR_DIVERGED && run.reason)) {
         *out = (trial_result){.row = {[TRIAL_LR] = order.lr, [TRIAL_SHORT] = order.is_short}};
-        keep_figures(run.summary, status == EASGD_ERR_DIVERGED, out->row);
+        keep_figures(&run.figures, status == EASGD_ERR_DIVERGED, out->row);
         keep_curve(&run.center, out);
         status = EASGD_OK;
     } else if (status != EASGD_STOPPED) {
         fail(err, status, "trial at rate %g: %s", order.lr, ending.message);
     }
-    outcome_free(&run);
+    session_result_free(&run);
     return status;
 }

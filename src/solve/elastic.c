@@ -2,7 +2,7 @@
  * hyperplane, so the workers run on the training engine, each on the rows that it holds. */
 #include "base/clock.h"
 #include "base/memory.h"
-#include "engine/engine.h"
+#include "engine/session.h"
 #include "runfile/trace_columns.h"
 #include "solve/methods.h"
 #include "solve/rounds.h"
@@ -19,16 +19,14 @@ typedef struct team {
     double *multiples, *gradient;
 } team;
 
-static easgd_status forward_backward(void *self, const step_request *request, const void *x, step_result *out,
-                                     error *err)
+static easgd_status forward_backward(void *self, const step_request *request, step_result *out, error *err)
 {
-    (void)request;
     team *t = self;
     size_t block = (size_t)t->s->config->block;
     t->rows = row_sampler_take(t->draws, err);
     out->loss = 0;
     for (size_t i = 0; t->rows && i < block; i++) {
-        double miss = t->kernels->dot(&t->rows[i], x) - t->rows[i].target,
+        double miss = t->kernels->dot(&t->rows[i], request->x) - t->rows[i].target,
                squares = squared_norm_of(t->kernels, &t->rows[i]);
         t->multiples[i] = squares > 0 ? miss / (squares * (double)block) : 0;
         out->loss += miss * miss / (2 * (double)block);
@@ -65,7 +63,7 @@ static easgd_status evaluate(void *self, const void *x, const evaluation_request
 static settings round_settings(const team *t, int64_t count)
 {
     const solver *s = t->s;
-    int workers = engine_workers(s->system->world);
+    int workers = workers_among(s->system->world->size);
     settings round = *s->config->options;
     round.has.steps = round.has.lr = round.has.schedule = false;
     round.l2 = 0; /* the ridge is among the rows */
@@ -82,17 +80,16 @@ static settings round_settings(const team *t, int64_t count)
 }
 
 /* The engine counts from the round's first step, which comes after its windows are made. */
-static void take_traces(solver *s, const outcome *result, error *err)
+static void take_traces(solver *s, const session_result *result, error *err)
 {
-    double round_began =
-        clock_seconds() - json_number_value(json_object_get(result->summary, "train_seconds"));
+    double round_began = clock_seconds() - result->figures.at.seconds;
     solver then = *s;
     int64_t block = s->config->block;
-    for (size_t i = 1; result->path && i + 1 < result->center.count; i++) {
+    for (size_t i = 1; result->parameters.count && i + 1 < result->center.count; i++) {
         const double *row = series_row(&result->center, i);
         then.steps = s->steps + (int64_t)row[CENTER_STEPS];
         then.samples = then.steps * block;
-        solver_observe_at(&then, result->path + i * s->system->n,
+        solver_observe_at(&then, series_row(&result->parameters, i),
                           sqrt(2 * (double)s->system->rows * row[CENTER_TRAIN_LOSS]),
                           round_began + row[CENTER_SECONDS]);
     }
@@ -126,24 +123,22 @@ static void advance(void *self, int64_t count, double *point, error *err)
                       .forward_backward = forward_backward,
                       .apply_gradient = apply_gradient,
                       .evaluate = round.trace_parameters ? evaluate : NULL};
-    outcome result;
+    session_result result;
     error trouble = {0};
-    engine_run(world, &round, &(engine_job){.goal = &goal}, point, &result, &trouble);
+    session_run(world, &round, &(session_setup){.problem = &goal}, point, &result, &trouble);
     if (failed(&trouble) && trouble.status != EASGD_STOPPED)
         fail(err, trouble.status, "%s", trouble.message);
     take_traces(s, &result, err);
-    s->steps += json_integer_value(json_object_get(result.summary, "steps"));
+    s->steps += result.figures.at.steps;
     s->samples = s->steps * round.block;
-    if (result.summary) {
-        json_t *alpha = json_object_get(result.summary, "alpha"),
-               *tau = json_object_get(result.summary, "tau");
-        s->elastic = (elastic_figures){.workers = engine_workers(world),
-                                       .alpha = json_is_number(alpha) ? json_number_value(alpha) : NAN,
-                                       .tau = json_integer_value(tau)};
-        (void)snprintf(s->elastic.transport, sizeof s->elastic.transport, "%s",
-                       json_string_value(json_object_get(result.summary, "transport")));
+    if (result.reason) {
+        const struct run_figures *found = &result.figures;
+        s->elastic = (elastic_figures){.workers = found->workers,
+                                       .alpha = found->alpha,
+                                       .tau = isnan(found->tau) ? 0 : (int64_t)found->tau};
+        (void)snprintf(s->elastic.transport, sizeof s->elastic.transport, "%s", result.transport);
     }
-    outcome_free(&result);
+    session_result_free(&result);
     comm_agree(world, err);
 }
 
@@ -160,7 +155,7 @@ void solve_by_elastic(solver *s, error *err)
     t.own.rows = system->parts[PART_DATA].count;
     row_sampler_create(&t.own, s->config, (uint64_t)system->world->rank, &t.draws, err);
     if (comm_agree(system->world, err) == EASGD_OK) {
-        int64_t workers = engine_workers(system->world), columns = (int64_t)system->n;
+        int64_t workers = workers_among(system->world->size), columns = (int64_t)system->n;
         int64_t least_round = workers * (s->config->trace_parameters ? 256 : MAX(4096, 16 * columns));
         solver_use(s, "elastic");
         run_rounds(s, &(stepper){.self = &t, .advance = advance, .least_round = least_round}, err);

@@ -2,7 +2,7 @@
 #include "train/architecture.h"
 
 #include "base/memory.h"
-#include "engine/plan.h"
+#include "engine/methods/method.h"
 #include "optim/optimizer.h"
 #include "train/curvature.h"
 #include <math.h>
@@ -114,7 +114,7 @@ static void choose_optimizer(settings *s, const statistics *facts, const model_c
     if (plan->hidden.count && (plan->loss == LOSS_SQUARED || plan->layout.sparse))
         usual = "adam";
     if (rate_is_ours)
-        usual = optimizer_for(plan_method(s, 1), plan, usual);
+        usual = optimizer_for(method_for(s, 1), plan, usual);
     if (s->has.momentum)
         usual = "nesterov";
     else if (s->has.weight_decay)

@@ -15,22 +15,19 @@ static const double TOLERANCE = 1e-6, EXACT_FIT = 1e-6;
 
 static const double SHORTEST_SHARED_PASS = 1e6; /* nanoseconds, by row_cost_estimate */
 
-static easgd_status conclude(void *self, const void *x, json_t *summary, error *err)
+static double penalty(void *self, const void *x) { return fitting_penalty(self, x); }
+
+static void summarise(void *self, const scores *model_scores, json_t *summary)
 {
-    fitting *fit = self;
-    double loss = json_number_value(json_object_get(summary, "train_loss"));
-    json_t *validation_loss = json_object_get(summary, "validation_loss");
-    json_object_set_new(summary, "objective", json_real(loss + fitting_penalty(fit, x)));
-    json_object_set_new(summary, "baseline_loss", json_real(problem_baseline(fit->task)));
-    json_object_set_new(summary, "tuning_seconds", json_real(fit->task->tuning_seconds));
-    if (fit->task->plan.loss == LOSS_SQUARED) {
-        json_object_set_new(summary, "train_rmse", json_real(sqrt(2 * loss)));
-        json_object_set_new(summary, "train_r2", json_real(1 - loss / problem_baseline(fit->task)));
-        if (json_is_number(validation_loss))
-            json_object_set_new(summary, "validation_rmse",
-                                json_real(sqrt(2 * json_number_value(validation_loss))));
-    }
-    return err->status;
+    const problem *task = ((fitting *)self)->task;
+    double loss = model_scores->train_loss, baseline = problem_baseline(task);
+    json_object_set_new(summary, "baseline_loss", json_real(baseline));
+    json_object_set_new(summary, "tuning_seconds", json_real(task->tuning_seconds));
+    if (task->plan.loss != LOSS_SQUARED)
+        return;
+    json_object_set_new(summary, "train_rmse", json_real(sqrt(2 * loss)));
+    json_object_set_new(summary, "train_r2", json_real(1 - loss / baseline));
+    json_object_set_new(summary, "validation_rmse", json_real(sqrt(2 * model_scores->validation_loss)));
 }
 
 static void calibrate(void *self, void *x, error *err) { early_stopping_calibrate(self, x, err); }
@@ -105,32 +102,33 @@ static full_objective describe_whole(problem *task, const settings *s, whole_pro
         .evaluate = evaluate_share};
 }
 
-easgd_status problem_fit(problem *task, const comm *group, const settings *s, const engine_job *job,
-                         outcome *out, error *err)
+easgd_status problem_fit(problem *task, const comm *group, const settings *s, const session_setup *setup,
+                         session_result *out, error *err)
 {
     fitting fit = {0};
     objective goal = {0};
     whole_problem whole = {0};
     full_objective full = {0};
     void *x = NULL;
-    *out = (outcome){0};
+    *out = (session_result){0};
     if (fitting_start(task, s, &fit, &goal, err) == EASGD_OK)
         x = allocate(goal.size, element_size(goal.type), err);
     if (x && refines(s)) {
         full = describe_whole(task, s, &whole, err);
         goal.full = &full;
     }
+    goal.penalty = penalty;
+    goal.summarise = summarise;
     goal.calibrate = dataset_stopping(task->data) ? calibrate : NULL;
     if (x && group->rank == 0) {
         fitting_initialise(&fit, x);
-        if (job->files && s->trace_parameters)
+        if (setup->file && s->trace_parameters)
             fit.quadratic = quadratic_measure(task, s->l2, err);
     }
     if (comm_agree(group, err) == EASGD_OK) {
-        engine_job complete = *job;
-        complete.goal = &goal;
-        complete.conclude = group->rank == 0 ? conclude : NULL;
-        engine_run(group, s, &complete, x, out, err);
+        session_setup complete = *setup;
+        complete.problem = &goal;
+        session_run(group, s, &complete, x, out, err);
     }
     free(x);
     full_batch_free(&whole.sums);

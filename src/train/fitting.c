@@ -7,6 +7,7 @@
 #include "train/quadratic.h"
 #include "train/standardise.h"
 #include <math.h>
+#include <string.h>
 
 /* Quick evaluations score as many rows as take this share of the run and so many nanoseconds, within bounds.
  */
@@ -23,15 +24,15 @@ enum { DECISIVE_ROWS = 100000, SCANNED_TOGETHER = 4096 };
  * out a coarser shuffle, even of sorted rows; a network's do not. */
 enum { FEWEST_ROWS_IN_STRINGS = 100000 };
 
-static easgd_status forward_backward(void *self, const step_request *request, const void *x, step_result *out,
-                                     error *err)
+static easgd_status forward_backward(void *self, const step_request *request, step_result *out, error *err)
 {
     fitting *fit = self;
     batch rows = {0};
     if (loader_take(fit->rows, request->work, request->count, &rows, &out->read_seconds, err) != EASGD_OK)
         return err->status;
     fit->shape->upcoming = loader_peek(fit->rows, &request->next, request->count);
-    out->loss = model_forward_backward(fit->shape, &rows, x) * model_config_loss_unit(&fit->task->plan);
+    out->loss =
+        model_forward_backward(fit->shape, &rows, request->x) * model_config_loss_unit(&fit->task->plan);
     return err->status;
 }
 
@@ -205,7 +206,7 @@ static size_t quick_rows(const problem *task, const settings *s)
 {
     int64_t rows = dataset_rows(task->data);
     double steps = planned_steps(s, rows, 1),
-           looks = s->has.eval_every ? steps / (double)s->eval_every : FEWEST_LOOKS;
+           looks = s->has.eval_every ? steps / (double)s->eval_every : FEWEST_EVALUATIONS;
     double spare_rows = QUICK_SHARE * steps * (double)MIN(s->batch, rows) +
                         QUICK_ALLOWANCE / row_cost_estimate(&task->plan, dataset_statistics(task->data));
     double affordable = 3 * spare_rows / looks / (task->validation ? 2 : 1);

@@ -2,7 +2,7 @@
 #include "train/hyperparameters.h"
 
 #include "base/memory.h"
-#include "engine/plan.h"
+#include "engine/methods/method.h"
 #include <math.h>
 #include <string.h>
 
@@ -140,7 +140,7 @@ static double choose_epochs(const settings *s, const pace_facts *facts)
 
 static double gain_of(const settings *s, const pace_facts *facts)
 {
-    return method_gain(plan_method(s, facts->workers), facts->workers);
+    return method_gain(method_for(s, facts->workers), facts->workers);
 }
 
 /* What a rate of SGD that is stable for the workers' mean is divided by. Steps that are summed overshoot
@@ -148,7 +148,7 @@ static double gain_of(const settings *s, const pace_facts *facts)
  * further, which only a loss that flattens forgives: a network's always, a convex one for single steps. */
 static double overshoot(const settings *s, const pace_facts *facts)
 {
-    if (!plan_method(s, facts->workers)->sums_workers || facts->workers == 1)
+    if (!method_for(s, facts->workers)->sums_workers || facts->workers == 1)
         return gain_of(s, facts);
     double steps = s->has.tau ? (double)s->tau : 1;
     bool forgiving = facts->plan->loss != LOSS_SQUARED && (steps == 1 || facts->plan->hidden.count);
@@ -159,7 +159,7 @@ static double overshoot(const settings *s, const pace_facts *facts)
  * momentum magnifies by only the root of its gain. */
 static double adaptive_overshoot(const settings *s, const pace_facts *facts)
 {
-    bool noisy = facts->plan->hidden.count && plan_method(s, facts->workers)->outer_rate > 0;
+    bool noisy = facts->plan->hidden.count && method_for(s, facts->workers)->outer_rate > 0;
     return noisy ? sqrt(gain_of(s, facts)) : gain_of(s, facts);
 }
 
@@ -182,7 +182,7 @@ static double steady_rate_of_method(const settings *s, const pace_facts *facts)
 {
     double size = (double)s->batch, gain = gain_of(s, facts), excess = overshoot(s, facts);
     /* Over plain steps, an outer momentum acts as the workers' own would: on the noise, not the curvature. */
-    if (plan_method(s, facts->workers)->outer_rate > 0 && s->momentum == 0)
+    if (method_for(s, facts->workers)->outer_rate > 0 && s->momentum == 0)
         return steady_rate(s, facts, size / gain);
     /* Steps that overshoot together average their noise, as one step on all their rows would. */
     return fmin(steady_rate(s, facts, size) / gain, steady_rate(s, facts, size * (excess / gain)) / excess);

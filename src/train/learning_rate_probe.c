@@ -37,15 +37,14 @@ static settings plain_settings(const settings *s, int64_t steps)
 static double final_objective(problem *task, settings *s, double rate, error *err)
 {
     comm alone = comm_solo();
-    outcome result = {0};
+    session_result result = {0};
     error trouble = {0};
     s->lr = rate;
-    problem_fit(task, &alone, s, &(engine_job){0}, &result, &trouble);
-    json_t *reached = json_object_get(result.summary, "objective");
-    double value = reached ? json_number_value(reached) : INFINITY;
+    problem_fit(task, &alone, s, &(session_setup){0}, &result, &trouble);
+    double value = failed(&trouble) ? INFINITY : result.figures.objective;
     if (failed(&trouble) && trouble.status != EASGD_ERR_DIVERGED && trouble.status != EASGD_STOPPED)
         fail(err, trouble.status, "%s", trouble.message);
-    outcome_free(&result);
+    session_result_free(&result);
     return value;
 }
 

@@ -8,6 +8,7 @@
 #include "train/hyperparameters.h"
 #include "train/learning_rate_probe.h"
 #include <math.h>
+#include <string.h>
 
 enum { INTERVALS = 100, MOST_POINTS = 2 * INTERVALS + 2 };
 
@@ -36,20 +37,20 @@ static void run_fold(const comm *world, const problem *task, const settings *s, 
                      error *err)
 {
     problem part = *task;
-    outcome result = {0};
+    session_result result = {0};
     error ending = {0};
     dataset_fold(task->data, STOPPING_FOLDS, fold, (uint64_t)s->seed, &part.data, &part.validation, err);
     if (comm_agree(world, err) == EASGD_OK) {
         settings trial = probe_settings(s);
         trial.eval_every = (int64_t)ceil(planned_steps(s, dataset_rows(part.data), 1) / INTERVALS);
         trial.has.eval_every = trial.given.eval_every = true;
-        problem_fit(&part, world, &trial, &(engine_job){.may_lower_lr = !s->given.lr}, &result, &ending);
+        problem_fit(&part, world, &trial, &(session_setup){.lr_is_chosen = !s->given.lr}, &result, &ending);
         if (!failed(&ending))
             add_curve(mean, &result.center, (double)dataset_rows(part.validation));
         else if (ending.status != EASGD_ERR_DIVERGED && ending.status != EASGD_STOPPED)
             fail(err, ending.status, "%s", ending.message);
     }
-    outcome_free(&result);
+    session_result_free(&result);
     dataset_close_fold(part.data);
     dataset_close_fold(part.validation);
 }
@@ -82,7 +83,7 @@ double length_search(const comm *world, problem *task, const settings *s, int fo
         chosen++;
     double rows = (double)dataset_rows(task->data), epochs = s->epochs;
     if (mean.points > 0)
-        epochs *= share_of_rates(*s, planned_steps(s, (int64_t)rows, engine_workers(world)),
+        epochs *= share_of_rates(*s, planned_steps(s, (int64_t)rows, workers_among(world->size)),
                                  mean.epochs[chosen] / s->epochs);
     epochs = fmax(epochs >= 10 ? round(epochs) : ceil(10 * epochs) / 10, 0.01);
     comm_broadcast(world, 0, &epochs, sizeof epochs);

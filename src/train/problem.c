@@ -157,7 +157,7 @@ static void choose_evaluations(settings *s, const problem *task)
         CHOOSE(s, stop_holdout, stopping ? dataset_rows(stopping) : 0);
     double epoch = ceil((double)rows / (double)s->batch);
     if ((stopping || s->has.patience) && !s->has.min_change)
-        CHOOSE(s, eval_every, (int64_t)fmax(fmin(epoch, planned_steps(s, rows, 1) / FEWEST_LOOKS), 1));
+        CHOOSE(s, eval_every, (int64_t)fmax(fmin(epoch, planned_steps(s, rows, 1) / FEWEST_EVALUATIONS), 1));
 }
 
 /* Collective. */
@@ -266,16 +266,16 @@ static double log_mass(const problem *task, size_t k)
     return log(fmax(rows * (task->class_weights ? task->class_weights[k] : 1), rows > 0 ? DBL_MIN : 0.5));
 }
 
-void problem_constant_scores(const problem *task, double *scores)
+void problem_constant_scores(const problem *task, double *out)
 {
     const model_config *plan = &task->plan;
     size_t outputs = model_config_outputs(plan);
     if (plan->loss == LOSS_SQUARED)
-        *scores = (dataset_statistics(task->data)->label_mean - plan->label_shift) * plan->label_factor;
+        *out = (dataset_statistics(task->data)->label_mean - plan->label_shift) * plan->label_factor;
     else if (plan->loss == LOSS_LOGISTIC)
-        *scores = log_mass(task, 1) - log_mass(task, 0);
+        *out = log_mass(task, 1) - log_mass(task, 0);
     for (size_t k = 0; plan->loss == LOSS_SOFTMAX && k < outputs; k++)
-        scores[k] = log_mass(task, k) - log((double)dataset_rows(task->data) / (double)outputs);
+        out[k] = log_mass(task, k) - log((double)dataset_rows(task->data) / (double)outputs);
 }
 
 json_t *problem_identity(const problem *task) { return task->identity; }

@@ -1,7 +1,7 @@
 /* A model on its data: prepared once, then fitted any number of times. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/session.h"
 
 typedef struct problem problem;
 
@@ -12,12 +12,11 @@ easgd_status problem_prepare(const comm *world, settings *s, const text_list *pa
                              const logger *logs, problem **out, error *err);
 
 /* Collective over `group`: the world of problem_prepare, or comm_solo() on any of its ranks. Fits from the
- * seeded start, under the prepared settings or a copy with another lr, epochs or steps. `job` may give files,
- * an audience and a monitor; its goal and conclude are ignored. The summary's train_loss and validation_loss
- * are those of all rows, in the user's units and without the L2 term; `objective`, on rank 0, has it. After
- * EASGD_ERR_DIVERGED the outcome is filled too. */
-easgd_status problem_fit(problem *task, const comm *group, const settings *s, const engine_job *job,
-                         outcome *out, error *err);
+ * seeded start, under the prepared settings or a copy with another lr, epochs or steps. The setup's objective
+ * is ignored. The scores are those of all rows, in the user's units. After EASGD_ERR_DIVERGED the result is
+ * filled too. */
+easgd_status problem_fit(problem *task, const comm *group, const settings *s, const session_setup *setup,
+                         session_result *out, error *err);
 
 /* Training rows in an epoch. */
 int64_t problem_rows(const problem *task);

@@ -23,4 +23,4 @@ struct problem {
 double problem_baseline(const problem *task);
 
 /* That prediction, as a score for each output in the model's scaling. */
-void problem_constant_scores(const problem *task, double *scores);
+void problem_constant_scores(const problem *task, double *out);

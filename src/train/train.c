@@ -1,8 +1,6 @@
 /* Training, from data files to a run file. */
 #include "train/train.h"
 
-#include "engine/method.h"
-#include "engine/plan.h"
 #include "train/problem_private.h"
 #include <stdio.h>
 #include <string.h>
@@ -21,7 +19,7 @@ static void announce(const problem *task, const settings *s, int workers, const 
         snprintf(length, sizeof length, "%s%lld steps", s->has.epochs ? "at most " : "", (long long)s->steps);
     else
         snprintf(length, sizeof length, "%g epoch%s", s->epochs, s->epochs == 1 ? "" : "s");
-    const method *how = plan_method(s, workers);
+    const method *how = method_for(s, workers);
     log_note(logs, "Training: %s, lr %g, l2 %g, precondition %s, batch %lld, %s%s", s->optimizer, s->lr,
              s->l2, s->precondition, (long long)s->batch, length, refines(s) ? ", then L-BFGS" : "");
     log_note(logs, "Method: %s%s%s, %d worker%s", how->name, how->center ? ", center " : "",
@@ -31,15 +29,15 @@ static void announce(const problem *task, const settings *s, int workers, const 
 easgd_status train_run(const comm *world, settings *s, const text_list *paths, const logger *logs,
                        json_t **summary, error *err)
 {
-    engine_job job = {.logs = logs, .beats_constant = true};
+    session_setup setup = {.logs = logs, .beats_constant = true};
     problem *task = NULL;
-    outcome result = {0};
+    session_result result = {0};
     CHOOSE_TEXT(s, out, "run.h5");
-    if (run_files_open(world, s, &job.files, err) == EASGD_OK &&
-        problem_prepare(world, s, paths, engine_workers(world), logs, &task, err) == EASGD_OK) {
-        announce(task, s, engine_workers(world), logs);
-        job.may_lower_lr = !run_files_given(job.files, "lr");
-        problem_fit(task, world, s, &job, &result, err);
+    if (runfile_open(world, s, logs, &setup.file, err) == EASGD_OK &&
+        problem_prepare(world, s, paths, workers_among(world->size), logs, &task, err) == EASGD_OK) {
+        announce(task, s, workers_among(world->size), logs);
+        setup.lr_is_chosen = !runfile_given(setup.file, "lr");
+        problem_fit(task, world, s, &setup, &result, err);
     }
     *summary = json_incref(result.summary);
     if (*summary)
@@ -47,8 +45,8 @@ easgd_status train_run(const comm *world, settings *s, const text_list *paths, c
                                                    (json_int_t)problem_rows(task), "optimizer", s->optimizer,
                                                    "precondition", s->precondition, "l2", s->l2, "batch",
                                                    (json_int_t)s->batch, "out", s->out));
-    outcome_free(&result);
+    session_result_free(&result);
     problem_free(task);
-    run_files_close(job.files);
+    runfile_close(setup.file);
     return err->status;
 }

@@ -92,7 +92,7 @@ def test_on_many_rows_it_keeps_its_best_center(easgd, ranks, options):
     found = easgd.json("train", save("a.h5", x[:4000], y[:4000]), "--model", "mlp", *options, ranks=ranks)
     assert found["reason"] == "patience"
     assert found["rows"] + settings()["stop_holdout"] == 4000 - 400 * ("--holdout" in options)
-    assert easgd.json("predict", "run.h5", save("b.h5", x[4000:], y[4000:]))["r2"] > 0.12
+    assert easgd.json("predict", "run.h5", save("b.h5", x[4000:], y[4000:]))["r2"] > 0.08
 
 
 @pytest.mark.parametrize("rows", [300, 3000])

@@ -1,7 +1,7 @@
 /* Exchanges are atomic, and fall at their place in a step, on both transports.
  * Ranks: 2 5 */
 #include "base/memory.h"
-#include "engine/engine.h"
+#include "engine/session.h"
 #include "support/minimise.h"
 #include <math.h>
 
@@ -13,32 +13,18 @@ typedef struct slope {
     double steps;
 } slope;
 
-static easgd_status measure_slope(void *self, const step_request *request, const void *x, step_result *out,
-                                  error *err)
+static void take_slope(slope *s, const step_request *request)
 {
-    slope *s = self;
     for (size_t i = 0; s->steps == 0 && i < s->n; i++)
         s->gradient[i] = (request->worker + 1) * (double)(1 + i % 7) - 9;
-    s->x = x;
+    s->x = request->x;
     s->steps++;
-    out->loss = 0;
-    return err->status;
 }
 
 static void hand_over_slope(void *self, update *step)
 {
     slope *s = self;
     update_range(step, 0, s->n, s->gradient, false);
-}
-
-/* Runs while the worker still exists. One that never stepped is still at the start, zero. */
-static easgd_status keep_worker_x(void *self, const void *center, json_t *summary, error *err)
-{
-    (void)center, (void)summary;
-    slope *s = self;
-    if (s->x)
-        memcpy(s->final_x, s->x, s->n * sizeof *s->x);
-    return err->status;
 }
 
 static bool on_one_host(void)
@@ -61,10 +47,10 @@ static const struct {
     {1000, "503", "3", "true"},
 };
 
-static int stop_after_a_leg(void *user, const easgd_progress *progress)
+static bool stop_after_a_phase(void *self, const evaluated_center *latest)
 {
-    (void)user;
-    return progress->steps > 0;
+    (void)self;
+    return latest->at.steps > 0;
 }
 
 /* With plain SGD, z + sum(x_i) moves by exactly -eta times the sum of all gradients. The run stops so far
@@ -90,15 +76,19 @@ START_TEST(exchanges_conserve_the_sum)
     settings_start(&set, FOR_LIBRARY);
     for (size_t i = 0; i < COUNT_OF(options); i++)
         settings_set(&set, options[i][0], options[i][1], &err);
-    objective goal = {.self = &s,
-                      .type = ELEMENT_F64,
-                      .size = n,
-                      .forward_backward = measure_slope,
-                      .apply_gradient = hand_over_slope};
-    outcome result;
-    engine_run(world, &set,
-               &(engine_job){.goal = &goal, .monitor = stop_after_a_leg, .conclude = keep_worker_x}, center,
-               &result, &err);
+    objective goal = {.self = &s, .type = ELEMENT_F64, .size = n, .apply_gradient = hand_over_slope};
+    session *run =
+        session_begin(world, &set, &(session_setup){&goal, .monitor = stop_after_a_phase}, center, &err);
+    for (const step_request *step; (step = session_next(run, &err));) {
+        take_slope(&s, step);
+        for (size_t i = 0; _i % 4 == 3 && i < n; i++) /* as a caller with its own optimizer */
+            ((double *)step->x)[i] -= step->learning_rate * s.gradient[i];
+        (_i % 4 == 3 ? session_exchange : session_step)(run, &(step_result){0}, &err);
+    }
+    if (s.x) /* a worker that never stepped is still at the start, zero */
+        memcpy(s.final_x, s.x, n * sizeof *s.x);
+    session_result result;
+    session_end(run, &result, &err);
     assert_ok(err);
 
     for (size_t i = 0; i < n; i++)
@@ -110,10 +100,39 @@ START_TEST(exchanges_conserve_the_sum)
     ck_assert_double_eq_tol(s.steps, (double)set.eval_every, test_workers());
     ck_assert_double_gt(fabs(center[0]), 0.1);
     ck_assert_double_lt(worst, 1e-8);
-    outcome_free(&result);
+    session_result_free(&result);
     free(center);
     free(s.gradient);
     free(s.final_x);
+}
+END_TEST
+
+/* The last worker leaves its loop: in the middle of a step, or after one. */
+START_TEST(an_abort_on_one_rank_ends_all)
+{
+    error err = {0};
+    settings set;
+    settings_start(&set, FOR_LIBRARY);
+    const char *options[][2] = {{"optimizer", "sgd"},
+                                {"lr", "0.01"},
+                                {"steps", "1e12"},
+                                {"tau", "1"},
+                                {"method", _i / 2 ? "local" : "easgd"}};
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        settings_set(&set, options[i][0], options[i][1], &err);
+    double x = 0;
+    objective goal = {.type = ELEMENT_F64, .size = 1};
+    session_result result;
+    session *run = session_begin(test_world(), &set, &(session_setup){.problem = &goal}, &x, &err);
+    const step_request *step;
+    while ((step = session_next(run, &err)) && (step->worker < step->workers - 1 || step->step < 3))
+        session_exchange(run, &(step_result){0}, &err);
+    if (step && _i % 2)
+        session_exchange(run, &(step_result){0}, &err);
+    (step ? session_abort : session_end)(run, &result, &err);
+    assert_failed(err, EASGD_ERR_CALLBACK, "aborted");
+    ck_assert(result.reason == &stop_error);
+    session_result_free(&result);
 }
 END_TEST
 
@@ -143,6 +162,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, an_abort_on_one_rank_ends_all, 0, 4);
     tcase_add_loop_test(tests, exchanges_conserve_the_sum, 0, 2 * COUNT_OF(conservation_cases));
     tcase_add_loop_test(tests, a_step_measures_then_exchanges_then_updates, 0, 6);
 }

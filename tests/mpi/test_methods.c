@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "engine/plan.h"
+#include "engine/methods/method.h"
 #include "support/minimise.h"
 #include <math.h>
 #include <stdio.h>
@@ -182,7 +182,7 @@ START_TEST(the_center_is_the_mean_unless_the_published_exchange_is_asked_for)
     settings_start(&s, _i % 2 ? FOR_TRAIN : FOR_LIBRARY);
     ck_assert_int_eq(settings_set(&s, cases[_i / 2][0], cases[_i / 2][1], &(error){0}), EASGD_OK);
     for (int workers = 2; workers < 10; workers++)
-        ck_assert_str_eq(plan_method(&s, workers)->center, cases[_i / 2][2]);
+        ck_assert_str_eq(method_for(&s, workers)->center, cases[_i / 2][2]);
     settings_free(&s);
 }
 END_TEST
@@ -257,17 +257,6 @@ START_TEST(a_stale_worker_rejoins_from_the_center)
 }
 END_TEST
 
-START_TEST(the_option_lists_exactly_the_methods)
-{
-    char names[256] = "";
-    for (size_t i = 0, length = 0; i < method_count; i++)
-        if (i == 0 || strcmp(methods[i].name, methods[i - 1].name) != 0)
-            length += (size_t)snprintf(names + length, sizeof names - length, "%s%s", i ? "|" : "",
-                                       methods[i].name);
-    ck_assert_str_eq(option_find(FOR_LIBRARY, "method", &(error){0})->value, names);
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, sync_easgd_has_the_known_means, 0, 4);
@@ -281,5 +270,4 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_smaller_rho_lets_workers_go_further);
     tcase_add_loop_test(tests, the_center_is_the_mean_unless_the_published_exchange_is_asked_for, 0, 10);
     tcase_add_loop_test(tests, a_stale_worker_rejoins_from_the_center, 0, 4);
-    tcase_add_test(tests, the_option_lists_exactly_the_methods);
 }

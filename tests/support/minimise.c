@@ -2,11 +2,11 @@
 #include "support/minimise.h"
 
 #include "base/random.h"
-#include "engine/engine.h"
+#include "engine/session.h"
 #include <stdarg.h>
 #include <stdio.h>
 
-int test_workers(void) { return engine_workers(test_world()); }
+int test_workers(void) { return workers_among(test_world()->size); }
 
 easgd *handle_with(const char *options, ...)
 {

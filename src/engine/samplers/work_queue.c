@@ -1,0 +1,22 @@
+/* Holding and using up spans. */
+#include "engine/samplers/work_queue.h"
+
+#include "base/memory.h"
+#include <string.h>
+
+easgd_status work_queue_add(work_queue *queue, span work, error *err)
+{
+    if (work.count > work.used &&
+        reserve(&queue->spans, &queue->capacity, queue->count + 1, sizeof work, err))
+        queue->spans[queue->count++] = work;
+    return err->status;
+}
+
+void work_queue_use(work_queue *queue, int64_t positions)
+{
+    queue->spans->used += positions;
+    if (queue->spans->used < queue->spans->count)
+        return;
+    memmove(queue->spans, queue->spans + 1, --queue->count * sizeof *queue->spans);
+    queue->announced -= queue->announced > 0;
+}
