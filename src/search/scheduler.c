@@ -83,8 +83,8 @@ static void take_trials(trial_scheduler *scheduler, const trial_round *round)
         size_t next = (size_t)counters_add(scheduler->shared, NEXT_TRIAL, 1);
         if (next >= round->count)
             break;
-        scheduler->own_weight = round->orders[next].is_short ? 1.0 / SHORT_DIVISOR : 1;
-        if (trial_run(job->data_problem, job->prepared, round->orders[next], &hook, &message.result,
+        scheduler->own_weight = round->specs[next].is_short ? 1.0 / SHORT_DIVISOR : 1;
+        if (trial_run(job->data_problem, job->prepared, round->specs[next], &hook, &message.result,
                       scheduler->err) != EASGD_OK)
             raise_stop(scheduler);
         else if (job->world->rank == 0)

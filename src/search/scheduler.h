@@ -16,6 +16,6 @@ typedef struct scheduler_job {
     bool (*poll)(void *self, double own_work, error *err);
 } scheduler_job;
 
-/* Collective, and agrees on err. Runs the orders. Returns false, on every rank, if the
+/* Collective, and agrees on err. Runs the trials. Returns false, on every rank, if the
  * round was stopped; trials that were under way are then dropped. */
 bool scheduler_run(const scheduler_job *job, const trial_round *round, error *err);

@@ -71,7 +71,7 @@ static void receive(void *self, const trial_result *result, error *err)
 {
     search *run = self;
     size_t place = 0;
-    while (place + 1 < run->round.count && run->round.orders[place].lr != result->row[TRIAL_LR])
+    while (place + 1 < run->round.count && run->round.specs[place].lr != result->row[TRIAL_LR])
         place++;
     trial_log_add(&run->log, run->earlier_trials + place + 1, result, err);
     run->unsaved = true;
@@ -101,8 +101,8 @@ static bool poll(void *self, double own_work, error *err)
     return run->out_of_time;
 }
 
-/* Moves on to the first round that lacks results, and orders those. A resumed search so retraces its path. */
-static void next_orders(search *run, trial_round *missing)
+/* Moves on to the first round that lacks results, and lists those. A resumed search so retraces its path. */
+static void next_trials(search *run, trial_round *missing)
 {
     do {
         run->earlier_trials += run->round.count;
@@ -110,7 +110,7 @@ static void next_orders(search *run, trial_round *missing)
         missing->count = 0;
         for (size_t i = 0; i < run->round.count; i++)
             if (!trial_log_has(&run->log, run->earlier_trials + i + 1))
-                missing->orders[missing->count++] = run->round.orders[i];
+                missing->specs[missing->count++] = run->round.specs[i];
     } while (run->round.count > 0 && missing->count == 0);
 }
 
@@ -121,7 +121,7 @@ static bool run_rounds(const comm *world, search *run, problem *data_problem, er
     trial_round missing = {0};
     do {
         if (world->rank == 0)
-            next_orders(run, &missing);
+            next_trials(run, &missing);
         comm_broadcast(world, 0, &missing, sizeof missing);
     } while (missing.count > 0 && scheduler_run(&job, &missing, err));
     return missing.count == 0;

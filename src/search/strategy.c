@@ -51,13 +51,13 @@ easgd_status strategy_read(const settings *s, strategy *out, error *err)
 }
 
 /* A learning rate of 0 stands for none, and one that the round has already is not ordered twice. */
-static void order(trial_round *round, double lr, bool is_short)
+static void add_trial(trial_round *round, double lr, bool is_short)
 {
     for (size_t i = 0; i < round->count; i++)
-        if (round->orders[i].lr == lr)
+        if (round->specs[i].lr == lr)
             return;
     if (lr > 0)
-        round->orders[round->count++] = (trial_order){lr, is_short};
+        round->specs[round->count++] = (trial_spec){lr, is_short};
 }
 
 static bool beyond(double lr, double start, direction way) { return way == UP ? lr > start : lr < start; }
@@ -87,12 +87,11 @@ static double next_grid_point(const strategy *rules, double lr, direction way)
     return next_round_lr(lr, way);
 }
 
-static void order_two_points(const strategy *rules, double from, direction way, bool is_short,
-                             trial_round *out)
+static void add_two_points(const strategy *rules, double from, direction way, bool is_short, trial_round *out)
 {
     double first = next_grid_point(rules, from, way);
-    order(out, first, is_short);
-    order(out, next_grid_point(rules, first, way), is_short);
+    add_trial(out, first, is_short);
+    add_trial(out, next_grid_point(rules, first, way), is_short);
 }
 
 /* Of the refinements of round learning rates, the one nearest the middle between two learning rates; 0 if
@@ -171,9 +170,9 @@ static bool steep(const ranking_so_far *full, const series *trials, size_t count
 static void extend(const strategy *rules, const ranking_so_far *now, bool is_short, trial_round *out)
 {
     if (!now->below)
-        order_two_points(rules, now->lowest_lr, DOWN, is_short, out);
+        add_two_points(rules, now->lowest_lr, DOWN, is_short, out);
     if (now->best && !now->above)
-        order_two_points(rules, now->best[TRIAL_LR], UP, is_short, out);
+        add_two_points(rules, now->best[TRIAL_LR], UP, is_short, out);
 }
 
 static void adapt(const strategy *rules, const series *trials, size_t count, trial_round *out)
@@ -182,9 +181,9 @@ static void adapt(const strategy *rules, const series *trials, size_t count, tri
     if (full.count == 0) {
         extend(rules, &screen, true, out);
         if (screen.best && out->count == 0)
-            order_two_points(rules, screen.best[TRIAL_LR], DOWN, false, out);
+            add_two_points(rules, screen.best[TRIAL_LR], DOWN, false, out);
         if (screen.best && out->count == 0)
-            order(out, screen.best[TRIAL_LR], false);
+            add_trial(out, screen.best[TRIAL_LR], false);
         return;
     }
     if (full.count >= MOST_FULL_TRIALS ||
@@ -192,8 +191,8 @@ static void adapt(const strategy *rules, const series *trials, size_t count, tri
         return;
     extend(rules, &full, false, out);
     if (full.below && full.above) {
-        order(out, refinement(full.best[TRIAL_LR], full.below[TRIAL_LR]), false);
-        order(out, refinement(full.best[TRIAL_LR], full.above[TRIAL_LR]), false);
+        add_trial(out, refinement(full.best[TRIAL_LR], full.below[TRIAL_LR]), false);
+        add_trial(out, refinement(full.best[TRIAL_LR], full.above[TRIAL_LR]), false);
     }
 }
 
@@ -203,10 +202,10 @@ void strategy_next(const strategy *rules, const series *trials, size_t count, tr
     if (count > 0 && !rules->exhaustive)
         adapt(rules, trials, count, out);
     for (size_t i = 0; count == 0 && i < rules->count; i++)
-        order(out, rules->grid[i], !rules->exhaustive);
+        add_trial(out, rules->grid[i], !rules->exhaustive);
     for (size_t i = 0; count == 0 && rules->exhaustive && i < rules->count; i++)
         for (int tenths = FIRST_TENTH; tenths <= LAST_TENTH; tenths++)
-            order(out, tidy(rules->grid[i] * tenths / 10), false);
+            add_trial(out, tidy(rules->grid[i] * tenths / 10), false);
 }
 
 double strategy_usual_work(const strategy *rules)

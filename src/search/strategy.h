@@ -5,7 +5,7 @@
 #include "options/settings.h"
 #include "runfile/search_columns.h"
 
-enum { MOST_GRID_RATES = 40, MOST_ORDERS = 10 * MOST_GRID_RATES };
+enum { MOST_GRID_RATES = 40, MOST_ROUND_TRIALS = 10 * MOST_GRID_RATES };
 
 /* A short trial is a complete run of one in this many parts of the full length. */
 enum { SHORT_DIVISOR = 10 };
@@ -16,14 +16,14 @@ typedef struct strategy {
     size_t count;
 } strategy;
 
-typedef struct trial_order {
+typedef struct trial_spec {
     double lr;
     bool is_short;
-} trial_order;
+} trial_spec;
 
 typedef struct trial_round {
     size_t count;
-    trial_order orders[MOST_ORDERS];
+    trial_spec specs[MOST_ROUND_TRIALS];
 } trial_round;
 
 /* From the options `strategy` and `rates`. */

@@ -6,15 +6,15 @@
 #include "train/hyperparameters.h"
 #include <math.h>
 
-static settings trial_settings(const problem *task, const settings *prepared, trial_order order)
+static settings trial_settings(const problem *data_problem, const settings *prepared, trial_spec spec)
 {
     settings s = *prepared;
-    double steps = planned_steps(&s, problem_rows(task), 1);
-    s.lr = order.lr;
+    double steps = planned_steps(&s, problem_rows(data_problem), 1);
+    s.lr = spec.lr;
     s.eval_every = (int64_t)fmin(ceil(steps / CURVE_INTERVALS), 1e15);
     s.has.lr = s.has.eval_every = s.deterministic = true;
     s.has.max_time = s.resume = false;
-    if (order.is_short) {
+    if (spec.is_short) {
         s.epochs /= SHORT_DIVISOR;
         s.steps = (s.steps + SHORT_DIVISOR - 1) / SHORT_DIVISOR;
     }
@@ -38,35 +38,35 @@ static void keep_curve(const series *center, trial_result *out)
     }
 }
 
-static void keep_figures(const struct run_figures *found, bool diverged, double *row)
+static void keep_figures(const struct run_figures *figures, bool diverged, double *row)
 {
-    row[TRIAL_EPOCHS] = found->epochs;
-    row[TRIAL_STEPS] = (double)found->at.steps;
-    row[TRIAL_SECONDS] = found->at.seconds;
-    /* A run that diverges reports its last good center, which is not where this rate leads. */
-    scores final = diverged ? (scores){NAN, NAN, NAN} : found->scores;
+    row[TRIAL_EPOCHS] = figures->epochs;
+    row[TRIAL_STEPS] = (double)figures->at.steps;
+    row[TRIAL_SECONDS] = figures->at.seconds;
+    /* A run that diverges reports its last good center, which is not where this learning rate leads. */
+    scores final = diverged ? (scores){NAN, NAN, NAN} : figures->scores;
     row[TRIAL_TRAIN_LOSS] = final.train_loss;
     row[TRIAL_VALIDATION_LOSS] = final.validation_loss;
     row[TRIAL_VALIDATION_ACCURACY] = final.validation_accuracy;
-    row[TRIAL_LOSS] = isnan(final.validation_loss) ? found->objective : final.validation_loss;
+    row[TRIAL_LOSS] = isnan(final.validation_loss) ? figures->objective : final.validation_loss;
     row[TRIAL_DIVERGED] = !isfinite(row[TRIAL_LOSS]);
 }
 
-easgd_status trial_run(problem *task, const settings *prepared, trial_order order, const logger *pulse,
+easgd_status trial_run(problem *data_problem, const settings *prepared, trial_spec spec, const logger *logs,
                        trial_result *out, error *err)
 {
-    settings s = trial_settings(task, prepared, order);
+    settings s = trial_settings(data_problem, prepared, spec);
     comm alone = comm_solo();
     session_result run = {0};
-    error ending = {0};
-    easgd_status status = problem_fit(task, &alone, &s, &(session_setup){.logs = pulse}, &run, &ending);
+    error cause = {0};
+    easgd_status status = problem_fit(data_problem, &alone, &s, &(session_setup){.logs = logs}, &run, &cause);
     if (status == EASGD_OK || (status == EASGD_ERR_DIVERGED && run.reason)) {
-        *out = (trial_result){.row = {[TRIAL_LR] = order.lr, [TRIAL_SHORT] = order.is_short}};
+        *out = (trial_result){.row = {[TRIAL_LR] = spec.lr, [TRIAL_SHORT] = spec.is_short}};
         keep_figures(&run.figures, status == EASGD_ERR_DIVERGED, out->row);
         keep_curve(&run.center, out);
         status = EASGD_OK;
     } else if (status != EASGD_STOPPED) {
-        fail(err, status, "trial at rate %g: %s", order.lr, ending.message);
+        fail(err, status, "trial at learning rate %g: %s", spec.lr, cause.message);
     }
     session_result_free(&run);
     return status;

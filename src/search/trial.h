@@ -1,4 +1,4 @@
-/* One trial: a run of one worker on this rank, at one rate. */
+/* One trial: a run of one worker on this rank, at one learning rate. */
 #pragma once
 
 #include "search/strategy.h"
@@ -15,6 +15,6 @@ typedef struct trial_result {
 } trial_result;
 
 /* A trial that diverges is a result. Returns EASGD_STOPPED, and leaves err alone, when it was asked to stop.
- * The listener's progress function is called every few milliseconds. */
-easgd_status trial_run(problem *task, const settings *prepared, trial_order order, const logger *pulse,
+ * The logger's progress function is called every few milliseconds. */
+easgd_status trial_run(problem *data_problem, const settings *prepared, trial_spec spec, const logger *logs,
                        trial_result *out, error *err);

@@ -1,5 +1,5 @@
-/* EASGD on least squares. A Kaczmarz step is an SGD step at rate 1 on half the squared distance to a row's
- * hyperplane, so the workers run on the training engine, each on the rows that it holds. */
+/* EASGD on least squares. A Kaczmarz step is an SGD step at learning rate 1 on half the squared distance
+ * to a row's hyperplane, so the workers run on the training engine, each on the rows that it holds. */
 #include "base/clock.h"
 #include "base/memory.h"
 #include "engine/session.h"
@@ -10,25 +10,25 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct team {
+typedef struct elastic_worker {
     solver *s;
     linear_system own; /* this rank's rows, as a system of their own */
     row_sampler *draws;
     const pass_kernels *kernels;
     const equation *rows; /* of the step under way */
     double *multiples, *gradient;
-} team;
+} elastic_worker;
 
 static easgd_status forward_backward(void *self, const step_request *request, step_result *out, error *err)
 {
-    team *t = self;
-    size_t block = (size_t)t->s->config->block;
-    t->rows = row_sampler_take(t->draws, err);
+    elastic_worker *local = self;
+    size_t block = (size_t)local->s->config->block;
+    local->rows = row_sampler_take(local->draws, err);
     out->loss = 0;
-    for (size_t i = 0; t->rows && i < block; i++) {
-        double miss = t->kernels->dot(&t->rows[i], request->x) - t->rows[i].target,
-               squares = squared_norm_of(t->kernels, &t->rows[i]);
-        t->multiples[i] = squares > 0 ? miss / (squares * (double)block) : 0;
+    for (size_t i = 0; local->rows && i < block; i++) {
+        double miss = local->kernels->dot(&local->rows[i], request->x) - local->rows[i].target,
+               squares = squared_norm_of(local->kernels, &local->rows[i]);
+        local->multiples[i] = squares > 0 ? miss / (squares * (double)block) : 0;
         out->loss += miss * miss / (2 * (double)block);
     }
     return err->status;
@@ -36,16 +36,16 @@ static easgd_status forward_backward(void *self, const step_request *request, st
 
 static void apply_gradient(void *self, update *step)
 {
-    team *t = self;
-    for (size_t i = 0; i < (size_t)t->s->config->block; i++) {
-        const equation *row = &t->rows[i];
+    elastic_worker *local = self;
+    for (size_t i = 0; i < (size_t)local->s->config->block; i++) {
+        const equation *row = &local->rows[i];
         if (row->columns) {
-            update_listed(step, 0, row->count, row->columns, row->values, t->multiples[i]);
+            update_listed(step, 0, row->count, row->columns, row->values, local->multiples[i]);
             continue;
         }
         for (size_t j = 0; j < row->count; j++)
-            t->gradient[j] = t->multiples[i] * row->values[j];
-        update_range(step, 0, row->count, t->gradient, false);
+            local->gradient[j] = local->multiples[i] * row->values[j];
+        update_range(step, 0, row->count, local->gradient, false);
     }
 }
 
@@ -53,16 +53,16 @@ static easgd_status evaluate(void *self, const void *x, const evaluation_request
                              error *err)
 {
     (void)request;
-    team *t = self;
-    double norm = system_gradient(&t->own, x, false, NULL, t->gradient).data;
+    elastic_worker *local = self;
+    double norm = system_gradient(&local->own, x, false, NULL, local->gradient).data;
     out->train_loss = norm * norm / 2;
-    out->train_count = (double)t->own.rows;
+    out->train_count = (double)local->own.rows;
     return err->status;
 }
 
-static settings round_settings(const team *t, int64_t count)
+static settings round_settings(const elastic_worker *local, int64_t count)
 {
-    const solver *s = t->s;
+    const solver *s = local->s;
     int workers = workers_among(s->system->world->size);
     settings round = *s->config->options;
     round.has.steps = round.has.lr = round.has.schedule = false;
@@ -110,32 +110,33 @@ static void take_traces(solver *s, const session_result *result, error *err)
 
 static void advance(void *self, int64_t count, double *point, error *err)
 {
-    team *t = self;
-    solver *s = t->s;
+    elastic_worker *local = self;
+    solver *s = local->s;
     const comm *world = s->system->world;
-    settings round = round_settings(t, count);
+    settings round = round_settings(local, count);
     /* A center that hovers on a noisy system has not diverged, so only values that are not finite count. */
-    objective goal = {.self = t,
-                      .type = ELEMENT_F64,
-                      .size = s->system->n,
-                      .row_cost = 20 + s->system->entries / (double)s->system->rows * (double)round.block,
-                      .baseline_loss = 1e290,
-                      .forward_backward = forward_backward,
-                      .apply_gradient = apply_gradient,
-                      .evaluate = round.trace_parameters ? evaluate : NULL};
+    objective least_squares = {.self = local,
+                               .type = ELEMENT_F64,
+                               .size = s->system->n,
+                               .row_cost =
+                                   20 + s->system->entries / (double)s->system->rows * (double)round.block,
+                               .baseline_loss = 1e290,
+                               .forward_backward = forward_backward,
+                               .apply_gradient = apply_gradient,
+                               .evaluate = round.trace_parameters ? evaluate : NULL};
     session_result result;
     error trouble = {0};
-    session_run(world, &round, &(session_setup){.problem = &goal}, point, &result, &trouble);
+    session_run(world, &round, &(session_setup){.problem = &least_squares}, point, &result, &trouble);
     if (failed(&trouble) && trouble.status != EASGD_STOPPED)
         fail(err, trouble.status, "%s", trouble.message);
     take_traces(s, &result, err);
     s->steps += result.figures.at.steps;
     s->samples = s->steps * round.block;
     if (result.reason) {
-        const struct run_figures *found = &result.figures;
-        s->elastic = (elastic_figures){.workers = found->workers,
-                                       .alpha = found->alpha,
-                                       .tau = isnan(found->tau) ? 0 : (int64_t)found->tau};
+        const struct run_figures *figures = &result.figures;
+        s->elastic = (elastic_figures){.workers = figures->workers,
+                                       .alpha = figures->alpha,
+                                       .tau = isnan(figures->tau) ? 0 : (int64_t)figures->tau};
         (void)snprintf(s->elastic.transport, sizeof s->elastic.transport, "%s", result.transport);
     }
     session_result_free(&result);
@@ -146,21 +147,21 @@ void solve_by_elastic(solver *s, error *err)
 {
     const linear_system *system = s->system;
     comm alone = comm_solo();
-    team t = {.s = s,
-              .own = *system,
-              .kernels = passes(),
-              .multiples = allocate((size_t)s->config->block, sizeof(double), err),
-              .gradient = allocate(system->n, sizeof(double), err)};
-    t.own.world = &alone;
-    t.own.rows = system->parts[PART_DATA].count;
-    row_sampler_create(&t.own, s->config, (uint64_t)system->world->rank, &t.draws, err);
+    elastic_worker local = {.s = s,
+                            .own = *system,
+                            .kernels = passes(),
+                            .multiples = allocate((size_t)s->config->block, sizeof(double), err),
+                            .gradient = allocate(system->n, sizeof(double), err)};
+    local.own.world = &alone;
+    local.own.rows = system->parts[PART_DATA].count;
+    row_sampler_create(&local.own, s->config, (uint64_t)system->world->rank, &local.draws, err);
     if (comm_agree(system->world, err) == EASGD_OK) {
         int64_t workers = workers_among(system->world->size), columns = (int64_t)system->n;
         int64_t least_round = workers * (s->config->trace_parameters ? 256 : MAX(4096, 16 * columns));
         solver_use(s, "elastic");
-        run_rounds(s, &(stepper){.self = &t, .advance = advance, .least_round = least_round}, err);
+        run_rounds(s, &(stepper){.self = &local, .advance = advance, .least_round = least_round}, err);
     }
-    row_sampler_free(t.draws);
-    free(t.multiples);
-    free(t.gradient);
+    row_sampler_free(local.draws);
+    free(local.multiples);
+    free(local.gradient);
 }

@@ -28,7 +28,7 @@ static strategy strategy_for(const char *name, const char *rates, error *err)
     return rules;
 }
 
-static void add_trial(const landscape *land, trial_order order, series *trials, finding *found)
+static void add_trial(const landscape *land, trial_spec order, series *trials, finding *found)
 {
     error err = {0};
     bool repeated = false;
@@ -63,7 +63,7 @@ static finding explore(const char *name, const char *rates, landscape land)
     do {
         strategy_next(&rules, &trials, trials.count, &round);
         for (size_t i = 0; i < round.count; i++)
-            add_trial(&land, round.orders[i], &trials, &found);
+            add_trial(&land, round.specs[i], &trials, &found);
         ck_assert_uint_lt(trials.count, 200);
     } while (round.count > 0);
     found.trials = trials.count;
