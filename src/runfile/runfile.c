@@ -20,7 +20,7 @@ struct runfile {
     file_lock lock;
     saved_run saved;
     inheritance inherited;
-    run_writer writer;
+    timed_writer writer;
 
     bool begun;
     bool checkpointed; /* the run has had a checkpoint */
@@ -171,10 +171,10 @@ void runfile_begin(runfile *file, int64_t steps, double fraction, size_t model_b
     runfile_wait(file, &(error){0});
     if (file->world.rank == 0 && trains(file) && !is_resuming(file) &&
         file->writer.output.swap.old != OLD_IN_PLACE)
-        run_writer_remove_checkpoints(&file->writer);
+        timed_writer_remove_checkpoints(&file->writer);
     file->begun = true;
     file->checkpointed = is_resuming(file);
-    run_writer_start_timers(&file->writer, model_bytes);
+    timed_writer_start_timers(&file->writer, model_bytes);
     saved_run_close(&file->saved);
 }
 
@@ -205,22 +205,22 @@ archive *runfile_compose(const runfile *file, const char *status, json_t *root, 
 
 bool runfile_publication_due(runfile *file, error *err)
 {
-    return run_writer_is_idle(&file->writer, false, err) && !failed(err) &&
+    return timed_writer_is_idle(&file->writer, false, err) && !failed(err) &&
            clock_seconds() >= file->writer.next_publication;
 }
 
 bool runfile_checkpoint_due(runfile *file, error *err)
 {
-    return run_writer_is_idle(&file->writer, false, err) && clock_seconds() >= file->writer.next_checkpoint;
+    return timed_writer_is_idle(&file->writer, false, err) && clock_seconds() >= file->writer.next_checkpoint;
 }
 
 void runfile_write(runfile *file, archive *content, bool checkpoint, double began, error *err)
 {
-    if (run_writer_write(&file->writer, content, checkpoint, began, err))
+    if (timed_writer_write(&file->writer, content, checkpoint, began, err))
         file->checkpointed |= checkpoint;
 }
 
-void runfile_wait(runfile *file, error *err) { run_writer_is_idle(&file->writer, true, err); }
+void runfile_wait(runfile *file, error *err) { timed_writer_is_idle(&file->writer, true, err); }
 
 void runfile_finish(runfile *file, archive *content, job_result worth, error *err)
 {
@@ -241,6 +241,6 @@ void runfile_finish(runfile *file, archive *content, job_result worth, error *er
             file->writer.checkpoint_is_sound || (file->command == FOR_SEARCH && worth != RESULT_WORTHLESS);
         file->writer.output.result = can_resume ? RESULT_PARTIAL : RESULT_WORTHLESS;
     } else if (worth == RESULT_COMPLETE && trains(file)) {
-        run_writer_remove_checkpoints(&file->writer);
+        timed_writer_remove_checkpoints(&file->writer);
     }
 }

@@ -11,13 +11,13 @@
 static const double PUBLICATION_GAP = 1, CHECKPOINT_GAP = 30, GAP_PER_COST = 50;
 static const double COST_PER_BYTE = 2e-9; /* of the model, until a write has been timed */
 
-static double checkpoint_gap(const run_writer *writer, double cost)
+static double checkpoint_gap(const timed_writer *writer, double cost)
 {
     return writer->checkpoint_every >= 0 ? writer->checkpoint_every
                                          : fmax(CHECKPOINT_GAP, GAP_PER_COST * cost);
 }
 
-void run_writer_start_timers(run_writer *writer, size_t model_bytes)
+void timed_writer_start_timers(timed_writer *writer, size_t model_bytes)
 {
     double now = clock_seconds(),
            gap = fmin(PUBLICATION_GAP, GAP_PER_COST * COST_PER_BYTE * (double)model_bytes);
@@ -27,7 +27,7 @@ void run_writer_start_timers(run_writer *writer, size_t model_bytes)
     writer->failing = false;
 }
 
-static void take_image(run_writer *writer)
+static void take_image(timed_writer *writer)
 {
     archive_image(writer->content, &writer->image, &writer->image_size, &writer->failure);
     archive_close(writer->content);
@@ -36,7 +36,7 @@ static void take_image(run_writer *writer)
 
 static void write_image(void *self)
 {
-    run_writer *writer = self;
+    timed_writer *writer = self;
     const run_paths *paths = &writer->paths;
     error *err = &writer->failure;
     if (writer->content)
@@ -55,10 +55,10 @@ static void write_image(void *self)
     writer->image = NULL;
 }
 
-bool run_writer_write(run_writer *writer, archive *content, bool checkpoint, double began, error *err)
+bool timed_writer_write(timed_writer *writer, archive *content, bool checkpoint, double began, error *err)
 {
     double building_seconds = clock_seconds() - began;
-    run_writer_is_idle(writer, true, err);
+    timed_writer_is_idle(writer, true, err);
     if (failed(err)) {
         archive_close(content);
         return false;
@@ -72,7 +72,7 @@ bool run_writer_write(run_writer *writer, archive *content, bool checkpoint, dou
     return true;
 }
 
-bool run_writer_is_idle(run_writer *writer, bool wait, error *err)
+bool timed_writer_is_idle(timed_writer *writer, bool wait, error *err)
 {
     if (thread_collect(&writer->writing, wait)) {
         double cost = writer->building_seconds + writer->writing.seconds, now = clock_seconds();
@@ -87,7 +87,7 @@ bool run_writer_is_idle(run_writer *writer, bool wait, error *err)
     return !writer->writing.started;
 }
 
-void run_writer_remove_checkpoints(run_writer *writer)
+void timed_writer_remove_checkpoints(timed_writer *writer)
 {
     file_remove(writer->paths.previous);
     file_remove(writer->paths.checkpoint);

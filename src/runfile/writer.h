@@ -6,7 +6,7 @@
 #include "runfile/output.h"
 #include "runfile/paths.h"
 
-typedef struct run_writer {
+typedef struct timed_writer {
     run_paths paths;
     output_file output;
     double checkpoint_every;                  /* in seconds; negative to go by the cost */
@@ -23,14 +23,14 @@ typedef struct run_writer {
     bool failing; /* the last write failed for all its tries, so the next gets one */
     double building_seconds;
     error failure;
-} run_writer;
+} timed_writer;
 
-void run_writer_start_timers(run_writer *writer, size_t model_bytes);
+void timed_writer_start_timers(timed_writer *writer, size_t model_bytes);
 
 /* Whether no write is under way; one that has failed shows in err. */
-bool run_writer_is_idle(run_writer *writer, bool wait, error *err);
+bool timed_writer_is_idle(timed_writer *writer, bool wait, error *err);
 
 /* Takes the archive. False if it was dropped for a failure in err. */
-bool run_writer_write(run_writer *writer, archive *content, bool checkpoint, double began, error *err);
+bool timed_writer_write(timed_writer *writer, archive *content, bool checkpoint, double began, error *err);
 
-void run_writer_remove_checkpoints(run_writer *writer);
+void timed_writer_remove_checkpoints(timed_writer *writer);

@@ -50,7 +50,7 @@ easgd_status strategy_read(const settings *s, strategy *out, error *err)
     return EASGD_OK;
 }
 
-/* A learning rate of 0 stands for none, and one that the round has already is not ordered twice. */
+/* A learning rate of 0 stands for none, and one that the round has already is not added twice. */
 static void add_trial(trial_round *round, double lr, bool is_short)
 {
     for (size_t i = 0; i < round->count; i++)
@@ -165,7 +165,7 @@ static bool steep(const ranking_so_far *full, const series *trials, size_t count
     return false;
 }
 
-/* Orders two more grid points on each side of the best learning rate that has no trial. If all diverged, it
+/* Adds two more grid points on each side of the best learning rate that has no trial. If all diverged, it
  * goes down. */
 static void extend(const strategy *rules, const ranking_so_far *now, bool is_short, trial_round *out)
 {
