@@ -11,11 +11,15 @@ static size_t round_up(size_t count, size_t multiple) { return (count + multiple
 size_t layout_layers(const model_spec *spec, layer *layers)
 {
     size_t line = LINE_BYTES / element_size(spec->type), place = 0;
+    const parameter_table stored = model_spec_parameters(spec);
     for (size_t l = 0; l <= spec->hidden_count; l++) {
         layer *next = &layers[l];
         next->line = line;
-        next->inputs = l == 0 ? spec->inputs : layers[l - 1].outputs;
-        next->outputs = l == spec->hidden_count ? spec->outputs : (size_t)spec->hidden[l];
+        const parameter *weights = &stored.items[2 * l], *biases = weights + 1;
+        next->inputs = weights->columns;
+        next->outputs = weights->rows;
+        next->stored_weights = weights->offset;
+        next->stored_biases = biases->offset;
         next->padded_inputs = round_up(MAX(next->inputs, 1), line);
         next->padded_outputs = round_up(next->outputs, line);
         next->panels = next->outputs < line ? 0 : panel_count(next->padded_outputs, line);
@@ -64,20 +68,17 @@ static void copy_matrix(element_type type, size_t outputs, size_t inputs, const 
 
 static void reorder(const model *self, const layer *layers, bool storing, const void *from, void *to)
 {
-    size_t place = 0;
     for (const layer *current = layers; current <= &layers[self->spec.hidden_count]; current++) {
         for (size_t p = 0; p < MAX(current->panels, 1); p++) {
             panel columns;
             view memory = weights_of(current, p, &columns);
-            view file = {place + columns.first * current->inputs, current->inputs, 1};
+            view file = {current->stored_weights + columns.first * current->inputs, current->inputs, 1};
             copy_matrix(self->spec.type, columns.width, current->inputs, from, storing ? memory : file, to,
                         storing ? file : memory);
         }
-        place += current->outputs * current->inputs;
-        view memory = {current->biases, 0, 1}, file = {place, 0, 1};
+        view memory = {current->biases, 0, 1}, file = {current->stored_biases, 0, 1};
         copy_matrix(self->spec.type, 1, current->outputs, from, storing ? memory : file, to,
                     storing ? file : memory);
-        place += current->outputs;
     }
 }
 

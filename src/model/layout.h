@@ -10,6 +10,7 @@ typedef struct layer {
     size_t inputs, outputs;
     size_t padded_inputs, padded_outputs; /* to whole cache lines */
     size_t weights, weight_count, biases; /* places in the parameters, on cache lines */
+    size_t stored_weights, stored_biases; /* and in the stored order */
 
     /* The outputs are split into this many panels, each an inputs x width matrix that a product reads front
      * to back. 0 if they do not fill a cache line: then the weights are one outputs x padded_inputs matrix.

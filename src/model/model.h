@@ -6,6 +6,7 @@
 #include "data/rows.h"
 #include "kernel/loss.h"
 #include "kernel/update.h"
+#include "model/parameters.h"
 
 /* The arrays are borrowed, and must outlive the model. */
 typedef struct model_spec {
@@ -20,6 +21,11 @@ typedef struct model_spec {
     const double *class_weights; /* multiplies the loss of each class's rows, in steps and scores; or NULL */
     size_t largest_batch; /* the most rows that model_forward_backward will get; 0 if it is never called */
 } model_spec;
+
+static inline parameter_table model_spec_parameters(const model_spec *spec)
+{
+    return parameter_table_of(spec->inputs, spec->hidden_count, spec->hidden, spec->outputs);
+}
 
 /* Sums over rows. */
 typedef struct model_score {
@@ -46,7 +52,7 @@ struct model {
     const model_operations *operations;
     model_spec spec;
     size_t size;        /* parameters in memory, in a layout that is the same on every CPU */
-    size_t stored_size; /* in files: for each layer its weights (outputs x inputs), then its biases */
+    size_t stored_size; /* in files: as in model/parameters.h */
     batch upcoming; /* the caller may put the next step's rows here, for this step to fetch into the cache */
 };
 

@@ -195,13 +195,12 @@ static void prepare_inputs(network *net, error *err)
     }
 }
 
-/* Sets the stored size and the rows in a chunk, and returns the most columns of any activations. */
+/* Sets the rows in a chunk, and returns the most columns of any activations. */
 static size_t take_sizes(network *net)
 {
     const model_spec *spec = &net->base.spec;
     size_t values = spec->sparse ? 0 : net->layers[0].padded_inputs, widest = values;
     for (const layer *current = net->layers; current < net->layers + net->layer_count; current++) {
-        net->base.stored_size += (current->inputs + 1) * current->outputs;
         values += 2 * current->padded_outputs;
         widest = MAX(widest, current->padded_outputs);
     }
@@ -243,7 +242,8 @@ easgd_status network_create(const model_spec *spec, model **out, error *err)
     *out = NULL;
     if (!net)
         return err->status;
-    net->base = (model){.operations = &operations, .spec = *spec};
+    net->base = (model){
+        .operations = &operations, .spec = *spec, .stored_size = (size_t)model_spec_parameters(spec).values};
     net->kernels = CHOOSE_VARIANT(network_passes, spec->type);
     net->layer_count = spec->hidden_count + 1;
     net->layers = own(net, net->layer_count, sizeof *net->layers, err);

@@ -20,20 +20,12 @@ const char *model_config_name(const model_config *plan)
     return plan->loss == LOSS_SQUARED ? "linear" : loss_names[plan->loss];
 }
 
-/* Layer 0 is the features, and layer hidden.count + 1 the outputs. */
-static size_t layer_width(const model_config *plan, size_t layer)
-{
-    if (layer == 0)
-        return plan->layout.width;
-    return layer <= plan->hidden.count ? (size_t)plan->hidden.items[layer - 1] : model_config_outputs(plan);
-}
+_Static_assert((int)OPTION_LIST_SIZE <= (int)MOST_HIDDEN_LAYERS, "the table has room for any list of layers");
 
-double model_config_parameters(const model_config *plan)
+void model_config_list_parameters(model_config *plan)
 {
-    double count = 0;
-    for (size_t layer = 0; layer <= plan->hidden.count; layer++)
-        count += ((double)layer_width(plan, layer) + 1) * (double)layer_width(plan, layer + 1);
-    return count;
+    plan->parameters = parameter_table_of(plan->layout.width, plan->hidden.count, plan->hidden.items,
+                                          model_config_outputs(plan));
 }
 
 model_spec model_config_spec(const model_config *plan)
@@ -57,51 +49,38 @@ easgd_status model_config_build(const model_spec *spec, const double *charges, m
 
 void model_config_unscale(const model_config *plan, double *stored)
 {
-    size_t width = plan->layout.width, units = model_config_units(plan);
-    for (size_t k = 0; k < units && (plan->factor || plan->shift); k++) {
-        double *weights = stored + k * width, *bias = stored + units * width + k;
-        for (size_t j = 0; j < width; j++) {
+    const parameter *first = model_config_find(plan, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
+    double *biases = stored + model_config_find(plan, PARAMETER_FIRST_LAYER | PARAMETER_BIASES)->offset;
+    for (size_t k = 0; k < first->rows && (plan->factor || plan->shift); k++) {
+        double *weights = stored + first->offset + k * first->columns;
+        for (size_t j = 0; j < first->columns; j++) {
             weights[j] *= plan->factor ? plan->factor[j] : 1;
-            *bias -= plan->shift ? weights[j] * plan->shift[j] : 0;
+            biases[k] -= plan->shift ? weights[j] * plan->shift[j] : 0;
         }
     }
     if (plan->loss != LOSS_SQUARED)
         return;
-    size_t count = (size_t)model_config_parameters(plan);
-    for (size_t i = count - layer_width(plan, plan->hidden.count) - 1; i < count; i++)
-        stored[i] /= plan->label_factor;
-    stored[count - 1] += plan->label_shift;
+    FOR_EACH_PARAMETER (each, &plan->parameters)
+        for (size_t i = 0; each->flags & PARAMETER_LAST_LAYER && i < parameter_size(each); i++)
+            stored[each->offset + i] /= plan->label_factor;
+    *model_config_output_biases(plan, stored) += plan->label_shift;
 }
 
 void model_config_scale(const model_config *plan, double *stored)
 {
-    size_t width = plan->layout.width, units = model_config_units(plan);
-    size_t count = (size_t)model_config_parameters(plan);
+    const parameter *first = model_config_find(plan, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
+    double *biases = stored + model_config_find(plan, PARAMETER_FIRST_LAYER | PARAMETER_BIASES)->offset;
     if (plan->loss == LOSS_SQUARED) {
-        stored[count - 1] -= plan->label_shift;
-        for (size_t i = count - layer_width(plan, plan->hidden.count) - 1; i < count; i++)
-            stored[i] *= plan->label_factor;
+        *model_config_output_biases(plan, stored) -= plan->label_shift;
+        parameters_multiply(&plan->parameters, PARAMETER_LAST_LAYER, plan->label_factor, stored);
     }
-    for (size_t k = 0; k < units; k++) {
-        double *weights = stored + k * width, *bias = stored + units * width + k;
-        for (size_t j = 0; j < width; j++) {
-            *bias += plan->shift ? weights[j] * plan->shift[j] : 0;
+    for (size_t k = 0; k < first->rows; k++) {
+        double *weights = stored + first->offset + k * first->columns;
+        for (size_t j = 0; j < first->columns; j++) {
+            biases[k] += plan->shift ? weights[j] * plan->shift[j] : 0;
             weights[j] /= plan->factor ? plan->factor[j] : 1;
         }
     }
-}
-
-double model_config_weight_norm(const model_config *plan, const double *stored, const double *emphasis)
-{
-    double sum = 0;
-    for (size_t layer = 0; layer <= plan->hidden.count; layer++) {
-        size_t inputs = layer_width(plan, layer), units = layer_width(plan, layer + 1);
-        for (size_t k = 0; k < units; k++, stored += inputs)
-            for (size_t j = 0; j < inputs; j++)
-                sum += stored[j] * stored[j] * (layer == 0 && emphasis ? emphasis[j] : 1);
-        stored += units;
-    }
-    return sum;
 }
 
 static json_t *vector_to_json(const double *values, size_t count, const char *path)
@@ -193,9 +172,10 @@ static bool from_json(json_t *whole, archive *file, model_config *out, error *er
     bool labels_fit = kind == LOSS_SQUARED    ? classes == 0
                       : kind == LOSS_LOGISTIC ? classes == 2
                                               : classes >= 2;
-    return kind < COUNT_OF(loss_names) && labels_fit && out->label_factor > 0 &&
-           hidden_from_json(hidden, &out->hidden) &&
-           vector_from_json(shift, file, out->layout.width, &out->shift, err) &&
+    if (kind == COUNT_OF(loss_names) || !labels_fit || !hidden_from_json(hidden, &out->hidden))
+        return false;
+    model_config_list_parameters(out);
+    return out->label_factor > 0 && vector_from_json(shift, file, out->layout.width, &out->shift, err) &&
            vector_from_json(factor, file, out->layout.width, &out->factor, err);
 }
 
@@ -209,7 +189,7 @@ easgd_status model_config_load(const char *path, model_config *out, double **sto
     char *text = failed(err) ? NULL : archive_get_text(file, "/model/schema", err);
     json_t *whole = text ? json_loads(text, 0, NULL) : NULL;
     if (!from_json(whole, file, out, err) ||
-        !(*stored = read_vector(file, "/model/parameters", model_config_parameters(out), err)))
+        !(*stored = read_vector(file, "/model/parameters", out->parameters.values, err)))
         fail(err, EASGD_ERR_INPUT, "%s is damaged: /model/schema does not describe /model/parameters", path);
     json_decref(whole);
     free(text);

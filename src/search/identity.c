@@ -27,7 +27,7 @@ static json_t *model_checksum(const char *path, error *err)
 
 json_t *search_identity(const settings *s, const problem *data_problem, error *err)
 {
-    json_t *identity = json_copy(problem_identity(data_problem));
+    json_t *identity = json_copy(data_problem->identity);
     if (s->has.warm_start)
         json_object_set_new(identity, warm_start_key, model_checksum(s->warm_start, err));
     return identity;

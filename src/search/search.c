@@ -12,6 +12,7 @@
 #include "search/scheduler.h"
 #include "search/trial_log.h"
 #include "search/winner.h"
+#include "train/prepare.h"
 #include <math.h>
 #include <string.h>
 

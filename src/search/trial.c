@@ -3,13 +3,14 @@
 
 #include "base/memory.h"
 #include "runfile/trace_columns.h"
-#include "train/hyperparameters.h"
+#include "train/fit.h"
+#include "train/resolve.h"
 #include <math.h>
 
 static settings trial_settings(const problem *data_problem, const settings *prepared, trial_spec spec)
 {
     settings s = *prepared;
-    double steps = planned_steps(&s, problem_rows(data_problem), 1);
+    double steps = planned_steps(hyperparameters_of(&s), problem_rows(data_problem), 1);
     s.lr = spec.lr;
     s.eval_every = (int64_t)fmin(ceil(steps / CURVE_INTERVALS), 1e15);
     s.has.lr = s.has.eval_every = s.deterministic = true;

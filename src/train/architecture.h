@@ -1,15 +1,25 @@
 /* Chooses the model, and how it is fitted, from what one pass over the data found. */
 #pragma once
 
-#include "dataset/dataset.h"
-#include "predict/model_config.h"
+#include "train/hyperparameters.h"
+#include "train/standardise.h"
 
-/* What the labels must be for the model that was asked for, if one was. */
-label_kind architecture_labels(const settings *s);
+/* Each is NULL unless it was given. */
+typedef struct model_request {
+    const char *name;
+    const count_list *hidden;
+} model_request;
 
-/* Makes the settings name the model of an earlier run, and refuses another. */
-easgd_status architecture_follow(settings *s, const model_config *earlier, error *err);
+/* Fills in all of the config but its type and its scaling. It is to be freed after a failure too. */
+easgd_status architecture_choose(model_request given, const schema *layout, const statistics *facts,
+                                 model_config *out, error *err);
 
-/* Chooses model, hidden, optimizer and precondition, and fills in the blueprint but for its scaling. Its type
- * is the option `precision` if there is one, and otherwise the least that the data's magnitudes need. */
-easgd_status architecture_choose(settings *s, const dataset *data, model_config *out, error *err);
+/* The least that the data's magnitudes need. `stored` is the type of its values. */
+element_type architecture_precision(const model_config *plan, const statistics *facts, element_type stored);
+
+/* The one that suits the model, where the optimizer and the learning rate leave it open. */
+precondition_kind architecture_precondition(const model_config *plan, const statistics *facts, double l2);
+
+/* The name of the one that suits the model. `method` is NULL for a single worker's. */
+const char *architecture_optimizer(const model_config *plan, precondition_kind precondition,
+                                   const method_traits *method);

@@ -1,16 +1,12 @@
-/* The rows that a network holds out for itself, and what it learns from them once its steps are over. */
+/* Sizes the rows that a network holds out to choose the length of its run. */
 #pragma once
 
-#include "train/fitting.h"
+#include <stdint.h>
 
 enum { STOPPING_FOLDS = 5 };
 
-/* How many of those folds length_search is to run, in place of holding rows out; often none. The settings
- * must be as the user gave them. */
-int early_stopping_folds(const settings *s, int64_t rows);
+/* How many of so many training rows to set aside; none if they are too few to spare. */
+int64_t early_stopping_rows(int64_t rows);
 
-/* For data_request: the option stop-holdout, or its default for so many training rows. */
-int64_t early_stopping_rows(const settings *s, int64_t rows);
-
-/* Draws the network's scores toward those of the best constant, by as much as the held-out rows ask. */
-void early_stopping_calibrate(fitting *fit, void *x, error *err);
+/* In that case, how many of STOPPING_FOLDS folds length_search is to run. Otherwise none. */
+int early_stopping_folds(int64_t rows);

@@ -1,6 +1,8 @@
 /* Fits a prepared problem on the engine. */
+#include "train/fit.h"
+
 #include "base/memory.h"
-#include "train/early_stopping.h"
+#include "train/calibration.h"
 #include "train/full_batch.h"
 #include "train/hyperparameters.h"
 #include "train/quadratic.h"
@@ -30,7 +32,7 @@ static void summarise(void *self, const scores *model_scores, json_t *summary)
     json_object_set_new(summary, "validation_rmse", json_real(sqrt(2 * model_scores->validation_loss)));
 }
 
-static void calibrate(void *self, void *x, error *err) { early_stopping_calibrate(self, x, err); }
+static void calibrate(void *self, void *x, error *err) { calibrate_scores(self, x, err); }
 
 /* A problem on all its rows. */
 typedef struct whole_problem {

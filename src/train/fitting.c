@@ -3,8 +3,8 @@
 
 #include "base/memory.h"
 #include "model/preconditioned.h"
-#include "train/hyperparameters.h"
 #include "train/quadratic.h"
+#include "train/resolve.h"
 #include "train/standardise.h"
 #include <math.h>
 #include <string.h>
@@ -153,14 +153,14 @@ static void describe(void *self, const void *x, archive *file, error *err)
     archive_put_array(file, "/model/coefficients", ELEMENT_F64, (shape){2, {outputs, width}}, fit->plain,
                       NULL, err);
     archive_put_array(file, "/model/intercept", ELEMENT_F64, (shape){1, {outputs}},
-                      fit->plain + outputs * width, NULL, err);
+                      model_config_output_biases(plan, fit->plain), NULL, err);
     if (fit->options->trace_parameters && outputs == 1)
         name_parameters(plan, file, err);
     if (fit->quadratic)
         quadratic_store(width, fit->quadratic, file, err);
 }
 
-/* A wide sparse model pays a feature's penalty in the rows that have the feature. */
+/* A wide sparse model applies a feature's penalty in the rows that have the feature. */
 static double *charges_for(const problem *task, error *err)
 {
     const statistics *facts = dataset_statistics(task->data);
@@ -205,7 +205,7 @@ static void forget_spans(void *self, error *err) { start_feed(self, err); }
 static size_t quick_rows(const problem *task, const settings *s)
 {
     int64_t rows = dataset_rows(task->data);
-    double steps = planned_steps(s, rows, 1),
+    double steps = planned_steps(hyperparameters_of(s), rows, 1),
            looks = s->has.eval_every ? steps / (double)s->eval_every : FEWEST_EVALUATIONS;
     double spare_rows = QUICK_SHARE * steps * (double)MIN(s->batch, rows) +
                         QUICK_ALLOWANCE / row_cost_estimate(&task->plan, dataset_statistics(task->data));
@@ -258,7 +258,7 @@ void fitting_initialise(fitting *fit, void *x)
 {
     const problem *task = fit->task;
     const settings *s = fit->options;
-    bool from_constant = strcmp(s->precondition, "none") != 0;
+    bool from_constant = task->scaling.precondition != PRECONDITION_NONE;
     model_initialise(fit->shape, (uint64_t)s->seed, x);
     if (task->start)
         fitting_from_plain(fit, task->start, x);
@@ -266,12 +266,12 @@ void fitting_initialise(fitting *fit, void *x)
         return;
     fitting_to_plain(fit, x, fit->plain);
     if (task->plan.hidden.count)
-        standardise_start(s, dataset_statistics(task->data), &task->plan, fit->plain);
+        standardise_start(&task->scaling, dataset_statistics(task->data), &task->plan, fit->plain);
     if (from_constant) {
-        double *end = fit->plain + fit->shape->stored_size;
-        for (double *weight = end - model_config_last_layer(&task->plan); weight < end; weight++)
-            *weight *= fmin(planned_steps(s, dataset_rows(task->data), 1) / STEPS_TO_UNLEARN, 1);
-        problem_constant_scores(task, end - model_config_outputs(&task->plan));
+        double steps = planned_steps(hyperparameters_of(s), dataset_rows(task->data), 1);
+        parameters_multiply(&task->plan.parameters, PARAMETER_LAST_LAYER, fmin(steps / STEPS_TO_UNLEARN, 1),
+                            fit->plain);
+        problem_constant_scores(task, model_config_output_biases(&task->plan, fit->plain));
     }
     fitting_from_plain(fit, fit->plain, x);
 }
@@ -282,7 +282,7 @@ double fitting_penalty(fitting *fit, const void *x)
     if (fit->options->l2 == 0)
         return 0;
     fitting_to_plain(fit, x, fit->plain);
-    double norm = model_config_weight_norm(&task->plan, fit->plain, task->penalties);
+    double norm = parameters_squared_norm(&task->plan.parameters, fit->plain, task->penalties);
     return (task->penalties ? 1 : fit->options->l2) * norm / 2 * model_config_loss_unit(&task->plan);
 }
 

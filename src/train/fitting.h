@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dataset/loader.h"
-#include "train/problem_private.h"
+#include "train/problem.h"
 
 typedef struct fitting {
     problem *task;

@@ -17,6 +17,9 @@ easgd_status full_batch_create(const full_batch_config *config, full_batch *out,
     spec->largest_batch = ROWS_TOGETHER;
     if (model_config_build(spec, NULL, &out->shape, err) != EASGD_OK)
         return err->status;
+    const parameter_table stored = model_spec_parameters(spec);
+    out->weights = *parameter_find(&stored, PARAMETER_WEIGHTS);
+    out->biases = *parameter_find(&stored, PARAMETER_BIASES);
     out->x = allocate(out->shape->size, element_size(spec->type), err);
     out->gradient = allocate(out->shape->size, element_size(spec->type), err);
     out->stored = allocate(out->shape->stored_size, element_size(spec->type), err);
@@ -52,9 +55,8 @@ void full_batch_free(full_batch *fit)
 /* Where entry i of output k's part of a point lies among the stored parameters. */
 static size_t stored_place(const full_batch *fit, size_t k, size_t i)
 {
-    const model_spec *spec = &fit->config.spec;
-    return i < fit->active_count ? k * spec->inputs + (size_t)fit->active[i]
-                                 : spec->outputs * spec->inputs + k;
+    return i < fit->active_count ? fit->weights.offset + k * fit->weights.columns + (size_t)fit->active[i]
+                                 : fit->biases.offset + k;
 }
 
 void full_batch_to_point(full_batch *fit, const void *x, double *point)

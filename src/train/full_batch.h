@@ -22,6 +22,7 @@ typedef struct full_batch {
     full_batch_config config;
     model *shape;
     size_t active_count, size; /* the size of a point */
+    parameter weights, biases;
     int32_t *active;
     double *mean, *variance; /* of the active features, scaled */
     double *product;         /* a point, with a matrix */

@@ -2,13 +2,11 @@
 #include "train/hyperparameters.h"
 
 #include "base/memory.h"
-#include "engine/methods/method.h"
 #include <math.h>
-#include <string.h>
 
 /* Nanoseconds, by row_cost_estimate, that a run may take for more than its fewest epochs. */
 static const double LINEAR_BUDGET = 1.5e8, NETWORK_BUDGET = 4e9;
-static const double REHEARSAL_BUDGET = 4e7; /* for each trial */
+static const double PROBE_BUDGET = 4e7; /* for each trial */
 
 /* The rows that the workers' batches add up to even in a short run, and the fewest that fill a worker's
  * tiles. */
@@ -22,57 +20,58 @@ static const double FIXED_COST_SHARE = 0.03;
 static const double SHORT_RUN_EPOCHS = 5;
 
 /* A rate is chosen for a run of at most this many steps. A longer one converges at that rate too, and may be
- * stopped long before its end. Under min-change it must also descend within a window, or pass for settled. */
+ * stopped long before its end. Under min-change it must also descend within a window, or pass for converged.
+ */
 static const double LONGEST_HORIZON = 20000, WINDOWS_IN_HORIZON = 20;
 
 static double clamp(double value, double least, double most) { return fmax(least, fmin(value, most)); }
 
-static bool whitened(const settings *s) { return strcmp(s->precondition, "full") == 0; }
-
 double row_cost_estimate(const model_config *plan, const statistics *data)
 {
-    double entries = (double)data->entries / (double)data->rows, units = (double)model_config_units(plan);
-    double later_layers = model_config_parameters(plan) - ((double)data->width + 1) * units;
+    double entries = (double)data->entries / (double)data->rows,
+           units = (double)model_config_find(plan, PARAMETER_FIRST_LAYER)->rows;
+    double later_layers = plan->parameters.values - ((double)data->width + 1) * units;
     double miss = (double)data->width * units > 1e5 ? 2 : 0;
     double entry_cost = plan->layout.sparse ? 2 + miss + 0.2 * units : 0.3 + 0.03 * units;
     return 30 + 3 * (double)model_config_outputs(plan) + entries * entry_cost + 0.04 * later_layers;
 }
 
 /* Nanoseconds that a step costs whatever its rows. */
-static double fixed_cost(const settings *s, const pace_facts *facts)
+static double fixed_cost(const training_facts *facts)
 {
     const model_config *plan = facts->plan;
-    double each = whitened(s) ? 2 + 0.1 * (double)facts->data->width : plan->layout.sparse ? 0 : 0.2;
-    return 500 + each * model_config_parameters(plan);
+    double each = facts->whitened ? 2 + 0.1 * (double)facts->data->width : plan->layout.sparse ? 0 : 0.2;
+    return 500 + each * plan->parameters.values;
 }
 
-static double step_cost(const settings *s, const pace_facts *facts)
+static double step_cost(const training_facts *facts, double size)
 {
-    return fixed_cost(s, facts) +
-           (double)MIN(s->batch, facts->data->rows) * row_cost_estimate(facts->plan, facts->data);
+    return fixed_cost(facts) +
+           fmin(size, (double)facts->data->rows) * row_cost_estimate(facts->plan, facts->data);
 }
 
-double planned_steps(const settings *s, int64_t rows, int workers)
+double planned_steps(hyperparameters chosen, int64_t rows, int workers)
 {
-    double by_epochs = s->has.epochs ? s->epochs * (double)rows / (double)MIN(s->batch, rows) : INFINITY;
-    return fmax(fmin(by_epochs, s->has.steps ? (double)s->steps : INFINITY) / workers, 1);
+    double by_epochs =
+        chosen.epochs > 0 ? chosen.epochs * (double)rows / (double)MIN(chosen.batch, rows) : INFINITY;
+    return fmax(fmin(by_epochs, chosen.steps > 0 ? (double)chosen.steps : INFINITY) / workers, 1);
 }
 
 /* The batch that makes steps cheap, if the run has the rows for it. More rows are shared evenly between
  * larger steps and more of them, so a run keeps twice as many steps as their joint batch has rows. */
-static double economical_batch(const settings *s, const pace_facts *facts, double samples)
+static double economical_batch(const training_facts *facts, double samples)
 {
-    double cheap = fixed_cost(s, facts) / (FIXED_COST_SHARE * row_cost_estimate(facts->plan, facts->data));
+    double cheap = fixed_cost(facts) / (FIXED_COST_SHARE * row_cost_estimate(facts->plan, facts->data));
     double joint = sqrt(fmin(samples, SHORT_RUN_EPOCHS * (double)facts->data->rows) / 2);
     return fmax(fmin(cheap, joint / facts->workers), fmax(LEAST_JOINT_BATCH / facts->workers, LEAST_BATCH));
 }
 
-static int64_t choose_batch(const settings *s, const pace_facts *facts)
+static int64_t choose_batch(const training_facts *facts, double epochs)
 {
     const model_config *plan = facts->plan;
     double workers = facts->workers, rows = (double)facts->data->rows;
-    double samples = s->has.epochs ? s->epochs * rows : INFINITY, size = economical_batch(s, facts, samples);
-    if (whitened(s))
+    double samples = epochs > 0 ? epochs * rows : INFINITY, size = economical_batch(facts, samples);
+    if (facts->whitened)
         size = clamp((double)facts->data->width * (plan->layout.sparse ? 2 : 1), 64, 512);
     else if (model_config_is_sparse_linear(plan))
         size = 32;
@@ -83,135 +82,132 @@ static int64_t choose_batch(const settings *s, const pace_facts *facts)
 
 /* The largest rate at which plain SGD goes down steadily: one over the curvature that a batch of this size
  * can have. With momentum m, the noise of single rows is carried 1 / (1 - m) times as far. */
-static double steady_rate(const settings *s, const pace_facts *facts, double size)
+static double steady_rate(const training_facts *facts, double size)
 {
-    const curvature *bend = &facts->bend;
+    const curvature *measured = &facts->curvature;
     bool squared = facts->plan->loss == LOSS_SQUARED;
     /* A row cannot push a classifier without bound, but it can a regression; so can an elastic pull. */
-    double row = squared ? fmax(bend->heavy_row, bend->longest_row / 2) : bend->mean_row;
-    double pull = squared && facts->workers > 1 && s->momentum > 0 ? 2 : 1;
-    double noise =
-        size < (double)facts->data->rows ? row / size * facts->heaviest_class / (1 - s->momentum) : 0;
-    return 1 / ((squared ? 1 : 0.25) * (pull * bend->steepest + noise) + facts->most_penalty);
+    double row = squared ? fmax(measured->heavy_row, measured->longest_row / 2) : measured->mean_row;
+    double pull = squared && facts->workers > 1 && facts->optimizer.momentum > 0 ? 2 : 1;
+    double noise = size < (double)facts->data->rows
+                       ? row / size * facts->heaviest_class / (1 - facts->optimizer.momentum)
+                       : 0;
+    return 1 / ((squared ? 1 : 0.25) * (pull * measured->steepest + noise) + facts->most_penalty);
 }
 
 /* Without a penalty, a classifier gains nothing on new rows from a close approach to its optimum. */
-static double budget(const settings *s, const model_config *plan)
+static double budget(const model_config *plan, double l2)
 {
     if (plan->hidden.count)
         return NETWORK_BUDGET;
-    return plan->loss != LOSS_SQUARED && s->l2 == 0 ? LINEAR_BUDGET / 2 : LINEAR_BUDGET;
+    return plan->loss != LOSS_SQUARED && l2 == 0 ? LINEAR_BUDGET / 2 : LINEAR_BUDGET;
 }
 
 /* The more parameters a network has for each row, the sooner it learns its rows by heart. One with weights of
  * its own for most rows, as on words, does so in the third epoch. */
-static double network_epochs(const pace_facts *facts, double epoch, double affordable)
+static double network_epochs(const training_facts *facts, double epoch, double affordable)
 {
-    double rows_each = (double)facts->data->rows / model_config_parameters(facts->plan);
+    double rows_each = (double)facts->data->rows / facts->plan->parameters.values;
     if (facts->plan->layout.sparse && rows_each < 0.1)
         return clamp(200 / epoch, 2, 50);
     double wanted = fmax(fmin(2000 / epoch, 300), fmin(8 * sqrt(rows_each), 30));
     return fmax(fmin(wanted, affordable / epoch), fmax(fmin(500, 10 * affordable) / epoch, 5));
 }
 
-static double linear_epochs(const settings *s, const pace_facts *facts, double epoch, double affordable)
+static double linear_epochs(const training_facts *facts, double size, double epoch, double affordable)
 {
     const model_config *plan = facts->plan;
     double wanted = 10000, needed = 500;
-    if (plan->loss == LOSS_SQUARED && !s->has.epsilon) {
-        wanted = whitened(s) ? 2000 : wanted;
-        needed =
-            fmax(whitened(s) ? 50 : needed, 30 * (1 - s->momentum) / steady_rate(s, facts, (double)s->batch));
+    if (plan->loss == LOSS_SQUARED && !facts->optimizer.adaptive) {
+        wanted = facts->whitened ? 2000 : wanted;
+        needed = fmax(facts->whitened ? 50 : needed,
+                      30 * (1 - facts->optimizer.momentum) / steady_rate(facts, size));
     }
-    wanted = fmax(wanted, 3000 * model_config_parameters(plan) * epoch / (double)facts->data->rows);
+    wanted = fmax(wanted, 3000 * plan->parameters.values * epoch / (double)facts->data->rows);
     needed = fmin(needed, fmax(10 * affordable, 20 * epoch));
     return fmax(plan->layout.sparse ? 2 : 3, fmax(fmin(wanted, affordable), needed) / epoch);
 }
 
 /* An epoch, and what the budget affords, are counted in one worker's steps. */
-static double choose_epochs(const settings *s, const pace_facts *facts)
+static double choose_epochs(const training_facts *facts, double size)
 {
     double rows = (double)facts->data->rows, workers = facts->workers;
-    double epoch = rows / fmin((double)s->batch, rows) / workers;
-    double affordable = budget(s, facts->plan) / sqrt(workers) / step_cost(s, facts);
+    double epoch = rows / fmin(size, rows) / workers;
+    double affordable = budget(facts->plan, facts->optimizer.l2) / sqrt(workers) / step_cost(facts, size);
     return round(facts->plan->hidden.count ? network_epochs(facts, epoch, affordable)
-                                           : linear_epochs(s, facts, epoch, affordable));
-}
-
-static double gain_of(const settings *s, const pace_facts *facts)
-{
-    return method_gain(method_for(s, facts->workers), facts->workers);
+                                           : linear_epochs(facts, size, epoch, affordable));
 }
 
 /* What a rate of SGD that is stable for the workers' mean is divided by. Steps that are summed overshoot
  * together, all those between two exchanges, since none has seen another worker's. Momentum carries them
  * further, which only a loss that flattens forgives: a network's always, a convex one for single steps. */
-static double overshoot(const settings *s, const pace_facts *facts)
+static double overshoot(const training_facts *facts)
 {
-    if (!method_for(s, facts->workers)->sums_workers || facts->workers == 1)
-        return gain_of(s, facts);
-    double steps = s->has.tau ? (double)s->tau : 1;
+    if (!facts->method.sums_workers || facts->workers == 1)
+        return facts->method.gain;
+    double steps = facts->method.tau;
     bool forgiving = facts->plan->loss != LOSS_SQUARED && (steps == 1 || facts->plan->hidden.count);
-    return gain_of(s, facts) * steps / (forgiving ? 1 : 1 - s->momentum);
+    return facts->method.gain * steps / (forgiving ? 1 : 1 - facts->optimizer.momentum);
 }
 
 /* The same for Adam's kind, whose steps are bounded. In a network they are mostly noise, which an outer
  * momentum magnifies by only the root of its gain. */
-static double adaptive_overshoot(const settings *s, const pace_facts *facts)
+static double adaptive_overshoot(const training_facts *facts)
 {
-    bool noisy = facts->plan->hidden.count && method_for(s, facts->workers)->outer_rate > 0;
-    return noisy ? sqrt(gain_of(s, facts)) : gain_of(s, facts);
+    bool noisy = facts->plan->hidden.count && facts->method.outer_momentum;
+    return noisy ? sqrt(facts->method.gain) : facts->method.gain;
 }
 
-/* Adam, RMSProp and AdaGrad move each parameter by about the rate, whatever the gradient. */
-static double adaptive_rate(const settings *s, const pace_facts *facts, double steps)
+/* An adaptive optimizer moves each parameter by about the rate, whatever the gradient. */
+static double adaptive_rate(const training_facts *facts, double steps)
 {
     const model_config *plan = facts->plan;
-    bool accumulates = !s->has.beta2;
-    double size = sqrt(facts->bend.mean_row * (double)facts->data->rows / ((double)facts->data->entries + 1));
+    bool accumulates = facts->optimizer.accumulates;
+    double size =
+        sqrt(facts->curvature.mean_row * (double)facts->data->rows / ((double)facts->data->entries + 1));
     if (plan->hidden.count)
         return (accumulates ? 10 : 1) *
-               (model_config_parameters(plan) < 20000 && !plan->layout.sparse ? 0.01 : 0.003) /
-               fmax(size / 2, 1);
-    double reach = (plan->loss == LOSS_SQUARED ? 1 : 4) / sqrt(facts->bend.mean_row);
+               (plan->parameters.values < 20000 && !plan->layout.sparse ? 0.01 : 0.003) / fmax(size / 2, 1);
+    double reach = (plan->loss == LOSS_SQUARED ? 1 : 4) / sqrt(facts->curvature.mean_row);
     return accumulates ? reach : reach * 10 / sqrt(steps + 1000);
 }
 
 /* The steady rate, allowing for how the method moves the center. */
-static double steady_rate_of_method(const settings *s, const pace_facts *facts)
+static double steady_rate_of_method(const training_facts *facts, double size)
 {
-    double size = (double)s->batch, gain = gain_of(s, facts), excess = overshoot(s, facts);
+    double gain = facts->method.gain, excess = overshoot(facts);
     /* Over plain steps, an outer momentum acts as the workers' own would: on the noise, not the curvature. */
-    if (method_for(s, facts->workers)->outer_rate > 0 && s->momentum == 0)
-        return steady_rate(s, facts, size / gain);
+    if (facts->method.outer_momentum && facts->optimizer.momentum == 0)
+        return steady_rate(facts, size / gain);
     /* Steps that overshoot together average their noise, as one step on all their rows would. */
-    return fmin(steady_rate(s, facts, size) / gain, steady_rate(s, facts, size * (excess / gain)) / excess);
+    return fmin(steady_rate(facts, size) / gain, steady_rate(facts, size * (excess / gain)) / excess);
 }
 
-static double linear_rate(const settings *s, const pace_facts *facts, double steps)
+static double linear_rate(const training_facts *facts, double size, double steps)
 {
     bool squared = facts->plan->loss == LOSS_SQUARED;
-    double rate = steady_rate_of_method(s, facts);
+    double rate = steady_rate_of_method(facts, size);
     /* A classifier's loss flattens as it learns. What one worker alone has met is diluted in the center. */
-    if (!squared && model_config_is_sparse_linear(facts->plan) && !whitened(s))
+    if (!squared && model_config_is_sparse_linear(facts->plan) && !facts->whitened)
         rate *= facts->workers > 1 ? 2.5 : 1;
     else if (!squared)
         rate *= facts->workers > 1 ? 2.4 : 2;
     /* Past the rate that brings the flattest direction to rest, more only adds noise. */
-    double flattest = whitened(s) ? (squared ? 1 : 0.01) : facts->least_penalty;
-    return flattest > 0 ? fmin(rate, 60 * (1 - s->momentum) / (flattest * steps * gain_of(s, facts))) : rate;
+    double least_curvature = facts->whitened ? (squared ? 1 : 0.01) : facts->least_penalty;
+    return least_curvature > 0 ? fmin(rate, 60 * (1 - facts->optimizer.momentum) /
+                                                (least_curvature * steps * facts->method.gain))
+                               : rate;
 }
 
 /* A network that classifies flattens itself to suit the rate, and does best well above the steady rate of all
  * workers' rows together. */
-static double network_rate(const settings *s, const pace_facts *facts)
+static double network_rate(const training_facts *facts, double size)
 {
-    double size = (double)s->batch;
-    double rate = facts->plan->loss == LOSS_SQUARED ? 0.5 * steady_rate(s, facts, size)
-                                                    : 6 * steady_rate(s, facts, size * facts->workers);
+    double rate = facts->plan->loss == LOSS_SQUARED ? 0.5 * steady_rate(facts, size)
+                                                    : 6 * steady_rate(facts, size * facts->workers);
     /* The noise that it can bear sets a limit that grows as the root of the joint batch, up to a point. */
     double most = fmin(0.8 * sqrt(size * facts->workers / 128), 1.3);
-    return fmin(rate, most * (1 - s->momentum));
+    return fmin(rate, most * (1 - facts->optimizer.momentum));
 }
 
 /* Two digits, so that it reads well and the last bits of the arithmetic rarely change it. */
@@ -221,37 +217,49 @@ static double rounded(double rate)
     return digits > 0 ? round(rate * pow(10, digits)) / pow(10, digits) : round(rate);
 }
 
-void pace_choose(settings *s, const pace_facts *facts)
+static double choose_learning_rate(hyperparameters chosen, const training_facts *facts)
 {
-    CHOOSE(s, batch, choose_batch(s, facts));
-    if (!s->has.steps)
-        CHOOSE(s, epochs, choose_epochs(s, facts));
-    double steps = fmin(planned_steps(s, facts->data->rows, facts->workers), LONGEST_HORIZON);
-    if (s->has.min_change)
-        steps = fmin(steps, WINDOWS_IN_HORIZON * (double)s->window / facts->workers);
-    double rate = s->has.epsilon              ? adaptive_rate(s, facts, steps) / adaptive_overshoot(s, facts)
-                  : facts->plan->hidden.count ? network_rate(s, facts) / overshoot(s, facts)
-                                              : linear_rate(s, facts, steps);
+    double steps = fmin(planned_steps(chosen, facts->data->rows, facts->workers), LONGEST_HORIZON),
+           size = (double)chosen.batch;
+    if (facts->window > 0)
+        steps = fmin(steps, WINDOWS_IN_HORIZON * (double)facts->window / facts->workers);
+    double rate = facts->optimizer.adaptive   ? adaptive_rate(facts, steps) / adaptive_overshoot(facts)
+                  : facts->plan->hidden.count ? network_rate(facts, size) / overshoot(facts)
+                                              : linear_rate(facts, size, steps);
     /* A rate that never falls leaves its noise in the result. */
-    CHOOSE(s, lr, rounded(strcmp(s->schedule, "constant") == 0 ? rate / 4 : rate));
+    return rounded(facts->constant_schedule ? rate / 4 : rate);
 }
 
-int64_t pace_rehearsal_steps(const settings *s, const pace_facts *facts)
+hyperparameters hyperparameters_choose(hyperparameters given, const training_facts *facts)
 {
-    if (facts->plan->hidden.count || (facts->plan->loss == LOSS_SQUARED && !s->has.epsilon))
+    hyperparameters chosen = given;
+    if (given.batch == 0)
+        chosen.batch = choose_batch(facts, given.epochs);
+    if (given.steps == 0 && given.epochs == 0)
+        chosen.epochs = choose_epochs(facts, (double)chosen.batch);
+    if (given.learning_rate == 0)
+        chosen.learning_rate = choose_learning_rate(chosen, facts);
+    return chosen;
+}
+
+int64_t probe_steps(hyperparameters chosen, const training_facts *facts)
+{
+    if (facts->plan->hidden.count || (facts->plan->loss == LOSS_SQUARED && !facts->optimizer.adaptive))
         return 0;
-    if (gain_of(s, facts) >
-        1) /* the one worker of a rehearsal would find a rate that the method cannot bear */
+    /* The one worker of a probe would find a rate that the method cannot bear. */
+    if (facts->method.gain > 1)
         return 0;
-    double run = planned_steps(s, facts->data->rows, facts->workers), cost = step_cost(s, facts);
-    double steps = fmin(fmin(run, fmax(run / 4, 1000)), REHEARSAL_BUDGET / cost);
+    double run = planned_steps(chosen, facts->data->rows, facts->workers),
+           cost = step_cost(facts, (double)chosen.batch);
+    double steps = fmin(fmin(run, fmax(run / 4, 1000)), PROBE_BUDGET / cost);
     double scoring = (double)facts->data->rows * row_cost_estimate(facts->plan, facts->data) / 2;
-    return steps >= run / 8 && steps >= 5 && scoring <= REHEARSAL_BUDGET / 4 ? (int64_t)steps : 0;
+    return steps >= run / 8 && steps >= 5 && scoring <= PROBE_BUDGET / 4 ? (int64_t)steps : 0;
 }
 
-void pace_correct(settings *s, double rate, double last_gain)
+hyperparameters hyperparameters_after_probe(hyperparameters chosen, double l2, double rate, double last_gain)
 {
-    s->lr = rounded(rate);
-    if (s->l2 > 0 && last_gain > 0.02)
-        s->epochs *= last_gain > 0.06 ? 6 : 2;
+    chosen.learning_rate = rounded(rate);
+    if (l2 > 0 && last_gain > 0.02)
+        chosen.epochs *= last_gain > 0.06 ? 6 : 2;
+    return chosen;
 }

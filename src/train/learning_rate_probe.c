@@ -1,6 +1,8 @@
 /* Corrects the automatic rate of a small problem by trying it. */
 #include "train/learning_rate_probe.h"
 
+#include "train/fit.h"
+
 #include <math.h>
 
 enum { MOST_MOVES = 6 };
@@ -48,7 +50,7 @@ static double final_objective(problem *task, settings *s, double rate, error *er
     return value;
 }
 
-rehearsal probe_learning_rate(problem *task, const settings *s, int64_t steps, error *err)
+probe_result probe_learning_rate(problem *task, const settings *s, int64_t steps, error *err)
 {
     problem unvalidated = *task;
     unvalidated.validation = NULL;
@@ -67,5 +69,5 @@ rehearsal probe_learning_rate(problem *task, const settings *s, int64_t steps, e
             break;
         }
     }
-    return (rehearsal){rate, gain};
+    return (probe_result){rate, gain};
 }

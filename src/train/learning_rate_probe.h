@@ -4,17 +4,17 @@
  * the classes are separable than when they overlap, and which only a fit reveals. */
 #pragma once
 
-#include "train/problem_private.h"
+#include "train/problem.h"
 
-typedef struct rehearsal {
+typedef struct probe_result {
     double rate;
     double
         last_gain; /* share of the objective that the last tripling of the rate won; zero if there was none */
-} rehearsal;
+} probe_result;
 
 /* A view of the settings for a fit that is not the run: nothing ends it early or follows it. */
 settings probe_settings(const settings *s);
 
 /* On this rank alone: fits for that many steps at the settings' rate, and at three times or a third of it for
  * as long as that lowers the objective. */
-rehearsal probe_learning_rate(problem *task, const settings *s, int64_t steps, error *err);
+probe_result probe_learning_rate(problem *task, const settings *s, int64_t steps, error *err);

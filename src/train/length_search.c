@@ -5,8 +5,9 @@
 #include "optim/schedule.h"
 #include "runfile/trace_columns.h"
 #include "train/early_stopping.h"
-#include "train/hyperparameters.h"
+#include "train/fit.h"
 #include "train/learning_rate_probe.h"
+#include "train/resolve.h"
 #include <math.h>
 #include <string.h>
 
@@ -42,7 +43,8 @@ static void run_fold(const comm *world, const problem *task, const settings *s, 
     dataset_fold(task->data, STOPPING_FOLDS, fold, (uint64_t)s->seed, &part.data, &part.validation, err);
     if (comm_agree(world, err) == EASGD_OK) {
         settings trial = probe_settings(s);
-        trial.eval_every = (int64_t)ceil(planned_steps(s, dataset_rows(part.data), 1) / INTERVALS);
+        trial.eval_every =
+            (int64_t)ceil(planned_steps(hyperparameters_of(s), dataset_rows(part.data), 1) / INTERVALS);
         trial.has.eval_every = trial.given.eval_every = true;
         problem_fit(&part, world, &trial, &(session_setup){.lr_is_chosen = !s->given.lr}, &result, &ending);
         if (!failed(&ending))
@@ -74,7 +76,7 @@ double length_search(const comm *world, problem *task, const settings *s, int fo
     mean_curve mean = {0};
     for (int fold = 0; fold < folds && !failed(err); fold++)
         run_fold(world, task, s, fold, &mean, err);
-    if (strcmp(s->precondition, "none") != 0) /* a run of no length is then the best constant */
+    if (task->scaling.precondition != PRECONDITION_NONE) /* a run of no length is then the best constant */
         mean.loss_sums[0] = fmin(mean.loss_sums[0], problem_baseline(task) * mean.rows);
     size_t best = 0, chosen = 0;
     for (size_t i = 0; i < mean.points; i++)
@@ -83,8 +85,9 @@ double length_search(const comm *world, problem *task, const settings *s, int fo
         chosen++;
     double rows = (double)dataset_rows(task->data), epochs = s->epochs;
     if (mean.points > 0)
-        epochs *= share_of_rates(*s, planned_steps(s, (int64_t)rows, workers_among(world->size)),
-                                 mean.epochs[chosen] / s->epochs);
+        epochs *= share_of_rates(
+            *s, planned_steps(hyperparameters_of(s), (int64_t)rows, workers_among(world->size)),
+            mean.epochs[chosen] / s->epochs);
     epochs = fmax(epochs >= 10 ? round(epochs) : ceil(10 * epochs) / 10, 0.01);
     comm_broadcast(world, 0, &epochs, sizeof epochs);
     return epochs;

@@ -2,7 +2,7 @@
  * too small to judge by, and too large to spare. */
 #pragma once
 
-#include "train/problem_private.h"
+#include "train/problem.h"
 
 /* Collective, and agrees on err. Trains for the settings' epochs on each of that many folds, and returns the
  * epochs that take a run as far as their mean held-out loss was least. */

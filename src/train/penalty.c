@@ -39,7 +39,7 @@ static const double PASS_BUDGET = 4e6, LEAST_SHARE = 0.1;
 
 typedef struct cross_validation {
     const penalty_request *request;
-    model_config scaled; /* standardises; it borrows the layout */
+    model_config scaled; /* standardises; it borrows the schema */
     batch sample;
     size_t folds;     /* the first so many of FOLDS are used */
     double *presence; /* width */
@@ -70,8 +70,7 @@ static void draw_sample(cross_validation *job, error *err)
 {
     const statistics *facts = dataset_statistics(job->request->data);
     double share = informative_share(facts), rows = (double)facts->rows;
-    double enough =
-        fmax(FOLDS * SCORED_ROWS, ROWS_A_PARAMETER * model_config_parameters(&job->scaled)) / share;
+    double enough = fmax(FOLDS * SCORED_ROWS, ROWS_A_PARAMETER * job->scaled.parameters.values) / share;
     double affordable = fmax(PASS_BUDGET / row_cost_estimate(&job->scaled, facts), LEAST_SHARE * rows);
     /* How well a regression on many features generalises depends on its having all of its rows. */
     double wanted =
@@ -91,10 +90,7 @@ static void set_up(cross_validation *job, error *err)
     const penalty_request *request = job->request;
     const statistics *facts = dataset_statistics(request->data);
     size_t width = facts->width;
-    settings standard = *request->options;
-    standard.l2 = 0;
-    strcpy(standard.scale, "auto");
-    strcpy(standard.precondition, "none");
+    const scaling_config standard = {.standardises = true, .warm_start = request->warm_start};
     job->scaled = *request->plan;
     job->scaled.shift = job->scaled.factor = NULL;
     job->presence = allocate(width, sizeof(double), err);
@@ -102,9 +98,8 @@ static void set_up(cross_validation *job, error *err)
     job->matrix = request->standard->values ? allocate((width + 1) * (width + 1), sizeof(double), err) : NULL;
     if (standardise(&standard, facts, &job->scaled, err) != EASGD_OK)
         return;
-    bool raw = strcmp(request->options->scale, "none") == 0;
     for (size_t j = 0; j < width; j++)
-        job->units[j] = raw ? job->scaled.factor[j] * job->scaled.factor[j] : 1;
+        job->units[j] = request->standardises ? 1 : job->scaled.factor[j] * job->scaled.factor[j];
     job->baseline = request->baseline / model_config_loss_unit(&job->scaled);
     draw_sample(job, err);
     full_batch_config config = {.spec = model_config_spec(&job->scaled),

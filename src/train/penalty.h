@@ -6,11 +6,11 @@
 
 typedef struct penalty_request {
     dataset *data;
-    const settings *options;
-    const model_config *plan;    /* its scaling is ignored */
-    const double *class_weights; /* may be NULL */
-    const covariance *standard;  /* its values may be NULL */
-    double baseline;             /* the loss of a constant, in the user's units */
+    bool standardises, warm_start; /* as in scaling_config */
+    const model_config *plan;      /* its scaling is ignored */
+    const double *class_weights;   /* may be NULL */
+    const covariance *standard;    /* its values may be NULL */
+    double baseline;               /* the loss of a constant, in the user's units */
 } penalty_request;
 
 /* Whether there is a choice to make: least squares on many rows for each feature needs no penalty. */

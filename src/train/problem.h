@@ -1,28 +1,36 @@
 /* A model on its data: prepared once, then fitted any number of times. */
 #pragma once
 
-#include "engine/session.h"
+#include "engine/objective.h"
+#include "optim/optimizer.h"
+#include "train/curvature.h"
+#include "train/standardise.h"
 
-typedef struct problem problem;
+typedef struct problem {
+    dataset *data;
+    dataset *validation; /* held out from `data`, or `validation_files`, or NULL */
+    dataset *validation_files;
+    model_config plan;
+    scaling_config scaling;
+    optimizer_config optimizer;
+    curvature curvature;
+    double *class_weights; /* NULL for ones */
+    double *penalties;     /* see standardise_penalties */
+    double *matrix;        /* see curvature_whiten: with precondition full, and for refinement if it fits */
+    bool whitened;         /* the steps use it */
+    double *start;         /* stored parameters of a warm start, in the config's scaling */
+    double tuning_seconds; /* spent on choosing the settings, once the rows were read */
+    json_t *identity;      /* what a resumed run or search must share with the saved one */
+} problem;
 
-/* Collective, and agrees on err. Loads the data at `paths`, so that every rank can reach every row, and
- * chooses for `workers` workers whatever has no value yet: model, optimizer, batch, epochs and lr. A search
- * gets the choices that train makes when it is given a rate. */
-easgd_status problem_prepare(const comm *world, settings *s, const text_list *paths, int workers,
-                             const logger *logs, problem **out, error *err);
+/* The loss of the best constant prediction on the training rows, in the user's units. */
+double problem_baseline(const problem *task);
 
-/* Collective over `group`: the world of problem_prepare, or comm_solo() on any of its ranks. Fits from the
- * seeded start, under the prepared settings or a copy with another lr, epochs or steps. The setup's objective
- * is ignored. The scores are those of all rows, in the user's units. After EASGD_ERR_DIVERGED the result is
- * filled too. */
-easgd_status problem_fit(problem *task, const comm *group, const settings *s, const session_setup *setup,
-                         session_result *out, error *err);
+/* That prediction, as a score for each output in the model's scaling. */
+void problem_constant_scores(const problem *task, double *out);
 
 /* Training rows in an epoch. */
 int64_t problem_rows(const problem *task);
-
-/* What a resumed run or search must share with the saved one. It belongs to the problem. */
-json_t *problem_identity(const problem *task);
 
 /* Not collective. NULL is allowed. */
 void problem_free(problem *task);

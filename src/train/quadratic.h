@@ -1,7 +1,7 @@
 /* The objective of a small linear regression in closed form, so that a plot can draw its contours. */
 #pragma once
 
-#include "train/problem_private.h"
+#include "train/problem.h"
 
 /* G (n x n) and then m (n), for the caller to free, such that the objective is p.G.p / 2 - m.p + a constant.
  * p is the coefficients and then the intercept, in the user's units. NULL for any other model. */

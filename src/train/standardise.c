@@ -8,12 +8,6 @@
 static const double USUAL_REACH = 4; /* deviations from a well-behaved feature's mean to its largest value */
 static const double ROWS_AT_ONCE = 32; /* in a sparse batch */
 
-static bool scaled(const settings *s) { return strcmp(s->scale, "none") != 0; }
-
-static bool preconditioned(const settings *s) { return strcmp(s->precondition, "none") != 0; }
-
-bool standardise_forbidden(const settings *s) { return !scaled(s) && !preconditioned(s); }
-
 /* Sums over ranks differ in their last bits with the number of ranks, and the scaling must not. So this keeps
  * 24 bits of a size, and the same places of a value that is measured against it. */
 static double coarse(double value, double size)
@@ -58,9 +52,10 @@ static double tempered_deviation(const statistics *facts, double shared, size_t 
 }
 
 /* The optimizer applies one penalty to all weights, so a model that leaves L2 to it cannot be rescaled. */
-static bool may_rescale(const settings *s, const model_config *plan)
+static bool may_rescale(const scaling_config *how, const model_config *plan)
 {
-    return preconditioned(s) && (s->l2 == 0 || (plan->hidden.count == 0 && !s->has.weight_decay));
+    return how->precondition != PRECONDITION_NONE &&
+           (how->l2 == 0 || (plan->hidden.count == 0 && !how->weight_decay));
 }
 
 /* Of the unscaled weights of a model without hidden layers. */
@@ -75,7 +70,7 @@ static double stiffness(const statistics *facts, bool by_rarity, double size, do
 {
     if (!by_rarity)
         return size * size + penalty;
-    /* A common feature moves in many rows of a batch at once. A rare one pays all its penalty in a few rows,
+    /* A common feature moves in many rows of a batch at once. A rare one takes all its penalty in a few rows,
      * and there competes with a whole row's entries. */
     double share = MAX(facts->nonzeros[j], 1) / (double)facts->rows;
     double entries = MAX((double)facts->entries / (double)facts->rows, 1);
@@ -84,47 +79,47 @@ static double stiffness(const statistics *facts, bool by_rarity, double size, do
 
 /* A constant feature that is not zero would reach the model as rounding noise, which an adaptive optimizer
  * magnifies, or in sparse rows as a second intercept. A warm start keeps what it learned where it varied. */
-static bool is_ignored(const settings *s, const statistics *facts, size_t j)
+static bool is_ignored(const scaling_config *how, const statistics *facts, size_t j)
 {
-    return facts->variance[j] == 0 && facts->largest[j] > 0 && !s->has.warm_start;
+    return facts->variance[j] == 0 && facts->largest[j] > 0 && !how->warm_start;
 }
 
-static bool ignores_any(const settings *s, const statistics *facts)
+static bool ignores_any(const scaling_config *how, const statistics *facts)
 {
     for (size_t j = 0; j < facts->width; j++)
-        if (is_ignored(s, facts, j))
+        if (is_ignored(how, facts, j))
             return true;
     return false;
 }
 
 /* Whether the blueprint's factors bring the features to a common size. */
-static bool normalises(const settings *s, const model_config *plan)
+static bool normalises(const scaling_config *how, const model_config *plan)
 {
-    return scaled(s) || may_rescale(s, plan);
+    return how->standardises || may_rescale(how, plan);
 }
 
-static void choose_factors(const settings *s, const statistics *facts, model_config *plan)
+static void choose_factors(const scaling_config *how, const statistics *facts, model_config *plan)
 {
-    bool sparse = plan->layout.sparse, diagonal = strcmp(s->precondition, "diagonal") == 0;
-    bool rescaled = may_rescale(s, plan),
+    bool sparse = plan->layout.sparse, diagonal = how->precondition == PRECONDITION_DIAGONAL;
+    bool rescaled = may_rescale(how, plan),
          tempered = !sparse && (plan->hidden.count || (diagonal && rescaled));
-    bool standard = scaled(s), by_rarity = diagonal && model_config_is_sparse_linear(plan);
+    bool standard = how->standardises, by_rarity = diagonal && model_config_is_sparse_linear(plan);
     double shared = tempered ? shared_deviation(facts) : 0;
     for (size_t j = 0; j < facts->width; j++) {
         double size = tempered ? tempered_deviation(facts, shared, j) : deviation(facts, sparse, j);
         if (rescaled)
             size = sqrt(
                 stiffness(facts, by_rarity, size,
-                          raw_penalty(s->l2, standard, facts, sparse, j) / usual_curvature(plan->loss), j));
-        plan->factor[j] = is_ignored(s, facts, j) ? 0 : normalises(s, plan) ? 1 / coarse(size, size) : 1;
+                          raw_penalty(how->l2, standard, facts, sparse, j) / usual_curvature(plan->loss), j));
+        plan->factor[j] = is_ignored(how, facts, j) ? 0 : normalises(how, plan) ? 1 / coarse(size, size) : 1;
     }
 }
 
-easgd_status standardise(const settings *s, const statistics *facts, model_config *plan, error *err)
+easgd_status standardise(const scaling_config *how, const statistics *facts, model_config *plan, error *err)
 {
     plan->label_shift = 0;
     plan->label_factor = 1;
-    if (standardise_forbidden(s))
+    if (!how->standardises && how->precondition == PRECONDITION_NONE)
         return err->status;
     if (plan->loss == LOSS_SQUARED) {
         double spread = sqrt(facts->label_variance);
@@ -134,23 +129,23 @@ easgd_status standardise(const settings *s, const statistics *facts, model_confi
     if (!plan->layout.sparse && (plan->shift = allocate(facts->width, sizeof *plan->shift, err)))
         for (size_t j = 0; j < facts->width; j++)
             plan->shift[j] = coarse(facts->mean[j], sqrt(facts->variance[j]));
-    if ((normalises(s, plan) || ignores_any(s, facts)) &&
+    if ((normalises(how, plan) || ignores_any(how, facts)) &&
         (plan->factor = allocate(facts->width, sizeof *plan->factor, err)))
-        choose_factors(s, facts, plan);
+        choose_factors(how, facts, plan);
     return err->status;
 }
 
-double *standardise_penalties(const settings *s, const statistics *facts, const model_config *plan,
+double *standardise_penalties(const scaling_config *how, const statistics *facts, const model_config *plan,
                               error *err)
 {
-    if (s->l2 == 0 || !may_rescale(s, plan))
+    if (how->l2 == 0 || !may_rescale(how, plan))
         return NULL;
     double *penalties = allocate(facts->width, sizeof *penalties, err);
-    bool standard = scaled(s);
+    bool standard = how->standardises;
     double most = 0;
     for (size_t j = 0; penalties && j < facts->width; j++) {
         penalties[j] =
-            raw_penalty(s->l2, standard, facts, plan->layout.sparse, j) * plan->factor[j] * plan->factor[j];
+            raw_penalty(how->l2, standard, facts, plan->layout.sparse, j) * plan->factor[j] * plan->factor[j];
         most = MAX(most, penalties[j]);
     }
     /* The weight of an ignored feature stays zero under any penalty, but must not pass for a flat direction.
@@ -161,21 +156,22 @@ double *standardise_penalties(const settings *s, const statistics *facts, const 
     return penalties;
 }
 
-void standardise_start(const settings *s, const statistics *facts, const model_config *plan, double *stored)
+void standardise_start(const scaling_config *how, const statistics *facts, const model_config *plan,
+                       double *stored)
 {
-    bool shrinks = !normalises(s, plan) && preconditioned(s), sparse = plan->layout.sparse;
-    size_t width = facts->width, units = model_config_units(plan);
-    for (size_t k = 0; k < units; k++) {
-        double *weights = stored + k * width;
-        for (size_t j = 0; j < width; j++) {
+    bool shrinks = !normalises(how, plan) && how->precondition != PRECONDITION_NONE,
+         sparse = plan->layout.sparse;
+    const parameter *first = model_config_find(plan, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
+    for (size_t k = 0; k < first->rows; k++) {
+        double *weights = stored + first->offset + k * first->columns;
+        for (size_t j = 0; j < first->columns; j++) {
             if (facts->variance[j] == 0)
                 weights[j] = 0;
             else if (shrinks)
                 weights[j] /= fmax(deviation(facts, sparse, j), 1);
         }
     }
-    if (plan->loss == LOSS_SQUARED && facts->label_variance == 0) {
-        size_t last_layer = (size_t)plan->hidden.items[plan->hidden.count - 1] + 1;
-        memset(stored + (size_t)model_config_parameters(plan) - last_layer, 0, last_layer * sizeof *stored);
-    }
+    FOR_EACH_PARAMETER (each, &plan->parameters)
+        if (each->flags & PARAMETER_LAST_LAYER && plan->loss == LOSS_SQUARED && facts->label_variance == 0)
+            memset(stored + each->offset, 0, parameter_size(each) * sizeof *stored);
 }

@@ -7,21 +7,32 @@
 #include "data/statistics.h"
 #include "predict/model_config.h"
 
-/* Whether the model must see the features and targets exactly as the files have them. */
-bool standardise_forbidden(const settings *s);
+typedef enum precondition_kind {
+    PRECONDITION_NONE,
+    PRECONDITION_DIAGONAL,
+    PRECONDITION_FULL
+} precondition_kind;
+
+typedef struct scaling_config {
+    bool standardises; /* the option `scale` */
+    precondition_kind precondition;
+    double l2;
+    bool weight_decay, warm_start;
+} scaling_config;
 
 /* Fills in the blueprint's scaling. A constant feature has a factor of zero, unless there is a warm start. */
-easgd_status standardise(const settings *s, const statistics *facts, model_config *plan, error *err);
+easgd_status standardise(const scaling_config *how, const statistics *facts, model_config *plan, error *err);
 
 /* The L2 of each feature's weights in the blueprint's scaling, for the caller to free. NULL if that is the
  * option `l2` for all of them, or after a failure. */
-double *standardise_penalties(const settings *s, const statistics *facts, const model_config *plan,
+double *standardise_penalties(const scaling_config *how, const statistics *facts, const model_config *plan,
                               error *err);
 
 /* Shrinks the random first layer of an mlp where the blueprint leaves a feature large, and cuts it off from
  * features that never vary, whose weights training could not correct. For a constant target, the output
  * starts at that constant. */
-void standardise_start(const settings *s, const statistics *facts, const model_config *plan, double *stored);
+void standardise_start(const scaling_config *how, const statistics *facts, const model_config *plan,
+                       double *stored);
 
 /* The second derivative of a row's loss by its score, as it typically is in a fitted model. */
 static inline double usual_curvature(loss_kind loss) { return loss == LOSS_SQUARED ? 1 : 0.1; }

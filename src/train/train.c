@@ -1,7 +1,9 @@
 /* Training, from data files to a run file. */
 #include "train/train.h"
 
-#include "train/problem_private.h"
+#include "train/fit.h"
+#include "train/prepare.h"
+#include "train/problem.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -14,7 +16,7 @@ static void announce(const problem *task, const settings *s, int workers, const 
         used +=
             (size_t)snprintf(layers + used, sizeof layers - used, "-%lld", (long long)plan->hidden.items[i]);
     log_note(logs, "Model: %s %s-%zu, %.0f parameters in %s", s->model, layers, model_config_outputs(plan),
-             model_config_parameters(plan), s->precision);
+             plan->parameters.values, s->precision);
     if (s->has.steps)
         snprintf(length, sizeof length, "%s%lld steps", s->has.epochs ? "at most " : "", (long long)s->steps);
     else

@@ -1,0 +1,45 @@
+/* The table of a model's named parameters, and their places in the stored order: that of files. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { MOST_HIDDEN_LAYERS = 64, PARAMETER_NAME_SIZE = 32 };
+
+enum {
+    PARAMETER_WEIGHTS = 1 << 0,     /* a row for each of the layer's outputs, a column for each input */
+    PARAMETER_BIASES = 1 << 1,      /* a row for each output, and one column */
+    PARAMETER_PENALISED = 1 << 2,   /* by L2 and weight decay */
+    PARAMETER_FIRST_LAYER = 1 << 3, /* its inputs are the features */
+    PARAMETER_LAST_LAYER = 1 << 4,  /* its outputs are the scores */
+};
+
+/* A row-major matrix within the stored parameters. */
+typedef struct parameter {
+    char name[PARAMETER_NAME_SIZE]; /* such as "dense1.weights" */
+    size_t rows, columns, offset;
+    unsigned flags;
+} parameter;
+
+typedef struct parameter_table {
+    size_t count;
+    parameter items[2 * (MOST_HIDDEN_LAYERS + 1)]; /* in the stored order, with no gaps */
+    double values; /* in all of them. A double, since a request may be too large for the offsets */
+} parameter_table;
+
+#define FOR_EACH_PARAMETER(each, table)                                                                      \
+    for (const parameter *each = (table)->items; each < (table)->items + (table)->count; each++)
+
+/* Of dense layers. */
+parameter_table parameter_table_of(size_t inputs, size_t hidden_count, const int64_t *hidden, size_t outputs);
+
+/* The first that has all the flags, or NULL. */
+const parameter *parameter_find(const parameter_table *table, unsigned flags);
+
+static inline size_t parameter_size(const parameter *each) { return each->rows * each->columns; }
+
+/* Multiplies the stored values of every parameter that has all the flags. */
+void parameters_multiply(const parameter_table *table, unsigned flags, double factor, double *stored);
+
+/* The sum of the squares of the penalised values, those of feature j times emphasis[j] if there is any. */
+double parameters_squared_norm(const parameter_table *table, const double *stored, const double *emphasis);
