@@ -119,7 +119,7 @@ static double learning_rate(const worker *self)
     /* Rows that were claimed before a stall are learned at the rate that the run has come to. */
     int64_t from = MIN(MAX(self->assigned.from, self->rejoined_at), config->total - 1);
     int64_t to = MIN(MAX(self->assigned.to, from + 1), config->total);
-    double rate = schedule_rate(&config->learning_rates, (double)from / total, (double)to / total);
+    double rate = schedule_learning_rate(&config->learning_rates, (double)from / total, (double)to / total);
     double time_used = (self->stats.timed_until - self->began) / config->max_time;
     return config->cools ? fmin(rate, schedule_ceiling(&config->learning_rates, time_used)) : rate;
 }

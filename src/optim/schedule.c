@@ -56,7 +56,7 @@ schedule schedule_from(settings *s, double steps)
 /* The warm-up is read at the step's end and the fall at its start, so neither end of a run has a learning
  * rate of 0.
  */
-double schedule_rate(const schedule *rates, double from, double to)
+double schedule_learning_rate(const schedule *rates, double from, double to)
 {
     if (from < rates->warmup)
         return rates->peak * fmin(1, to / rates->warmup);

@@ -13,31 +13,31 @@ static const char *const SHIFT_PATH = "/model/shift", *const FACTOR_PATH = "/mod
 static const char *const loss_names[] = {
     [LOSS_SQUARED] = "squared", [LOSS_LOGISTIC] = "logistic", [LOSS_SOFTMAX] = "softmax"};
 
-const char *model_config_name(const model_config *plan)
+const char *model_config_name(const model_config *config)
 {
-    if (plan->hidden.count)
+    if (config->hidden.count)
         return "mlp";
-    return plan->loss == LOSS_SQUARED ? "linear" : loss_names[plan->loss];
+    return config->loss == LOSS_SQUARED ? "linear" : loss_names[config->loss];
 }
 
 _Static_assert((int)OPTION_LIST_SIZE <= (int)MOST_HIDDEN_LAYERS, "the table has room for any list of layers");
 
-void model_config_list_parameters(model_config *plan)
+void model_config_list_parameters(model_config *config)
 {
-    plan->parameters = parameter_table_of(plan->layout.width, plan->hidden.count, plan->hidden.items,
-                                          model_config_outputs(plan));
+    config->parameters = parameter_table_of(config->schema.width, config->hidden.count, config->hidden.items,
+                                            model_config_outputs(config));
 }
 
-model_spec model_config_spec(const model_config *plan)
+model_spec model_config_spec(const model_config *config)
 {
-    return (model_spec){.type = plan->type,
-                        .loss = plan->loss,
-                        .inputs = plan->layout.width,
-                        .outputs = model_config_outputs(plan),
-                        .hidden_count = plan->hidden.count,
-                        .hidden = plan->hidden.items,
-                        .sparse = plan->layout.sparse,
-                        .scale = {plan->shift, plan->factor, plan->label_shift, plan->label_factor}};
+    return (model_spec){.type = config->type,
+                        .loss = config->loss,
+                        .inputs = config->schema.width,
+                        .outputs = model_config_outputs(config),
+                        .hidden_count = config->hidden.count,
+                        .hidden = config->hidden.items,
+                        .sparse = config->schema.sparse,
+                        .scale = {config->shift, config->factor, config->label_shift, config->label_factor}};
 }
 
 easgd_status model_config_build(const model_spec *spec, const double *charges, model **out, error *err)
@@ -47,38 +47,38 @@ easgd_status model_config_build(const model_spec *spec, const double *charges, m
     return network_create(spec, out, err);
 }
 
-void model_config_unscale(const model_config *plan, double *stored)
+void model_config_unscale(const model_config *config, double *stored)
 {
-    const parameter *first = model_config_find(plan, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
-    double *biases = stored + model_config_find(plan, PARAMETER_FIRST_LAYER | PARAMETER_BIASES)->offset;
-    for (size_t k = 0; k < first->rows && (plan->factor || plan->shift); k++) {
+    const parameter *first = model_config_find(config, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
+    double *biases = stored + model_config_find(config, PARAMETER_FIRST_LAYER | PARAMETER_BIASES)->offset;
+    for (size_t k = 0; k < first->rows && (config->factor || config->shift); k++) {
         double *weights = stored + first->offset + k * first->columns;
         for (size_t j = 0; j < first->columns; j++) {
-            weights[j] *= plan->factor ? plan->factor[j] : 1;
-            biases[k] -= plan->shift ? weights[j] * plan->shift[j] : 0;
+            weights[j] *= config->factor ? config->factor[j] : 1;
+            biases[k] -= config->shift ? weights[j] * config->shift[j] : 0;
         }
     }
-    if (plan->loss != LOSS_SQUARED)
+    if (config->loss != LOSS_SQUARED)
         return;
-    FOR_EACH_PARAMETER (each, &plan->parameters)
+    FOR_EACH_PARAMETER (each, &config->parameters)
         for (size_t i = 0; each->flags & PARAMETER_LAST_LAYER && i < parameter_size(each); i++)
-            stored[each->offset + i] /= plan->label_factor;
-    *model_config_output_biases(plan, stored) += plan->label_shift;
+            stored[each->offset + i] /= config->label_factor;
+    *model_config_output_biases(config, stored) += config->label_shift;
 }
 
-void model_config_scale(const model_config *plan, double *stored)
+void model_config_scale(const model_config *config, double *stored)
 {
-    const parameter *first = model_config_find(plan, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
-    double *biases = stored + model_config_find(plan, PARAMETER_FIRST_LAYER | PARAMETER_BIASES)->offset;
-    if (plan->loss == LOSS_SQUARED) {
-        *model_config_output_biases(plan, stored) -= plan->label_shift;
-        parameters_multiply(&plan->parameters, PARAMETER_LAST_LAYER, plan->label_factor, stored);
+    const parameter *first = model_config_find(config, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
+    double *biases = stored + model_config_find(config, PARAMETER_FIRST_LAYER | PARAMETER_BIASES)->offset;
+    if (config->loss == LOSS_SQUARED) {
+        *model_config_output_biases(config, stored) -= config->label_shift;
+        parameters_multiply(&config->parameters, PARAMETER_LAST_LAYER, config->label_factor, stored);
     }
     for (size_t k = 0; k < first->rows; k++) {
         double *weights = stored + first->offset + k * first->columns;
         for (size_t j = 0; j < first->columns; j++) {
-            biases[k] += plan->shift ? weights[j] * plan->shift[j] : 0;
-            weights[j] /= plan->factor ? plan->factor[j] : 1;
+            biases[k] += config->shift ? weights[j] * config->shift[j] : 0;
+            weights[j] /= config->factor ? config->factor[j] : 1;
         }
     }
 }
@@ -95,19 +95,19 @@ static json_t *vector_to_json(const double *values, size_t count, const char *pa
     return array;
 }
 
-char *model_config_text(const model_config *plan, error *err)
+char *model_config_text(const model_config *config, error *err)
 {
-    json_t *whole = schema_to_json(&plan->layout, err), *hidden = json_array();
-    for (size_t i = 0; i < plan->hidden.count; i++)
-        json_array_append_new(hidden, json_integer(plan->hidden.items[i]));
+    json_t *whole = schema_to_json(&config->schema, err), *hidden = json_array();
+    for (size_t i = 0; i < config->hidden.count; i++)
+        json_array_append_new(hidden, json_integer(config->hidden.items[i]));
     json_object_set_new(whole, "model",
-                        json_pack("{ss ss so ss}", "name", model_config_name(plan), "loss",
-                                  loss_names[plan->loss], "hidden", hidden, "precision",
-                                  element_name(plan->type)));
+                        json_pack("{ss ss so ss}", "name", model_config_name(config), "loss",
+                                  loss_names[config->loss], "hidden", hidden, "precision",
+                                  element_name(config->type)));
     json_t *scale =
-        json_pack("{so so sf sf}", "shift", vector_to_json(plan->shift, plan->layout.width, SHIFT_PATH),
-                  "factor", vector_to_json(plan->factor, plan->layout.width, FACTOR_PATH), "label_shift",
-                  plan->label_shift, "label_factor", plan->label_factor);
+        json_pack("{so so sf sf}", "shift", vector_to_json(config->shift, config->schema.width, SHIFT_PATH),
+                  "factor", vector_to_json(config->factor, config->schema.width, FACTOR_PATH), "label_shift",
+                  config->label_shift, "label_factor", config->label_factor);
     char *text = json_object_set_new(whole, "scaling", scale) == 0 ? json_dumps(whole, 0) : NULL;
     json_decref(whole);
     if (!text)
@@ -115,14 +115,14 @@ char *model_config_text(const model_config *plan, error *err)
     return text;
 }
 
-void model_config_store(const model_config *plan, const char *text, archive *file, error *err)
+void model_config_store(const model_config *config, const char *text, archive *file, error *err)
 {
-    shape features = {.rank = 1, .sizes = {plan->layout.width}};
+    shape features = {.rank = 1, .sizes = {config->schema.width}};
     archive_put_text(file, "/model/schema", text, err);
-    if (plan->shift && plan->layout.width > LONGEST_VECTOR_IN_TEXT)
-        archive_put_array(file, SHIFT_PATH, ELEMENT_F64, features, plan->shift, NULL, err);
-    if (plan->factor && plan->layout.width > LONGEST_VECTOR_IN_TEXT)
-        archive_put_array(file, FACTOR_PATH, ELEMENT_F64, features, plan->factor, NULL, err);
+    if (config->shift && config->schema.width > LONGEST_VECTOR_IN_TEXT)
+        archive_put_array(file, SHIFT_PATH, ELEMENT_F64, features, config->shift, NULL, err);
+    if (config->factor && config->schema.width > LONGEST_VECTOR_IN_TEXT)
+        archive_put_array(file, FACTOR_PATH, ELEMENT_F64, features, config->factor, NULL, err);
 }
 
 /* NULL unless the dataset is a vector of that many numbers. */
@@ -162,9 +162,9 @@ static bool from_json(json_t *whole, archive *file, model_config *out, error *er
     if (json_unpack(whole, "{s{ss so ss} s{so so sF sF}}", "model", "loss", &loss, "hidden", &hidden,
                     "precision", &precision, "scaling", "shift", &shift, "factor", &factor, "label_shift",
                     &out->label_shift, "label_factor", &out->label_factor) != 0 ||
-        schema_from_json(whole, &out->layout, err) != EASGD_OK)
+        schema_from_json(whole, &out->schema, err) != EASGD_OK)
         return false;
-    size_t kind = 0, classes = out->layout.classes.count;
+    size_t kind = 0, classes = out->schema.classes.count;
     while (kind < COUNT_OF(loss_names) && strcmp(loss_names[kind], loss) != 0)
         kind++;
     out->loss = (loss_kind)kind;
@@ -175,8 +175,8 @@ static bool from_json(json_t *whole, archive *file, model_config *out, error *er
     if (kind == COUNT_OF(loss_names) || !labels_fit || !hidden_from_json(hidden, &out->hidden))
         return false;
     model_config_list_parameters(out);
-    return out->label_factor > 0 && vector_from_json(shift, file, out->layout.width, &out->shift, err) &&
-           vector_from_json(factor, file, out->layout.width, &out->factor, err);
+    return out->label_factor > 0 && vector_from_json(shift, file, out->schema.width, &out->shift, err) &&
+           vector_from_json(factor, file, out->schema.width, &out->factor, err);
 }
 
 easgd_status model_config_load(const char *path, model_config *out, double **stored, error *err)
@@ -197,10 +197,10 @@ easgd_status model_config_load(const char *path, model_config *out, double **sto
     return err->status;
 }
 
-void model_config_free(model_config *plan)
+void model_config_free(model_config *config)
 {
-    schema_free(&plan->layout);
-    free(plan->shift);
-    free(plan->factor);
-    *plan = (model_config){0};
+    schema_free(&config->schema);
+    free(config->shift);
+    free(config->factor);
+    *config = (model_config){0};
 }

@@ -17,8 +17,8 @@
 enum { MOST_ROWS = 4096, MOST_OUTPUTS = 1 << 18, SENT_BYTES = 1 << 18 };
 
 typedef struct predictor {
-    model_config plan;
-    model *shape;
+    model_config config;
+    model *model;
     void *x;
     dataset *data;
     size_t most;       /* rows in a batch */
@@ -36,22 +36,22 @@ static easgd_status load_model(predictor *self, const char *path, error *err)
 {
     double *plain = NULL;
     void *stored = NULL;
-    if (model_config_load(path, &self->plan, &plain, err) == EASGD_OK) {
-        model_spec spec = model_config_spec(&self->plan);
-        model_config_build(&spec, NULL, &self->shape, err);
+    if (model_config_load(path, &self->config, &plain, err) == EASGD_OK) {
+        model_spec spec = model_config_spec(&self->config);
+        model_config_build(&spec, NULL, &self->model, err);
     }
     if (!failed(err)) {
-        size_t outputs = model_config_outputs(&self->plan), size = element_size(self->plan.type);
+        size_t outputs = model_config_outputs(&self->config), size = element_size(self->config.type);
         self->most = MAX(MIN(MOST_OUTPUTS / outputs, MOST_ROWS), 1);
         self->outputs = allocate(self->most, outputs * sizeof *self->outputs, err);
         self->labelled = allocate(self->most, sizeof *self->labelled, err);
-        self->x = allocate(self->shape->size, size, err);
-        stored = allocate(self->shape->stored_size, size, err);
-        metrics_start(&self->sums, self->plan.layout.classes.count, err);
+        self->x = allocate(self->model->size, size, err);
+        stored = allocate(self->model->stored_size, size, err);
+        metrics_start(&self->sums, self->config.schema.classes.count, err);
     }
     if (!failed(err)) {
-        elements_convert(self->shape->stored_size, ELEMENT_F64, plain, self->plan.type, stored);
-        model_from_stored(self->shape, stored, self->x);
+        elements_convert(self->model->stored_size, ELEMENT_F64, plain, self->config.type, stored);
+        model_from_stored(self->model, stored, self->x);
     }
     free(plain);
     free(stored);
@@ -69,26 +69,26 @@ static void run_model(predictor *self, const batch *rows)
 {
     batch labelled = {rows->block, self->labelled, 0};
     for (size_t i = 0; i < rows->count; i++)
-        if (self->plan.loss == LOSS_SQUARED ? !isnan(label_of(rows, i)) : label_of(rows, i) >= 0)
+        if (self->config.loss == LOSS_SQUARED ? !isnan(label_of(rows, i)) : label_of(rows, i) >= 0)
             self->labelled[labelled.count++] = rows->rows ? rows->rows[i] : (int64_t)i;
     model_score sums = {0};
     row_block block = *rows->block;
     if (labelled.count < rows->count) {
         block.labels = NULL;
-        model_evaluate(self->shape, &labelled, self->x, &sums, NULL);
+        model_evaluate(self->model, &labelled, self->x, &sums, NULL);
     }
-    model_evaluate(self->shape, &(batch){&block, rows->rows, rows->count}, self->x, &sums, self->outputs);
-    if (self->plan.loss != LOSS_SQUARED)
+    model_evaluate(self->model, &(batch){&block, rows->rows, rows->count}, self->x, &sums, self->outputs);
+    if (self->config.loss != LOSS_SQUARED)
         self->sums.loss += sums.loss;
 }
 
 static void take_class(predictor *self, const double *outputs, double label, error *err)
 {
-    const schema *layout = &self->plan.layout;
+    const schema *columns = &self->config.schema;
     const double pair[] = {1 - outputs[0], outputs[0]};
-    const double *probabilities = self->plan.loss == LOSS_LOGISTIC ? pair : outputs;
+    const double *probabilities = self->config.loss == LOSS_LOGISTIC ? pair : outputs;
     size_t best = 0;
-    for (size_t k = 1; k < (self->plan.loss == LOSS_LOGISTIC ? 2 : layout->classes.count); k++)
+    for (size_t k = 1; k < (self->config.loss == LOSS_LOGISTIC ? 2 : columns->classes.count); k++)
         if (probabilities[k] > probabilities[best])
             best = k;
     if (label == LABEL_UNSEEN)
@@ -97,9 +97,9 @@ static void take_class(predictor *self, const double *outputs, double label, err
         metrics_add_class(&self->sums, (size_t)label, best, probabilities[1], err);
     if (self->format != PREDICTIONS_CSV) {
         fwrite(&(double){(double)best}, sizeof(double), 1, self->table);
-        fwrite(probabilities, sizeof(double), layout->classes.count, self->table);
+        fwrite(probabilities, sizeof(double), columns->classes.count, self->table);
     } else if (self->table) {
-        prediction_table_class(self->table, layout, best, probabilities);
+        prediction_table_class(self->table, columns, best, probabilities);
     }
 }
 
@@ -116,7 +116,7 @@ static void take_target(predictor *self, double prediction, double label)
 static easgd_status predict_batch(void *context, const batch *rows, int64_t first, error *err)
 {
     predictor *self = context;
-    size_t count = model_config_outputs(&self->plan);
+    size_t count = model_config_outputs(&self->config);
     if (self->path && stop_check_writing(self->path, err) != EASGD_OK)
         return err->status;
     run_model(self, rows);
@@ -125,7 +125,7 @@ static easgd_status predict_batch(void *context, const batch *rows, int64_t firs
             return fail(err, EASGD_ERR_INPUT, "row %lld has values so large that the model overflows",
                         (long long)first + (long long)(i / count) + 1);
     for (size_t i = 0; i < rows->count; i++) {
-        if (self->plan.loss == LOSS_SQUARED)
+        if (self->config.loss == LOSS_SQUARED)
             take_target(self, self->outputs[i], label_of(rows, i));
         else
             take_class(self, self->outputs + i * count, label_of(rows, i), err);
@@ -173,13 +173,13 @@ static easgd_status predict_all(const comm *world, predictor *self, FILE *table,
     if (wanted && !self->table)
         fail(err, EASGD_ERR_IO, "cannot make a temporary file for predictions: %s", strerror(errno));
     else if (wanted && direct)
-        prediction_table_header(table, &self->plan.layout, err);
+        prediction_table_header(table, &self->config.schema, err);
     if (!failed(err))
         dataset_visit(self->data, world->rank, world->size, self->most, predict_batch, self, err);
     if (comm_agree(world, err) == EASGD_OK && wanted)
         join_tables(world, self->table, err);
     if (!failed(err) && world->rank == 0 && !direct)
-        prediction_file_write(self->format, &self->plan.layout, self->table, dataset_rows(self->data), file,
+        prediction_file_write(self->format, &self->config.schema, self->table, dataset_rows(self->data), file,
                               err);
     if (self->table && !direct)
         fclose(self->table);
@@ -188,12 +188,12 @@ static easgd_status predict_all(const comm *world, predictor *self, FILE *table,
 
 static json_t *start_summary(const predictor *self, const settings *s, bool written)
 {
-    const dictionary *classes = &self->plan.layout.classes;
+    const dictionary *classes = &self->config.schema.classes;
     json_t *names = classes->count ? json_array() : NULL;
     for (size_t k = 0; k < classes->count; k++)
         json_array_append_new(names, json_string(dictionary_text(classes, k)));
     return json_pack("{sI ss ss* sb so*}", "rows", (json_int_t)dataset_rows(self->data), "model",
-                     model_config_name(&self->plan), "out", s->has.out ? s->out : NULL, "written", written,
+                     model_config_name(&self->config), "out", s->has.out ? s->out : NULL, "written", written,
                      "classes", names);
 }
 
@@ -209,7 +209,7 @@ easgd_status predict_run(const comm *world, const settings *s, const prediction_
         file_check_output(s->out, s->force, err);
     if (!failed(err))
         load_model(&self, job->run_path, err);
-    data_request request = {job->paths, s, USE_PREDICTION, &self.plan.layout, .logs = job->logs};
+    data_request request = {job->paths, s, USE_PREDICTION, &self.config.schema, .logs = job->logs};
     if (comm_agree(world, err) == EASGD_OK && dataset_open(world, &request, &self.data, err) == EASGD_OK &&
         self.path)
         stop_hold_signals();
@@ -230,8 +230,8 @@ easgd_status predict_run(const comm *world, const settings *s, const prediction_
     stop_release_signals();
     dataset_close(self.data);
     metrics_free(&self.sums);
-    model_free(self.shape);
-    model_config_free(&self.plan);
+    model_free(self.model);
+    model_config_free(&self.config);
     free(self.x);
     free(self.outputs);
     free(self.labelled);

@@ -8,11 +8,11 @@ enum { DIGITS = 7, LEAST_WHOLE = 1000000, PLAIN_ZEROS = 3 };
 
 static const double LEAST_PROBABILITY = 1e-98;
 
-easgd_status prediction_table_header(FILE *stream, const schema *layout, error *err)
+easgd_status prediction_table_header(FILE *stream, const schema *columns, error *err)
 {
     fputs("prediction", stream);
-    for (size_t k = 0; k < layout->classes.count; k++) {
-        char *name = text_format(err, "probability_%s", dictionary_text(&layout->classes, k));
+    for (size_t k = 0; k < columns->classes.count; k++) {
+        char *name = text_format(err, "probability_%s", dictionary_text(&columns->classes, k));
         if (!name)
             break;
         fputc(',', stream);
@@ -51,11 +51,11 @@ static void write_probability(FILE *stream, double probability)
     fwrite_unlocked(text, 1, (size_t)(end - text), stream);
 }
 
-void prediction_table_class(FILE *stream, const schema *layout, size_t prediction,
+void prediction_table_class(FILE *stream, const schema *columns, size_t prediction,
                             const double *probabilities)
 {
-    csv_write_text(stream, dictionary_text(&layout->classes, prediction));
-    for (size_t k = 0; k < layout->classes.count; k++)
+    csv_write_text(stream, dictionary_text(&columns->classes, prediction));
+    for (size_t k = 0; k < columns->classes.count; k++)
         write_probability(stream, probabilities[k]);
     fputc_unlocked('\n', stream);
 }

@@ -5,10 +5,10 @@
 #include <stdio.h>
 
 /* The column `prediction`, and a column `probability_NAME` for each class. */
-easgd_status prediction_table_header(FILE *stream, const schema *layout, error *err);
+easgd_status prediction_table_header(FILE *stream, const schema *columns, error *err);
 
 void prediction_table_target(FILE *stream, double prediction);
 
 /* The probabilities get seven significant digits. */
-void prediction_table_class(FILE *stream, const schema *layout, size_t prediction,
+void prediction_table_class(FILE *stream, const schema *columns, size_t prediction,
                             const double *probabilities);

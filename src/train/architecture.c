@@ -20,16 +20,16 @@ static count_list usual_hidden(const statistics *facts, bool sparse)
                                                       : (count_list){2, {128, 64}};
 }
 
-easgd_status architecture_choose(model_request given, const schema *layout, const statistics *facts,
+easgd_status architecture_choose(model_request given, const schema *columns, const statistics *facts,
                                  model_config *out, error *err)
 {
-    size_t classes = layout->classes.count;
-    bool targets = layout->labels == LABELS_TARGETS;
+    size_t classes = columns->classes.count;
+    bool targets = columns->labels == LABELS_TARGETS;
     const char *usual = given.hidden ? "mlp" : targets ? "linear" : classes == 2 ? "logistic" : "softmax";
     const char *name = given.name ? given.name : usual;
-    schema_copy(layout, &out->layout, err);
+    schema_copy(columns, &out->schema, err);
     if (same(name, "mlp"))
-        out->hidden = given.hidden ? *given.hidden : usual_hidden(facts, layout->sparse);
+        out->hidden = given.hidden ? *given.hidden : usual_hidden(facts, columns->sparse);
     else if (given.hidden)
         fail(err, EASGD_ERR_INPUT, "a %s model has no hidden layers; use --model mlp, or drop --hidden",
              name);
@@ -43,7 +43,7 @@ easgd_status architecture_choose(model_request given, const schema *layout, cons
     else if (!targets && classes < 2)
         fail(err, EASGD_ERR_INPUT,
              "every row has the label '%s', so there is nothing to tell apart; see --target",
-             classes ? dictionary_text(&layout->classes, 0) : "");
+             classes ? dictionary_text(&columns->classes, 0) : "");
     else if (same(name, "logistic") && classes != 2)
         fail(err, EASGD_ERR_INPUT, "a logistic model tells two classes apart, but there are %zu; use softmax",
              classes);
@@ -55,43 +55,43 @@ easgd_status architecture_choose(model_request given, const schema *layout, cons
 
 /* Whitening costs width^3 once and outputs x width^2 a step. It also undoes the restraint that keeps an
  * unpenalised classifier from learning a few rows by heart. */
-static bool worth_whitening(const model_config *plan, const statistics *facts, double l2)
+static bool worth_whitening(const model_config *config, const statistics *facts, double l2)
 {
     double width = (double)facts->width, row = (double)facts->entries / (double)facts->rows;
-    if (plan->hidden.count || (width > 256 && width > 64 * row))
+    if (config->hidden.count || (width > 256 && width > 64 * row))
         return false;
-    if (plan->loss == LOSS_SQUARED)
+    if (config->loss == LOSS_SQUARED)
         return width <= NARROW;
     bool pinned = l2 > 0 || (double)facts->rows >= 10 * width;
-    return pinned && width <= 512 && (double)model_config_outputs(plan) * width * width <= 1 << 20;
+    return pinned && width <= 512 && (double)model_config_outputs(config) * width * width <= 1 << 20;
 }
 
-precondition_kind architecture_precondition(const model_config *plan, const statistics *facts, double l2)
+precondition_kind architecture_precondition(const model_config *config, const statistics *facts, double l2)
 {
-    return worth_whitening(plan, facts, l2) ? PRECONDITION_FULL : PRECONDITION_DIAGONAL;
+    return worth_whitening(config, facts, l2) ? PRECONDITION_FULL : PRECONDITION_DIAGONAL;
 }
 
 /* A center that goes further than the workers' mean has a momentum of its own. A network bears that under
  * Adam, whose steps are bounded, and a convex model without a second momentum. Only a classifier, whose loss
  * flattens, does better with one where the steps are merely summed. */
-static const char *optimizer_for(const method_traits *how, const model_config *plan, const char *usual)
+static const char *optimizer_for(const method_traits *how, const model_config *config, const char *usual)
 {
     if (!how->sums_workers && !how->outer_momentum)
         return usual;
-    if (plan->hidden.count)
+    if (config->hidden.count)
         return "adam";
-    return how->sums_workers && plan->loss != LOSS_SQUARED ? usual : "sgd";
+    return how->sums_workers && config->loss != LOSS_SQUARED ? usual : "sgd";
 }
 
-const char *architecture_optimizer(const model_config *plan, precondition_kind precondition,
+const char *architecture_optimizer(const model_config *config, precondition_kind precondition,
                                    const method_traits *method)
 {
-    bool plain =
-        precondition == PRECONDITION_FULL ? plan->loss == LOSS_SQUARED : model_config_is_sparse_linear(plan);
+    bool plain = precondition == PRECONDITION_FULL ? config->loss == LOSS_SQUARED
+                                                   : model_config_is_sparse_linear(config);
     const char *usual = plain ? "sgd" : "nesterov";
-    if (plan->hidden.count && (plan->loss == LOSS_SQUARED || plan->layout.sparse))
+    if (config->hidden.count && (config->loss == LOSS_SQUARED || config->schema.sparse))
         usual = "adam";
-    return method ? optimizer_for(method, plan, usual) : usual;
+    return method ? optimizer_for(method, config, usual) : usual;
 }
 
 /* A timestamp, say, varies by too little of its size for float32 to see. */
@@ -106,9 +106,9 @@ static bool needs_float64(const statistics *facts)
     return false;
 }
 
-element_type architecture_precision(const model_config *plan, const statistics *facts, element_type stored)
+element_type architecture_precision(const model_config *config, const statistics *facts, element_type stored)
 {
-    bool exact = !plan->hidden.count && facts->width <= NARROW && stored == ELEMENT_F64 &&
-                 (plan->loss == LOSS_SQUARED || !plan->layout.sparse);
+    bool exact = !config->hidden.count && facts->width <= NARROW && stored == ELEMENT_F64 &&
+                 (config->loss == LOSS_SQUARED || !config->schema.sparse);
     return exact || needs_float64(facts) ? ELEMENT_F64 : ELEMENT_F32;
 }

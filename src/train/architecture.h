@@ -11,15 +11,15 @@ typedef struct model_request {
 } model_request;
 
 /* Fills in all of the config but its type and its scaling. It is to be freed after a failure too. */
-easgd_status architecture_choose(model_request given, const schema *layout, const statistics *facts,
+easgd_status architecture_choose(model_request given, const schema *columns, const statistics *facts,
                                  model_config *out, error *err);
 
 /* The least that the data's magnitudes need. `stored` is the type of its values. */
-element_type architecture_precision(const model_config *plan, const statistics *facts, element_type stored);
+element_type architecture_precision(const model_config *config, const statistics *facts, element_type stored);
 
 /* The one that suits the model, where the optimizer and the learning rate leave it open. */
-precondition_kind architecture_precondition(const model_config *plan, const statistics *facts, double l2);
+precondition_kind architecture_precondition(const model_config *config, const statistics *facts, double l2);
 
 /* The name of the one that suits the model. `method` is NULL for a single worker's. */
-const char *architecture_optimizer(const model_config *plan, precondition_kind precondition,
+const char *architecture_optimizer(const model_config *config, precondition_kind precondition,
                                    const method_traits *method);

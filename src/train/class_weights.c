@@ -15,19 +15,19 @@ static void balance(const statistics *facts, double *weights)
             weights[k] = (double)facts->rows / (present * facts->class_rows[k]);
 }
 
-static size_t find_class(const schema *layout, const char *name, size_t length, error *err)
+static size_t find_class(const schema *columns, const char *name, size_t length, error *err)
 {
     char *end = NULL;
     double value = number_parse(name, &end);
-    bool numeric = layout->numeric_classes && length > 0 && end == name + length;
-    for (size_t k = 0; k < layout->classes.count; k++) {
-        const char *known = dictionary_text(&layout->classes, k);
+    bool numeric = columns->numeric_classes && length > 0 && end == name + length;
+    for (size_t k = 0; k < columns->classes.count; k++) {
+        const char *known = dictionary_text(&columns->classes, k);
         if (numeric ? number_parse(known, NULL) == value
                     : strlen(known) == length && !strncmp(known, name, length))
             return k;
     }
     fail(err, EASGD_ERR_INPUT, "class-weights: no class is called '%.*s'; the first two are '%s' and '%s'",
-         (int)length, name, dictionary_text(&layout->classes, 0), dictionary_text(&layout->classes, 1));
+         (int)length, name, dictionary_text(&columns->classes, 0), dictionary_text(&columns->classes, 1));
     return 0;
 }
 
@@ -43,9 +43,9 @@ static const char *name_end(const char *item)
     return NULL;
 }
 
-static void read_list(const char *text, const schema *layout, double *weights, error *err)
+static void read_list(const char *text, const schema *columns, double *weights, error *err)
 {
-    size_t count = 0, classes = layout->classes.count;
+    size_t count = 0, classes = columns->classes.count;
     bool named = name_end(text) != NULL;
     for (const char *item = text; item && !failed(err); count++) {
         item += strspn(item, " ");
@@ -56,7 +56,7 @@ static void read_list(const char *text, const schema *layout, double *weights, e
         if (!(weight > 0 && isfinite(weight)) || !strchr(",", *end) || named != (sign != NULL))
             fail(err, EASGD_ERR_INPUT,
                  "class-weights takes 'balanced' or positive weights such as spam=5,ham=1, not '%s'", text);
-        size_t k = sign ? find_class(layout, item, (size_t)(sign - item), err) : count;
+        size_t k = sign ? find_class(columns, item, (size_t)(sign - item), err) : count;
         if (k < classes)
             weights[k] = weight;
         item = *end ? end + 1 : NULL;
@@ -65,19 +65,19 @@ static void read_list(const char *text, const schema *layout, double *weights, e
         fail(err, EASGD_ERR_INPUT, "class-weights: %zu weights for %zu classes", count, classes);
 }
 
-double *class_weights_read(const char *text, const schema *layout, const statistics *facts, error *err)
+double *class_weights_read(const char *text, const schema *columns, const statistics *facts, error *err)
 {
-    if (layout->labels != LABELS_CLASSES) {
+    if (columns->labels != LABELS_CLASSES) {
         fail(err, EASGD_ERR_INPUT, "class-weights needs classes, but the labels are numbers to predict");
         return NULL;
     }
-    double *weights = allocate(layout->classes.count, sizeof *weights, err);
-    for (size_t k = 0; weights && k < layout->classes.count; k++)
+    double *weights = allocate(columns->classes.count, sizeof *weights, err);
+    for (size_t k = 0; weights && k < columns->classes.count; k++)
         weights[k] = 1;
     if (weights && strcmp(text, "balanced") == 0)
         balance(facts, weights);
     else if (weights)
-        read_list(text, layout, weights, err);
+        read_list(text, columns, weights, err);
     if (!failed(err))
         return weights;
     free(weights);

@@ -14,9 +14,12 @@ enum { POWER_STEPS = 8 };
 static const double MEASURED_ENTRIES = 1e5;
 static const double ZERO_EIGENVALUE = 1e-12; /* of correlations: below it is the rounding of the sums */
 
-static double factor_of(const model_config *plan, size_t j) { return plan->factor ? plan->factor[j] : 1; }
+static double factor_of(const model_config *config, size_t j)
+{
+    return config->factor ? config->factor[j] : 1;
+}
 
-static double shift_of(const model_config *plan, size_t j) { return plan->shift ? plan->shift[j] : 0; }
+static double shift_of(const model_config *config, size_t j) { return config->shift ? config->shift[j] : 0; }
 
 /* The sizes of rows, as they are met. */
 typedef struct row_sizes {
@@ -75,11 +78,11 @@ static double power_step(const row_block *z, double *u, double *across)
     return sqrt(square);
 }
 
-easgd_status curvature_measure(dataset *data, const model_config *plan, curvature *out, error *err)
+easgd_status curvature_measure(dataset *data, const model_config *config, curvature *out, error *err)
 {
     const statistics *facts = dataset_statistics(data);
     double wanted = MEASURED_ENTRIES * (double)facts->rows / ((double)facts->entries + 1), unseen = 0;
-    row_buffer copy = {facts->width, ELEMENT_F64, .sparse = plan->layout.sparse};
+    row_buffer copy = {facts->width, ELEMENT_F64, .sparse = config->schema.sparse};
     batch sample = {0};
     if (dataset_sample(data, (size_t)fmin(fmax(wanted, 128), 4096), &sample, err) == EASGD_OK)
         row_buffer_append(&copy, &sample, err);
@@ -91,16 +94,16 @@ easgd_status curvature_measure(dataset *data, const model_config *plan, curvatur
             double size = 1, *values = copy.values;
             for (size_t e = row_block_start(&z, i); e < row_block_start(&z, i + 1); e++) {
                 size_t j = entry_column(&z, i, e);
-                values[e] = (values[e] - shift_of(plan, j)) * factor_of(plan, j);
+                values[e] = (values[e] - shift_of(config, j)) * factor_of(config, j);
                 size += values[e] * values[e];
             }
             add_size(&sizes, size, 1);
             u[i] = 1 + sin((double)i);
         }
         for (int step = 0; step < POWER_STEPS; step++)
-            out->steepest = power_step(&z, u, across);
+            out->largest_eigenvalue = power_step(&z, u, across);
         for (size_t j = 0; j < facts->width; j++) {
-            double reach = (facts->largest[j] - fabs(shift_of(plan, j))) * factor_of(plan, j);
+            double reach = (facts->largest[j] - fabs(shift_of(config, j))) * factor_of(config, j);
             unseen = MAX(unseen, reach * reach);
         }
         conclude_sizes(&sizes, (double)facts->rows, unseen, out);
@@ -113,7 +116,7 @@ easgd_status curvature_measure(dataset *data, const model_config *plan, curvatur
 
 typedef struct whitening {
     const statistics *facts;
-    const model_config *plan;
+    const model_config *config;
     size_t width;
     double *moments;    /* width x width; in the end, a whitened direction in each row */
     double *deviations; /* width: of the scaled features */
@@ -129,10 +132,10 @@ static void normalise_moments(whitening *job, const covariance *standard, const 
     const statistics *facts = job->facts;
     size_t width = job->width;
     for (size_t j = 0; j < width; j++) {
-        double factor = factor_of(job->plan, j),
+        double factor = factor_of(job->config, j),
                deviation = job->deviations[j] = sqrt(facts->variance[j]) * factor;
         double diagonal = standard->values[j * width + j] * deviation * deviation +
-                          (penalties ? penalties[j] / usual_curvature(job->plan->loss) : 0);
+                          (penalties ? penalties[j] / usual_curvature(job->config->loss) : 0);
         job->roots[j] = diagonal > 0 ? 1 / sqrt(diagonal) : 0;
         double reach = (facts->largest[j] - fabs(facts->mean[j])) * factor * job->roots[j];
         job->unseen = fmax(job->unseen, reach * reach);
@@ -151,19 +154,19 @@ static void normalise_moments(whitening *job, const covariance *standard, const 
 static double find_directions(whitening *job, bool sampled, error *err)
 {
     size_t width = job->width;
-    double *values = job->products, flattest = 1;
-    double least = job->plan->type == ELEMENT_F32 ? FLATTEST_IN_FLOAT32 : 0;
+    double *values = job->products, smallest_eigenvalue = 1;
+    double least = job->config->type == ELEMENT_F32 ? LEAST_FLOAT32_EIGENVALUE : 0;
     if (LAPACKE_dsyevd(LAPACK_COL_MAJOR, 'V', 'L', (int)width, job->moments, (int)width, values) != 0)
         fail(err, EASGD_ERR_INPUT,
              "the features' correlations cannot be resolved; try --precondition diagonal --refine no");
     for (size_t k = 0; k < width; k++) {
         bool kept = values[k] > ZERO_EIGENVALUE * values[width - 1];
         double weight = kept ? 1 / sqrt(fmax(values[k], least)) : sampled;
-        flattest = kept ? fmin(flattest, values[k]) : flattest;
+        smallest_eigenvalue = kept ? fmin(smallest_eigenvalue, values[k]) : smallest_eigenvalue;
         for (size_t j = 0; j < width; j++)
             job->moments[k * width + j] *= weight * job->roots[j];
     }
-    return flattest;
+    return smallest_eigenvalue;
 }
 
 static void add_whitened_sizes(void *self, size_t count, double *rows, const double *weights)
@@ -187,7 +190,7 @@ static void write_matrix(whitening *job, double *matrix)
     size_t width = job->width, n = width + 1;
     double *mean = job->products, *last = matrix + width * n;
     for (size_t j = 0; j < width; j++)
-        mean[j] = (job->facts->mean[j] - shift_of(job->plan, j)) * factor_of(job->plan, j);
+        mean[j] = (job->facts->mean[j] - shift_of(job->config, j)) * factor_of(job->config, j);
     int size = (int)width;
     cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, size, size, size, 1, job->moments, size,
                 job->moments, size, 0, matrix, (int)n);
@@ -197,13 +200,13 @@ static void write_matrix(whitening *job, double *matrix)
         matrix[j * n + width] = last[j];
 }
 
-easgd_status curvature_whiten(dataset *data, const covariance *standard, const model_config *plan,
+easgd_status curvature_whiten(dataset *data, const covariance *standard, const model_config *config,
                               const double *penalties, bool with_rows, double *matrix, curvature *out,
                               error *err)
 {
-    size_t width = plan->layout.width;
+    size_t width = config->schema.width;
     whitening job = {.facts = dataset_statistics(data),
-                     .plan = plan,
+                     .config = config,
                      .width = width,
                      .moments = allocate(width * width, sizeof(double), err),
                      .deviations = allocate(width, sizeof(double), err),
@@ -212,7 +215,7 @@ easgd_status curvature_whiten(dataset *data, const covariance *standard, const m
     double rows = (double)job.facts->rows;
     if (!failed(err)) {
         normalise_moments(&job, standard, penalties);
-        out->flattest = find_directions(&job, standard->drawn < rows, err);
+        out->smallest_eigenvalue = find_directions(&job, standard->drawn < rows, err);
         write_matrix(&job, matrix);
     }
     if (with_rows && !failed(err) &&
@@ -220,7 +223,7 @@ easgd_status curvature_whiten(dataset *data, const covariance *standard, const m
         conclude_sizes(&job.sizes, rows, job.unseen, out);
         /* A sample's eigenvalues reach down to (1 - root(width / rows))^2 of the truth (Marchenko-Pastur). */
         double spread = sqrt((double)width * (1 / standard->drawn - 1 / rows));
-        out->steepest = 1 / pow(fmax(1 - spread, 0.1), 2);
+        out->largest_eigenvalue = 1 / pow(fmax(1 - spread, 0.1), 2);
     }
     free(job.moments);
     free(job.deviations);

@@ -7,23 +7,24 @@
 /* A row has a 1 for the bias beside its features, and its size is its squared length. With a matrix, all is
  * measured after preconditioning. The loss's own second derivative is left out. */
 typedef struct curvature {
-    double steepest;    /* the largest eigenvalue of the rows' second moments */
-    double flattest;    /* with a matrix, the smallest one of the features' correlations that is not zero */
-    double mean_row;    /* the mean size */
-    double heavy_row;   /* the mean size when each row counts by its size */
-    double longest_row; /* in all the data */
+    double largest_eigenvalue;  /* the largest eigenvalue of the rows' second moments */
+    double smallest_eigenvalue; /* with a matrix, the smallest one of the features' correlations that is not
+                                   zero */
+    double mean_row;            /* the mean size */
+    double heavy_row;           /* the mean size when each row counts by its size */
+    double longest_row;         /* in all the data */
 } curvature;
 
 enum { WIDEST_WHITENED = 2048 };
 
-easgd_status curvature_measure(dataset *data, const model_config *plan, curvature *out, error *err);
+easgd_status curvature_measure(dataset *data, const model_config *config, curvature *out, error *err);
 
 /* Writes the matrix of model/preconditioned.h that makes the objective equally steep in all directions, or as
- * nearly so as the blueprint's type allows. Collinear columns share their weight under it. Sets `flattest`,
- * and `with_rows` the rest of the curvature too. `penalties` may be NULL. */
-easgd_status curvature_whiten(dataset *data, const covariance *standard, const model_config *plan,
+ * nearly so as the model config's type allows. Collinear columns share their weight under it. Sets
+ * `smallest_eigenvalue`, and `with_rows` the rest of the curvature too. `penalties` may be NULL. */
+easgd_status curvature_whiten(dataset *data, const covariance *standard, const model_config *config,
                               const double *penalties, bool with_rows, double *matrix, curvature *out,
                               error *err);
 
-/* The least `flattest` that float32 can whiten. */
-#define FLATTEST_IN_FLOAT32 1e-3
+/* The least `smallest_eigenvalue` that float32 can whiten. */
+#define LEAST_FLOAT32_EIGENVALUE 1e-3

@@ -21,11 +21,11 @@ static double penalty(void *self, const void *x) { return fitting_penalty(self, 
 
 static void summarise(void *self, const scores *model_scores, json_t *summary)
 {
-    const problem *task = ((fitting *)self)->task;
-    double loss = model_scores->train_loss, baseline = problem_baseline(task);
+    const problem *prepared = ((fitting *)self)->prepared;
+    double loss = model_scores->train_loss, baseline = problem_baseline(prepared);
     json_object_set_new(summary, "baseline_loss", json_real(baseline));
-    json_object_set_new(summary, "tuning_seconds", json_real(task->tuning_seconds));
-    if (task->plan.loss != LOSS_SQUARED)
+    json_object_set_new(summary, "tuning_seconds", json_real(prepared->tuning_seconds));
+    if (prepared->config.loss != LOSS_SQUARED)
         return;
     json_object_set_new(summary, "train_rmse", json_real(sqrt(2 * loss)));
     json_object_set_new(summary, "train_r2", json_real(1 - loss / baseline));
@@ -72,64 +72,65 @@ static int64_t allow_passes(void *self, const void *x, int64_t steps, error *err
     return MOST_FULL_PASSES;
 }
 
-static full_objective describe_whole(problem *task, const settings *s, whole_problem *whole, error *err)
+static full_objective describe_whole(problem *prepared, const settings *s, whole_problem *whole, error *err)
 {
-    const model_config *plan = &task->plan;
-    const statistics *facts = dataset_statistics(task->data);
-    full_batch_config config = {.spec = model_config_spec(plan),
-                                .facts = facts,
-                                .presence = facts->nonzeros,
-                                .penalties = task->penalties,
-                                .l2 = task->penalties ? 1 : s->l2,
-                                .curvature = usual_curvature(plan->loss),
-                                .matrix = task->matrix};
-    config.spec.class_weights = task->class_weights;
-    whole->data = task->data;
-    full_batch_create(&config, &whole->sums, err);
-    double unit = model_config_loss_unit(plan);
+    const model_config *config = &prepared->config;
+    const statistics *facts = dataset_statistics(prepared->data);
+    full_batch_config sums = {.spec = model_config_spec(config),
+                              .facts = facts,
+                              .presence = facts->nonzeros,
+                              .penalties = prepared->penalties,
+                              .l2 = prepared->penalties ? 1 : s->l2,
+                              .curvature = usual_curvature(config->loss),
+                              .matrix = prepared->matrix};
+    sums.spec.class_weights = prepared->class_weights;
+    whole->data = prepared->data;
+    full_batch_create(&sums, &whole->sums, err);
+    double unit = model_config_loss_unit(config);
     return (full_objective){
         .self = whole,
         .solver = {.n = whole->sums.size,
                    .precondition = full_batch_precondition,
                    .context = &whole->sums,
                    .tolerance = TOLERANCE,
-                   .floor = EXACT_FIT * (problem_baseline(task) > 0 ? problem_baseline(task) / unit : 1),
+                   .floor =
+                       EXACT_FIT * (problem_baseline(prepared) > 0 ? problem_baseline(prepared) / unit : 1),
                    .ceiling = INFINITY,
                    .rounding = full_batch_rounding(&whole->sums)},
         .allow_passes = allow_passes,
-        .rank_0_alone = row_cost_estimate(plan, facts) * (double)facts->rows < SHORTEST_SHARED_PASS,
+        .rank_0_alone = row_cost_estimate(config, facts) * (double)facts->rows < SHORTEST_SHARED_PASS,
         .unit = unit,
         .to_point = to_point,
         .to_parameters = to_parameters,
         .evaluate = evaluate_share};
 }
 
-easgd_status problem_fit(problem *task, const comm *group, const settings *s, const session_setup *setup,
+easgd_status problem_fit(problem *prepared, const comm *group, const settings *s, const session_setup *setup,
                          session_result *out, error *err)
 {
     fitting fit = {0};
-    objective goal = {0};
+    objective description = {0};
     whole_problem whole = {0};
     full_objective full = {0};
     void *x = NULL;
     *out = (session_result){0};
-    if (fitting_start(task, s, &fit, &goal, err) == EASGD_OK)
-        x = allocate(goal.size, element_size(goal.type), err);
+    if (fitting_start(prepared, s, &fit, &description, err) == EASGD_OK)
+        x = allocate(description.size, element_size(description.type), err);
     if (x && refines(s)) {
-        full = describe_whole(task, s, &whole, err);
-        goal.full = &full;
+        full = describe_whole(prepared, s, &whole, err);
+        description.full = &full;
     }
-    goal.penalty = penalty;
-    goal.summarise = summarise;
-    goal.calibrate = dataset_stopping(task->data) ? calibrate : NULL;
+    description.penalty = penalty;
+    description.summarise = summarise;
+    description.calibrate = dataset_stopping(prepared->data) ? calibrate : NULL;
     if (x && group->rank == 0) {
         fitting_initialise(&fit, x);
         if (setup->file && s->trace_parameters)
-            fit.quadratic = quadratic_measure(task, s->l2, err);
+            fit.quadratic = quadratic_measure(prepared, s->l2, err);
     }
     if (comm_agree(group, err) == EASGD_OK) {
         session_setup complete = *setup;
-        complete.problem = &goal;
+        complete.problem = &description;
         session_run(group, s, &complete, x, out, err);
     }
     free(x);

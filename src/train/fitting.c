@@ -30,18 +30,18 @@ static easgd_status forward_backward(void *self, const step_request *request, st
     batch rows = {0};
     if (loader_take(fit->rows, request->work, request->count, &rows, &out->read_seconds, err) != EASGD_OK)
         return err->status;
-    fit->shape->upcoming = loader_peek(fit->rows, &request->next, request->count);
-    out->loss =
-        model_forward_backward(fit->shape, &rows, request->x) * model_config_loss_unit(&fit->task->plan);
+    fit->model->upcoming = loader_peek(fit->rows, &request->next, request->count);
+    out->loss = model_forward_backward(fit->model, &rows, request->x) *
+                model_config_loss_unit(&fit->prepared->config);
     return err->status;
 }
 
-static void apply_gradient(void *self, update *step) { model_apply_gradient(((fitting *)self)->shape, step); }
+static void apply_gradient(void *self, update *step) { model_apply_gradient(((fitting *)self)->model, step); }
 
 static void expect(void *self, const span *work) { loader_expect(((fitting *)self)->rows, work); }
 
 typedef struct scoring {
-    model *shape;
+    model *model;
     const void *x;
     model_score sums;
     double rows;
@@ -51,7 +51,7 @@ static easgd_status score_batch(void *self, const batch *rows, int64_t first, er
 {
     (void)first;
     scoring *job = self;
-    model_evaluate(job->shape, rows, job->x, &job->sums, NULL);
+    model_evaluate(job->model, rows, job->x, &job->sums, NULL);
     job->rows += (double)rows->count;
     return err->status;
 }
@@ -59,7 +59,7 @@ static easgd_status score_batch(void *self, const batch *rows, int64_t first, er
 static scoring score_share(fitting *fit, dataset *data, size_t sample_rows, const void *x,
                            const evaluation_request *request, error *err)
 {
-    scoring job = {.shape = fit->shape, .x = x};
+    scoring job = {.model = fit->model, .x = x};
     batch sample = {0};
     if (request->whole) {
         dataset_visit(data, request->part, request->parts, SCANNED_TOGETHER, score_batch, &job, err);
@@ -68,7 +68,7 @@ static scoring score_share(fitting *fit, dataset *data, size_t sample_rows, cons
         size_t end = sample.count * (size_t)(request->part + 1) / (size_t)request->parts;
         score_batch(&job, &(batch){sample.block, sample.rows + first, end - first}, 0, err);
     }
-    job.sums.loss *= model_config_loss_unit(&fit->task->plan);
+    job.sums.loss *= model_config_loss_unit(&fit->prepared->config);
     return job;
 }
 
@@ -76,21 +76,21 @@ static easgd_status evaluate(void *self, const void *x, const evaluation_request
                              error *err)
 {
     fitting *fit = self;
-    const problem *task = fit->task;
-    scoring train = score_share(fit, task->data, fit->train_sample, x, request, err);
+    const problem *prepared = fit->prepared;
+    scoring train = score_share(fit, prepared->data, fit->train_sample, x, request, err);
     out->train_loss += train.sums.loss;
     out->train_count += train.rows;
-    if (dataset_stopping(task->data) && !request->whole) {
-        scoring stopping = score_share(fit, dataset_stopping(task->data), DECISIVE_ROWS, x, request, err);
+    if (dataset_stopping(prepared->data) && !request->whole) {
+        scoring stopping = score_share(fit, dataset_stopping(prepared->data), DECISIVE_ROWS, x, request, err);
         out->stopping_loss += stopping.sums.loss;
         out->stopping_count += stopping.rows;
     }
-    if (!task->validation || failed(err))
+    if (!prepared->validation || failed(err))
         return err->status;
-    scoring validation = score_share(fit, task->validation, fit->validation_sample, x, request, err);
+    scoring validation = score_share(fit, prepared->validation, fit->validation_sample, x, request, err);
     out->validation_loss += validation.sums.loss;
     out->validation_count += validation.rows;
-    if (task->plan.loss != LOSS_SQUARED) {
+    if (prepared->config.loss != LOSS_SQUARED) {
         out->validation_correct += validation.sums.correct;
         out->classified_count += validation.rows;
     }
@@ -99,38 +99,38 @@ static easgd_status evaluate(void *self, const void *x, const evaluation_request
 
 static void to_stored(void *self, const void *x, void *stored)
 {
-    model_to_stored(((fitting *)self)->shape, x, stored);
+    model_to_stored(((fitting *)self)->model, x, stored);
 }
 
 static void from_stored(void *self, const void *stored, void *x)
 {
-    model_from_stored(((fitting *)self)->shape, stored, x);
+    model_from_stored(((fitting *)self)->model, stored, x);
 }
 
 void fitting_to_plain(fitting *fit, const void *x, double *out)
 {
-    model_to_stored(fit->shape, x, fit->stored);
-    elements_convert(fit->shape->stored_size, fit->task->plan.type, fit->stored, ELEMENT_F64, out);
+    model_to_stored(fit->model, x, fit->stored);
+    elements_convert(fit->model->stored_size, fit->prepared->config.type, fit->stored, ELEMENT_F64, out);
 }
 
 void fitting_from_plain(fitting *fit, const double *plain, void *x)
 {
-    elements_convert(fit->shape->stored_size, ELEMENT_F64, plain, fit->task->plan.type, fit->stored);
-    model_from_stored(fit->shape, fit->stored, x);
+    elements_convert(fit->model->stored_size, ELEMENT_F64, plain, fit->prepared->config.type, fit->stored);
+    model_from_stored(fit->model, fit->stored, x);
 }
 
 static void to_user_units(void *self, const void *x, double *out)
 {
     fitting *fit = self;
     fitting_to_plain(fit, x, out);
-    model_config_unscale(&fit->task->plan, out);
+    model_config_unscale(&fit->prepared->config, out);
 }
 
-static void name_parameters(const model_config *plan, archive *file, error *err)
+static void name_parameters(const model_config *config, archive *file, error *err)
 {
     text_list names = {0};
     json_t *array = json_array(), *members = json_pack("{so}", "parameter_names", array);
-    if (schema_feature_names(&plan->layout, &names, err) == EASGD_OK)
+    if (schema_feature_names(&config->schema, &names, err) == EASGD_OK)
         text_list_add(&names, "intercept", err);
     for (size_t j = 0; j < names.count; j++)
         json_array_append_new(array, json_string(names.items[j]));
@@ -142,154 +142,158 @@ static void name_parameters(const model_config *plan, archive *file, error *err)
 static void describe(void *self, const void *x, archive *file, error *err)
 {
     fitting *fit = self;
-    const model_config *plan = &fit->task->plan;
-    if (!fit->schema_text && !(fit->schema_text = model_config_text(plan, err)))
+    const model_config *config = &fit->prepared->config;
+    if (!fit->schema_text && !(fit->schema_text = model_config_text(config, err)))
         return;
-    model_config_store(plan, fit->schema_text, file, err);
-    if (plan->hidden.count)
+    model_config_store(config, fit->schema_text, file, err);
+    if (config->hidden.count)
         return;
-    size_t outputs = model_config_outputs(plan), width = plan->layout.width;
+    size_t outputs = model_config_outputs(config), width = config->schema.width;
     to_user_units(fit, x, fit->plain);
     archive_put_array(file, "/model/coefficients", ELEMENT_F64, (shape){2, {outputs, width}}, fit->plain,
                       NULL, err);
     archive_put_array(file, "/model/intercept", ELEMENT_F64, (shape){1, {outputs}},
-                      model_config_output_biases(plan, fit->plain), NULL, err);
+                      model_config_output_biases(config, fit->plain), NULL, err);
     if (fit->options->trace_parameters && outputs == 1)
-        name_parameters(plan, file, err);
+        name_parameters(config, file, err);
     if (fit->quadratic)
         quadratic_store(width, fit->quadratic, file, err);
 }
 
 /* A wide sparse model applies a feature's penalty in the rows that have the feature. */
-static double *charges_for(const problem *task, error *err)
+static double *charges_for(const problem *prepared, error *err)
 {
-    const statistics *facts = dataset_statistics(task->data);
+    const statistics *facts = dataset_statistics(prepared->data);
     double *charges = allocate(facts->width, sizeof *charges, err);
     for (size_t j = 0; charges && j < facts->width; j++)
-        charges[j] = task->penalties[j] * (double)facts->rows / fmax(facts->nonzeros[j], 1);
+        charges[j] = prepared->penalties[j] * (double)facts->rows / fmax(facts->nonzeros[j], 1);
     return charges;
 }
 
-static easgd_status build_model(const problem *task, size_t largest_batch, model **out, error *err)
+static easgd_status build_model(const problem *prepared, size_t largest_batch, model **out, error *err)
 {
-    model_spec spec = model_config_spec(&task->plan);
-    spec.class_weights = task->class_weights;
+    model_spec spec = model_config_spec(&prepared->config);
+    spec.class_weights = prepared->class_weights;
     spec.largest_batch = largest_batch;
-    bool charged = task->penalties && spec.sparse && !task->whitened;
-    double *charges = charged ? charges_for(task, err) : NULL;
+    bool charged = prepared->penalties && spec.sparse && !prepared->whitened;
+    double *charges = charged ? charges_for(prepared, err) : NULL;
     if (!failed(err) && model_config_build(&spec, charges, out, err) == EASGD_OK && !charged &&
-        (task->penalties || task->whitened))
-        preconditioned_wrap(out, &(preconditioner){task->penalties, task->whitened ? task->matrix : NULL},
-                            err);
+        (prepared->penalties || prepared->whitened))
+        preconditioned_wrap(
+            out, &(preconditioner){prepared->penalties, prepared->whitened ? prepared->matrix : NULL}, err);
     free(charges);
     return err->status;
 }
 
-static easgd_status start_feed(fitting *fit, error *err)
+static easgd_status start_loader(fitting *fit, error *err)
 {
-    const model_config *plan = &fit->task->plan;
-    int64_t rows = dataset_rows(fit->task->data);
+    const model_config *config = &fit->prepared->config;
+    int64_t rows = dataset_rows(fit->prepared->data);
     loader_free(fit->rows);
     fit->rows = NULL;
-    if (loader_create(fit->task->data, (uint64_t)fit->options->seed, (size_t)MIN(fit->options->batch, rows),
-                      &fit->rows, err) == EASGD_OK &&
-        model_config_is_sparse_linear(plan) && model_config_outputs(plan) == 1 &&
+    if (loader_create(fit->prepared->data, (uint64_t)fit->options->seed,
+                      (size_t)MIN(fit->options->batch, rows), &fit->rows, err) == EASGD_OK &&
+        model_config_is_sparse_linear(config) && model_config_outputs(config) == 1 &&
         rows >= FEWEST_ROWS_IN_STRINGS)
         loader_in_strings(fit->rows);
     return err->status;
 }
 
-static void forget_spans(void *self, error *err) { start_feed(self, err); }
+static void forget_spans(void *self, error *err) { start_loader(self, err); }
 
 /* Scoring a row costs about a third of a step on it. */
-static size_t quick_rows(const problem *task, const settings *s)
+static size_t quick_rows(const problem *prepared, const settings *s)
 {
-    int64_t rows = dataset_rows(task->data);
+    int64_t rows = dataset_rows(prepared->data);
     double steps = planned_steps(hyperparameters_of(s), rows, 1),
-           looks = s->has.eval_every ? steps / (double)s->eval_every : FEWEST_EVALUATIONS;
-    double spare_rows = QUICK_SHARE * steps * (double)MIN(s->batch, rows) +
-                        QUICK_ALLOWANCE / row_cost_estimate(&task->plan, dataset_statistics(task->data));
-    double affordable = 3 * spare_rows / looks / (task->validation ? 2 : 1);
+           evaluations = s->has.eval_every ? steps / (double)s->eval_every : FEWEST_EVALUATIONS;
+    double spare_rows =
+        QUICK_SHARE * steps * (double)MIN(s->batch, rows) +
+        QUICK_ALLOWANCE / row_cost_estimate(&prepared->config, dataset_statistics(prepared->data));
+    double affordable = 3 * spare_rows / evaluations / (prepared->validation ? 2 : 1);
     return s->given.eval_every || s->command != FOR_TRAIN || s->has.target_loss
                ? MOST_QUICK_ROWS
                : (size_t)fmin(fmax(affordable, FEWEST_QUICK_ROWS), MOST_QUICK_ROWS);
 }
 
-easgd_status fitting_start(problem *task, const settings *s, fitting *out, objective *goal, error *err)
+easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, objective *description,
+                           error *err)
 {
-    const model_config *plan = &task->plan;
-    int64_t rows = dataset_rows(task->data);
+    const model_config *config = &prepared->config;
+    int64_t rows = dataset_rows(prepared->data);
     bool decides = s->has.patience || s->has.target_loss || s->has.target_accuracy;
-    *out = (fitting){.task = task, .options = s, .train_sample = quick_rows(task, s)};
+    *out = (fitting){.prepared = prepared, .options = s, .train_sample = quick_rows(prepared, s)};
     out->validation_sample = decides ? DECISIVE_ROWS : out->train_sample;
-    if (build_model(task, (size_t)MIN(s->batch, rows), &out->shape, err) != EASGD_OK ||
-        start_feed(out, err) != EASGD_OK)
+    if (build_model(prepared, (size_t)MIN(s->batch, rows), &out->model, err) != EASGD_OK ||
+        start_loader(out, err) != EASGD_OK)
         return err->status;
-    out->stored = allocate_unzeroed(out->shape->stored_size, element_size(plan->type), err);
-    out->plain = allocate_unzeroed(out->shape->stored_size, sizeof *out->plain, err);
-    double row_cost = row_cost_estimate(plan, dataset_statistics(task->data));
+    out->stored = allocate_unzeroed(out->model->stored_size, element_size(config->type), err);
+    out->plain = allocate_unzeroed(out->model->stored_size, sizeof *out->plain, err);
+    double row_cost = row_cost_estimate(config, dataset_statistics(prepared->data));
     int64_t validated =
-        task->validation ? MIN(dataset_rows(task->validation), (int64_t)out->validation_sample) : 0;
-    *goal = (objective){.self = out,
-                        .type = plan->type,
-                        .size = out->shape->size,
-                        .rows = rows,
-                        .row_cost = row_cost,
-                        .evaluation_cost =
-                            row_cost / 2 * (double)(MIN(rows, (int64_t)out->train_sample) + validated),
-                        .convex = plan->hidden.count == 0,
-                        .baseline_loss = problem_baseline(task),
-                        .identity = task->identity,
-                        .forward_backward = forward_backward,
-                        .apply_gradient = apply_gradient,
-                        .span_rows = loader_span_rows(out->rows),
-                        .expect = expect,
-                        .forget_spans = forget_spans,
-                        .evaluate = evaluate,
-                        .stored_size = out->shape->stored_size,
-                        .to_stored = to_stored,
-                        .from_stored = from_stored,
-                        .to_user_units = to_user_units,
-                        .describe = describe};
+        prepared->validation ? MIN(dataset_rows(prepared->validation), (int64_t)out->validation_sample) : 0;
+    *description = (objective){.self = out,
+                               .type = config->type,
+                               .size = out->model->size,
+                               .rows = rows,
+                               .row_cost = row_cost,
+                               .evaluation_cost =
+                                   row_cost / 2 * (double)(MIN(rows, (int64_t)out->train_sample) + validated),
+                               .convex = config->hidden.count == 0,
+                               .baseline_loss = problem_baseline(prepared),
+                               .identity = prepared->identity,
+                               .forward_backward = forward_backward,
+                               .apply_gradient = apply_gradient,
+                               .span_rows = loader_span_rows(out->rows),
+                               .expect = expect,
+                               .forget_spans = forget_spans,
+                               .evaluate = evaluate,
+                               .stored_size = out->model->stored_size,
+                               .to_stored = to_stored,
+                               .from_stored = from_stored,
+                               .to_user_units = to_user_units,
+                               .describe = describe};
     return err->status;
 }
 
 void fitting_initialise(fitting *fit, void *x)
 {
-    const problem *task = fit->task;
+    const problem *prepared = fit->prepared;
     const settings *s = fit->options;
-    bool from_constant = task->scaling.precondition != PRECONDITION_NONE;
-    model_initialise(fit->shape, (uint64_t)s->seed, x);
-    if (task->start)
-        fitting_from_plain(fit, task->start, x);
-    if (task->start || !(task->plan.hidden.count || from_constant))
+    bool from_constant = prepared->scaling.precondition != PRECONDITION_NONE;
+    model_initialise(fit->model, (uint64_t)s->seed, x);
+    if (prepared->start)
+        fitting_from_plain(fit, prepared->start, x);
+    if (prepared->start || !(prepared->config.hidden.count || from_constant))
         return;
     fitting_to_plain(fit, x, fit->plain);
-    if (task->plan.hidden.count)
-        standardise_start(&task->scaling, dataset_statistics(task->data), &task->plan, fit->plain);
+    if (prepared->config.hidden.count)
+        standardise_start(&prepared->scaling, dataset_statistics(prepared->data), &prepared->config,
+                          fit->plain);
     if (from_constant) {
-        double steps = planned_steps(hyperparameters_of(s), dataset_rows(task->data), 1);
-        parameters_multiply(&task->plan.parameters, PARAMETER_LAST_LAYER, fmin(steps / STEPS_TO_UNLEARN, 1),
-                            fit->plain);
-        problem_constant_scores(task, model_config_output_biases(&task->plan, fit->plain));
+        double steps = planned_steps(hyperparameters_of(s), dataset_rows(prepared->data), 1);
+        parameters_multiply(&prepared->config.parameters, PARAMETER_LAST_LAYER,
+                            fmin(steps / STEPS_TO_UNLEARN, 1), fit->plain);
+        problem_constant_scores(prepared, model_config_output_biases(&prepared->config, fit->plain));
     }
     fitting_from_plain(fit, fit->plain, x);
 }
 
 double fitting_penalty(fitting *fit, const void *x)
 {
-    const problem *task = fit->task;
+    const problem *prepared = fit->prepared;
     if (fit->options->l2 == 0)
         return 0;
     fitting_to_plain(fit, x, fit->plain);
-    double norm = parameters_squared_norm(&task->plan.parameters, fit->plain, task->penalties);
-    return (task->penalties ? 1 : fit->options->l2) * norm / 2 * model_config_loss_unit(&task->plan);
+    double norm = parameters_squared_norm(&prepared->config.parameters, fit->plain, prepared->penalties);
+    return (prepared->penalties ? 1 : fit->options->l2) * norm / 2 *
+           model_config_loss_unit(&prepared->config);
 }
 
 void fitting_free(fitting *fit)
 {
     loader_free(fit->rows);
-    model_free(fit->shape);
+    model_free(fit->model);
     free(fit->stored);
     free(fit->plain);
     free(fit->schema_text);

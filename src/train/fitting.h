@@ -5,9 +5,9 @@
 #include "train/problem.h"
 
 typedef struct fitting {
-    problem *task;
+    problem *prepared;
     const settings *options;
-    model *shape;
+    model *model;
     loader *rows;
     size_t train_sample, validation_sample; /* rows in a quick evaluation */
     void *stored;                           /* room for the parameters in the order of files */
@@ -17,7 +17,8 @@ typedef struct fitting {
 } fitting;
 
 /* Not collective. The objective points into `out`, which is to be freed after a failure too. */
-easgd_status fitting_start(problem *task, const settings *s, fitting *out, objective *goal, error *err);
+easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, objective *description,
+                           error *err);
 
 /* Writes the starting parameters. */
 void fitting_initialise(fitting *fit, void *x);

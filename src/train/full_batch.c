@@ -15,15 +15,15 @@ easgd_status full_batch_create(const full_batch_config *config, full_batch *out,
     *out = (full_batch){.config = *config};
     model_spec *spec = &out->config.spec;
     spec->largest_batch = ROWS_TOGETHER;
-    if (model_config_build(spec, NULL, &out->shape, err) != EASGD_OK)
+    if (model_config_build(spec, NULL, &out->model, err) != EASGD_OK)
         return err->status;
     const parameter_table stored = model_spec_parameters(spec);
     out->weights = *parameter_find(&stored, PARAMETER_WEIGHTS);
     out->biases = *parameter_find(&stored, PARAMETER_BIASES);
-    out->x = allocate(out->shape->size, element_size(spec->type), err);
-    out->gradient = allocate(out->shape->size, element_size(spec->type), err);
-    out->stored = allocate(out->shape->stored_size, element_size(spec->type), err);
-    out->product = allocate(config->matrix ? out->shape->stored_size : 0, sizeof(double), err);
+    out->x = allocate(out->model->size, element_size(spec->type), err);
+    out->gradient = allocate(out->model->size, element_size(spec->type), err);
+    out->stored = allocate(out->model->stored_size, element_size(spec->type), err);
+    out->product = allocate(config->matrix ? out->model->stored_size : 0, sizeof(double), err);
     out->active = allocate_unzeroed(spec->inputs, sizeof *out->active, err);
     out->mean = allocate_unzeroed(spec->inputs, sizeof *out->mean, err);
     out->variance = allocate_unzeroed(spec->inputs, sizeof *out->variance, err);
@@ -42,7 +42,7 @@ easgd_status full_batch_create(const full_batch_config *config, full_batch *out,
 
 void full_batch_free(full_batch *fit)
 {
-    model_free(fit->shape);
+    model_free(fit->model);
     free(fit->x);
     free(fit->gradient);
     free(fit->stored);
@@ -62,7 +62,7 @@ static size_t stored_place(const full_batch *fit, size_t k, size_t i)
 void full_batch_to_point(full_batch *fit, const void *x, double *point)
 {
     bool narrow = fit->config.spec.type == ELEMENT_F32;
-    model_to_stored(fit->shape, x, fit->stored);
+    model_to_stored(fit->model, x, fit->stored);
     for (size_t k = 0; k < fit->config.spec.outputs; k++)
         for (size_t i = 0; i <= fit->active_count; i++) {
             size_t place = stored_place(fit, k, i);
@@ -73,7 +73,7 @@ void full_batch_to_point(full_batch *fit, const void *x, double *point)
 void full_batch_to_parameters(full_batch *fit, const double *point, void *x)
 {
     element_type type = fit->config.spec.type;
-    memset(fit->stored, 0, fit->shape->stored_size * element_size(type));
+    memset(fit->stored, 0, fit->model->stored_size * element_size(type));
     for (size_t k = 0; k < fit->config.spec.outputs; k++)
         for (size_t i = 0; i <= fit->active_count; i++, point++) {
             if (type == ELEMENT_F32)
@@ -81,13 +81,13 @@ void full_batch_to_parameters(full_batch *fit, const double *point, void *x)
             else
                 ((double *)fit->stored)[stored_place(fit, k, i)] = *point;
         }
-    model_from_stored(fit->shape, fit->stored, x);
+    model_from_stored(fit->model, fit->stored, x);
 }
 
 void full_batch_begin(full_batch *fit, const double *point)
 {
     full_batch_to_parameters(fit, point, fit->x);
-    memset(fit->gradient, 0, fit->shape->size * element_size(fit->config.spec.type));
+    memset(fit->gradient, 0, fit->model->size * element_size(fit->config.spec.type));
     fit->loss = 0;
 }
 
@@ -97,8 +97,8 @@ void full_batch_add(full_batch *fit, const batch *rows)
         batch part = {rows->block, rows->rows + first, MIN(rows->count - first, ROWS_TOGETHER)};
         update collector = update_collector(fit->config.spec.type, fit->gradient);
         collector.learning_rate *= (double)part.count;
-        fit->loss += model_forward_backward(fit->shape, &part, fit->x) * (double)part.count;
-        model_apply_gradient(fit->shape, &collector);
+        fit->loss += model_forward_backward(fit->model, &part, fit->x) * (double)part.count;
+        model_apply_gradient(fit->model, &collector);
     }
 }
 

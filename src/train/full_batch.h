@@ -20,7 +20,7 @@ typedef struct full_batch_config {
 
 typedef struct full_batch {
     full_batch_config config;
-    model *shape;
+    model *model;
     size_t active_count, size; /* the size of a point */
     parameter weights, biases;
     int32_t *active;

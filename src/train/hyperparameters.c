@@ -19,35 +19,36 @@ static const double FIXED_COST_SHARE = 0.03;
 /* A longer run gets no larger batch, since it may be stopped early. */
 static const double SHORT_RUN_EPOCHS = 5;
 
-/* A rate is chosen for a run of at most this many steps. A longer one converges at that rate too, and may be
- * stopped long before its end. Under min-change it must also descend within a window, or pass for converged.
+/* A learning rate is chosen for a run of at most this many steps. A longer one converges at that learning
+ * rate too, and may be stopped long before its end. Under min-change it must also descend within a window, or
+ * pass for converged.
  */
 static const double LONGEST_HORIZON = 20000, WINDOWS_IN_HORIZON = 20;
 
 static double clamp(double value, double least, double most) { return fmax(least, fmin(value, most)); }
 
-double row_cost_estimate(const model_config *plan, const statistics *data)
+double row_cost_estimate(const model_config *config, const statistics *data)
 {
     double entries = (double)data->entries / (double)data->rows,
-           units = (double)model_config_find(plan, PARAMETER_FIRST_LAYER)->rows;
-    double later_layers = plan->parameters.values - ((double)data->width + 1) * units;
+           units = (double)model_config_find(config, PARAMETER_FIRST_LAYER)->rows;
+    double later_layers = config->parameters.values - ((double)data->width + 1) * units;
     double miss = (double)data->width * units > 1e5 ? 2 : 0;
-    double entry_cost = plan->layout.sparse ? 2 + miss + 0.2 * units : 0.3 + 0.03 * units;
-    return 30 + 3 * (double)model_config_outputs(plan) + entries * entry_cost + 0.04 * later_layers;
+    double entry_cost = config->schema.sparse ? 2 + miss + 0.2 * units : 0.3 + 0.03 * units;
+    return 30 + 3 * (double)model_config_outputs(config) + entries * entry_cost + 0.04 * later_layers;
 }
 
 /* Nanoseconds that a step costs whatever its rows. */
 static double fixed_cost(const training_facts *facts)
 {
-    const model_config *plan = facts->plan;
-    double each = facts->whitened ? 2 + 0.1 * (double)facts->data->width : plan->layout.sparse ? 0 : 0.2;
-    return 500 + each * plan->parameters.values;
+    const model_config *config = facts->config;
+    double each = facts->whitened ? 2 + 0.1 * (double)facts->data->width : config->schema.sparse ? 0 : 0.2;
+    return 500 + each * config->parameters.values;
 }
 
 static double step_cost(const training_facts *facts, double size)
 {
     return fixed_cost(facts) +
-           fmin(size, (double)facts->data->rows) * row_cost_estimate(facts->plan, facts->data);
+           fmin(size, (double)facts->data->rows) * row_cost_estimate(facts->config, facts->data);
 }
 
 double planned_steps(hyperparameters chosen, int64_t rows, int workers)
@@ -61,54 +62,54 @@ double planned_steps(hyperparameters chosen, int64_t rows, int workers)
  * larger steps and more of them, so a run keeps twice as many steps as their joint batch has rows. */
 static double economical_batch(const training_facts *facts, double samples)
 {
-    double cheap = fixed_cost(facts) / (FIXED_COST_SHARE * row_cost_estimate(facts->plan, facts->data));
+    double cheap = fixed_cost(facts) / (FIXED_COST_SHARE * row_cost_estimate(facts->config, facts->data));
     double joint = sqrt(fmin(samples, SHORT_RUN_EPOCHS * (double)facts->data->rows) / 2);
     return fmax(fmin(cheap, joint / facts->workers), fmax(LEAST_JOINT_BATCH / facts->workers, LEAST_BATCH));
 }
 
 static int64_t choose_batch(const training_facts *facts, double epochs)
 {
-    const model_config *plan = facts->plan;
+    const model_config *config = facts->config;
     double workers = facts->workers, rows = (double)facts->data->rows;
     double samples = epochs > 0 ? epochs * rows : INFINITY, size = economical_batch(facts, samples);
     if (facts->whitened)
-        size = clamp((double)facts->data->width * (plan->layout.sparse ? 2 : 1), 64, 512);
-    else if (model_config_is_sparse_linear(plan))
+        size = clamp((double)facts->data->width * (config->schema.sparse ? 2 : 1), 64, 512);
+    else if (model_config_is_sparse_linear(config))
         size = 32;
     /* A short run needs enough steps more than it needs quick ones. */
     size = fmin(size, fmax(fmin(samples / 200, rows / 4) / workers, 8));
     return (int64_t)exp2(floor(log2(clamp(size, 1, rows))));
 }
 
-/* The largest rate at which plain SGD goes down steadily: one over the curvature that a batch of this size
- * can have. With momentum m, the noise of single rows is carried 1 / (1 - m) times as far. */
-static double steady_rate(const training_facts *facts, double size)
+/* The largest learning rate at which plain SGD goes down steadily: one over the curvature that a batch of
+ * this size can have. With momentum m, the noise of single rows is carried 1 / (1 - m) times as far. */
+static double steady_learning_rate(const training_facts *facts, double size)
 {
     const curvature *measured = &facts->curvature;
-    bool squared = facts->plan->loss == LOSS_SQUARED;
+    bool squared = facts->config->loss == LOSS_SQUARED;
     /* A row cannot push a classifier without bound, but it can a regression; so can an elastic pull. */
     double row = squared ? fmax(measured->heavy_row, measured->longest_row / 2) : measured->mean_row;
     double pull = squared && facts->workers > 1 && facts->optimizer.momentum > 0 ? 2 : 1;
     double noise = size < (double)facts->data->rows
                        ? row / size * facts->heaviest_class / (1 - facts->optimizer.momentum)
                        : 0;
-    return 1 / ((squared ? 1 : 0.25) * (pull * measured->steepest + noise) + facts->most_penalty);
+    return 1 / ((squared ? 1 : 0.25) * (pull * measured->largest_eigenvalue + noise) + facts->most_penalty);
 }
 
 /* Without a penalty, a classifier gains nothing on new rows from a close approach to its optimum. */
-static double budget(const model_config *plan, double l2)
+static double budget(const model_config *config, double l2)
 {
-    if (plan->hidden.count)
+    if (config->hidden.count)
         return NETWORK_BUDGET;
-    return plan->loss != LOSS_SQUARED && l2 == 0 ? LINEAR_BUDGET / 2 : LINEAR_BUDGET;
+    return config->loss != LOSS_SQUARED && l2 == 0 ? LINEAR_BUDGET / 2 : LINEAR_BUDGET;
 }
 
 /* The more parameters a network has for each row, the sooner it learns its rows by heart. One with weights of
  * its own for most rows, as on words, does so in the third epoch. */
 static double network_epochs(const training_facts *facts, double epoch, double affordable)
 {
-    double rows_each = (double)facts->data->rows / facts->plan->parameters.values;
-    if (facts->plan->layout.sparse && rows_each < 0.1)
+    double rows_each = (double)facts->data->rows / facts->config->parameters.values;
+    if (facts->config->schema.sparse && rows_each < 0.1)
         return clamp(200 / epoch, 2, 50);
     double wanted = fmax(fmin(2000 / epoch, 300), fmin(8 * sqrt(rows_each), 30));
     return fmax(fmin(wanted, affordable / epoch), fmax(fmin(500, 10 * affordable) / epoch, 5));
@@ -116,16 +117,16 @@ static double network_epochs(const training_facts *facts, double epoch, double a
 
 static double linear_epochs(const training_facts *facts, double size, double epoch, double affordable)
 {
-    const model_config *plan = facts->plan;
+    const model_config *config = facts->config;
     double wanted = 10000, needed = 500;
-    if (plan->loss == LOSS_SQUARED && !facts->optimizer.adaptive) {
+    if (config->loss == LOSS_SQUARED && !facts->optimizer.adaptive) {
         wanted = facts->whitened ? 2000 : wanted;
         needed = fmax(facts->whitened ? 50 : needed,
-                      30 * (1 - facts->optimizer.momentum) / steady_rate(facts, size));
+                      30 * (1 - facts->optimizer.momentum) / steady_learning_rate(facts, size));
     }
-    wanted = fmax(wanted, 3000 * plan->parameters.values * epoch / (double)facts->data->rows);
+    wanted = fmax(wanted, 3000 * config->parameters.values * epoch / (double)facts->data->rows);
     needed = fmin(needed, fmax(10 * affordable, 20 * epoch));
-    return fmax(plan->layout.sparse ? 2 : 3, fmax(fmin(wanted, affordable), needed) / epoch);
+    return fmax(config->schema.sparse ? 2 : 3, fmax(fmin(wanted, affordable), needed) / epoch);
 }
 
 /* An epoch, and what the budget affords, are counted in one worker's steps. */
@@ -133,20 +134,21 @@ static double choose_epochs(const training_facts *facts, double size)
 {
     double rows = (double)facts->data->rows, workers = facts->workers;
     double epoch = rows / fmin(size, rows) / workers;
-    double affordable = budget(facts->plan, facts->optimizer.l2) / sqrt(workers) / step_cost(facts, size);
-    return round(facts->plan->hidden.count ? network_epochs(facts, epoch, affordable)
-                                           : linear_epochs(facts, size, epoch, affordable));
+    double affordable = budget(facts->config, facts->optimizer.l2) / sqrt(workers) / step_cost(facts, size);
+    return round(facts->config->hidden.count ? network_epochs(facts, epoch, affordable)
+                                             : linear_epochs(facts, size, epoch, affordable));
 }
 
-/* What a rate of SGD that is stable for the workers' mean is divided by. Steps that are summed overshoot
- * together, all those between two exchanges, since none has seen another worker's. Momentum carries them
- * further, which only a loss that flattens forgives: a network's always, a convex one for single steps. */
+/* What a learning rate of SGD that is stable for the workers' mean is divided by. Steps that are summed
+ * overshoot together, all those between two exchanges, since none has seen another worker's. Momentum carries
+ * them further, which only a loss that flattens forgives: a network's always, a convex one for single steps.
+ */
 static double overshoot(const training_facts *facts)
 {
     if (!facts->method.sums_workers || facts->workers == 1)
         return facts->method.gain;
     double steps = facts->method.tau;
-    bool forgiving = facts->plan->loss != LOSS_SQUARED && (steps == 1 || facts->plan->hidden.count);
+    bool forgiving = facts->config->loss != LOSS_SQUARED && (steps == 1 || facts->config->hidden.count);
     return facts->method.gain * steps / (forgiving ? 1 : 1 - facts->optimizer.momentum);
 }
 
@@ -154,67 +156,70 @@ static double overshoot(const training_facts *facts)
  * momentum magnifies by only the root of its gain. */
 static double adaptive_overshoot(const training_facts *facts)
 {
-    bool noisy = facts->plan->hidden.count && facts->method.outer_momentum;
+    bool noisy = facts->config->hidden.count && facts->method.outer_momentum;
     return noisy ? sqrt(facts->method.gain) : facts->method.gain;
 }
 
-/* An adaptive optimizer moves each parameter by about the rate, whatever the gradient. */
-static double adaptive_rate(const training_facts *facts, double steps)
+/* An adaptive optimizer moves each parameter by about the learning rate, whatever the gradient. */
+static double adaptive_learning_rate(const training_facts *facts, double steps)
 {
-    const model_config *plan = facts->plan;
+    const model_config *config = facts->config;
     bool accumulates = facts->optimizer.accumulates;
     double size =
         sqrt(facts->curvature.mean_row * (double)facts->data->rows / ((double)facts->data->entries + 1));
-    if (plan->hidden.count)
+    if (config->hidden.count)
         return (accumulates ? 10 : 1) *
-               (plan->parameters.values < 20000 && !plan->layout.sparse ? 0.01 : 0.003) / fmax(size / 2, 1);
-    double reach = (plan->loss == LOSS_SQUARED ? 1 : 4) / sqrt(facts->curvature.mean_row);
+               (config->parameters.values < 20000 && !config->schema.sparse ? 0.01 : 0.003) /
+               fmax(size / 2, 1);
+    double reach = (config->loss == LOSS_SQUARED ? 1 : 4) / sqrt(facts->curvature.mean_row);
     return accumulates ? reach : reach * 10 / sqrt(steps + 1000);
 }
 
 /* The steady rate, allowing for how the method moves the center. */
-static double steady_rate_of_method(const training_facts *facts, double size)
+static double steady_learning_rate_of_method(const training_facts *facts, double size)
 {
     double gain = facts->method.gain, excess = overshoot(facts);
     /* Over plain steps, an outer momentum acts as the workers' own would: on the noise, not the curvature. */
     if (facts->method.outer_momentum && facts->optimizer.momentum == 0)
-        return steady_rate(facts, size / gain);
+        return steady_learning_rate(facts, size / gain);
     /* Steps that overshoot together average their noise, as one step on all their rows would. */
-    return fmin(steady_rate(facts, size) / gain, steady_rate(facts, size * (excess / gain)) / excess);
+    return fmin(steady_learning_rate(facts, size) / gain,
+                steady_learning_rate(facts, size * (excess / gain)) / excess);
 }
 
-static double linear_rate(const training_facts *facts, double size, double steps)
+static double linear_learning_rate(const training_facts *facts, double size, double steps)
 {
-    bool squared = facts->plan->loss == LOSS_SQUARED;
-    double rate = steady_rate_of_method(facts, size);
+    bool squared = facts->config->loss == LOSS_SQUARED;
+    double learning_rate = steady_learning_rate_of_method(facts, size);
     /* A classifier's loss flattens as it learns. What one worker alone has met is diluted in the center. */
-    if (!squared && model_config_is_sparse_linear(facts->plan) && !facts->whitened)
-        rate *= facts->workers > 1 ? 2.5 : 1;
+    if (!squared && model_config_is_sparse_linear(facts->config) && !facts->whitened)
+        learning_rate *= facts->workers > 1 ? 2.5 : 1;
     else if (!squared)
-        rate *= facts->workers > 1 ? 2.4 : 2;
-    /* Past the rate that brings the flattest direction to rest, more only adds noise. */
+        learning_rate *= facts->workers > 1 ? 2.4 : 2;
+    /* Past the learning rate that brings the flattest direction to rest, more only adds noise. */
     double least_curvature = facts->whitened ? (squared ? 1 : 0.01) : facts->least_penalty;
-    return least_curvature > 0 ? fmin(rate, 60 * (1 - facts->optimizer.momentum) /
-                                                (least_curvature * steps * facts->method.gain))
-                               : rate;
+    return least_curvature > 0 ? fmin(learning_rate, 60 * (1 - facts->optimizer.momentum) /
+                                                         (least_curvature * steps * facts->method.gain))
+                               : learning_rate;
 }
 
-/* A network that classifies flattens itself to suit the rate, and does best well above the steady rate of all
- * workers' rows together. */
-static double network_rate(const training_facts *facts, double size)
+/* A network that classifies flattens itself to suit the learning rate, and does best well above the steady
+ * rate of all workers' rows together. */
+static double network_learning_rate(const training_facts *facts, double size)
 {
-    double rate = facts->plan->loss == LOSS_SQUARED ? 0.5 * steady_rate(facts, size)
-                                                    : 6 * steady_rate(facts, size * facts->workers);
+    double learning_rate = facts->config->loss == LOSS_SQUARED
+                               ? 0.5 * steady_learning_rate(facts, size)
+                               : 6 * steady_learning_rate(facts, size * facts->workers);
     /* The noise that it can bear sets a limit that grows as the root of the joint batch, up to a point. */
     double most = fmin(0.8 * sqrt(size * facts->workers / 128), 1.3);
-    return fmin(rate, most * (1 - facts->optimizer.momentum));
+    return fmin(learning_rate, most * (1 - facts->optimizer.momentum));
 }
 
 /* Two digits, so that it reads well and the last bits of the arithmetic rarely change it. */
-static double rounded(double rate)
+static double rounded(double learning_rate)
 {
-    double digits = 1 - floor(log10(rate));
-    return digits > 0 ? round(rate * pow(10, digits)) / pow(10, digits) : round(rate);
+    double digits = 1 - floor(log10(learning_rate));
+    return digits > 0 ? round(learning_rate * pow(10, digits)) / pow(10, digits) : round(learning_rate);
 }
 
 static double choose_learning_rate(hyperparameters chosen, const training_facts *facts)
@@ -223,11 +228,12 @@ static double choose_learning_rate(hyperparameters chosen, const training_facts 
            size = (double)chosen.batch;
     if (facts->window > 0)
         steps = fmin(steps, WINDOWS_IN_HORIZON * (double)facts->window / facts->workers);
-    double rate = facts->optimizer.adaptive   ? adaptive_rate(facts, steps) / adaptive_overshoot(facts)
-                  : facts->plan->hidden.count ? network_rate(facts, size) / overshoot(facts)
-                                              : linear_rate(facts, size, steps);
-    /* A rate that never falls leaves its noise in the result. */
-    return rounded(facts->constant_schedule ? rate / 4 : rate);
+    double learning_rate =
+        facts->optimizer.adaptive     ? adaptive_learning_rate(facts, steps) / adaptive_overshoot(facts)
+        : facts->config->hidden.count ? network_learning_rate(facts, size) / overshoot(facts)
+                                      : linear_learning_rate(facts, size, steps);
+    /* A learning rate that never falls leaves its noise in the result. */
+    return rounded(facts->constant_schedule ? learning_rate / 4 : learning_rate);
 }
 
 hyperparameters hyperparameters_choose(hyperparameters given, const training_facts *facts)
@@ -244,21 +250,22 @@ hyperparameters hyperparameters_choose(hyperparameters given, const training_fac
 
 int64_t probe_steps(hyperparameters chosen, const training_facts *facts)
 {
-    if (facts->plan->hidden.count || (facts->plan->loss == LOSS_SQUARED && !facts->optimizer.adaptive))
+    if (facts->config->hidden.count || (facts->config->loss == LOSS_SQUARED && !facts->optimizer.adaptive))
         return 0;
-    /* The one worker of a probe would find a rate that the method cannot bear. */
+    /* The one worker of a probe would find a learning rate that the method cannot bear. */
     if (facts->method.gain > 1)
         return 0;
     double run = planned_steps(chosen, facts->data->rows, facts->workers),
            cost = step_cost(facts, (double)chosen.batch);
     double steps = fmin(fmin(run, fmax(run / 4, 1000)), PROBE_BUDGET / cost);
-    double scoring = (double)facts->data->rows * row_cost_estimate(facts->plan, facts->data) / 2;
+    double scoring = (double)facts->data->rows * row_cost_estimate(facts->config, facts->data) / 2;
     return steps >= run / 8 && steps >= 5 && scoring <= PROBE_BUDGET / 4 ? (int64_t)steps : 0;
 }
 
-hyperparameters hyperparameters_after_probe(hyperparameters chosen, double l2, double rate, double last_gain)
+hyperparameters hyperparameters_after_probe(hyperparameters chosen, double l2, double learning_rate,
+                                            double last_gain)
 {
-    chosen.learning_rate = rounded(rate);
+    chosen.learning_rate = rounded(learning_rate);
     if (l2 > 0 && last_gain > 0.02)
         chosen.epochs *= last_gain > 0.06 ? 6 : 2;
     return chosen;

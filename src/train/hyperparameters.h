@@ -21,7 +21,7 @@ typedef struct method_traits {
 } method_traits;
 
 typedef struct training_facts {
-    const model_config *plan;
+    const model_config *config;
     const statistics *data;
     curvature curvature;
     double heaviest_class;              /* the largest class weight, or 1 */
@@ -34,7 +34,7 @@ typedef struct training_facts {
 } training_facts;
 
 /* Rough nanoseconds of one row in a step, from sizes alone. */
-double row_cost_estimate(const model_config *plan, const statistics *data);
+double row_cost_estimate(const model_config *config, const statistics *data);
 
 /* `given`, with a batch, a length and a learning rate where it has none. It never looks at the clock. */
 hyperparameters hyperparameters_choose(hyperparameters given, const training_facts *facts);

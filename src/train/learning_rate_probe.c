@@ -1,4 +1,4 @@
-/* Corrects the automatic rate of a small problem by trying it. */
+/* Corrects the automatic learning rate of a small problem by trying it. */
 #include "train/learning_rate_probe.h"
 
 #include "train/fit.h"
@@ -36,13 +36,13 @@ static settings plain_settings(const settings *s, int64_t steps)
 }
 
 /* Infinite if the fit diverges, or if a signal stops it; the run itself will then meet that signal. */
-static double final_objective(problem *task, settings *s, double rate, error *err)
+static double final_objective(problem *prepared, settings *s, double learning_rate, error *err)
 {
     comm alone = comm_solo();
     session_result result = {0};
     error trouble = {0};
-    s->lr = rate;
-    problem_fit(task, &alone, s, &(session_setup){0}, &result, &trouble);
+    s->lr = learning_rate;
+    problem_fit(prepared, &alone, s, &(session_setup){0}, &result, &trouble);
     double value = failed(&trouble) ? INFINITY : result.figures.objective;
     if (failed(&trouble) && trouble.status != EASGD_ERR_DIVERGED && trouble.status != EASGD_STOPPED)
         fail(err, trouble.status, "%s", trouble.message);
@@ -50,24 +50,24 @@ static double final_objective(problem *task, settings *s, double rate, error *er
     return value;
 }
 
-probe_result probe_learning_rate(problem *task, const settings *s, int64_t steps, error *err)
+probe_result probe_learning_rate(problem *prepared, const settings *s, int64_t steps, error *err)
 {
-    problem unvalidated = *task;
+    problem unvalidated = *prepared;
     unvalidated.validation = NULL;
     settings plain = plain_settings(s, steps);
-    double rate = s->lr, best = final_objective(&unvalidated, &plain, rate, err);
-    double move = MOVE, gain = 0, enough = s->l2 > 0 ? 0 : CLOSE_ENOUGH * problem_baseline(task);
+    double learning_rate = s->lr, best = final_objective(&unvalidated, &plain, learning_rate, err);
+    double move = MOVE, gain = 0, enough = s->l2 > 0 ? 0 : CLOSE_ENOUGH * problem_baseline(prepared);
     for (int moves = 0; moves < MOST_MOVES && best > enough && !failed(err); moves++) {
-        double value = final_objective(&unvalidated, &plain, rate * move, err);
+        double value = final_objective(&unvalidated, &plain, learning_rate * move, err);
         if (value < best * (1 - LEAST_GAIN)) {
             gain = move > 1 ? 1 - value / best : 0;
             best = value;
-            rate *= move;
+            learning_rate *= move;
         } else if (moves == 0 && value > best * (1 + LEAST_GAIN)) {
             move = 1 / MOVE;
         } else {
             break;
         }
     }
-    return (probe_result){rate, gain};
+    return (probe_result){learning_rate, gain};
 }

@@ -6,4 +6,4 @@
 
 /* Collective, and agrees on err. Trains for the settings' epochs on each of that many folds, and returns the
  * epochs that take a run as far as their mean held-out loss was least. */
-double length_search(const comm *world, problem *task, const settings *s, int folds, error *err);
+double length_search(const comm *world, problem *prepared, const settings *s, int folds, error *err);

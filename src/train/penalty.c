@@ -50,12 +50,12 @@ typedef struct cross_validation {
     double baseline; /* in the scaled loss */
 } cross_validation;
 
-bool penalty_is_open(const model_config *plan, const statistics *facts)
+bool penalty_is_open(const model_config *config, const statistics *facts)
 {
     /* On new rows, least squares is worse than the truth by about features / rows of the noise. */
     bool overfits =
-        plan->loss != LOSS_SQUARED || (double)facts->width > CLEARLY_BETTER / 2 * (double)facts->rows;
-    return plan->hidden.count == 0 && overfits && facts->rows > 2;
+        config->loss != LOSS_SQUARED || (double)facts->width > CLEARLY_BETTER / 2 * (double)facts->rows;
+    return config->hidden.count == 0 && overfits && facts->rows > 2;
 }
 
 static double informative_share(const statistics *facts)
@@ -91,7 +91,7 @@ static void set_up(cross_validation *job, error *err)
     const statistics *facts = dataset_statistics(request->data);
     size_t width = facts->width;
     const scaling_config standard = {.standardises = true, .warm_start = request->warm_start};
-    job->scaled = *request->plan;
+    job->scaled = *request->config;
     job->scaled.shift = job->scaled.factor = NULL;
     job->presence = allocate(width, sizeof(double), err);
     job->units = allocate(width, sizeof(double), err);
@@ -104,7 +104,7 @@ static void set_up(cross_validation *job, error *err)
     draw_sample(job, err);
     full_batch_config config = {.spec = model_config_spec(&job->scaled),
                                 .facts = facts,
-                                .presence = job->scaled.layout.sparse ? job->presence : NULL,
+                                .presence = job->scaled.schema.sparse ? job->presence : NULL,
                                 .penalties = job->units,
                                 .matrix = job->matrix};
     config.spec.class_weights = request->class_weights;

@@ -15,7 +15,7 @@
 
 /* Collective. */
 static easgd_status open_data(const comm *world, const settings *s, const text_list *paths,
-                              const schema *known, const logger *logs, problem *task, error *err)
+                              const schema *known, const logger *logs, problem *prepared, error *err)
 {
     /* Rows keep the type of their files, since the precision is chosen from them. */
     settings reading = *s;
@@ -27,37 +27,37 @@ static easgd_status open_data(const comm *world, const settings *s, const text_l
                             .labels = resolve_labels(s),
                             .stopping_rows = resolve_stopping_rows,
                             .logs = logs};
-    if (dataset_open(world, &request, &task->data, err) != EASGD_OK)
+    if (dataset_open(world, &request, &prepared->data, err) != EASGD_OK)
         return err->status;
-    task->validation = dataset_held_out(task->data);
+    prepared->validation = dataset_held_out(prepared->data);
     if (s->validate.count > 0) {
         request.paths = &s->validate;
         request.use = USE_VALIDATION;
         request.stopping_rows = NULL;
-        request.known = dataset_schema(task->data);
-        dataset_open(world, &request, &task->validation_files, err);
-        task->validation = task->validation_files;
+        request.known = dataset_schema(prepared->data);
+        dataset_open(world, &request, &prepared->validation_files, err);
+        prepared->validation = prepared->validation_files;
     }
     return err->status;
 }
 
 /* Whether the covariance is small enough to invert, and tells more than the variances do. */
-static bool covariance_is_useful(const problem *task)
+static bool covariance_is_useful(const problem *prepared)
 {
-    const statistics *facts = dataset_statistics(task->data);
-    size_t widest = task->plan.layout.sparse ? WIDEST_WHITENED / 2 : WIDEST_WHITENED;
+    const statistics *facts = dataset_statistics(prepared->data);
+    size_t widest = prepared->config.schema.sparse ? WIDEST_WHITENED / 2 : WIDEST_WHITENED;
     return facts->width <= widest &&
            (facts->width <= WIDEST_WHITENED / 8 || (double)facts->width <= 2 * (double)facts->rows);
 }
 
 /* Collective. Rank 0 measures, so that all ranks go by the same bits. Does nothing a second time. */
-static easgd_status share_covariance(const comm *world, problem *task, covariance *standard, error *err)
+static easgd_status share_covariance(const comm *world, problem *prepared, covariance *standard, error *err)
 {
-    size_t width = task->plan.layout.width;
+    size_t width = prepared->config.schema.width;
     if (standard->values)
         return err->status;
     if (world->rank == 0)
-        covariance_estimate(task->data, standard, err);
+        covariance_estimate(prepared->data, standard, err);
     else
         *standard = (covariance){.width = width, .values = allocate(width * width, sizeof(double), err)};
     if (comm_agree(world, err) == EASGD_OK)
@@ -66,114 +66,116 @@ static easgd_status share_covariance(const comm *world, problem *task, covarianc
 }
 
 /* Collective. The model and its objective, on which all the other choices depend. */
-static void choose_objective(const comm *world, settings *s, problem *task, covariance *standard, error *err)
+static void choose_objective(const comm *world, settings *s, problem *prepared, covariance *standard,
+                             error *err)
 {
-    const statistics *facts = dataset_statistics(task->data);
-    if (resolve_model(s, dataset_schema(task->data), facts, dataset_type(task->data), &task->plan, err) ==
-            EASGD_OK &&
+    const statistics *facts = dataset_statistics(prepared->data);
+    if (resolve_model(s, dataset_schema(prepared->data), facts, dataset_type(prepared->data),
+                      &prepared->config, err) == EASGD_OK &&
         s->has.class_weights)
-        task->class_weights = class_weights_read(s->class_weights, &task->plan.layout, facts, err);
-    if (comm_agree(world, err) == EASGD_OK && l2_is_automatic(s) && penalty_is_open(&task->plan, facts) &&
-        (!covariance_is_useful(task) || share_covariance(world, task, standard, err) == EASGD_OK)) {
-        penalty_request request = {.data = task->data,
+        prepared->class_weights = class_weights_read(s->class_weights, &prepared->config.schema, facts, err);
+    if (comm_agree(world, err) == EASGD_OK && l2_is_automatic(s) &&
+        penalty_is_open(&prepared->config, facts) &&
+        (!covariance_is_useful(prepared) || share_covariance(world, prepared, standard, err) == EASGD_OK)) {
+        penalty_request request = {.data = prepared->data,
                                    .standardises = scaling_config_of(s).standardises,
                                    .warm_start = s->has.warm_start,
-                                   .plan = &task->plan,
-                                   .class_weights = task->class_weights,
+                                   .config = &prepared->config,
+                                   .class_weights = prepared->class_weights,
                                    .standard = standard,
-                                   .baseline = problem_baseline(task)};
+                                   .baseline = problem_baseline(prepared)};
         s->l2 = penalty_choose(world, &request, err);
         s->has.l2 = true;
     }
 }
 
-static void choose_scaling(const settings *s, problem *task, const model_config *earlier, error *err)
+static void choose_scaling(const settings *s, problem *prepared, const model_config *earlier, error *err)
 {
-    const statistics *facts = dataset_statistics(task->data);
-    task->scaling = scaling_config_of(s);
-    if (standardise(&task->scaling, facts, &task->plan, err) != EASGD_OK)
+    const statistics *facts = dataset_statistics(prepared->data);
+    prepared->scaling = scaling_config_of(s);
+    if (standardise(&prepared->scaling, facts, &prepared->config, err) != EASGD_OK)
         return;
-    task->penalties = standardise_penalties(&task->scaling, facts, &task->plan, err);
-    task->whitened = task->scaling.precondition == PRECONDITION_FULL;
-    if (task->whitened || (refines(s) && covariance_is_useful(task)))
-        task->matrix = allocate((facts->width + 1) * (facts->width + 1), sizeof *task->matrix, err);
-    if (task->start) {
-        model_config_unscale(earlier, task->start);
-        model_config_scale(&task->plan, task->start);
+    prepared->penalties = standardise_penalties(&prepared->scaling, facts, &prepared->config, err);
+    prepared->whitened = prepared->scaling.precondition == PRECONDITION_FULL;
+    if (prepared->whitened || (refines(s) && covariance_is_useful(prepared)))
+        prepared->matrix = allocate((facts->width + 1) * (facts->width + 1), sizeof *prepared->matrix, err);
+    if (prepared->start) {
+        model_config_unscale(earlier, prepared->start);
+        model_config_scale(&prepared->config, prepared->start);
     }
 }
 
 /* Collective. Rank 0 measures, so that all ranks go by the same bits. */
-static curvature measure_curvature(const comm *world, const settings *s, problem *task, covariance *standard,
-                                   error *err)
+static curvature measure_curvature(const comm *world, const settings *s, problem *prepared,
+                                   covariance *standard, error *err)
 {
-    model_config *plan = &task->plan;
+    model_config *config = &prepared->config;
     curvature measured = {0};
-    if (world->rank == 0 && task->matrix) {
-        model_config finest = *plan;
-        finest.type = s->has.precision ? plan->type : ELEMENT_F64;
-        if (standard->values || covariance_estimate(task->data, standard, err) == EASGD_OK)
-            curvature_whiten(task->data, standard, &finest, task->penalties, task->whitened, task->matrix,
-                             &measured, err);
+    if (world->rank == 0 && prepared->matrix) {
+        model_config finest = *config;
+        finest.type = s->has.precision ? config->type : ELEMENT_F64;
+        if (standard->values || covariance_estimate(prepared->data, standard, err) == EASGD_OK)
+            curvature_whiten(prepared->data, standard, &finest, prepared->penalties, prepared->whitened,
+                             prepared->matrix, &measured, err);
     }
-    if (world->rank == 0 && !task->whitened && !failed(err))
-        curvature_measure(task->data, plan, &measured, err);
+    if (world->rank == 0 && !prepared->whitened && !failed(err))
+        curvature_measure(prepared->data, config, &measured, err);
     if (comm_agree(world, err) != EASGD_OK)
         return measured;
     comm_broadcast(world, 0, &measured, sizeof measured);
-    if (task->matrix) {
-        size_t side = plan->layout.width + 1;
-        comm_broadcast(world, 0, task->matrix, side * side * sizeof *task->matrix);
-        if (!s->has.precision && measured.flattest < FLATTEST_IN_FLOAT32)
-            plan->type = ELEMENT_F64;
+    if (prepared->matrix) {
+        size_t side = config->schema.width + 1;
+        comm_broadcast(world, 0, prepared->matrix, side * side * sizeof *prepared->matrix);
+        if (!s->has.precision && measured.smallest_eigenvalue < LEAST_FLOAT32_EIGENVALUE)
+            config->type = ELEMENT_F64;
     }
     return measured;
 }
 
-static training_facts gather_facts(const settings *s, const problem *task, int workers)
+static training_facts gather_facts(const settings *s, const problem *prepared, int workers)
 {
-    const statistics *data = dataset_statistics(task->data);
-    training_facts facts = {.plan = &task->plan,
+    const statistics *data = dataset_statistics(prepared->data);
+    training_facts facts = {.config = &prepared->config,
                             .data = data,
-                            .curvature = task->curvature,
+                            .curvature = prepared->curvature,
                             .heaviest_class = 1,
                             .least_penalty = s->l2,
                             .most_penalty = s->l2,
                             .workers = workers,
                             .method = method_traits_of(s, workers),
-                            .optimizer = task->optimizer,
-                            .whitened = task->whitened,
+                            .optimizer = prepared->optimizer,
+                            .whitened = prepared->whitened,
                             .constant_schedule = strcmp(s->schedule, "constant") == 0,
                             .window = s->has.min_change ? s->window : 0};
-    for (size_t k = 0; task->class_weights && k < data->classes; k++)
-        facts.heaviest_class = fmax(k ? facts.heaviest_class : 0, task->class_weights[k]);
-    if (task->penalties) {
+    for (size_t k = 0; prepared->class_weights && k < data->classes; k++)
+        facts.heaviest_class = fmax(k ? facts.heaviest_class : 0, prepared->class_weights[k]);
+    if (prepared->penalties) {
         facts.least_penalty = INFINITY;
         facts.most_penalty = 0;
     }
-    for (size_t j = 0; task->penalties && j < data->width; j++) {
-        facts.least_penalty = MIN(facts.least_penalty, task->penalties[j]);
-        facts.most_penalty = MAX(facts.most_penalty, task->penalties[j]);
+    for (size_t j = 0; prepared->penalties && j < data->width; j++) {
+        facts.least_penalty = MIN(facts.least_penalty, prepared->penalties[j]);
+        facts.most_penalty = MAX(facts.most_penalty, prepared->penalties[j]);
     }
     return facts;
 }
 
 /* Collective. The formulas give a first answer, which short fits may correct. */
-static void choose_hyperparameters(const comm *world, settings *s, problem *task, int workers, error *err)
+static void choose_hyperparameters(const comm *world, settings *s, problem *prepared, int workers, error *err)
 {
-    const training_facts facts = gather_facts(s, task, workers);
-    bool may_probe = learning_rate_is_automatic(s) && !refines(s) && dataset_resident(task->data),
+    const training_facts facts = gather_facts(s, prepared, workers);
+    bool may_probe = learning_rate_is_automatic(s) && !refines(s) && dataset_resident(prepared->data),
          may_lengthen = length_is_automatic(s);
     int folds = resolve_folds(s, facts.data->rows);
     record_hyperparameters(s, hyperparameters_choose(hyperparameters_of(s), &facts));
     if (folds > 0)
-        s->epochs = length_search(world, task, s, folds, err);
+        s->epochs = length_search(world, prepared, s, folds, err);
     int64_t steps = may_probe ? probe_steps(hyperparameters_of(s), &facts) : 0;
     if (steps == 0)
         return;
-    probe_result found = world->rank == 0 ? probe_learning_rate(task, s, steps, err) : (probe_result){0};
+    probe_result found = world->rank == 0 ? probe_learning_rate(prepared, s, steps, err) : (probe_result){0};
     comm_broadcast(world, 0, &found, sizeof found);
-    hyperparameters corrected = hyperparameters_after_probe(hyperparameters_of(s), s->l2, found.rate,
+    hyperparameters corrected = hyperparameters_after_probe(hyperparameters_of(s), s->l2, found.learning_rate,
                                                             may_lengthen ? found.last_gain : 0);
     s->lr = corrected.learning_rate;
     s->epochs = corrected.epochs;
@@ -185,14 +187,14 @@ static json_t *fingerprint_of(const dataset *data)
     return data ? json_sprintf("%016" PRIx64, dataset_statistics(data)->fingerprint) : NULL;
 }
 
-static json_t *identify(const problem *task)
+static json_t *identify(const problem *prepared)
 {
-    const statistics *facts = dataset_statistics(task->data);
+    const statistics *facts = dataset_statistics(prepared->data);
     return json_pack("{sI sI sI ss so so*}", "training rows", (json_int_t)facts->rows, "features",
                      (json_int_t)facts->width, "classes", (json_int_t)facts->classes, "model",
-                     model_config_name(&task->plan), "fingerprint of the training data",
-                     fingerprint_of(task->data), "fingerprint of the validation data",
-                     fingerprint_of(task->validation_files));
+                     model_config_name(&prepared->config), "fingerprint of the training data",
+                     fingerprint_of(prepared->data), "fingerprint of the validation data",
+                     fingerprint_of(prepared->validation_files));
 }
 
 easgd_status problem_prepare(const comm *world, settings *s, const text_list *paths, int workers,
@@ -200,36 +202,38 @@ easgd_status problem_prepare(const comm *world, settings *s, const text_list *pa
 {
     model_config earlier = {0};
     covariance standard = {0};
-    problem *task = allocate(1, sizeof *task, err);
+    problem *prepared = allocate(1, sizeof *prepared, err);
     resolve_check(s, err);
     if (!failed(err) && s->has.warm_start &&
-        model_config_load(s->warm_start, &earlier, &task->start, err) == EASGD_OK)
+        model_config_load(s->warm_start, &earlier, &prepared->start, err) == EASGD_OK)
         resolve_warm_start(s, &earlier, err);
     if (comm_agree(world, err) == EASGD_OK &&
-        open_data(world, s, paths, task->start ? &earlier.layout : NULL, logs, task, err) == EASGD_OK) {
-        task->tuning_seconds = -clock_seconds();
-        choose_objective(world, s, task, &standard, err);
+        open_data(world, s, paths, prepared->start ? &earlier.schema : NULL, logs, prepared, err) ==
+            EASGD_OK) {
+        prepared->tuning_seconds = -clock_seconds();
+        choose_objective(world, s, prepared, &standard, err);
     }
     if (!failed(err))
-        task->optimizer = resolve_optimizer(s, &task->plan, dataset_statistics(task->data), err);
+        prepared->optimizer =
+            resolve_optimizer(s, &prepared->config, dataset_statistics(prepared->data), err);
     if (!failed(err))
-        choose_scaling(s, task, &earlier, err);
+        choose_scaling(s, prepared, &earlier, err);
     model_config_free(&earlier);
     if (comm_agree(world, err) == EASGD_OK)
-        task->curvature = measure_curvature(world, s, task, &standard, err);
+        prepared->curvature = measure_curvature(world, s, prepared, &standard, err);
     covariance_free(&standard);
     if (!failed(err)) {
-        CHOOSE_TEXT(s, precision, element_name(task->plan.type));
-        task->identity = identify(task);
-        choose_hyperparameters(world, s, task, workers, err);
-        dataset *stopping = dataset_stopping(task->data);
-        resolve_evaluations(s, dataset_rows(task->data), stopping ? dataset_rows(stopping) : 0);
-        task->tuning_seconds += clock_seconds();
+        CHOOSE_TEXT(s, precision, element_name(prepared->config.type));
+        prepared->identity = identify(prepared);
+        choose_hyperparameters(world, s, prepared, workers, err);
+        dataset *stopping = dataset_stopping(prepared->data);
+        resolve_evaluations(s, dataset_rows(prepared->data), stopping ? dataset_rows(stopping) : 0);
+        prepared->tuning_seconds += clock_seconds();
     }
     if (failed(err)) {
-        problem_free(task);
-        task = NULL;
+        problem_free(prepared);
+        prepared = NULL;
     }
-    *out = task;
+    *out = prepared;
     return err->status;
 }

@@ -5,16 +5,16 @@
 #include <math.h>
 #include <stdlib.h>
 
-int64_t problem_rows(const problem *task) { return dataset_rows(task->data); }
+int64_t problem_rows(const problem *prepared) { return dataset_rows(prepared->data); }
 
-double problem_baseline(const problem *task)
+double problem_baseline(const problem *prepared)
 {
-    const statistics *facts = dataset_statistics(task->data);
-    if (task->plan.loss == LOSS_SQUARED)
+    const statistics *facts = dataset_statistics(prepared->data);
+    if (prepared->config.loss == LOSS_SQUARED)
         return facts->label_variance / 2;
     double total = 0, sum = 0; /* of the classes' masses m, and of m log m */
     for (size_t k = 0; k < facts->classes; k++) {
-        double mass = facts->class_rows[k] * (task->class_weights ? task->class_weights[k] : 1);
+        double mass = facts->class_rows[k] * (prepared->class_weights ? prepared->class_weights[k] : 1);
         total += mass;
         sum += mass > 0 ? mass * log(mass) : 0;
     }
@@ -22,35 +22,36 @@ double problem_baseline(const problem *task)
 }
 
 /* A class with no training rows counts as half a row. */
-static double log_mass(const problem *task, size_t k)
+static double log_mass(const problem *prepared, size_t k)
 {
-    double rows = dataset_statistics(task->data)->class_rows[k];
-    return log(fmax(rows * (task->class_weights ? task->class_weights[k] : 1), rows > 0 ? DBL_MIN : 0.5));
+    double rows = dataset_statistics(prepared->data)->class_rows[k];
+    return log(
+        fmax(rows * (prepared->class_weights ? prepared->class_weights[k] : 1), rows > 0 ? DBL_MIN : 0.5));
 }
 
-void problem_constant_scores(const problem *task, double *out)
+void problem_constant_scores(const problem *prepared, double *out)
 {
-    const model_config *plan = &task->plan;
-    size_t outputs = model_config_outputs(plan);
-    if (plan->loss == LOSS_SQUARED)
-        *out = (dataset_statistics(task->data)->label_mean - plan->label_shift) * plan->label_factor;
-    else if (plan->loss == LOSS_LOGISTIC)
-        *out = log_mass(task, 1) - log_mass(task, 0);
-    for (size_t k = 0; plan->loss == LOSS_SOFTMAX && k < outputs; k++)
-        out[k] = log_mass(task, k) - log((double)dataset_rows(task->data) / (double)outputs);
+    const model_config *config = &prepared->config;
+    size_t outputs = model_config_outputs(config);
+    if (config->loss == LOSS_SQUARED)
+        *out = (dataset_statistics(prepared->data)->label_mean - config->label_shift) * config->label_factor;
+    else if (config->loss == LOSS_LOGISTIC)
+        *out = log_mass(prepared, 1) - log_mass(prepared, 0);
+    for (size_t k = 0; config->loss == LOSS_SOFTMAX && k < outputs; k++)
+        out[k] = log_mass(prepared, k) - log((double)dataset_rows(prepared->data) / (double)outputs);
 }
 
-void problem_free(problem *task)
+void problem_free(problem *prepared)
 {
-    if (!task)
+    if (!prepared)
         return;
-    dataset_close(task->validation_files);
-    dataset_close(task->data);
-    model_config_free(&task->plan);
-    free(task->class_weights);
-    free(task->penalties);
-    free(task->matrix);
-    free(task->start);
-    json_decref(task->identity);
-    free(task);
+    dataset_close(prepared->validation_files);
+    dataset_close(prepared->data);
+    model_config_free(&prepared->config);
+    free(prepared->class_weights);
+    free(prepared->penalties);
+    free(prepared->matrix);
+    free(prepared->start);
+    json_decref(prepared->identity);
+    free(prepared);
 }

@@ -10,7 +10,7 @@ typedef struct problem {
     dataset *data;
     dataset *validation; /* held out from `data`, or `validation_files`, or NULL */
     dataset *validation_files;
-    model_config plan;
+    model_config config;
     scaling_config scaling;
     optimizer_config optimizer;
     curvature curvature;
@@ -24,13 +24,13 @@ typedef struct problem {
 } problem;
 
 /* The loss of the best constant prediction on the training rows, in the user's units. */
-double problem_baseline(const problem *task);
+double problem_baseline(const problem *prepared);
 
 /* That prediction, as a score for each output in the model's scaling. */
-void problem_constant_scores(const problem *task, double *out);
+void problem_constant_scores(const problem *prepared, double *out);
 
 /* Training rows in an epoch. */
-int64_t problem_rows(const problem *task);
+int64_t problem_rows(const problem *prepared);
 
 /* Not collective. NULL is allowed. */
-void problem_free(problem *task);
+void problem_free(problem *prepared);

@@ -32,20 +32,20 @@ static easgd_status add_rows(void *self, const batch *rows, int64_t first, error
     return EASGD_OK;
 }
 
-double *quadratic_measure(problem *task, double l2, error *err)
+double *quadratic_measure(problem *prepared, double l2, error *err)
 {
-    const model_config *plan = &task->plan;
-    size_t width = plan->layout.width, n = width + 1;
-    bool applies = plan->loss == LOSS_SQUARED && plan->hidden.count == 0 && n <= MOST_PARAMETERS;
+    const model_config *config = &prepared->config;
+    size_t width = config->schema.width, n = width + 1;
+    bool applies = config->loss == LOSS_SQUARED && config->hidden.count == 0 && n <= MOST_PARAMETERS;
     double *gram = applies ? allocate(n * (n + 1), sizeof *gram, err) : NULL;
     if (!gram)
         return NULL;
     moment_sums sums = {
-        {width, ELEMENT_F64, .labelled = true}, gram, gram + n * n, 1 / (double)problem_rows(task)};
-    dataset_visit(task->data, 0, 1, SCANNED_TOGETHER, add_rows, &sums, err);
+        {width, ELEMENT_F64, .labelled = true}, gram, gram + n * n, 1 / (double)problem_rows(prepared)};
+    dataset_visit(prepared->data, 0, 1, SCANNED_TOGETHER, add_rows, &sums, err);
     for (size_t j = 0; j < width; j++) {
-        double factor = plan->factor ? plan->factor[j] : 1;
-        gram[j * n + j] += (task->penalties ? task->penalties[j] : l2) / (factor * factor);
+        double factor = config->factor ? config->factor[j] : 1;
+        gram[j * n + j] += (prepared->penalties ? prepared->penalties[j] : l2) / (factor * factor);
     }
     row_buffer_free(&sums.rows);
     return gram;

@@ -68,11 +68,11 @@ static bool is_automatic_linear(const settings *s)
 
 bool l2_is_automatic(const settings *s) { return is_automatic_linear(s) && !s->given.l2; }
 
-easgd_status resolve_model(settings *s, const schema *layout, const statistics *facts, element_type stored,
+easgd_status resolve_model(settings *s, const schema *columns, const statistics *facts, element_type stored,
                            model_config *out, error *err)
 {
     model_request given = {s->has.model ? s->model : NULL, s->has.hidden ? &s->hidden : NULL};
-    if (architecture_choose(given, layout, facts, out, err) != EASGD_OK)
+    if (architecture_choose(given, columns, facts, out, err) != EASGD_OK)
         return err->status;
     out->type = s->has.precision ? settings_precision(s) : architecture_precision(out, facts, stored);
     CHOOSE_TEXT(s, model, model_config_name(out));
@@ -106,22 +106,23 @@ static const char *implied_optimizer(const settings *s, const char *otherwise)
     return s->given.beta1 || s->given.beta2 || s->given.epsilon ? "adam" : otherwise;
 }
 
-optimizer_config resolve_optimizer(settings *s, const model_config *plan, const statistics *facts, error *err)
+optimizer_config resolve_optimizer(settings *s, const model_config *config, const statistics *facts,
+                                   error *err)
 {
     bool automatic = learning_rate_is_automatic(s);
     precondition_kind wanted = s->has.precondition ? precondition_of(s)
-                               : automatic         ? architecture_precondition(plan, facts, s->l2)
+                               : automatic         ? architecture_precondition(config, facts, s->l2)
                                                    : PRECONDITION_NONE;
     method_traits traits = method_traits_of(s, 1);
     CHOOSE_TEXT(s, optimizer,
-                implied_optimizer(s, architecture_optimizer(plan, wanted, automatic ? &traits : NULL)));
+                implied_optimizer(s, architecture_optimizer(config, wanted, automatic ? &traits : NULL)));
     optimizer_config chosen = optimizer_resolve(s, err);
     /* A rule that rescales each parameter's step by itself would distort a whitened gradient. */
     CHOOSE_TEXT(
         s, precondition,
         precondition_names[wanted == PRECONDITION_FULL && chosen.adaptive ? PRECONDITION_DIAGONAL : wanted]);
     if (precondition_of(s) == PRECONDITION_FULL &&
-        (chosen.adaptive || plan->hidden.count || facts->width > WIDEST_WHITENED))
+        (chosen.adaptive || config->hidden.count || facts->width > WIDEST_WHITENED))
         fail(err, EASGD_ERR_INPUT,
              "precondition full needs sgd, momentum or nesterov, no hidden layers and at most %d features",
              WIDEST_WHITENED);

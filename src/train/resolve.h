@@ -19,14 +19,14 @@ int64_t resolve_stopping_rows(const settings *s, int64_t rows);
 int resolve_folds(const settings *s, int64_t rows);
 
 /* Completes model, hidden and refine. Fills in the config but for its scaling. */
-easgd_status resolve_model(settings *s, const schema *layout, const statistics *facts, element_type stored,
+easgd_status resolve_model(settings *s, const schema *columns, const statistics *facts, element_type stored,
                            model_config *out, error *err);
 
 /* Whether l2 is left to cross-validation. */
 bool l2_is_automatic(const settings *s);
 
 /* Completes optimizer, its constants and precondition, once l2 is there. */
-optimizer_config resolve_optimizer(settings *s, const model_config *plan, const statistics *facts,
+optimizer_config resolve_optimizer(settings *s, const model_config *config, const statistics *facts,
                                    error *err);
 
 scaling_config scaling_config_of(const settings *s);

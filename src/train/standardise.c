@@ -43,8 +43,8 @@ static double shared_deviation(const statistics *facts)
     return reaching > 4 && 2 * reaching > facts->width ? sqrt(variance) : 0;
 }
 
-/* Standardised, a feature that is nearly always the same has rare values so large that they set the rate for
- * all. This is larger than the deviation for such a feature. */
+/* Standardised, a feature that is nearly always the same has rare values so large that they set the learning
+ * rate for all. This is larger than the deviation for such a feature. */
 static double tempered_deviation(const statistics *facts, double shared, size_t j)
 {
     double plain = deviation(facts, false, j), reach = facts->largest[j] - fabs(facts->mean[j]);
@@ -52,10 +52,10 @@ static double tempered_deviation(const statistics *facts, double shared, size_t 
 }
 
 /* The optimizer applies one penalty to all weights, so a model that leaves L2 to it cannot be rescaled. */
-static bool may_rescale(const scaling_config *how, const model_config *plan)
+static bool may_rescale(const scaling_config *how, const model_config *config)
 {
     return how->precondition != PRECONDITION_NONE &&
-           (how->l2 == 0 || (plan->hidden.count == 0 && !how->weight_decay));
+           (how->l2 == 0 || (config->hidden.count == 0 && !how->weight_decay));
 }
 
 /* Of the unscaled weights of a model without hidden layers. */
@@ -92,76 +92,78 @@ static bool ignores_any(const scaling_config *how, const statistics *facts)
     return false;
 }
 
-/* Whether the blueprint's factors bring the features to a common size. */
-static bool normalises(const scaling_config *how, const model_config *plan)
+/* Whether the model config's factors bring the features to a common size. */
+static bool normalises(const scaling_config *how, const model_config *config)
 {
-    return how->standardises || may_rescale(how, plan);
+    return how->standardises || may_rescale(how, config);
 }
 
-static void choose_factors(const scaling_config *how, const statistics *facts, model_config *plan)
+static void choose_factors(const scaling_config *how, const statistics *facts, model_config *config)
 {
-    bool sparse = plan->layout.sparse, diagonal = how->precondition == PRECONDITION_DIAGONAL;
-    bool rescaled = may_rescale(how, plan),
-         tempered = !sparse && (plan->hidden.count || (diagonal && rescaled));
-    bool standard = how->standardises, by_rarity = diagonal && model_config_is_sparse_linear(plan);
+    bool sparse = config->schema.sparse, diagonal = how->precondition == PRECONDITION_DIAGONAL;
+    bool rescaled = may_rescale(how, config),
+         tempered = !sparse && (config->hidden.count || (diagonal && rescaled));
+    bool standard = how->standardises, by_rarity = diagonal && model_config_is_sparse_linear(config);
     double shared = tempered ? shared_deviation(facts) : 0;
     for (size_t j = 0; j < facts->width; j++) {
         double size = tempered ? tempered_deviation(facts, shared, j) : deviation(facts, sparse, j);
         if (rescaled)
-            size = sqrt(
-                stiffness(facts, by_rarity, size,
-                          raw_penalty(how->l2, standard, facts, sparse, j) / usual_curvature(plan->loss), j));
-        plan->factor[j] = is_ignored(how, facts, j) ? 0 : normalises(how, plan) ? 1 / coarse(size, size) : 1;
+            size = sqrt(stiffness(
+                facts, by_rarity, size,
+                raw_penalty(how->l2, standard, facts, sparse, j) / usual_curvature(config->loss), j));
+        config->factor[j] = is_ignored(how, facts, j) ? 0
+                            : normalises(how, config) ? 1 / coarse(size, size)
+                                                      : 1;
     }
 }
 
-easgd_status standardise(const scaling_config *how, const statistics *facts, model_config *plan, error *err)
+easgd_status standardise(const scaling_config *how, const statistics *facts, model_config *config, error *err)
 {
-    plan->label_shift = 0;
-    plan->label_factor = 1;
+    config->label_shift = 0;
+    config->label_factor = 1;
     if (!how->standardises && how->precondition == PRECONDITION_NONE)
         return err->status;
-    if (plan->loss == LOSS_SQUARED) {
+    if (config->loss == LOSS_SQUARED) {
         double spread = sqrt(facts->label_variance);
-        plan->label_shift = coarse(facts->label_mean, spread);
-        plan->label_factor = spread > 0 ? 1 / coarse(spread, spread) : 1;
+        config->label_shift = coarse(facts->label_mean, spread);
+        config->label_factor = spread > 0 ? 1 / coarse(spread, spread) : 1;
     }
-    if (!plan->layout.sparse && (plan->shift = allocate(facts->width, sizeof *plan->shift, err)))
+    if (!config->schema.sparse && (config->shift = allocate(facts->width, sizeof *config->shift, err)))
         for (size_t j = 0; j < facts->width; j++)
-            plan->shift[j] = coarse(facts->mean[j], sqrt(facts->variance[j]));
-    if ((normalises(how, plan) || ignores_any(how, facts)) &&
-        (plan->factor = allocate(facts->width, sizeof *plan->factor, err)))
-        choose_factors(how, facts, plan);
+            config->shift[j] = coarse(facts->mean[j], sqrt(facts->variance[j]));
+    if ((normalises(how, config) || ignores_any(how, facts)) &&
+        (config->factor = allocate(facts->width, sizeof *config->factor, err)))
+        choose_factors(how, facts, config);
     return err->status;
 }
 
-double *standardise_penalties(const scaling_config *how, const statistics *facts, const model_config *plan,
+double *standardise_penalties(const scaling_config *how, const statistics *facts, const model_config *config,
                               error *err)
 {
-    if (how->l2 == 0 || !may_rescale(how, plan))
+    if (how->l2 == 0 || !may_rescale(how, config))
         return NULL;
     double *penalties = allocate(facts->width, sizeof *penalties, err);
     bool standard = how->standardises;
     double most = 0;
     for (size_t j = 0; penalties && j < facts->width; j++) {
-        penalties[j] =
-            raw_penalty(how->l2, standard, facts, plan->layout.sparse, j) * plan->factor[j] * plan->factor[j];
+        penalties[j] = raw_penalty(how->l2, standard, facts, config->schema.sparse, j) * config->factor[j] *
+                       config->factor[j];
         most = MAX(most, penalties[j]);
     }
     /* The weight of an ignored feature stays zero under any penalty, but must not pass for a flat direction.
      */
     for (size_t j = 0; penalties && j < facts->width; j++)
-        if (plan->factor[j] == 0)
+        if (config->factor[j] == 0)
             penalties[j] = most;
     return penalties;
 }
 
-void standardise_start(const scaling_config *how, const statistics *facts, const model_config *plan,
+void standardise_start(const scaling_config *how, const statistics *facts, const model_config *config,
                        double *stored)
 {
-    bool shrinks = !normalises(how, plan) && how->precondition != PRECONDITION_NONE,
-         sparse = plan->layout.sparse;
-    const parameter *first = model_config_find(plan, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
+    bool shrinks = !normalises(how, config) && how->precondition != PRECONDITION_NONE,
+         sparse = config->schema.sparse;
+    const parameter *first = model_config_find(config, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
     for (size_t k = 0; k < first->rows; k++) {
         double *weights = stored + first->offset + k * first->columns;
         for (size_t j = 0; j < first->columns; j++) {
@@ -171,7 +173,7 @@ void standardise_start(const scaling_config *how, const statistics *facts, const
                 weights[j] /= fmax(deviation(facts, sparse, j), 1);
         }
     }
-    FOR_EACH_PARAMETER (each, &plan->parameters)
-        if (each->flags & PARAMETER_LAST_LAYER && plan->loss == LOSS_SQUARED && facts->label_variance == 0)
+    FOR_EACH_PARAMETER (each, &config->parameters)
+        if (each->flags & PARAMETER_LAST_LAYER && config->loss == LOSS_SQUARED && facts->label_variance == 0)
             memset(stored + each->offset, 0, parameter_size(each) * sizeof *stored);
 }

@@ -20,18 +20,20 @@ typedef struct scaling_config {
     bool weight_decay, warm_start;
 } scaling_config;
 
-/* Fills in the blueprint's scaling. A constant feature has a factor of zero, unless there is a warm start. */
-easgd_status standardise(const scaling_config *how, const statistics *facts, model_config *plan, error *err);
+/* Fills in the model config's scaling. A constant feature has a factor of zero, unless there is a warm start.
+ */
+easgd_status standardise(const scaling_config *how, const statistics *facts, model_config *config,
+                         error *err);
 
-/* The L2 of each feature's weights in the blueprint's scaling, for the caller to free. NULL if that is the
+/* The L2 of each feature's weights in the model config's scaling, for the caller to free. NULL if that is the
  * option `l2` for all of them, or after a failure. */
-double *standardise_penalties(const scaling_config *how, const statistics *facts, const model_config *plan,
+double *standardise_penalties(const scaling_config *how, const statistics *facts, const model_config *config,
                               error *err);
 
-/* Shrinks the random first layer of an mlp where the blueprint leaves a feature large, and cuts it off from
- * features that never vary, whose weights training could not correct. For a constant target, the output
+/* Shrinks the random first layer of an mlp where the model config leaves a feature large, and cuts it off
+ * from features that never vary, whose weights training could not correct. For a constant target, the output
  * starts at that constant. */
-void standardise_start(const scaling_config *how, const statistics *facts, const model_config *plan,
+void standardise_start(const scaling_config *how, const statistics *facts, const model_config *config,
                        double *stored);
 
 /* The second derivative of a row's loss by its score, as it typically is in a fitted model. */

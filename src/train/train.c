@@ -7,16 +7,16 @@
 #include <stdio.h>
 #include <string.h>
 
-static void announce(const problem *task, const settings *s, int workers, const logger *logs)
+static void announce(const problem *prepared, const settings *s, int workers, const logger *logs)
 {
-    const model_config *plan = &task->plan;
+    const model_config *config = &prepared->config;
     char layers[(OPTION_LIST_SIZE + 2) * NUMBER_TEXT_SIZE], length[2 * NUMBER_TEXT_SIZE];
-    size_t used = (size_t)snprintf(layers, sizeof layers, "%zu", plan->layout.width);
-    for (size_t i = 0; i < plan->hidden.count; i++)
-        used +=
-            (size_t)snprintf(layers + used, sizeof layers - used, "-%lld", (long long)plan->hidden.items[i]);
-    log_note(logs, "Model: %s %s-%zu, %.0f parameters in %s", s->model, layers, model_config_outputs(plan),
-             plan->parameters.values, s->precision);
+    size_t used = (size_t)snprintf(layers, sizeof layers, "%zu", config->schema.width);
+    for (size_t i = 0; i < config->hidden.count; i++)
+        used += (size_t)snprintf(layers + used, sizeof layers - used, "-%lld",
+                                 (long long)config->hidden.items[i]);
+    log_note(logs, "Model: %s %s-%zu, %.0f parameters in %s", s->model, layers, model_config_outputs(config),
+             config->parameters.values, s->precision);
     if (s->has.steps)
         snprintf(length, sizeof length, "%s%lld steps", s->has.epochs ? "at most " : "", (long long)s->steps);
     else
@@ -32,23 +32,23 @@ easgd_status train_run(const comm *world, settings *s, const text_list *paths, c
                        json_t **summary, error *err)
 {
     session_setup setup = {.logs = logs, .beats_constant = true};
-    problem *task = NULL;
+    problem *prepared = NULL;
     session_result result = {0};
     CHOOSE_TEXT(s, out, "run.h5");
     if (runfile_open(world, s, logs, &setup.file, err) == EASGD_OK &&
-        problem_prepare(world, s, paths, workers_among(world->size), logs, &task, err) == EASGD_OK) {
-        announce(task, s, workers_among(world->size), logs);
+        problem_prepare(world, s, paths, workers_among(world->size), logs, &prepared, err) == EASGD_OK) {
+        announce(prepared, s, workers_among(world->size), logs);
         setup.lr_is_chosen = !runfile_given(setup.file, "lr");
-        problem_fit(task, world, s, &setup, &result, err);
+        problem_fit(prepared, world, s, &setup, &result, err);
     }
     *summary = json_incref(result.summary);
     if (*summary)
         json_object_update_new(*summary, json_pack("{ss sI ss ss sf sI ss*}", "model", s->model, "rows",
-                                                   (json_int_t)problem_rows(task), "optimizer", s->optimizer,
-                                                   "precondition", s->precondition, "l2", s->l2, "batch",
-                                                   (json_int_t)s->batch, "out", s->out));
+                                                   (json_int_t)problem_rows(prepared), "optimizer",
+                                                   s->optimizer, "precondition", s->precondition, "l2", s->l2,
+                                                   "batch", (json_int_t)s->batch, "out", s->out));
     session_result_free(&result);
-    problem_free(task);
+    problem_free(prepared);
     runfile_close(setup.file);
     return err->status;
 }

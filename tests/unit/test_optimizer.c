@@ -263,11 +263,11 @@ START_TEST(schedules_rise_then_take_their_shape)
                   {"inverse-sqrt", 0.12216944, 0.05}};
     ck_assert_double_eq(schedule_of(OPTIONS("schedule", shapes[_i].name)).warmup, shapes[_i].usual_warmup);
     schedule plan = schedule_of(OPTIONS("schedule", shapes[_i].name, "warmup", "0.1"));
-    ck_assert_double_eq_tol(schedule_rate(&plan, 0, 0.025), 0.5, 1e-12);
-    ck_assert_double_eq_tol(schedule_rate(&plan, 0.1, 0.2), 2, 1e-12);
-    ck_assert_double_eq_tol(schedule_rate(&plan, 0.7, 0.8), 2 * shapes[_i].two_thirds, 1e-7);
-    ck_assert_double_eq(schedule_rate(&plan, 0, 1), 2);
-    ck_assert_double_gt(schedule_rate(&plan, nextafter(1, 0), 1), 0);
+    ck_assert_double_eq_tol(schedule_learning_rate(&plan, 0, 0.025), 0.5, 1e-12);
+    ck_assert_double_eq_tol(schedule_learning_rate(&plan, 0.1, 0.2), 2, 1e-12);
+    ck_assert_double_eq_tol(schedule_learning_rate(&plan, 0.7, 0.8), 2 * shapes[_i].two_thirds, 1e-7);
+    ck_assert_double_eq(schedule_learning_rate(&plan, 0, 1), 2);
+    ck_assert_double_gt(schedule_learning_rate(&plan, nextafter(1, 0), 1), 0);
 }
 END_TEST
 
@@ -287,7 +287,8 @@ START_TEST(a_time_limit_cools_only_a_run_that_it_cuts_short)
     schedule plan = schedule_of(OPTIONS("schedule", "linear"));
     for (int percent = 0; percent < 100; percent++) {
         double share = percent / 100.0;
-        ck_assert_double_ge(schedule_ceiling(&plan, share), schedule_rate(&plan, share, share + 0.01));
+        ck_assert_double_ge(schedule_ceiling(&plan, share),
+                            schedule_learning_rate(&plan, share, share + 0.01));
     }
     ck_assert_double_eq_tol(schedule_ceiling(&plan, 0.85), 1, 1e-12);
     ck_assert(schedule_ceiling(&plan, 1.1) > 0 && schedule_ceiling(&plan, 1.1) < 0.01);
