@@ -93,6 +93,7 @@ static inline void apply_listed(update *step, size_t first, size_t count, const 
 {
     enum { STAGE = 128 };
     real *xs = step->x, *ms = step->m, *vs = step->v;
+    (void)ms, (void)vs; /* a rule may have neither */
     for (size_t done = 0; done < count; done += STAGE) {
         _Alignas(64) real g[STAGE], x[STAGE], m[STAGE], v[STAGE];
         size_t staged = MIN(count - done, STAGE);
@@ -129,12 +130,11 @@ static inline void apply_lazy_decay(update *step)
     real penalty = (real)(lazy->learning_rate_sum * step->l2 * gain),
          decay = (real)(lazy->learning_rate_sum * step->constants.weight_decay);
     real *xs = step->x;
-    const real *vs = step->v;
     for (size_t i = lazy->first, end = i + lazy->count; i < end; i += LANES) {
         size_t lanes = MIN(end - i, LANES);
         vector x = lanes == LANES ? load(xs + i) : load_first(xs + i, lanes), due = splat(penalty);
         if (RULE_HAS_V)
-            due /= divisor(&c, load_first(vs + i, lanes));
+            due /= divisor(&c, load_first((const real *)step->v + i, lanes));
         x = flush_to_zero(x * (1 / (1 + decay + due)));
         if (lanes == LANES)
             store(xs + i, x);

@@ -59,10 +59,7 @@ static void copy_matrix(element_type type, size_t outputs, size_t inputs, const 
             for (size_t k = strip; k < MIN(strip + STRIP, inputs); k++) {
                 size_t here = source.first + j * source.output_stride + k * source.input_stride;
                 size_t there = target.first + j * target.output_stride + k * target.input_stride;
-                if (type == ELEMENT_F32)
-                    ((float *)to)[there] = ((const float *)from)[here];
-                else
-                    ((double *)to)[there] = ((const double *)from)[here];
+                scalar_set(type, to, there, scalar_get(type, from, here));
             }
 }
 
@@ -105,10 +102,7 @@ static void draw_weights(element_type type, const layer *current, uint64_t key, 
                     random_mix(key + ((columns.first + j) * current->inputs + k) * 0x9e3779b97f4a7c15U);
                 double weight = bound * ((double)(int64_t)(bits >> 11) * 0x1p-52 - 1);
                 size_t place = memory.first + j * memory.output_stride + k * memory.input_stride;
-                if (type == ELEMENT_F32)
-                    ((float *)x)[place] = (float)weight;
-                else
-                    ((double *)x)[place] = weight;
+                scalar_set(type, x, place, weight);
             }
     }
 }

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "data/rows.h"
 #include "kernel/loss.h"
+#include "kernel/scalar.h"
 #include "kernel/update.h"
 #include "model/parameters.h"
 

@@ -142,14 +142,6 @@ static activations new_activations(network *net, size_t columns, error *err)
                          .density = 1};
 }
 
-static void set_element(element_type type, void *array, size_t index, double value)
-{
-    if (type == ELEMENT_F32)
-        ((float *)array)[index] = (float)value;
-    else
-        ((double *)array)[index] = value;
-}
-
 /* With `centring`, moves the small shifts there. */
 static standardiser new_standardiser(network *net, void *centring, error *err)
 {
@@ -161,15 +153,15 @@ static standardiser new_standardiser(network *net, void *centring, error *err)
         double shift = spec->scale.shift ? spec->scale.shift[j] : 0;
         double factor = spec->scale.factor ? spec->scale.factor[j] : 1;
         if (centring && fabs(shift * factor) <= LARGEST_FOLDED_SHIFT) {
-            set_element(spec->type, centring, j, -shift * factor);
+            scalar_set(spec->type, centring, j, -shift * factor);
             shift = 0;
         }
         made.exact_shift[j] = shift;
         made.exact_factor[j] = factor;
-        set_element(spec->type, made.shift, j, shift);
-        set_element(spec->type, made.factor, j, factor);
-        set_element(spec->type, made.offset, j,
-                    spec->type == ELEMENT_F32 ? ((float)shift - shift) * factor : 0);
+        scalar_set(spec->type, made.shift, j, shift);
+        scalar_set(spec->type, made.factor, j, factor);
+        scalar_set(spec->type, made.offset, j,
+                   spec->type == ELEMENT_F32 ? ((float)shift - shift) * factor : 0);
     }
     return made;
 }

@@ -92,14 +92,9 @@ static void score(model *base, const batch *rows, const void *x, model_score *su
 static void transpose(const model *self, size_t rows, size_t columns, const void *from, void *to)
 {
     size_t size = element_size(self->spec.type), moved = self->spec.outputs > 1 ? rows * columns : 0;
-    for (size_t i = 0; moved > 0 && i < rows; i++) {
-        for (size_t j = 0; j < columns; j++) {
-            if (size == sizeof(float))
-                ((float *)to)[j * rows + i] = ((const float *)from)[i * columns + j];
-            else
-                ((double *)to)[j * rows + i] = ((const double *)from)[i * columns + j];
-        }
-    }
+    for (size_t i = 0; moved > 0 && i < rows; i++)
+        for (size_t j = 0; j < columns; j++)
+            scalar_set(self->spec.type, to, j * rows + i, scalar_get(self->spec.type, from, i * columns + j));
     memcpy((char *)to + moved * size, (const char *)from + moved * size, (self->size - moved) * size);
 }
 

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "data/row_buffer.h"
+#include "kernel/scalar.h"
 #include <cblas.h>
 #include <math.h>
 
@@ -29,14 +30,8 @@ typedef struct importance_sample {
 
 static double value_at(const row_block *block, size_t entry)
 {
-    switch (block->type) {
-    case ELEMENT_U8:
-        return ((const uint8_t *)block->values)[entry];
-    case ELEMENT_F32:
-        return ((const float *)block->values)[entry];
-    default:
-        return ((const double *)block->values)[entry];
-    }
+    return block->type == ELEMENT_U8 ? ((const uint8_t *)block->values)[entry]
+                                     : scalar_get(block->type, block->values, entry);
 }
 
 /* Of a sparse row, this sees only the stored values. */

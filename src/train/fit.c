@@ -75,7 +75,7 @@ static int64_t allow_passes(void *self, const void *x, int64_t steps, error *err
 static full_objective describe_whole(problem *prepared, const settings *s, whole_problem *whole, error *err)
 {
     const model_config *config = &prepared->config;
-    const statistics *facts = dataset_statistics(prepared->data);
+    const statistics *facts = prepared->facts;
     full_batch_config sums = {.spec = model_config_spec(config),
                               .facts = facts,
                               .presence = facts->nonzeros,

@@ -163,7 +163,7 @@ static void describe(void *self, const void *x, archive *file, error *err)
 /* A wide sparse model applies a feature's penalty in the rows that have the feature. */
 static double *charges_for(const problem *prepared, error *err)
 {
-    const statistics *facts = dataset_statistics(prepared->data);
+    const statistics *facts = prepared->facts;
     double *charges = allocate(facts->width, sizeof *charges, err);
     for (size_t j = 0; charges && j < facts->width; j++)
         charges[j] = prepared->penalties[j] * (double)facts->rows / fmax(facts->nonzeros[j], 1);
@@ -207,9 +207,8 @@ static size_t quick_rows(const problem *prepared, const settings *s)
     int64_t rows = dataset_rows(prepared->data);
     double steps = planned_steps(hyperparameters_of(s), rows, 1),
            evaluations = s->has.eval_every ? steps / (double)s->eval_every : FEWEST_EVALUATIONS;
-    double spare_rows =
-        QUICK_SHARE * steps * (double)MIN(s->batch, rows) +
-        QUICK_ALLOWANCE / row_cost_estimate(&prepared->config, dataset_statistics(prepared->data));
+    double spare_rows = QUICK_SHARE * steps * (double)MIN(s->batch, rows) +
+                        QUICK_ALLOWANCE / row_cost_estimate(&prepared->config, prepared->facts);
     double affordable = 3 * spare_rows / evaluations / (prepared->validation ? 2 : 1);
     return s->given.eval_every || s->command != FOR_TRAIN || s->has.target_loss
                ? MOST_QUICK_ROWS
@@ -229,7 +228,7 @@ easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, o
         return err->status;
     out->stored = allocate_unzeroed(out->model->stored_size, element_size(config->type), err);
     out->plain = allocate_unzeroed(out->model->stored_size, sizeof *out->plain, err);
-    double row_cost = row_cost_estimate(config, dataset_statistics(prepared->data));
+    double row_cost = row_cost_estimate(config, prepared->facts);
     int64_t validated =
         prepared->validation ? MIN(dataset_rows(prepared->validation), (int64_t)out->validation_sample) : 0;
     *description = (objective){.self = out,
@@ -268,8 +267,7 @@ void fitting_initialise(fitting *fit, void *x)
         return;
     fitting_to_plain(fit, x, fit->plain);
     if (prepared->config.hidden.count)
-        standardise_start(&prepared->scaling, dataset_statistics(prepared->data), &prepared->config,
-                          fit->plain);
+        standardise_start(&prepared->scaling, prepared->facts, &prepared->config, fit->plain);
     if (from_constant) {
         double steps = planned_steps(hyperparameters_of(s), dataset_rows(prepared->data), 1);
         parameters_multiply(&prepared->config.parameters, PARAMETER_LAST_LAYER,

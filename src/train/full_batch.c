@@ -61,13 +61,10 @@ static size_t stored_place(const full_batch *fit, size_t k, size_t i)
 
 void full_batch_to_point(full_batch *fit, const void *x, double *point)
 {
-    bool narrow = fit->config.spec.type == ELEMENT_F32;
     model_to_stored(fit->model, x, fit->stored);
     for (size_t k = 0; k < fit->config.spec.outputs; k++)
-        for (size_t i = 0; i <= fit->active_count; i++) {
-            size_t place = stored_place(fit, k, i);
-            *point++ = narrow ? ((float *)fit->stored)[place] : ((double *)fit->stored)[place];
-        }
+        for (size_t i = 0; i <= fit->active_count; i++)
+            *point++ = scalar_get(fit->config.spec.type, fit->stored, stored_place(fit, k, i));
 }
 
 void full_batch_to_parameters(full_batch *fit, const double *point, void *x)
@@ -75,12 +72,8 @@ void full_batch_to_parameters(full_batch *fit, const double *point, void *x)
     element_type type = fit->config.spec.type;
     memset(fit->stored, 0, fit->model->stored_size * element_size(type));
     for (size_t k = 0; k < fit->config.spec.outputs; k++)
-        for (size_t i = 0; i <= fit->active_count; i++, point++) {
-            if (type == ELEMENT_F32)
-                ((float *)fit->stored)[stored_place(fit, k, i)] = (float)*point;
-            else
-                ((double *)fit->stored)[stored_place(fit, k, i)] = *point;
-        }
+        for (size_t i = 0; i <= fit->active_count; i++)
+            scalar_set(type, fit->stored, stored_place(fit, k, i), *point++);
     model_from_stored(fit->model, fit->stored, x);
 }
 

@@ -196,7 +196,7 @@ static double linear_learning_rate(const training_facts *facts, double size, dou
         learning_rate *= facts->workers > 1 ? 2.5 : 1;
     else if (!squared)
         learning_rate *= facts->workers > 1 ? 2.4 : 2;
-    /* Past the learning rate that brings the flattest direction to rest, more only adds noise. */
+    /* Past the learning rate that brings the least curved direction to rest, more only adds noise. */
     double least_curvature = facts->whitened ? (squared ? 1 : 0.01) : facts->least_penalty;
     return least_curvature > 0 ? fmin(learning_rate, 60 * (1 - facts->optimizer.momentum) /
                                                          (least_curvature * steps * facts->method.gain))

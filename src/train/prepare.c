@@ -29,6 +29,7 @@ static easgd_status open_data(const comm *world, const settings *s, const text_l
                             .logs = logs};
     if (dataset_open(world, &request, &prepared->data, err) != EASGD_OK)
         return err->status;
+    prepared->facts = dataset_statistics(prepared->data);
     prepared->validation = dataset_held_out(prepared->data);
     if (s->validate.count > 0) {
         request.paths = &s->validate;
@@ -44,7 +45,7 @@ static easgd_status open_data(const comm *world, const settings *s, const text_l
 /* Whether the covariance is small enough to invert, and tells more than the variances do. */
 static bool covariance_is_useful(const problem *prepared)
 {
-    const statistics *facts = dataset_statistics(prepared->data);
+    const statistics *facts = prepared->facts;
     size_t widest = prepared->config.schema.sparse ? WIDEST_WHITENED / 2 : WIDEST_WHITENED;
     return facts->width <= widest &&
            (facts->width <= WIDEST_WHITENED / 8 || (double)facts->width <= 2 * (double)facts->rows);
@@ -69,7 +70,7 @@ static easgd_status share_covariance(const comm *world, problem *prepared, covar
 static void choose_objective(const comm *world, settings *s, problem *prepared, covariance *standard,
                              error *err)
 {
-    const statistics *facts = dataset_statistics(prepared->data);
+    const statistics *facts = prepared->facts;
     if (resolve_model(s, dataset_schema(prepared->data), facts, dataset_type(prepared->data),
                       &prepared->config, err) == EASGD_OK &&
         s->has.class_weights)
@@ -91,7 +92,7 @@ static void choose_objective(const comm *world, settings *s, problem *prepared, 
 
 static void choose_scaling(const settings *s, problem *prepared, const model_config *earlier, error *err)
 {
-    const statistics *facts = dataset_statistics(prepared->data);
+    const statistics *facts = prepared->facts;
     prepared->scaling = scaling_config_of(s);
     if (standardise(&prepared->scaling, facts, &prepared->config, err) != EASGD_OK)
         return;
@@ -134,7 +135,7 @@ static curvature measure_curvature(const comm *world, const settings *s, problem
 
 static training_facts gather_facts(const settings *s, const problem *prepared, int workers)
 {
-    const statistics *data = dataset_statistics(prepared->data);
+    const statistics *data = prepared->facts;
     training_facts facts = {.config = &prepared->config,
                             .data = data,
                             .curvature = prepared->curvature,
@@ -189,7 +190,7 @@ static json_t *fingerprint_of(const dataset *data)
 
 static json_t *identify(const problem *prepared)
 {
-    const statistics *facts = dataset_statistics(prepared->data);
+    const statistics *facts = prepared->facts;
     return json_pack("{sI sI sI ss so so*}", "training rows", (json_int_t)facts->rows, "features",
                      (json_int_t)facts->width, "classes", (json_int_t)facts->classes, "model",
                      model_config_name(&prepared->config), "fingerprint of the training data",
@@ -214,8 +215,7 @@ easgd_status problem_prepare(const comm *world, settings *s, const text_list *pa
         choose_objective(world, s, prepared, &standard, err);
     }
     if (!failed(err))
-        prepared->optimizer =
-            resolve_optimizer(s, &prepared->config, dataset_statistics(prepared->data), err);
+        prepared->optimizer = resolve_optimizer(s, &prepared->config, prepared->facts, err);
     if (!failed(err))
         choose_scaling(s, prepared, &earlier, err);
     model_config_free(&earlier);

@@ -9,7 +9,7 @@ int64_t problem_rows(const problem *prepared) { return dataset_rows(prepared->da
 
 double problem_baseline(const problem *prepared)
 {
-    const statistics *facts = dataset_statistics(prepared->data);
+    const statistics *facts = prepared->facts;
     if (prepared->config.loss == LOSS_SQUARED)
         return facts->label_variance / 2;
     double total = 0, sum = 0; /* of the classes' masses m, and of m log m */
@@ -24,7 +24,7 @@ double problem_baseline(const problem *prepared)
 /* A class with no training rows counts as half a row. */
 static double log_mass(const problem *prepared, size_t k)
 {
-    double rows = dataset_statistics(prepared->data)->class_rows[k];
+    double rows = prepared->facts->class_rows[k];
     return log(
         fmax(rows * (prepared->class_weights ? prepared->class_weights[k] : 1), rows > 0 ? DBL_MIN : 0.5));
 }
@@ -34,7 +34,7 @@ void problem_constant_scores(const problem *prepared, double *out)
     const model_config *config = &prepared->config;
     size_t outputs = model_config_outputs(config);
     if (config->loss == LOSS_SQUARED)
-        *out = (dataset_statistics(prepared->data)->label_mean - config->label_shift) * config->label_factor;
+        *out = (prepared->facts->label_mean - config->label_shift) * config->label_factor;
     else if (config->loss == LOSS_LOGISTIC)
         *out = log_mass(prepared, 1) - log_mass(prepared, 0);
     for (size_t k = 0; config->loss == LOSS_SOFTMAX && k < outputs; k++)

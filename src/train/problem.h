@@ -10,6 +10,7 @@ typedef struct problem {
     dataset *data;
     dataset *validation; /* held out from `data`, or `validation_files`, or NULL */
     dataset *validation_files;
+    const statistics *facts; /* of `data` */
     model_config config;
     scaling_config scaling;
     optimizer_config optimizer;

@@ -77,7 +77,7 @@ INLINE void add_masked(int rows, int vectors, const product *job, const real *a,
     }
 }
 
-/* A single row needs a load for each multiply-add, and loads set the pace. Two rows share those that both
+/* A single row needs a load for each multiply-add, and loads set the speed. Two rows share those that both
  * need. */
 INLINE void masked_tile(int rows, int vectors, const product *job, product_block *at, size_t row)
 {
