@@ -24,7 +24,8 @@ typedef struct mean_curve {
 
 static void add_curve(mean_curve *mean, const series *trace, double rows)
 {
-    mean->points = MIN(trace->count, mean->folds++ ? mean->points : MOST_POINTS);
+    mean->points = MIN(trace->count, mean->folds > 0 ? mean->points : MOST_POINTS);
+    mean->folds++;
     mean->rows += rows;
     for (size_t i = 0; i < mean->points; i++) {
         mean->epochs[i] = series_row(trace, i)[CENTER_EPOCH];

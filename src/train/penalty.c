@@ -243,7 +243,7 @@ static double follow_path(const comm *world, cross_validation *job, error *err)
     find_ends(job, &ends[0], &ends[1]);
     comm_broadcast(world, 0, ends, sizeof ends);
     double step = fmax(PATH_STEP, pow(ends[0] / ends[1], 1.0 / (LONGEST_PATH - 2)));
-    path_point path[LONGEST_PATH], *best = path, *chosen = path;
+    path_point path[LONGEST_PATH] = {0}, *best = path, *chosen = path;
     bool past_the_best = false;
     job->fit.config.l2 = ends[0];
     for (path_point *point = path; point < path + LONGEST_PATH && !past_the_best && !failed(err); point++) {
