@@ -18,7 +18,7 @@ const stop_reason *coordinator_interruption(const coordinator *self, bool signal
 
 bool coordinator_checkpoint_due(const coordinator *self, error *err)
 {
-    return self->writer.file && runfile_checkpoint_due(self->writer.file, err);
+    return self->source.file && runfile_checkpoint_due(self->source.file, err);
 }
 
 static void evaluate_in_background(void *self)
@@ -112,11 +112,11 @@ static void show_progress(const coordinator *self, int64_t samples, double secon
 
 static void do_chores(coordinator *self, const progress *at, double now, error *err)
 {
-    runfile *file = self->writer.file;
+    runfile *file = self->source.file;
     int64_t done = self->sampler->operations->halt ? oversee_free_workers(self, at, now, err) : at->samples;
     /* The objective describes and evaluates one at a time. */
     if (file && !self->background.work.started && runfile_publication_due(file, err) && !failed(err))
-        runfile_write(file, run_writer_compose(&self->writer, at, "running", NULL, err), false, now, err);
+        runfile_write(file, run_archive_compose(&self->source, at, "running", NULL, err), false, now, err);
     if (now - self->shown >= PROGRESS_GAP) {
         show_progress(self, done, now - self->clock_origin);
         self->shown = now;

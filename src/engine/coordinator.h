@@ -4,7 +4,7 @@
 #include "base/thread.h"
 #include "comm/mailbox.h"
 #include "engine/centers/center.h"
-#include "engine/run_writer.h"
+#include "engine/run_archive.h"
 #include "engine/samplers/sampler.h"
 
 /* What rank 0 tells all ranks at a sync point. */
@@ -30,7 +30,7 @@ typedef struct background_evaluation {
 typedef struct coordinator {
     const session_config *config;
     run_record *record;
-    run_writer writer;
+    run_source source;
     center *center;
     sampler *sampler;
     const logger *logs;

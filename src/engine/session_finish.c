@@ -228,8 +228,8 @@ static void write_last_file(session *run, const session_result *result, error *e
                        : result->reason->resumable && run->at.steps > 0 ? RESULT_PARTIAL
                                                                         : RESULT_WORTHLESS;
     runfile_wait(run->setup.file, &(error){0}); /* the next write will meet any lasting trouble */
-    archive *content = run_writer_compose(&run->coordinator.writer, &run->at, result->reason->status,
-                                          result->summary, &trouble);
+    archive *content = run_archive_compose(&run->coordinator.source, &run->at, result->reason->status,
+                                           result->summary, &trouble);
     if (failed(&trouble)) {
         fail(err, trouble.status, "%s", trouble.message);
         archive_close(content);

@@ -43,8 +43,9 @@ static inline worker *own_worker(session *run) { return run->worker.config ? &ru
 
 /* All of these are collective. */
 
-/* session.c. The run goes on from rank 0's x and place, under the options as they are now. The workers keep
- * their step counts and times, and lose their optimizer state and their unfinished spans. Agrees on err. */
+/* session_loop.c. The run goes on from rank 0's x and place, under the options as they are now. The workers
+ * keep their step counts and times, and lose their optimizer state and their unfinished spans. Agrees on err.
+ */
 easgd_status session_restart(session *run, error *err);
 
 /* session_sync.c. Every rank comes to the sync point, and leaves with rank 0's orders carried out. Returns

@@ -42,16 +42,16 @@ const stop_reason *session_judge_center(session *run, bool whole, bool final, er
 
 void session_checkpoint(session *run, error *err)
 {
-    const run_writer *writer = &run->coordinator.writer;
+    const run_source *source = &run->coordinator.source;
     double began = clock_seconds();
     if (own_worker(run) && run->sampler->operations->catch_up)
         run->sampler->operations->catch_up(run->sampler, &run->at, err);
-    archive *content = is_rank_0(run) ? run_writer_compose(writer, &run->at, "stopped", NULL, err) : NULL;
+    archive *content = is_rank_0(run) ? run_archive_compose(source, &run->at, "stopped", NULL, err) : NULL;
     workers_save(run->world, run->setup.problem, own_worker(run), content, err);
     if (!is_rank_0(run))
         return;
-    run_writer_put_state(writer, &run->at, run->x, content, err);
-    runfile_write(writer->file, content, true, began, err);
+    run_archive_put_state(source, &run->at, run->x, content, err);
+    runfile_write(source->file, content, true, began, err);
 }
 
 /* Returns rank 0's orders. */

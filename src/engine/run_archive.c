@@ -1,5 +1,5 @@
 /* The layout of a training run's file; docs/run-file.md describes it. */
-#include "engine/run_writer.h"
+#include "engine/run_archive.h"
 
 #include "base/memory.h"
 #include "engine/stored.h"
@@ -8,15 +8,15 @@
 
 enum { STOPPING_FIGURES = sizeof(stopping_state) / sizeof(double) };
 
-archive *run_writer_compose(const run_writer *writer, const progress *at, const char *status, json_t *summary,
-                            error *err)
+archive *run_archive_compose(const run_source *source, const progress *at, const char *status,
+                             json_t *summary, error *err)
 {
-    const run_record *record = writer->record;
+    const run_record *record = source->record;
     const objective *problem = record->problem;
     const series *traced = &record->traces.parameters;
-    json_t *options = settings_to_json(writer->options, false);
+    json_t *options = settings_to_json(source->options, false);
     archive *out =
-        runfile_compose(writer->file, status,
+        runfile_compose(source->file, status,
                         json_pack("{s:s, s:i}", "transport", transport_name(record->config), "workers",
                                   record->config->workers),
                         options,
@@ -43,10 +43,10 @@ static json_t *line_up(const session_config *config)
                      (json_int_t)config->batch, "lockstep", config->lockstep);
 }
 
-void run_writer_put_state(const run_writer *writer, const progress *at, const void *center, archive *out,
-                          error *err)
+void run_archive_put_state(const run_source *source, const progress *at, const void *center, archive *out,
+                           error *err)
 {
-    const run_record *record = writer->record;
+    const run_record *record = source->record;
     json_t *state = json_pack("{s:o, s:I, s:I, s:I}", "line_up", line_up(record->config), "dealt",
                               (json_int_t)at->assigned, "rounds", (json_int_t)at->rounds, "origin",
                               (json_int_t)at->origin);
