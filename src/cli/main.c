@@ -93,7 +93,8 @@ static void run_command(const command *which, const comm *world, int count, char
         outputs_check(&call, err);
     if (comm_agree(world, err) == EASGD_OK && help == HELP_NONE && (speaks || !which->rank_0_only))
         which->run(&call, err);
-    comm_agree(world, err);
+    if (!launch_is_broken())
+        comm_agree(world, err);
     console_clear(&screen);
     if (speaks && help != HELP_NONE)
         help_command(which, help == HELP_ALL);
@@ -126,6 +127,8 @@ static bool answer_about_itself(int count, char **words, error *err)
     return overview || version || reference;
 }
 
+static void print_error(const char *message) { fprintf(stderr, "easgd: %s\n", message); }
+
 int main(int count, char **words)
 {
     error err = {0};
@@ -138,6 +141,7 @@ int main(int count, char **words)
         const command *which = find_command(words[1], &unknown);
         if (which && which->saves_on_signal)
             signals_save_and_stop();
+        launch_on_silence(print_error);
         launch_join(&world, &err);
         if (which)
             run_command(which, &world, count - 1, words + 1, &err);
@@ -147,7 +151,7 @@ int main(int count, char **words)
     if (fflush(stdout) != 0)
         fail(&err, EASGD_ERR_IO, "cannot write to standard output: %s", strerror(errno));
     if (failed(&err) && launch_rank() == 0)
-        fprintf(stderr, "easgd: %s\n", err.message);
-    launch_leave(&world);
+        print_error(err.message);
+    launch_leave(&world, exit_status(err.status));
     return exit_status(err.status);
 }

@@ -1,10 +1,12 @@
 /* Starting and ending MPI, with what each kind of launcher needs. */
 #include "comm/launch.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "comm/wait.h"
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -100,9 +102,48 @@ static void send_without_delay(void)
         setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 }
 
-void launch_leave(comm *world)
+static atomic_bool broken;
+static void (*report_silence)(const char *message);
+
+void launch_mark_broken(void) { atomic_store(&broken, true); }
+
+bool launch_is_broken(void) { return atomic_load(&broken); }
+
+void launch_on_silence(void (*report)(const char *message)) { report_silence = report; }
+
+void launch_abort(int status)
 {
     int started;
+    fflush(NULL);
+    MPI_Initialized(&started);
+    if (started)
+        MPI_Abort(MPI_COMM_WORLD, status);
+    _Exit(status);
+}
+
+void launch_give_up(const char *message)
+{
+    if (report_silence)
+        report_silence(message);
+    launch_abort(EXIT_RANK_SILENT);
+}
+
+/* Rank 0 may still be writing a large model, and may need this rank's windows meanwhile. */
+static void wait_to_be_ended(const comm *world)
+{
+    static const double PATIENCE = 600;
+    for (double began = clock_seconds(); clock_seconds() - began < PATIENCE; clock_back_off(began))
+        comm_progress(world);
+    launch_give_up("rank 0 did not end the job");
+}
+
+void launch_leave(comm *world, int status)
+{
+    int started;
+    if (launch_is_broken() && world->rank == 0)
+        launch_abort(status);
+    if (launch_is_broken())
+        wait_to_be_ended(world);
     comm_barrier(world);
     comm_free(world);
     MPI_Initialized(&started);

@@ -17,7 +17,22 @@ easgd_status launch_join(comm *world, error *err);
 /* The same refusal, for a program that has started MPI itself. */
 easgd_status launch_check_joined(error *err);
 
-void launch_leave(comm *world);
+/* Collective, unless the job is broken: rank 0 then ends every rank, and the launcher exits with `status`. */
+void launch_leave(comm *world, int status);
+
+/* EX_UNAVAILABLE: a rank stopped answering, and the same command with --resume will go on. */
+enum { EXIT_RANK_SILENT = 69 };
+
+/* Some rank will never answer again, so no collective call may be made on the world from here on. */
+void launch_mark_broken(void);
+bool launch_is_broken(void);
+
+/* Ends the whole job, from any rank. */
+_Noreturn void launch_abort(int status);
+
+/* Passes the message to the function that launch_on_silence set, if any, and aborts with EXIT_RANK_SILENT. */
+_Noreturn void launch_give_up(const char *message);
+void launch_on_silence(void (*report)(const char *message));
 
 enum { MPI_VERSION_TEXT_SIZE = 64 };
 

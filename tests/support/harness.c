@@ -56,7 +56,7 @@ int main(void)
     /* A failed rank may be out of step: its exit makes mpirun end the others. */
     bool cleans = world.rank == 0;
     if (failures == 0)
-        launch_leave(&world);
+        launch_leave(&world, 0);
     if (cleans)
         nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     text_list_free(&paths);
