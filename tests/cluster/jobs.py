@@ -13,7 +13,7 @@ import pytest
 
 ROWS = 4000
 
-needs_two_hosts = pytest.mark.skipif(not os.environ.get("ON_HOST"), reason="run it under two-hosts")
+needs_two_hosts = pytest.mark.skipif(not os.environ.get("ON_HOST"), reason="run it under tests/cluster/hosts")
 
 
 def write_rows(path):

@@ -1,4 +1,5 @@
 """Jobs across two hosts, and on hosts that are short of space."""
+# Runs under: hosts
 
 import contextlib
 import os
