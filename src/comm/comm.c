@@ -1,25 +1,9 @@
 /* Groups of ranks and their collective calls. */
 #include "comm/comm.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "comm/wait.h"
 #include <string.h>
-
-/* Each test moves a collective on by one stage at most, so one is too few. */
-bool has_completed(MPI_Request *request)
-{
-    int done = *request == MPI_REQUEST_NULL;
-    for (int attempt = 0; !done && attempt < 8; attempt++)
-        MPI_Test(request, &done, MPI_STATUS_IGNORE);
-    return done;
-}
-
-void wait_for(MPI_Request *request)
-{
-    for (double began = clock_seconds(); !has_completed(request);)
-        clock_back_off(began);
-}
 
 comm comm_solo(void) { return (comm){.handle = MPI_COMM_NULL, .rank = 0, .size = 1}; }
 

@@ -13,6 +13,8 @@ typedef struct comm {
 
 comm comm_solo(void);
 
+static inline bool is_solo(const comm *group) { return group->handle == MPI_COMM_NULL; }
+
 /* Collective. A private copy of the user's communicator. */
 easgd_status comm_adopt(MPI_Comm handle, comm *out, error *err);
 

@@ -66,6 +66,9 @@ typedef struct objective {
      * a deterministic run, so they must come from sizes alone. 0 if unknown. */
     double row_cost, evaluation_cost;
 
+    /* If each host has rows of its own, this host's share of them all; otherwise 0. */
+    double host_share;
+
     bool convex; /* false if unknown */
 
     /* The loss of a constant prediction. A center that ends far above both this and its starting loss has
@@ -117,7 +120,4 @@ typedef struct objective {
     void (*summarise)(void *self, const scores *model, json_t *summary);
 } objective;
 
-static inline size_t stored_size(const objective *problem)
-{
-    return problem->to_stored ? problem->stored_size : problem->size;
-}
+static inline size_t stored_size(const objective *of) { return of->to_stored ? of->stored_size : of->size; }

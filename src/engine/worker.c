@@ -256,6 +256,8 @@ worker_report worker_make_report(const worker *self, double clock_origin, const 
         .phase_steps = self->stats.phase_steps,
         .failed = failed(err),
         .signalled = stop_requested()};
+    for (size_t column = WORKER_SENT_BYTES; column < WORKER_WIDTH; column++)
+        report.row[column] = NAN;
     if (self->sampler->operations->fill_report)
         self->sampler->operations->fill_report(self->sampler, &report);
     return report;

@@ -26,6 +26,13 @@ static const series_column worker_columns[WORKER_WIDTH] = {
     [WORKER_READ_SECONDS] = {"read_seconds", "s", false},
     [WORKER_REJOINS] = {"rejoins", "restarts from the center after a stall", true},
     [WORKER_DISCARDED_SAMPLES] = {"discarded_samples", "rows whose steps a rejoin discarded", true},
+    [WORKER_HOST] = {"host", "number, from 0", true},
+    [WORKER_LOST] = {"lost", "times that the run went on without this worker", true},
+    [WORKER_SENT_BYTES] = {"sent_bytes", "bytes from its host to rank 0", false},
+    [WORKER_RECEIVED_BYTES] = {"received_bytes", "bytes from rank 0 to its host", false},
+    [WORKER_LINK_EXCHANGES] = {"link_exchanges", "exchanges of its host with rank 0", false},
+    [WORKER_BITS] = {"bits", "bits a value", false},
+    [WORKER_ROUND_TRIP] = {"round_trip", "s", false},
 };
 
 series center_series(void) { return (series){.columns = center_columns, .width = CENTER_WIDTH}; }

@@ -30,8 +30,15 @@ enum {
     WORKER_COMPUTE_SECONDS,
     WORKER_EXCHANGE_SECONDS,
     WORKER_READ_SECONDS,
-    WORKER_REJOINS, /* this and the next: absent from older files */
+    WORKER_REJOINS, /* from here on: absent from older files */
     WORKER_DISCARDED_SAMPLES,
+    WORKER_HOST,
+    WORKER_LOST,       /* how often the run has gone on without it */
+    WORKER_SENT_BYTES, /* the rest: of its host's link to rank 0, if it is the host's delegate */
+    WORKER_RECEIVED_BYTES,
+    WORKER_LINK_EXCHANGES,
+    WORKER_BITS,
+    WORKER_ROUND_TRIP,
     WORKER_WIDTH
 };
 

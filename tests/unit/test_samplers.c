@@ -52,7 +52,7 @@ START_TEST(every_position_is_used_once)
         ck_assert_int_le(phases, 2 * MOST_POSITIONS);
         progress start = at;
         last.rounds_left = 0;
-        for (int w = 0; w < config.workers; w++) {
+        for (int w = 0; w < config.workers && (phases > 0 || lockstep); w++) {
             worker_report report;
             work_through(all[w], &last.plan, &start, uses, &report);
             at.samples += report.phase_samples;
