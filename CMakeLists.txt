@@ -50,6 +50,7 @@ easgd_objects(easgd_cli_objects ${cli_sources})
 easgd_executable(easgd_program $<TARGET_OBJECTS:easgd_cli_objects>)
 target_link_libraries(easgd_program PRIVATE easgd_core)
 set_target_properties(easgd_program PROPERTIES OUTPUT_NAME easgd)
+configure_file(scripts/easgd-run easgd-run COPYONLY) # the Slurm scripts look for it beside the program
 
 # Programs that use the library through its public header alone.
 foreach(source examples/library/callback.c examples/library/recommender.c bench/sleeper.c)

@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 
 # Libraries from modules or conda are found at run time with no LD_LIBRARY_PATH. The system's need no help.
 set(run_path "")
-foreach(library ${MPI_C_LIBRARIES} ${HDF5_C_LIBRARIES} ${LAPACKE_LIBRARY} ${LIBRARIES_LINK_LIBRARIES} ${ZLIB_LIBRARIES})
+foreach(library ${MPI_C_LIBRARIES} ${HDF5_C_LIBRARIES} ${matrix_libraries} ${LIBRARIES_LINK_LIBRARIES} ${ZLIB_LIBRARIES})
   get_filename_component(folder ${library} DIRECTORY)
   if(IS_ABSOLUTE "${folder}" AND NOT folder MATCHES "^(/usr)?/lib")
     list(APPEND run_path ${folder})
@@ -14,6 +14,7 @@ list(REMOVE_DUPLICATES run_path)
 set_property(TARGET easgd easgd_program APPEND PROPERTY INSTALL_RPATH ${run_path})
 
 install(TARGETS easgd_program)
+install(PROGRAMS scripts/easgd-run TYPE BIN)
 install(TARGETS easgd EXPORT easgd_targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES include/easgd.h include/easgd_status.h TYPE INCLUDE)
 install(DIRECTORY configs slurm examples DESTINATION ${CMAKE_INSTALL_DATADIR}/easgd USE_SOURCE_PERMISSIONS

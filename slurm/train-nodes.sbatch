@@ -11,15 +11,11 @@
 #SBATCH --time=01:00:00
 
 #SBATCH --job-name=easgd-train
-#SBATCH --signal=USR1@120
+#SBATCH --signal=B:USR1@120
 #SBATCH --requeue
+#SBATCH --no-kill
 #SBATCH --open-mode=append
 
-srun --mpi=pmix "${EASGD:-easgd}" train "${@:-train.yaml}" --resume
-status=$?
-
-# Status 75 means saved and stopped. A cancelled job stops in the same way, but is no longer RUNNING.
-if [[ $status == 75 && $(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%T) == RUNNING ]]; then
-    exec scontrol requeue "$SLURM_JOB_ID"
-fi
-exit "$status"
+# easgd-run passes Slurm's warning on, and launches again on the nodes that are left if a task or a node dies.
+easgd=${EASGD:-easgd}
+exec "$easgd-run" --requeue srun --mpi=pmix --kill-on-bad-exit "$easgd" train "${@:-train.yaml}" --resume

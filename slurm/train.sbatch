@@ -13,21 +13,9 @@
 #SBATCH --job-name=easgd-train
 #SBATCH --signal=B:USR1@120
 #SBATCH --requeue
+#SBATCH --no-kill
 #SBATCH --open-mode=append
 
-# Slurm warns this shell, which tells mpirun, which tells the ranks. A signal also ends `wait` early.
-mpirun "${EASGD:-easgd}" train "${@:-train.yaml}" --resume &
-launcher=$!
-trap 'warned=yes; kill -USR1 $launcher' USR1
-warned=yes
-while [[ $warned ]]; do
-    warned=
-    wait $launcher
-    status=$?
-done
-
-# Status 75 means saved and stopped. A cancelled job stops in the same way, but is no longer RUNNING.
-if [[ $status == 75 && $(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%T) == RUNNING ]]; then
-    exec scontrol requeue "$SLURM_JOB_ID"
-fi
-exit "$status"
+# easgd-run passes Slurm's warning on, and launches again on the nodes that are left if a task or a node dies.
+easgd=${EASGD:-easgd}
+exec "$easgd-run" --requeue mpirun "$easgd" train "${@:-train.yaml}" --resume

@@ -1,6 +1,6 @@
 # unit/test_*.c run in one process. mpi/test_*.c run under mpirun, once for each rank count on their
 # "Ranks:" line. The test_*.py files drive the program as a user does (cli/), check the tree and what it
-# installs (project/), and run jobs on two private hosts (cluster/). A test's label is its folder.
+# installs (project/), and run jobs on private hosts (cluster/). A test's label is its folder.
 pkg_check_modules(CHECK IMPORTED_TARGET check)
 if(NOT CHECK_FOUND)
   message(STATUS "Check is not installed, so the tests are not built")
@@ -24,6 +24,13 @@ if(NOT EASGD_PYTHON)
   set(EASGD_PYTHON python3)
 endif()
 
+# The tests give Open MPI's --oversubscribe. MPICH's launcher needs no such option, and refuses it.
+execute_process(COMMAND ${MPIEXEC_EXECUTABLE} --version OUTPUT_VARIABLE launcher_version ERROR_QUIET)
+if(launcher_version MATCHES HYDRA)
+  configure_file(support/mpiexec-hydra.in mpiexec-hydra @ONLY)
+  set(MPIEXEC_EXECUTABLE ${CMAKE_CURRENT_BINARY_DIR}/mpiexec-hydra)
+endif()
+
 set(test_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 PYTHONDONTWRITEBYTECODE=1
     EASGD=$<TARGET_FILE:easgd_program> MPIEXEC=${MPIEXEC_EXECUTABLE})
 if(EASGD_SANITIZE)
@@ -41,11 +48,14 @@ add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC easgd_core PkgConfig::CHECK)
 
+add_custom_target(unit_tests)
+add_custom_target(mpi_tests DEPENDS easgd_program)
 file(GLOB c_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/test_*.c mpi/test_*.c)
 foreach(source ${c_tests})
   get_filename_component(name ${source} NAME_WE)
   get_filename_component(folder ${source} DIRECTORY)
   easgd_executable(${name} ${source})
+  add_dependencies(${folder}_tests ${name})
   target_link_libraries(${name} PRIVATE test_support)
   file(STRINGS ${source} rank_line REGEX "Ranks: ")
   string(REGEX MATCH "Ranks: [0-9, and]+" rank_line "${rank_line}")
@@ -59,13 +69,16 @@ foreach(source ${c_tests})
   endif()
 endforeach()
 
-set(place_of_test_hosts ${CMAKE_CURRENT_SOURCE_DIR}/cluster/two-hosts)
-set(place_of_test_slurm ${CMAKE_CURRENT_SOURCE_DIR}/cluster/two-hosts --slurm)
+# A line such as "# Runs under: hosts --count 3" puts a file's tests on the private hosts of cluster/hosts.
 file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(source ${python_tests})
   get_filename_component(name ${source} NAME_WE)
   get_filename_component(folder ${source} DIRECTORY)
-  easgd_test(${folder}_${name} ${folder} ${place_of_${name}} ${EASGD_PYTHON} -m pytest -q
+  file(STRINGS ${source} place REGEX "^# Runs under: ")
+  string(REPLACE "# Runs under: " "" place "${place}")
+  separate_arguments(place)
+  list(TRANSFORM place REPLACE "^hosts$" ${CMAKE_CURRENT_SOURCE_DIR}/cluster/hosts)
+  easgd_test(${folder}_${name} ${folder} ${place} ${EASGD_PYTHON} -m pytest -q
              ${CMAKE_CURRENT_SOURCE_DIR}/${source})
   set_tests_properties(${folder}_${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
 endforeach()

@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -107,14 +106,21 @@ easgd_status file_check_output(const char *path, bool force, error *err)
     return EASGD_OK;
 }
 
+/* fcntl's locks reach other hosts on file systems where flock's do not. This kind belongs to the open file,
+ * so closing another descriptor of the same file does not drop it. */
+static bool set_lock(int descriptor, short type)
+{
+    return fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = type}) == 0;
+}
+
 int file_open_locked(const char *path, bool *locked)
 {
     for (;;) {
         int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
         if (descriptor < 0)
             return -1;
-        *locked = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
-        if (!*locked && errno == EWOULDBLOCK) {
+        *locked = set_lock(descriptor, F_WRLCK);
+        if (!*locked && (errno == EWOULDBLOCK || errno == EACCES)) {
             close(descriptor);
             errno = EWOULDBLOCK;
             return -1;
@@ -175,7 +181,7 @@ easgd_status temporary_file_close(temporary_file *file, error *err)
             fchmod(fileno(file->stream), old.st_mode & 0777);
         /* HDF5's readers take a shared lock as soon as the file has its name. This still keeps writers out.
          */
-        flock(fileno(file->stream), LOCK_SH | LOCK_NB);
+        set_lock(fileno(file->stream), F_RDLCK);
         if (!failed(err) &&
             (fflush(file->stream) != 0 || ferror(file->stream) || fsync(fileno(file->stream)) != 0 ||
              rename(file->temporary_path, file->path) != 0))

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/periodic.h"
 #include "base/text.h"
-#include "base/thread.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -18,10 +18,13 @@
 /* The ranks of a killed job outlive their launcher by about a second. */
 static const double PATIENCE_SECONDS = 2.5, POLL_SECONDS = 0.02;
 
-/* Without locks: a holder touches its file this often, and counts as dead on another host after the second
- * time, which allows for clocks that differ and for cached attributes. Two jobs that sign a file at once
- * learn within the third whose name stayed. */
-static const double HEARTBEAT_SECONDS = 1, SILENCE_SECONDS = 60, SETTLING_SECONDS = 0.1;
+/* A lock may not reach other hosts, so a holder also touches its file every second. Seen from another host it
+ * is dead when the file is a minute old, which allows for clocks that differ and for cached attributes; or
+ * when the system's lock is free and the file has been watched for a shorter time without a change. */
+static const double SILENCE_SECONDS = 60, WATCHING_SECONDS = 10;
+
+/* Without locks, two jobs that sign a file at once learn within this time whose name stayed. */
+static const double SETTLING_SECONDS = 0.1;
 
 enum { SIGNATURE_SIZE = HOST_NAME_MAX + 32 };
 
@@ -46,17 +49,57 @@ static const char *read_signature(const char *lock_path, char out[SIGNATURE_SIZE
     return out;
 }
 
-static bool signer_is_alive(const char *lock_path)
+typedef struct holder {
+    enum { HOLDER_NONE, HOLDER_ALIVE, HOLDER_REMOTE } kind; /* a remote one has touched the file lately */
+    bool has_locks;                                         /* the file system has */
+    struct timespec touched;
+} holder;
+
+static holder holder_of_open_file(int descriptor, const char *lock_path)
 {
     char signature[SIGNATURE_SIZE], local[SIGNATURE_SIZE];
+    struct flock other = {.l_type = F_WRLCK};
+    struct stat facts;
+    holder found = {.has_locks = fcntl(descriptor, F_OFD_GETLK, &other) == 0};
     const char *number = strchr(read_signature(lock_path, signature), ' ');
     long process = number ? strtol(number, NULL, 10) : 0;
-    struct stat facts;
-    if (process <= 0)
-        return false;
-    if (strcmp(signature, signature_of(process, local)) == 0)
-        return kill((pid_t)process, 0) == 0 || errno == EPERM;
-    return stat(lock_path, &facts) == 0 && difftime(time(NULL), facts.st_mtime) < SILENCE_SECONDS;
+    bool is_local = strcmp(signature, signature_of(process, local)) == 0;
+    bool locked = found.has_locks && other.l_type != F_UNLCK;
+    /* Version 0.1.0 holds the other kind of lock. */
+    locked = locked || (flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK);
+    if (locked || (!found.has_locks && is_local && (kill((pid_t)process, 0) == 0 || errno == EPERM))) {
+        found.kind = HOLDER_ALIVE;
+    } else if (process > 0 && !is_local && fstat(descriptor, &facts) == 0 &&
+               difftime(time(NULL), facts.st_mtime) < SILENCE_SECONDS) {
+        found.kind = HOLDER_REMOTE;
+        found.touched = facts.st_mtim;
+    }
+    return found;
+}
+
+/* Opening the file anew makes NFS fetch its times. */
+static holder find_holder(const char *lock_path)
+{
+    int descriptor = open(lock_path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return (holder){.kind = HOLDER_NONE};
+    holder found = holder_of_open_file(descriptor, lock_path);
+    close(descriptor);
+    return found;
+}
+
+/* Watches a holder on another host until it shows that it lives, or has been silent for long enough. */
+static bool holder_is_alive(const char *lock_path)
+{
+    holder first = find_holder(lock_path), now = first;
+    double deadline = clock_seconds() + (first.has_locks ? WATCHING_SECONDS : SILENCE_SECONDS);
+    while (now.kind == HOLDER_REMOTE && clock_seconds() < deadline) {
+        if (now.touched.tv_sec != first.touched.tv_sec || now.touched.tv_nsec != first.touched.tv_nsec)
+            return true;
+        clock_sleep(5 * POLL_SECONDS);
+        now = find_holder(lock_path);
+    }
+    return now.kind == HOLDER_ALIVE;
 }
 
 static bool sign(int descriptor, const char *signature)
@@ -66,59 +109,47 @@ static bool sign(int descriptor, const char *signature)
 }
 
 /* The descriptor; or -1, with errno EWOULDBLOCK if the path is another's. */
-static int try_to_take(const char *lock_path, bool *locked)
+static int try_to_take(const char *lock_path)
 {
     char mine[SIGNATURE_SIZE], found[SIGNATURE_SIZE];
-    int descriptor = file_open_locked(lock_path, locked);
-    if (descriptor < 0)
-        return -1;
-    bool taken = *locked || !signer_is_alive(lock_path);
-    if (taken && sign(descriptor, signature_of(getpid(), mine)) && !*locked) {
+    bool locked;
+    if (!holder_is_alive(lock_path)) {
+        int descriptor = file_open_locked(lock_path, &locked);
+        if (descriptor < 0 || !sign(descriptor, signature_of(getpid(), mine)) || locked)
+            return descriptor;
         fsync(descriptor);
         clock_sleep(SETTLING_SECONDS);
-        taken = strcmp(read_signature(lock_path, found), mine) == 0;
+        if (strcmp(read_signature(lock_path, found), mine) == 0)
+            return descriptor;
+        close(descriptor);
     }
-    if (taken)
-        return descriptor;
-    close(descriptor);
     errno = EWOULDBLOCK;
     return -1;
 }
 
 typedef struct heartbeat {
-    thread touching;
+    periodic touching;
     int descriptor;
-    atomic_bool released;
 } heartbeat;
 
-static void keep_touching(void *self)
-{
-    heartbeat *beat = self;
-    for (double touched = clock_seconds(); !atomic_load(&beat->released); clock_sleep(POLL_SECONDS)) {
-        if (clock_seconds() - touched >= HEARTBEAT_SECONDS) {
-            futimens(beat->descriptor, NULL);
-            touched = clock_seconds();
-        }
-    }
-}
+static void touch(void *self) { futimens(((heartbeat *)self)->descriptor, NULL); }
 
 easgd_status lock_take(file_lock *out, const char *path, error *err)
 {
     *out = (file_lock){0};
-    char target[PATH_MAX], holder[SIGNATURE_SIZE];
+    char target[PATH_MAX], signature[SIGNATURE_SIZE];
     char *lock_path = text_format(err, "%s.lock", file_resolve(path, target));
     if (!lock_path)
         return err->status;
     double began = clock_seconds();
     int descriptor;
-    bool locked;
-    while ((descriptor = try_to_take(lock_path, &locked)) < 0 && errno == EWOULDBLOCK &&
+    while ((descriptor = try_to_take(lock_path)) < 0 && errno == EWOULDBLOCK &&
            clock_seconds() - began < PATIENCE_SECONDS)
         clock_sleep(POLL_SECONDS);
     if (descriptor < 0) {
         if (errno == EWOULDBLOCK)
             fail(err, EASGD_ERR_INPUT, "another job (%s) is writing %s; wait for it, or name another --out",
-                 *read_signature(lock_path, holder) ? holder : "just starting", path);
+                 *read_signature(lock_path, signature) ? signature : "just starting", path);
         fail(err, EASGD_ERR_IO, "cannot write %s: %s", path, strerror(errno));
         free(lock_path);
         return err->status;
@@ -126,10 +157,10 @@ easgd_status lock_take(file_lock *out, const char *path, error *err)
     out->lock_path = lock_path;
     out->descriptor = descriptor;
     atomic_store(&latest_lock_path, lock_path);
-    out->beat = locked ? NULL : allocate(1, sizeof *out->beat, err);
+    out->beat = allocate(1, sizeof *out->beat, err);
     if (out->beat) {
         out->beat->descriptor = descriptor;
-        thread_start_beside(&out->beat->touching, keep_touching, out->beat);
+        periodic_start(&out->beat->touching, touch, out->beat);
     }
     return err->status;
 }
@@ -138,20 +169,13 @@ bool lock_is_held(const char *path)
 {
     char target[PATH_MAX], lock_path[PATH_MAX + sizeof ".lock"];
     snprintf(lock_path, sizeof lock_path, "%s.lock", file_resolve(path, target));
-    int descriptor = open(lock_path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    bool held =
-        flock(descriptor, LOCK_SH | LOCK_NB) != 0 && (errno == EWOULDBLOCK || signer_is_alive(lock_path));
-    close(descriptor);
-    return held;
+    return find_holder(lock_path).kind != HOLDER_NONE;
 }
 
 void lock_release(file_lock *held)
 {
     if (held->beat) {
-        atomic_store(&held->beat->released, true);
-        thread_collect(&held->beat->touching, true);
+        periodic_stop(&held->beat->touching);
         free(held->beat);
     }
     if (held->lock_path) {

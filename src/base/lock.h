@@ -3,15 +3,17 @@
 
 #include "base/error.h"
 
-/* A lock on PATH.lock, which the system drops when its process dies. The file names that process; where the
- * file system has no locks, the file itself serves as one, and a thread keeps touching the file. */
+/* A lock on PATH.lock, which the system drops when its process dies. The file names that process, and a
+ * thread keeps touching it, so it serves as a lock itself where the system's are missing or stay on one host.
+ */
 typedef struct file_lock {
     char *lock_path;
     int descriptor;
-    struct heartbeat *beat; /* that thread, or NULL */
+    struct heartbeat *beat; /* that thread */
 } file_lock;
 
-/* Fails, naming the holder, if a live process has locked the path. */
+/* Fails, naming the holder, if a live process has locked the path. May watch one on another host for a
+ * while to learn that. */
 easgd_status lock_take(file_lock *out, const char *path, error *err);
 
 /* Whether a live process has locked the path. */

@@ -68,6 +68,15 @@ static void print_result(const command *which, const invocation *call, const err
     json_decref(result);
 }
 
+static void prepare_to_run(const command *which, const invocation *call, error *err)
+{
+    if (launch_separate_tasks() > 1)
+        log_note(call->logs, "Running alone, as one of %d separate tasks; srun --mpi=pmix easgd joins them",
+                 launch_separate_tasks());
+    if (which->id & (FOR_TRAIN | FOR_SOLVE | FOR_SEARCH | FOR_PREDICT))
+        blas_reserve_workspace(err);
+}
+
 /* Collective. */
 static void run_command(const command *which, const comm *world, int count, char **words, error *err)
 {
@@ -77,12 +86,11 @@ static void run_command(const command *which, const comm *world, int count, char
     help_wanted help = HELP_NONE;
     console screen;
     logger logs = console_logger(&screen);
-    comm alone = comm_solo();
     bool speaks = launch_rank() == 0;
     settings_start(&options, which->id);
     if (!failed(err) && isa_check_environment(err) == EASGD_OK)
         arguments_read(which, count, words, &options, &operands, &config, &help, err);
-    invocation call = {.world = which->rank_0_only ? &alone : world,
+    invocation call = {.world = world,
                        .options = &options,
                        .arguments = &operands,
                        .config = config,
@@ -91,7 +99,9 @@ static void run_command(const command *which, const comm *world, int count, char
         which->name_outputs(&options);
     if (!failed(err) && help == HELP_NONE && speaks)
         outputs_check(&call, err);
-    if (comm_agree(world, err) == EASGD_OK && help == HELP_NONE && (speaks || !which->rank_0_only))
+    if (!failed(err) && help == HELP_NONE)
+        prepare_to_run(which, &call, err);
+    if (comm_agree(world, err) == EASGD_OK && help == HELP_NONE)
         which->run(&call, err);
     if (!launch_is_broken())
         comm_agree(world, err);
@@ -106,14 +116,38 @@ static void run_command(const command *which, const comm *world, int count, char
     settings_free(&options);
 }
 
+/* `easgd output-of train ...` prints the path that the command would write, for scripts such as easgd-run. */
+static void print_output_path(int count, char **words, error *err)
+{
+    const command *which = find_command(count > 0 ? words[0] : "", err);
+    if (!which)
+        return;
+    settings options;
+    text_list operands = {0};
+    char *config = NULL;
+    help_wanted help;
+    settings_start(&options, which->id);
+    arguments_read(which, count, words, &options, &operands, &config, &help, err);
+    if (which->name_outputs)
+        which->name_outputs(&options);
+    if (!failed(err) && help == HELP_NONE)
+        puts(options.out);
+    free(config);
+    text_list_free(&operands);
+    settings_free(&options);
+}
+
 /* The words that need no job: the overview, the version and the reference. False for any other. */
 static bool answer_about_itself(int count, char **words, error *err)
 {
     const char *word = count > 1 ? words[1] : "--help";
     bool overview = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
     bool version = strcmp(word, "--version") == 0, reference = strcmp(word, "reference") == 0;
+    if (!overview && !version && !reference)
+        return false;
+    launch_decline_to_join();
     if (launch_rank() != 0)
-        return overview || version || reference;
+        return true;
     char mpi[MPI_VERSION_TEXT_SIZE];
     const command *topic = overview && count > 2 ? find_command(words[2], err) : NULL;
     if (topic)
@@ -124,10 +158,14 @@ static bool answer_about_itself(int count, char **words, error *err)
         printf("easgd %s (%s, %s kernels)\n", EASGD_VERSION, launch_mpi_version(mpi), isa_name(isa_in_use()));
     else if (reference)
         help_reference(count > 2 ? words[2] : "", err);
-    return overview || version || reference;
+    return true;
 }
 
 static void print_error(const char *message) { fprintf(stderr, "easgd: %s\n", message); }
+
+/* The loader calls this before it initialises any library. */
+__attribute__((section(".preinit_array"),
+               used)) static void (*const before_libraries)(void) = blas_hide_cores;
 
 int main(int count, char **words)
 {
@@ -136,11 +174,18 @@ int main(int count, char **words)
     blas_use_one_thread();
     hdf5_skip_cleanup();
     signal(SIGXFSZ, SIG_IGN); /* a file-size limit is then a failed write, like a full disk */
-    if (!answer_about_itself(count, words, &err)) {
+    if (count > 1 && strcmp(words[1], "output-of") == 0) {
+        launch_decline_to_join();
+        print_output_path(count - 2, words + 2, &err);
+    } else if (!answer_about_itself(count, words, &err)) {
         error unknown = {0};
         const command *which = find_command(words[1], &unknown);
         if (which && which->saves_on_signal)
             signals_save_and_stop();
+        if (which && which->rank_0_only)
+            launch_decline_to_join();
+        if (which && which->rank_0_only && launch_rank() != 0)
+            return 0;
         launch_on_silence(print_error);
         launch_join(&world, &err);
         if (which)

@@ -3,21 +3,28 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "comm/wait.h"
+#include "comm/mca_parameters.h"
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
 
-/* What launchers tell their processes, the innermost first: mpirun may itself run inside a Slurm step. */
+enum { BY_MPIRUN, BY_PMI, BY_SRUN };
+
+/* What launchers tell their processes, the innermost first: the others may themselves run inside a Slurm
+ * step. */
 static const struct launcher {
     const char *name, *size, *rank;
 } launchers[] = {
-    {"mpirun", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
-    {"srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID"},
-    {"the launcher", "PMI_SIZE", "PMI_RANK"},
+    [BY_MPIRUN] = {"mpirun", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
+    [BY_PMI] = {"the launcher", "PMI_SIZE", "PMI_RANK"},
+    [BY_SRUN] = {"srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID"},
 };
+
+static bool declined_to_join;
 
 static int number_in(const char *variable, int otherwise)
 {
@@ -33,10 +40,42 @@ static const struct launcher *find_launcher(void)
     return NULL;
 }
 
+/* Whether the ranks have a way to find each other. */
+static bool is_wired(void) { return getenv("PMIX_RANK") || getenv("PMI_RANK"); }
+
+/* Whether a shell or a script in a task of srun started this program, and not srun itself. A shell that gives
+ * its own process to its last command names that command in $_. */
+static bool started_within_task(void)
+{
+    const char *named = getenv("_");
+    const char *program = (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
+    return number_in("SLURM_TASK_PID", getpid()) != getpid() ||
+           (named && program && strcmp(named, program) == 0);
+}
+
+/* Whether this process is a job of its own within a step of srun: a command that was typed under --pty, or
+ * one of a task farm. */
+static bool is_own_job(void)
+{
+    if (find_launcher() != &launchers[BY_SRUN])
+        return false;
+    if (declined_to_join)
+        return !is_wired() || started_within_task();
+    bool typed = getenv("SLURM_PTY_PORT") && (isatty(STDIN_FILENO) || isatty(STDERR_FILENO));
+    return started_within_task() && (typed || !is_wired());
+}
+
 int launch_rank(void)
 {
     const struct launcher *by = find_launcher();
-    return number_in(by ? by->rank : "PMIX_RANK", 0);
+    return is_own_job() ? 0 : number_in(by ? by->rank : "PMIX_RANK", 0);
+}
+
+void launch_decline_to_join(void) { declined_to_join = true; }
+
+int launch_separate_tasks(void)
+{
+    return is_own_job() && !declined_to_join ? number_in(launchers[BY_SRUN].size, 1) : 1;
 }
 
 void launch_prepare(void)
@@ -45,7 +84,7 @@ void launch_prepare(void)
     int length;
     MPI_Get_library_version(version, &length);
     /* Debian's config turns off pt2pt, the only component that makes windows over TCP. */
-    if (strstr(version, "package: Debian OpenMPI"))
+    if (strstr(version, "package: Debian OpenMPI") && mca_parameter_is_stock("osc"))
         setenv("OMPI_MCA_osc", "^ucx", 0);
 }
 
@@ -53,8 +92,8 @@ void launch_prepare(void)
 static void skip_networks_on_one_host(void)
 {
     int size = number_in("OMPI_COMM_WORLD_SIZE", 0);
-    if (size == 0 || size != number_in("OMPI_COMM_WORLD_LOCAL_SIZE", -1) || getenv("OMPI_MCA_pml") ||
-        getenv("OMPI_MCA_btl") || getenv("OMPI_MCA_mtl"))
+    if (size == 0 || size != number_in("OMPI_COMM_WORLD_LOCAL_SIZE", -1) || !mca_parameter_is_stock("pml") ||
+        !mca_parameter_is_stock("btl") || !mca_parameter_is_stock("mtl"))
         return;
     setenv("OMPI_MCA_pml", "ob1", 0);
     setenv("OMPI_MCA_btl", "^ofi,openib,uct,usnic", 0);
@@ -66,7 +105,7 @@ static easgd_status refuse_separate_jobs(const struct launcher *by, int size, er
     return fail(
         err, EASGD_ERR_INPUT,
         "%s started %d separate one-rank jobs, not one job of %d ranks; launch with srun --mpi=pmix, or "
-        "with the mpirun of the Open MPI that easgd was built with",
+        "with the mpirun of the MPI that easgd was built with",
         by->name, size, size);
 }
 
@@ -74,42 +113,51 @@ easgd_status launch_join(comm *world, error *err)
 {
     const struct launcher *by = find_launcher();
     int size = by ? number_in(by->size, 1) : 0, provided;
-    bool wired = getenv("PMIX_RANK") || getenv("PMI_RANK"); /* the ranks have a way to find each other */
     *world = comm_solo();
-    if (size == 1 || (!by && !wired))
+    if (size == 1 || (!by && !is_wired()) || declined_to_join || is_own_job())
         return EASGD_OK;
-    if (!wired)
+    if (!is_wired())
         return refuse_separate_jobs(by, size, err);
     launch_prepare();
     skip_networks_on_one_host();
+    watchdog dog;
+    watchdog_start(&dog, "start", launch_rank(), size);
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
-    return comm_adopt(MPI_COMM_WORLD, world, err) == EASGD_OK ? launch_check_joined(err) : err->status;
+    comm_adopt(MPI_COMM_WORLD, world, err);
+    watchdog_stop(&dog);
+    return failed(err) ? err->status : launch_check_joined(err);
 }
 
 easgd_status launch_check_joined(error *err)
 {
     const struct launcher *by = find_launcher();
-    int joined, started = by ? number_in(by->size, 1) : 1;
+    int joined, started = by && !is_own_job() ? number_in(by->size, 1) : 1;
     MPI_Comm_size(MPI_COMM_WORLD, &joined);
     return joined == 1 && started > 1 ? refuse_separate_jobs(by, started, err) : err->status;
 }
 
 /* PMIx takes its leave of the launcher in several small writes, which TCP holds back for 40 ms. Its socket is
- * among the first descriptors, and on any other kind the call fails harmlessly. */
-static void send_without_delay(void)
+ * the one, among the first descriptors, whose peer is the address at the end of "NAME;tcp4://ADDRESS:PORT".
+ */
+static void send_to_launcher_without_delay(void)
 {
-    for (int descriptor = 3; descriptor < 64; descriptor++)
-        setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    const char *server = getenv("PMIX_SERVER_URI2"), *port = server ? strrchr(server, ':') : NULL;
+    for (int descriptor = 3; port && descriptor < 64; descriptor++) {
+        struct sockaddr_in peer = {0};
+        if (getpeername(descriptor, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0 &&
+            peer.sin_family == AF_INET && ntohl(peer.sin_addr.s_addr) == INADDR_LOOPBACK &&
+            ntohs(peer.sin_port) == strtol(port + 1, NULL, 10))
+            setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    }
 }
 
 static atomic_bool broken;
-static void (*report_silence)(const char *message);
 
 void launch_mark_broken(void) { atomic_store(&broken, true); }
 
 bool launch_is_broken(void) { return atomic_load(&broken); }
 
-void launch_on_silence(void (*report)(const char *message)) { report_silence = report; }
+void launch_on_silence(void (*report)(const char *message)) { watchdog_set_reporter(report); }
 
 void launch_abort(int status)
 {
@@ -123,8 +171,7 @@ void launch_abort(int status)
 
 void launch_give_up(const char *message)
 {
-    if (report_silence)
-        report_silence(message);
+    watchdog_report(message);
     launch_abort(EXIT_RANK_SILENT);
 }
 
@@ -144,12 +191,16 @@ void launch_leave(comm *world, int status)
         launch_abort(status);
     if (launch_is_broken())
         wait_to_be_ended(world);
+    int ranks = world->size;
     comm_barrier(world);
     comm_free(world);
     MPI_Initialized(&started);
     if (started) {
-        send_without_delay();
+        watchdog dog;
+        send_to_launcher_without_delay();
+        watchdog_start(&dog, "finalize", launch_rank(), ranks);
         MPI_Finalize();
+        watchdog_stop(&dog);
     }
 }
 
@@ -158,6 +209,10 @@ const char *launch_mpi_version(char out[MPI_VERSION_TEXT_SIZE])
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
     int length;
     MPI_Get_library_version(version, &length);
-    snprintf(out, MPI_VERSION_TEXT_SIZE, "%.*s", (int)strcspn(version, ",\n"), version);
+    char number[32];
+    if (sscanf(version, "MPICH Version: %31s", number) == 1)
+        snprintf(out, MPI_VERSION_TEXT_SIZE, "MPICH %s", number);
+    else
+        snprintf(out, MPI_VERSION_TEXT_SIZE, "%.*s", (int)strcspn(version, ",\n"), version);
     return out;
 }

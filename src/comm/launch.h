@@ -2,16 +2,25 @@
 #pragma once
 
 #include "comm/comm.h"
+#include "comm/watchdog.h"
 
 /* Before MPI_Init: lets Debian's Open MPI 4 make windows across hosts. Changes nothing for other builds, or
- * if the user has chosen the one-sided components. */
+ * if the user or the site has chosen the one-sided components. */
 void launch_prepare(void);
 
 /* This process's rank as its launcher gave it, or 0; known without starting MPI. */
 int launch_rank(void);
 
-/* Joins the job. A process that no launcher started, or that is the only rank, gets a solo world and never
- * starts MPI. Refuses a launcher that starts separate one-rank jobs. */
+/* For a command that needs no other rank: launch_join will then give a solo world. Under a launcher the
+ * process keeps its rank, so that one of the copies can do the work. */
+void launch_decline_to_join(void);
+
+/* The tasks of a step of srun in which a shell or a script runs this program as a job of its own;
+ * otherwise 1. */
+int launch_separate_tasks(void);
+
+/* Joins the job. A process that no launcher started, that is the only rank, or that is a job of its own gets
+ * a solo world and never starts MPI. Refuses a launcher that starts separate one-rank jobs. */
 easgd_status launch_join(comm *world, error *err);
 
 /* The same refusal, for a program that has started MPI itself. */
@@ -19,9 +28,6 @@ easgd_status launch_check_joined(error *err);
 
 /* Collective, unless the job is broken: rank 0 then ends every rank, and the launcher exits with `status`. */
 void launch_leave(comm *world, int status);
-
-/* EX_UNAVAILABLE: a rank stopped answering, and the same command with --resume will go on. */
-enum { EXIT_RANK_SILENT = 69 };
 
 /* Some rank will never answer again, so no collective call may be made on the world from here on. */
 void launch_mark_broken(void);

@@ -2,6 +2,7 @@
 #include "comm/mpi_window.h"
 
 #include "comm/wait.h"
+#include "comm/watchdog.h"
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
@@ -57,23 +58,18 @@ static void explain(int code, error *err)
          cause);
 }
 
-easgd_status mpi_window_create(const comm *world, size_t size, bool direct, mpi_window *out, error *err)
+/* Collective, and agrees on err. Leaves no window unless every rank has it. */
+static easgd_status allocate_through_mpi(const comm *world, size_t size, bool room, mpi_window *out,
+                                         error *err)
 {
-    *out = (mpi_window){.direct = direct || is_solo(world), .handle = MPI_WIN_NULL, .world = *world};
-    bool room = !is_solo(world) && backing_has_room(world, size);
-    if (out->direct && !room) {
-        if (host_memory_create(world, size, &out->spare, err) == EASGD_OK && !out->spare.shared)
-            fail(err, EASGD_ERR_MEMORY,
-                 "/dev/shm has no room for a window of %zu MiB; enlarge it, or set "
-                 "OMPI_MCA_osc_sm_backing_directory to a folder with room",
-                 (size >> 20) + 1);
-        out->bytes = out->spare.bytes;
-        return err->status;
-    }
+    watchdog dog;
+    comm_barrier(world); /* a rank that is still busy is not one that is stuck */
+    watchdog_start(&dog, "make a window", world->rank, world->size);
     MPI_Comm_set_errhandler(world->handle, MPI_ERRORS_RETURN);
-    int code = direct ? allocate_direct(world, (MPI_Aint)size, out)
-                      : allocate_remote(world, (MPI_Aint)size, room, out, err);
+    int code = out->direct ? allocate_direct(world, (MPI_Aint)size, out)
+                           : allocate_remote(world, (MPI_Aint)size, room, out, err);
     MPI_Comm_set_errhandler(world->handle, MPI_ERRORS_ARE_FATAL);
+    watchdog_stop(&dog);
     if (code != MPI_SUCCESS)
         explain(code, err);
     else if (world->rank == 0 && out->bytes)
@@ -81,6 +77,28 @@ easgd_status mpi_window_create(const comm *world, size_t size, bool direct, mpi_
     /* Freeing is collective, so a window that only some ranks got is left to MPI_Finalize. */
     if (comm_agree(world, err) != EASGD_OK)
         out->handle = MPI_WIN_NULL;
+    return err->status;
+}
+
+easgd_status mpi_window_create(const comm *world, size_t size, bool direct, mpi_window *out, error *err)
+{
+    *out = (mpi_window){.direct = direct || is_solo(world), .handle = MPI_WIN_NULL, .world = *world};
+    bool room = !is_solo(world) && backing_has_room(world, size);
+    if (!out->direct)
+        return allocate_through_mpi(world, size, room, out, err);
+    /* Of Open MPI's one-sided components only sm shares memory, and a site may have turned it off. */
+    error refusal = {0};
+    if (room && allocate_through_mpi(world, size, room, out, &refusal) == EASGD_OK)
+        return comm_agree(world, err);
+    if (host_memory_create(world, size, &out->spare, err) == EASGD_OK && !out->spare.shared) {
+        if (failed(&refusal))
+            fail(err, refusal.status, "%s", refusal.message);
+        fail(err, EASGD_ERR_MEMORY,
+             "/dev/shm has no room for a window of %zu MiB; enlarge it, or set "
+             "OMPI_MCA_osc_sm_backing_directory to a folder with room",
+             (size >> 20) + 1);
+    }
+    out->bytes = out->spare.bytes;
     return err->status;
 }
 

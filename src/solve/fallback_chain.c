@@ -8,7 +8,6 @@
 #include "solve/null_space.h"
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Iterations that LSQR needs on the best of systems, and after which a sparse one is searched for a band. */
 enum { FEWEST_ITERATIONS = 12, ITERATIONS_BEFORE_BAND = 60 };
@@ -39,15 +38,14 @@ static const linear_system *tall_system(fallback_chain *chain, error *err)
     return &chain->transposed;
 }
 
-/* Each rank holds a factor, and a host gives them half of its memory. */
+/* Each rank holds a factor, and a host gives them half of the memory that they may use. */
 static bool fits(const linear_system *system, factor_method how)
 {
     double bytes = gram_or_r_bytes(system, how);
     if (bytes < 1e7)
         return true;
     comm host = comm_split_host(system->world);
-    int32_t room = bytes * host.size < (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 2 &&
-                   bytes < 8.0 * INT32_MAX;
+    int32_t room = bytes * host.size < (double)available_memory() / 2 && bytes < 8.0 * INT32_MAX;
     comm_free(&host);
     comm_reduce(system->world, REDUCE_MIN, ELEMENT_I32, &room, 1);
     return room;

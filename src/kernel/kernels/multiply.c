@@ -205,9 +205,9 @@ static void multiply_with_blas(const product *job)
             job->c[row * job->c_stride + j] = job->left[row] * job->right[j];
     bool transposed = job->a_step != 1;
     BY_PRECISION(cblas_sgemm, cblas_dgemm)
-    (CblasRowMajor, transposed ? CblasTrans : CblasNoTrans, CblasNoTrans, (blasint)job->rows,
-     (blasint)job->columns, (blasint)job->depth, 1, job->a, (blasint)(transposed ? job->a_step : job->a_row),
-     job->b, (blasint)job->b_stride, job->accumulate || job->left ? 1 : 0, job->c, (blasint)job->c_stride);
+    (CblasRowMajor, transposed ? CblasTrans : CblasNoTrans, CblasNoTrans, (int)job->rows, (int)job->columns,
+     (int)job->depth, 1, job->a, (int)(transposed ? job->a_step : job->a_row), job->b, (int)job->b_stride,
+     job->accumulate || job->left ? 1 : 0, job->c, (int)job->c_stride);
 }
 
 /* While one block of b is in use the next is fetched, and during the last one what the caller wants next. */
