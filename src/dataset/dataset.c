@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "data/measure.h"
 #include "dataset/dataset_parts.h"
+#include "dataset/handover.h"
+#include "dataset/host_local.h"
 #include <math.h>
 #include <string.h>
 
@@ -13,6 +15,9 @@ enum {
     LARGEST_SPAN = 768 << 20,
     MEASURED_BYTES = 1 << 18
 };
+
+/* What hosts with files of their own gather for every rank: of the training rows, and of those set aside. */
+enum { GATHERED_ROWS = 4096, GATHERED_HELD_ROWS = 100000 };
 
 typedef struct budget {
     size_t rank, resident; /* what one rank may hold, and the most that a host keeps in memory */
@@ -57,42 +62,87 @@ static void open_index(const comm *world, const comm *host, const data_request *
         .paths = request->paths,
         .known = request->known,
         .labels = labels,
+        .host_local = store->hosts.local,
         .span_bytes = MIN(limit, request->use >= USE_COPYING ? COPYING_SPAN : USUAL_SPAN),
         .span_limit = limit,
         .label_paths = options->labels.count && request->use != USE_VALIDATION ? &options->labels : NULL};
-    dataset_index_open(world, host, &files, &store->files, err);
+    (files.host_local ? dataset_index_open_hosts : dataset_index_open)(world, host, &files, &store->files,
+                                                                       err);
 }
 
-static dataset *new_side(row_store *store, row_subset subset, error *err)
+/* Collective. */
+static host_place find_place(const comm *world, const comm *host, const data_request *request)
+{
+    host_place place = {
+        .first_rank = world->rank, .part = host->rank, .parts = host->size, .present_ranks = world->size};
+    place.local = request->use == USE_TRAINING && request->options->host_local && host->size < world->size;
+    comm_broadcast(host, 0, &place.first_rank, sizeof place.first_rank);
+    int serving = place.first_rank == 0;
+    place.worker = MAX(host->rank - serving, 0);
+    place.workers = host->size - serving;
+    return place;
+}
+
+static dataset *new_side(row_store *store, row_subset subset, int64_t rows, error *err)
 {
     dataset *side = allocate(1, sizeof *side, err);
     if (side)
-        *side = (dataset){.store = store, .subset = subset};
+        *side = (dataset){.store = store, .rows = rows, .subset = subset};
     return side;
 }
 
-static void split(dataset *data, const data_request *request, error *err)
+/* Collective. This host's part of *wanted rows to set aside, rounded up, but leaving it a row to train on.
+ * *wanted becomes the sum of the parts. */
+static int64_t own_part(const comm *world, const dataset *data, int64_t *wanted)
+{
+    int64_t rows = dataset_own_rows(data), kept = share_start(data->rows - *wanted, rows, data->rows);
+    int64_t own = rows - MAX(kept, rows > 0);
+    *wanted = dataset_sum_over_hosts(world, data, own);
+    return own;
+}
+
+/* Collective. */
+static void split(const comm *world, dataset *data, const data_request *request, error *err)
 {
     const settings *options = request->options;
     uint64_t seed = (uint64_t)options->seed;
-    int64_t rows = data->store->files.rows, held = 0;
-    if (request->use == USE_TRAINING && options->holdout > 0) {
-        held = MIN(MAX(llround(options->holdout * (double)rows), 1), rows - 1);
-        if (!held)
-            fail(err, EASGD_ERR_INPUT, "--holdout needs at least two rows, and the data has one");
-        else
-            data->held_out = new_side(data->store, subset_split(rows, held, seed, true), err);
-    }
-    data->subset = data->unvalidated = subset_split(rows, held, seed, false);
-    int64_t stopping = request->stopping_rows ? request->stopping_rows(options, rows - held) : 0;
-    if (stopping >= rows - held) {
+    int64_t own_rows = data->store->files.rows, rows = dataset_sum_over_hosts(world, data, own_rows);
+    data->rows = data->store->hosts.all_rows = data->store->hosts.present_rows = rows;
+    data->subset = subset_split(own_rows, 0, seed, false);
+    bool holds_out = request->use == USE_TRAINING && options->holdout > 0;
+    int64_t held = holds_out ? MIN(MAX(llround(options->holdout * (double)rows), 1), rows - 1) : 0;
+    int64_t own = own_part(world, data, &held);
+    if (holds_out && !held)
+        fail(err, EASGD_ERR_INPUT, "--holdout needs at least two rows, and %s has one",
+             rows > 1 ? "each host" : "the data");
+    else if (holds_out)
+        data->held_out = new_side(data->store, subset_split(own_rows, own, seed, true), held, err);
+    data->subset = data->unvalidated = subset_split(own_rows, own, seed, false);
+    data->rows -= held;
+    int64_t stopping = request->stopping_rows ? request->stopping_rows(options, data->rows) : 0;
+    if (stopping >= data->rows) {
         fail(err, EASGD_ERR_INPUT, "--stop-holdout is %lld, but there are only %lld training rows",
-             (long long)stopping, (long long)(rows - held));
-    } else if (stopping > 0) {
-        data->stopping =
-            new_side(data->store, subset_split_again(&data->unvalidated, stopping, seed, true), err);
-        data->subset = subset_split_again(&data->unvalidated, stopping, seed, false);
+             (long long)stopping, (long long)data->rows);
+        return;
     }
+    own = own_part(world, data, &stopping);
+    if (stopping > 0) {
+        data->stopping =
+            new_side(data->store, subset_split_again(&data->unvalidated, own, seed, true), stopping, err);
+        data->subset = subset_split_again(&data->unvalidated, own, seed, false);
+        data->rows -= stopping;
+    }
+}
+
+/* Collective, and agrees on err. */
+static easgd_status gather_samples(const comm *world, dataset *data, error *err)
+{
+    dataset_gather_sample(world, data, GATHERED_ROWS, err);
+    if (data->held_out && !failed(err))
+        dataset_gather_sample(world, data->held_out, GATHERED_HELD_ROWS, err);
+    if (data->stopping && !failed(err))
+        dataset_gather_sample(world, data->stopping, GATHERED_HELD_ROWS, err);
+    return err->status;
 }
 
 static void tell_labels(const schema *data_schema, const logger *logs)
@@ -111,6 +161,23 @@ static void tell_labels(const schema *data_schema, const logger *logs)
         log_note(logs, "label%s%s%s%s: a number to predict", *quote ? " " : "", quote, name, quote);
     else
         log_note(logs, "no labels");
+}
+
+/* Collective. */
+static void tell_hosts(const comm *world, const dataset *data, const data_request *request, bool resident)
+{
+    int64_t own = data->store->files.rows, extremes[] = {own, own ? -own : INT64_MIN};
+    comm_reduce(world, REDUCE_MAX, ELEMENT_I64, extremes, COUNT_OF(extremes));
+    long long hosts = dataset_sum_over_hosts(world, data, own > 0),
+              streaming = dataset_sum_over_hosts(world, data, !resident);
+    log_note(
+        request->logs,
+        "%s: %lld rows on %lld host%s (%lld to %lld each, streamed on %lld), %lld to train on, %zu features",
+        request->paths->items[0], (long long)data->store->hosts.all_rows, hosts, hosts == 1 ? "" : "s",
+        (long long)-extremes[1], (long long)extremes[0], streaming, (long long)data->rows,
+        dataset_schema(data)->width);
+    if (!request->known)
+        tell_labels(dataset_schema(data), request->logs);
 }
 
 static void tell_summary(const dataset *data, const data_request *request, bool resident)
@@ -173,7 +240,12 @@ static easgd_status measure_dataset(const comm *world, dataset *data, bool by_fe
                      .logs = data->store->files.rules.logs,
                      .rows = (double)dataset_rows(data) / world->size};
     size_t most = MAX(256, MEASURED_BYTES / dataset_index_row_bytes(&data->store->files));
-    if (!dataset_visit(data, 0, dataset_rows(data), 1, start_measuring, &job, err))
+    batch origin = {0};
+    if (!dataset_is_host_local(data))
+        dataset_visit(data, 0, dataset_rows(data), 1, start_measuring, &job, err);
+    else if (!dataset_sample(data, 1, &origin, err))
+        start_measuring(&job, &origin, 0, err);
+    if (!failed(err))
         dataset_visit(data, world->rank, world->size, most, keep_measuring, &job, err);
     return measure_finish(world, job.sums, &data->facts, err);
 }
@@ -183,20 +255,23 @@ static void prepare(const comm *world, const comm *host, const data_request *req
 {
     row_store *store = data->store;
     budget limits = choose_budget(world, host, request);
+    store->hosts = find_place(world, host, request);
     open_index(world, host, request, limits.rank, store, err);
     if (failed(err))
         return;
-    split(data, request, err);
-    if (comm_agree(world, err))
-        return;
     bool resident =
         (double)store->files.rows * (double)dataset_index_row_bytes(&store->files) <= (double)limits.resident;
-    tell_summary(data, request, resident);
-    if (resident) {
-        resident_load(host, &store->files, &store->resident, err);
-        dataset_index_release(&store->files);
-    }
-    if (!comm_agree(world, err) && request->use != USE_PREDICTION && request->use != USE_COPYING)
+    handover plan = handover_plan(world, store, limits.resident, err);
+    if (failed(err) || handover_load(world, host, &plan, resident, store, err))
+        return;
+    split(world, data, request, err);
+    if (comm_agree(world, err))
+        return;
+    if (dataset_is_host_local(data))
+        tell_hosts(world, data, request, resident);
+    else
+        tell_summary(data, request, resident);
+    if (!gather_samples(world, data, err) && request->use != USE_PREDICTION && request->use != USE_COPYING)
         measure_dataset(world, data, request->use != USE_VALIDATION, err);
 }
 
@@ -217,24 +292,24 @@ easgd_status dataset_open(const comm *world, const data_request *request, datase
 
 void dataset_close_fold(dataset *data)
 {
-    for (drawn_sample *sample; data && (sample = data->samples);) {
-        data->samples = sample->earlier;
-        row_buffer_free(&sample->copy);
-        free(sample->rows);
-        free(sample);
-    }
+    while (data && data->samples)
+        dataset_free_last_sample(data);
     free(data);
 }
 
-void dataset_fold(dataset *data, int folds, int fold, uint64_t seed, dataset **rest, dataset **held,
-                  error *err)
+void dataset_fold(const comm *world, dataset *data, int folds, int fold, uint64_t seed, dataset **rest,
+                  dataset **held, error *err)
 {
+    int64_t rows = dataset_rows(data) / folds, own = own_part(world, data, &rows);
     for (int side = 0; side < 2; side++) {
-        row_subset subset = subset_split_again(&data->subset, dataset_rows(data) / folds, seed, side);
+        row_subset subset = subset_split_again(&data->subset, own, seed, side);
         subset.turn = (uint64_t)fold;
-        dataset *part = *(side ? held : rest) = new_side(data->store, subset, err);
+        dataset *part = *(side ? held : rest) =
+            new_side(data->store, subset, side ? rows : data->rows - rows, err);
         if (part)
             part->facts = data->facts;
+        if (!comm_agree(world, err))
+            dataset_gather_sample(world, part, GATHERED_ROWS, err);
     }
 }
 
@@ -257,7 +332,7 @@ dataset *dataset_held_out(dataset *data) { return data->held_out; }
 dataset *dataset_stopping(dataset *data) { return data->stopping; }
 const schema *dataset_schema(const dataset *data) { return &data->store->files.rules.data_schema; }
 const statistics *dataset_statistics(const dataset *data) { return &data->facts; }
-int64_t dataset_rows(const dataset *data) { return subset_size(&data->subset); }
+int64_t dataset_rows(const dataset *data) { return data->rows; }
 bool dataset_has_labels(const dataset *data) { return data->store->files.labelled; }
 element_type dataset_type(const dataset *data) { return data->store->files.type; }
 bool dataset_resident(const dataset *data) { return data->store->resident.memory.bytes; }

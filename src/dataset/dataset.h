@@ -29,7 +29,7 @@ typedef struct data_request {
 
 typedef struct dataset dataset;
 
-/* Collective, and agrees on err. Nothing else here is collective or calls MPI, so afterwards each rank may
+/* Collective, and agrees on err. Only dataset_fold is collective too, so afterwards each rank may
  * use the dataset by itself, resident or not. A dataset has at least one row. */
 easgd_status dataset_open(const comm *world, const data_request *request, dataset **out, error *err);
 
@@ -42,10 +42,11 @@ dataset *dataset_held_out(dataset *data);
 /* Likewise, those that the request's stopping_rows set aside from the rest. */
 dataset *dataset_stopping(dataset *data);
 
-/* Splits a dataset that has no rows to stop on: `held` is one of `folds` equal parts, and `rest` the others.
- * Both borrow its rows and its statistics, and are closed with dataset_close_fold, which allows NULL. */
-void dataset_fold(dataset *data, int folds, int fold, uint64_t seed, dataset **rest, dataset **held,
-                  error *err);
+/* Collective. Splits a dataset that has no rows to stop on: `held` is one of `folds` equal parts, and `rest`
+ * the others. Both borrow its rows and its statistics, and are closed with dataset_close_fold, which allows
+ * NULL. */
+void dataset_fold(const comm *world, dataset *data, int folds, int fold, uint64_t seed, dataset **rest,
+                  dataset **held, error *err);
 void dataset_close_fold(dataset *data);
 
 const schema *dataset_schema(const dataset *data);

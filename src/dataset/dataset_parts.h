@@ -5,9 +5,20 @@
 #include "data/statistics.h"
 #include "dataset/resident.h"
 
+/* This rank's place among the hosts, where each has files of its own. */
+typedef struct host_place {
+    bool local;          /* if not, the rest is unused */
+    int first_rank;      /* of this host, which it is known by */
+    int worker, workers; /* among this host's */
+    int part, parts;     /* among this host's ranks that are present */
+    int present_ranks;
+    int64_t present_rows, all_rows; /* in the files of the hosts that have a rank present, and of all */
+} host_place;
+
 /* What the training rows and the held-out rows share. */
 typedef struct row_store {
     dataset_index files;
+    host_place hosts;
     resident_rows resident; /* zeroed if the rows are streamed */
 } row_store;
 
@@ -22,12 +33,28 @@ typedef struct drawn_sample {
 typedef struct dataset dataset;
 struct dataset {
     row_store *store;
-    row_subset subset;
+    int64_t rows;           /* of all hosts */
+    row_subset subset;      /* of this host's files */
     row_subset unvalidated; /* the rows that --holdout left, where some of them are set aside to stop on */
     dataset *held_out, *stopping;
     statistics facts;
     drawn_sample *samples;
 };
+
+/* Collective. Of a count that the ranks of a host have in common; the count itself unless host-local. */
+int64_t dataset_sum_over_hosts(const comm *world, const dataset *data, int64_t own);
+
+/* The most rows that a sample may copy. */
+size_t dataset_largest_copy(const dataset *data);
+
+/* These put a sample first in the dataset's list, or give NULL: one with room for so many row numbers, and
+ * one that is drawn from this host's rows. */
+drawn_sample *dataset_new_sample(dataset *data, size_t count, error *err);
+drawn_sample *dataset_draw_sample(dataset *data, size_t wanted, error *err);
+void dataset_free_last_sample(dataset *data);
+
+/* Makes a sample of the rows in its copy, in random order. */
+void dataset_shuffle_copy(drawn_sample *sample);
 
 /* The dataset's rows in a chunk are those from this place up to that of the next chunk. */
 static inline int64_t dataset_chunk_start(const dataset *data, size_t index)

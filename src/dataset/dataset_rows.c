@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "dataset/dataset.h"
 #include "dataset/dataset_parts.h"
+#include "dataset/host_local.h"
 
 enum { SAMPLED_CHUNKS = 128, LARGEST_BATCH = 1 << 20 };
 
@@ -67,8 +68,16 @@ easgd_status dataset_visit(dataset *data, int64_t part, int64_t parts, size_t mo
                            void *self, error *err)
 {
     dataset_index *files = &data->store->files;
-    int64_t first = share_start(dataset_rows(data), part, parts),
-            end = share_start(dataset_rows(data), part + 1, parts);
+    if (!dataset_is_covered(data, parts))
+        return fail(err, EASGD_ERR_MPI,
+                    "a pass over all rows cannot be made: with --host-local, only a lost host can read its "
+                    "own; launch again with --resume");
+    if (dataset_is_host_local(data)) {
+        part = data->store->hosts.part;
+        parts = data->store->hosts.parts;
+    }
+    int64_t first = share_start(dataset_own_rows(data), part, parts),
+            end = share_start(dataset_own_rows(data), part + 1, parts);
     most = MIN(MIN(most, LARGEST_BATCH), (size_t)(end - first));
     int64_t *rows = allocate(most, sizeof *rows, err), block_start = 0;
     row_buffer buffer = dataset_index_buffer(files);
@@ -95,13 +104,51 @@ easgd_status dataset_visit(dataset *data, int64_t part, int64_t parts, size_t mo
     return err->status;
 }
 
+size_t dataset_largest_copy(const dataset *data)
+{
+    const dataset_index *files = &data->store->files;
+    return MAX(files->span_bytes / 4 / dataset_index_row_bytes(files), 64);
+}
+
+drawn_sample *dataset_new_sample(dataset *data, size_t count, error *err)
+{
+    drawn_sample *sample = allocate(1, sizeof *sample, err);
+    int64_t *rows = allocate(count, sizeof *rows, err);
+    if (!sample || !rows || failed(err)) {
+        free(sample);
+        free(rows);
+        return NULL;
+    }
+    *sample = (drawn_sample){.earlier = data->samples, .count = count, .rows = rows};
+    return data->samples = sample;
+}
+
+void dataset_free_last_sample(dataset *data)
+{
+    drawn_sample *sample = data->samples;
+    data->samples = sample->earlier;
+    row_buffer_free(&sample->copy);
+    free(sample->rows);
+    free(sample);
+}
+
+void dataset_shuffle_copy(drawn_sample *sample)
+{
+    sample->block = row_buffer_view(&sample->copy);
+    sample->count = sample->copy.count;
+    for (size_t i = 0; i < sample->count; i++)
+        sample->rows[i] = (int64_t)i;
+    rows_shuffle(sample->rows, sample->count, 0, 0);
+}
+
 /* Copies rows from chunks that are spread over the files: the same share of each, from enough chunks to be
  * fair. */
 static void copy_sample(dataset *data, size_t wanted, drawn_sample *sample, error *err)
 {
     dataset_index *files = &data->store->files;
     chunk_order order = chunk_order_start(files->chunk_count, 0, 0);
-    double reach = (double)dataset_rows(data) * MIN(1, (double)SAMPLED_CHUNKS / (double)files->chunk_count);
+    double reach =
+        (double)dataset_own_rows(data) * MIN(1, (double)SAMPLED_CHUNKS / (double)files->chunk_count);
     double share = MIN(1, (double)wanted / reach), due = 0;
     row_buffer buffer = sample->copy = dataset_index_buffer(files);
     int64_t *rows = NULL;
@@ -120,47 +167,38 @@ static void copy_sample(dataset *data, size_t wanted, drawn_sample *sample, erro
         row_block block = row_buffer_view(&buffer);
         row_buffer_append(&sample->copy, &(batch){&block, rows, count}, err);
     }
-    sample->block = row_buffer_view(&sample->copy);
+    dataset_shuffle_copy(sample);
     row_buffer_free(&buffer);
     free(rows);
 }
 
-static drawn_sample *draw_sample(dataset *data, size_t wanted, error *err)
+drawn_sample *dataset_draw_sample(dataset *data, size_t wanted, error *err)
 {
     const row_store *store = data->store;
-    size_t count = MIN(wanted, (size_t)dataset_rows(data));
+    size_t count = MIN(wanted, (size_t)dataset_own_rows(data));
     if (!dataset_resident(data))
-        count = MIN(count, MAX(store->files.span_bytes / 4 / dataset_index_row_bytes(&store->files), 64));
-    drawn_sample *sample = allocate(1, sizeof *sample, err);
+        count = MIN(count, dataset_largest_copy(data));
+    drawn_sample *sample = dataset_new_sample(data, count, err);
     if (!sample)
         return NULL;
-    sample->earlier = data->samples;
-    data->samples = sample;
-    if (!(sample->rows = allocate(count, sizeof *sample->rows, err)))
-        return NULL;
     if (dataset_resident(data)) {
-        shuffle order = shuffle_start((uint64_t)dataset_rows(data), 0, "sample", 0);
+        shuffle order = shuffle_start((uint64_t)dataset_own_rows(data), 0, "sample", 0);
         sample->block = store->resident.block;
         for (size_t i = 0; i < count; i++)
             sample->rows[i] = subset_row(&data->subset, (int64_t)shuffle_at(&order, i));
     } else {
         copy_sample(data, count, sample, err);
-        count = sample->copy.count;
-        for (size_t i = 0; i < count; i++)
-            sample->rows[i] = (int64_t)i;
-        rows_shuffle(sample->rows, count, 0, 0);
     }
     sample->wanted = failed(err) ? 0 : wanted;
-    sample->count = count;
     return sample;
 }
 
 easgd_status dataset_sample(dataset *data, size_t wanted, batch *out, error *err)
 {
     drawn_sample *sample = data->samples;
-    while (sample && sample->wanted != wanted)
+    while (sample && sample->wanted != wanted && !dataset_is_host_local(data))
         sample = sample->earlier;
-    if (sample || (sample = draw_sample(data, wanted, err)))
-        *out = (batch){&sample->block, sample->rows, sample->count};
+    if (sample || (sample = dataset_draw_sample(data, wanted, err)))
+        *out = (batch){&sample->block, sample->rows, MIN(sample->count, wanted)};
     return err->status;
 }

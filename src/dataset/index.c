@@ -36,42 +36,30 @@ static void check_same_files(const comm *world, const dataset_index *files, erro
     int64_t extremes[] = {(int64_t)(hash >> 1), -(int64_t)(hash >> 1)};
     comm_reduce(world, REDUCE_MAX, ELEMENT_I64, extremes, COUNT_OF(extremes));
     if (extremes[0] != -extremes[1])
-        fail(err, EASGD_ERR_INPUT, "the ranks see different files at %s; every host needs the same data",
+        fail(err, EASGD_ERR_INPUT,
+             "the ranks see different files at %s; every host needs the same data, unless train has "
+             "--host-local",
              files->sources->file.path);
 }
 
 /* Collective. */
-static void scan_and_decide(const comm *world, dataset_index *files, scan_result *found, error *err)
+static void scan_and_decide(const comm *world, const comm *sharing, const dataset_index_request *request,
+                            dataset_index *files, scan_result *found, error *err)
 {
     const format *deciding = NULL;
     for (size_t i = 0; i < files->source_count; i++)
         deciding = files->sources[i].format->decide ? files->sources[i].format : deciding;
-    for (bool again = true; again && !dataset_index_scan(world, files, found, err);) {
+    for (bool again = true; again;) {
         again = false;
+        dataset_index_scan(sharing, files, found, err);
+        if (request->host_local && !dataset_index_agree(world, request, err))
+            dataset_index_join_hosts(world, sharing, files->rules.data_schema.column_count, found, err);
+        if (failed(err))
+            return;
         if (deciding)
             deciding->decide(&files->rules, found, &again, err);
         again &= !comm_agree(world, err);
     }
-}
-
-static json_t *stored_columns(json_t *stored)
-{
-    return json_object_get(json_object_get(stored, "table"), "columns");
-}
-
-/* Shards that were imported from a table bring its columns along. Those of separate imports may code the same
- * column differently, and then their features do not mean the same. */
-static bool same_features(json_t *columns, json_t *others)
-{
-    for (size_t i = 0; i < json_array_size(columns); i++) {
-        json_t *column = json_array_get(columns, i), *other = json_array_get(others, i);
-        json_t *levels = json_object_get(column, "levels");
-        if (!json_equal(json_object_get(column, "name"), json_object_get(other, "name")) ||
-            !json_equal(json_object_get(column, "role"), json_object_get(other, "role")) ||
-            (levels && !json_equal(levels, json_object_get(other, "levels"))))
-            return false;
-    }
-    return json_array_size(columns) == json_array_size(others);
 }
 
 static void adopt_stored_schema(dataset_index *files, label_kind *wanted, error *err)
@@ -79,9 +67,8 @@ static void adopt_stored_schema(dataset_index *files, label_kind *wanted, error 
     schema *data_schema = &files->rules.data_schema, stored = {0};
     json_t *reference =
         files->rules.known ? schema_to_json(data_schema, err) : json_incref(files->sources->stored_schema);
-    for (size_t i = 0; stored_columns(reference) && i < files->source_count; i++) {
-        json_t *columns = stored_columns(files->sources[i].stored_schema);
-        if (columns && !same_features(columns, stored_columns(reference)))
+    for (size_t i = 0; i < files->source_count; i++) {
+        if (!same_stored_features(files->sources[i].stored_schema, reference))
             fail(err, EASGD_ERR_INPUT,
                  "%s was imported with other columns or categories than %s; import it with --like, or give "
                  "the table itself",
@@ -100,7 +87,8 @@ static void adopt_stored_schema(dataset_index *files, label_kind *wanted, error 
     json_decref(reference);
 }
 
-static void settle_features(dataset_index *files, error *err)
+/* Collective. */
+static void settle_features(const comm *world, dataset_index *files, error *err)
 {
     schema *data_schema = &files->rules.data_schema;
     const source *first = files->sources, *end = first + files->source_count;
@@ -108,10 +96,16 @@ static void settle_features(dataset_index *files, error *err)
         data_schema->sparse |= from->sparse;
         data_schema->width = MAX(data_schema->width, from->width);
     }
-    files->type = data_schema->sparse ? ELEMENT_F32 : ELEMENT_U8;
+    int64_t most[] = {data_schema->sparse, (int64_t)data_schema->width, 0};
+    for (const source *from = first; from < end; from++)
+        most[2] = MAX(most[2], (int64_t)element_size(from->type));
+    comm_reduce(world, REDUCE_MAX, ELEMENT_I64, most, COUNT_OF(most));
+    data_schema->sparse = most[0];
+    data_schema->width = (size_t)most[1];
+    files->type = most[2] == sizeof(double)            ? ELEMENT_F64
+                  : most[2] > 1 || data_schema->sparse ? ELEMENT_F32
+                                                       : ELEMENT_U8;
     for (const source *from = first; from < end; from++) {
-        if (element_size(from->type) > element_size(files->type))
-            files->type = from->type;
         if (!from->width || from->width == data_schema->width || (from->sparse && data_schema->sparse))
             continue;
         if (files->rules.known)
@@ -265,29 +259,46 @@ static void take_chunks(dataset_index *files, const scan_result *found, const da
         files->chunk_starts[i + 1] = files->chunk_starts[i] + files->chunks[i].rows;
 }
 
-easgd_status dataset_index_open(const comm *world, const comm *host, const dataset_index_request *request,
-                                dataset_index *files, error *err)
+/* Collective, and agrees on err. */
+static void settle_schema(const comm *world, const dataset_index_request *request, dataset_index *files,
+                          scan_result *found, error *err)
 {
-    scan_result found = {0};
     label_kind wanted = request->labels;
-    pthread_mutex_init(&files->lock, NULL);
-    start_rules(request, &files->rules, err);
-    dataset_index_open_sources(host, request, files, err);
-    size_t columns = files->rules.data_schema.column_count;
-    if (!comm_agree(world, err))
-        check_same_files(world, files, err);
-    if (!failed(err))
-        scan_and_decide(world, files, &found, err);
-    if (!failed(err))
-        place_chunks(files, &found, err);
+    place_chunks(files, found, err);
     if (!failed(err))
         adopt_stored_schema(files, &wanted, err);
     if (!failed(err))
         dataset_index_check_options(request, files, err);
+    if (dataset_index_agree(world, request, err))
+        return;
+    settle_features(world, files, err);
     if (!failed(err))
-        settle_features(files, err);
+        settle_labels(files, &found->labels, wanted, err);
+    dataset_index_agree(world, request, err);
+}
+
+easgd_status dataset_index_open(const comm *world, const comm *host, const dataset_index_request *request,
+                                dataset_index *files, error *err)
+{
+    scan_result found = {0};
+    pthread_mutex_init(&files->lock, NULL);
+    start_rules(request, &files->rules, err);
+    dataset_index_open_sources(host, request, files, err);
+    size_t columns = files->rules.data_schema.column_count;
+    const comm *sharing = request->host_local ? host : world;
+    if (dataset_index_agree(world, request, err))
+        return err->status;
+    check_same_files(sharing, files, err);
+    if (request->host_local)
+        dataset_index_match_columns(world, files, err);
+    if (!dataset_index_agree(world, request, err))
+        scan_and_decide(world, sharing, request, files, &found, err);
     if (!failed(err))
-        settle_labels(files, &found.labels, wanted, err);
+        settle_schema(world, request, files, &found, err);
+    if (!failed(err) && request->host_local) {
+        dataset_index_match_labels(world, files, err);
+        dataset_index_agree(world, request, err);
+    }
     if (!failed(err) && !label_map_start(&files->rules.classes, &files->rules.data_schema, err))
         take_chunks(files, &found, request, err);
     if (!failed(err) && files->rules.known && files->labelled)
@@ -330,7 +341,8 @@ size_t dataset_index_row_bytes(const dataset_index *files)
     size_t size = element_size(files->type), label = files->labelled ? sizeof(double) : 0;
     if (!files->rules.data_schema.sparse)
         return files->rules.data_schema.width * size + label;
-    return (size_t)files->entries * (size + sizeof(int32_t)) / (size_t)files->rows + sizeof(int64_t) + label;
+    return (size_t)files->entries * (size + sizeof(int32_t)) / (size_t)MAX(files->rows, 1) + sizeof(int64_t) +
+           label;
 }
 
 size_t dataset_index_find(const dataset_index *files, int64_t row)

@@ -11,6 +11,7 @@ typedef struct dataset_index_request {
     const schema *known;          /* optional */
     label_kind labels;
 
+    bool host_local;   /* each host has files of its own, and lists only their chunks */
     bool lone_files;   /* look for no label files by name, and pair none */
     size_t span_bytes; /* the rows to be mixed at a time, which chunks must be small beside */
     size_t span_limit; /* what a span may grow to, so that large storage chunks need not be cut */
@@ -38,6 +39,10 @@ typedef struct dataset_index {
  */
 easgd_status dataset_index_open(const comm *world, const comm *host, const dataset_index_request *request,
                                 dataset_index *files, error *err);
+
+/* The same for a host-local request. Rank 0's host needs no files: it then has no rows. */
+easgd_status dataset_index_open_hosts(const comm *world, const comm *host,
+                                      const dataset_index_request *request, dataset_index *files, error *err);
 void dataset_index_close(dataset_index *files);
 
 /* Closes the files once their rows are in memory, and keeps what is known of them. */
@@ -66,6 +71,20 @@ easgd_status dataset_index_scan(const comm *world, dataset_index *files, scan_re
 easgd_status dataset_index_check_options(const dataset_index_request *request, const dataset_index *files,
                                          error *err);
 void scan_result_free(scan_result *found, size_t columns);
+
+/* comm_agree, for a failure that is this rank's own: under a host-local request, it names the host. */
+easgd_status dataset_index_agree(const comm *world, const dataset_index_request *request, error *err);
+
+/* Collective, for a host-local request; the last two leave err to be agreed. The first adds up what the hosts
+ * found, apart from their chunks. The others compare the hosts before the scans, and at the end. */
+void dataset_index_join_hosts(const comm *world, const comm *host, size_t columns, scan_result *found,
+                              error *err);
+easgd_status dataset_index_match_columns(const comm *world, const dataset_index *files, error *err);
+easgd_status dataset_index_match_labels(const comm *world, const dataset_index *files, error *err);
+
+/* Shards that were imported from a table bring its columns along. Those of separate imports may code the same
+ * column differently, and then their features do not mean the same. */
+bool same_stored_features(json_t *stored, json_t *reference);
 
 /* Reads the vector in a file of any format as an array, which may be coded or one-hot. A binary file's array
  * stays on disk, where `path` and `scratch` must outlive it. */

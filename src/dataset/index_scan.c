@@ -120,6 +120,23 @@ static void join(const comm *world, size_t columns, scan_result *found, error *e
     comm_agree(world, err);
 }
 
+void dataset_index_join_hosts(const comm *world, const comm *host, size_t columns, scan_result *found,
+                              error *err)
+{
+    scan_result own = *found;
+    found->chunks = NULL;
+    found->chunk_count = found->chunk_capacity = 0;
+    if (host->rank > 0) {
+        scan_result_free(found, columns);
+        found->columns = allocate(columns, sizeof *found->columns, err);
+    }
+    if (!comm_agree(world, err))
+        join(world, columns, found, err);
+    found->chunks = own.chunks;
+    found->chunk_count = own.chunk_count;
+    found->chunk_capacity = own.chunk_capacity;
+}
+
 static int compare_chunks(const void *a, const void *b)
 {
     const chunk *left = a, *right = b;

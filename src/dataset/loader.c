@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "dataset/dataset_parts.h"
+#include "dataset/host_local.h"
 #include <signal.h>
 #include <string.h>
 
@@ -35,7 +36,7 @@ struct loader {
     uint64_t seed;
     row_selection taken, peeked;
     bool in_strings;
-    int64_t span_rows;
+    int64_t span_rows, batch_rows;
 
     prefetch_slot slots[2], *current;
     int64_t turns;
@@ -53,9 +54,10 @@ struct loader {
 easgd_status loader_create(dataset *data, uint64_t seed, size_t most, loader **out, error *err)
 {
     const row_store *store = data->store;
-    bool resident = dataset_resident(data);
+    bool resident = dataset_resident(data) || !store->files.rows;
     double row_bytes = (double)(dataset_index_row_bytes(&store->files) + sizeof(int64_t));
-    double kept = (double)dataset_rows(data) / (double)store->files.rows; /* held-out rows are read along */
+    double kept =
+        (double)dataset_own_rows(data) / (double)MAX(store->files.rows, 1); /* held-out rows are read along */
     size_t fitting = (size_t)(kept * (double)store->files.rules.memory / 2 / row_bytes);
     *out = NULL;
     if (!resident && most > MAX(fitting, 1))
@@ -68,6 +70,7 @@ easgd_status loader_create(dataset *data, uint64_t seed, size_t most, loader **o
         return err->status;
     *rows = (loader){.data = data,
                      .seed = seed,
+                     .batch_rows = (int64_t)most,
                      .epoch = -1,
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .changed = PTHREAD_COND_INITIALIZER};
@@ -77,7 +80,7 @@ easgd_status loader_create(dataset *data, uint64_t seed, size_t most, loader **o
         rows->peeked.rows = allocate(most, sizeof(int64_t), err);
     } else {
         rows->span_rows = (int64_t)MAX(most, MIN((size_t)(kept * (double)store->files.span_bytes / row_bytes),
-                                                 (size_t)dataset_rows(data)));
+                                                 (size_t)dataset_own_rows(data)));
     }
     if (failed(err))
         loader_free(rows);
@@ -88,7 +91,10 @@ easgd_status loader_create(dataset *data, uint64_t seed, size_t most, loader **o
 
 void loader_in_strings(loader *rows) { rows->in_strings = true; }
 
-int64_t loader_span_rows(const loader *rows) { return rows->span_rows; }
+int64_t loader_span_rows(const loader *rows)
+{
+    return dataset_is_host_local(rows->data) ? 0 : rows->span_rows;
+}
 
 static bool is_closing(loader *rows)
 {
@@ -130,7 +136,7 @@ static void read_positions(loader *rows, int64_t epoch, int64_t first, int64_t e
 static void fill_slot(loader *rows, prefetch_slot *into)
 {
     const dataset_index *files = &rows->data->store->files;
-    int64_t epoch_rows = dataset_rows(rows->data);
+    int64_t epoch_rows = dataset_own_rows(rows->data);
     error *err = &into->failure;
     *err = (error){0};
     into->buffer.count = 0;
@@ -241,7 +247,7 @@ static batch resident_batch(const loader *rows, const span *work, size_t count, 
     const dataset *data = rows->data;
     if (into->first != work->first + work->used || into->count != count) {
         *into = (row_selection){work->first + work->used, into->rows, count};
-        (rows->in_strings ? epoch_order_strings : epoch_order_rows)(rows->seed, dataset_rows(data),
+        (rows->in_strings ? epoch_order_strings : epoch_order_rows)(rows->seed, dataset_own_rows(data),
                                                                     into->first, count, into->rows);
         for (size_t i = 0; data->subset.strata && i < count; i++)
             into->rows[i] = subset_row(&data->subset, into->rows[i]);
@@ -272,6 +278,20 @@ easgd_status loader_take(loader *rows, const span *work, size_t count, batch *ou
         return err->status;
     *out = (batch){&rows->current->block, rows->current->rows + work->used, count};
     return EASGD_OK;
+}
+
+easgd_status loader_take_own(loader *rows, int64_t step, size_t count, batch *out, double *read_seconds,
+                             error *err)
+{
+    const host_place *place = &rows->data->store->hosts;
+    int64_t turn_rows = MIN(rows->span_rows, dataset_own_rows(rows->data) / place->workers);
+    int64_t steps = MAX(turn_rows / rows->batch_rows, 1), size = steps * rows->batch_rows;
+    span work = {(step / steps * place->workers + place->worker) * size, size,
+                 step % steps * rows->batch_rows};
+    bool fresh = !holds(rows->current, &work);
+    if (!loader_take(rows, &work, count, out, read_seconds, err) && fresh)
+        loader_expect(rows, &(span){.first = work.first + place->workers * size, .count = size});
+    return err->status;
 }
 
 void loader_free(loader *rows)

@@ -26,5 +26,10 @@ easgd_status loader_take(loader *rows, const span *work, size_t count, batch *ou
  * after loader_take, whose rows stay valid. */
 batch loader_peek(loader *rows, const span *work, size_t count);
 
+/* For a host-local dataset, in place of loader_take and loader_peek. The workers of a host take turns along a
+ * line of positions over its rows, each by the number of its own step. */
+easgd_status loader_take_own(loader *rows, int64_t step, size_t count, batch *out, double *read_seconds,
+                             error *err);
+
 /* Before its dataset is closed. NULL is allowed. */
 void loader_free(loader *rows);

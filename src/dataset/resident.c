@@ -84,10 +84,11 @@ static void close_gaps(const dataset_index *files, const arrays *to)
     }
 }
 
-easgd_status resident_load(const comm *host, dataset_index *files, resident_rows *out, error *err)
+easgd_status resident_load(const comm *host, dataset_index *files, int64_t spare_rows, int64_t spare_entries,
+                           resident_rows *out, error *err)
 {
     bool sparse = files->rules.data_schema.sparse;
-    size_t rows = (size_t)files->rows, entries = (size_t)files->entries;
+    size_t rows = (size_t)(files->rows + spare_rows), entries = (size_t)(files->entries + spare_entries);
     size_t labels_at = whole_lines(entries * element_size(files->type));
     size_t starts_at = labels_at + whole_lines(files->labelled ? rows * sizeof(double) : 0);
     size_t columns_at = starts_at + whole_lines(sparse ? (rows + 1) * sizeof(int64_t) : 0);
@@ -100,13 +101,14 @@ easgd_status resident_load(const comm *host, dataset_index *files, resident_rows
                  .starts = sparse ? (void *)(bytes + starts_at) : NULL,
                  .columns = sparse ? (void *)(bytes + columns_at) : NULL};
     bool shared = out->memory.shared;
-    load_share(files, shared ? host->rank : 0, shared ? host->size : 1, &to, err);
+    if (files->rows)
+        load_share(files, shared ? host->rank : 0, shared ? host->size : 1, &to, err);
     if (!comm_agree(host, err) && sparse && (!shared || !host->rank))
         close_gaps(files, &to);
     if (!failed(err) && shared && host->size > 1)
-        map_pages(bytes, out->memory.size, false);
+        map_pages(bytes, spare_rows ? 0 : out->memory.size, false);
     comm_barrier(host);
-    out->block = (row_block){.count = rows,
+    out->block = (row_block){.count = (size_t)files->rows,
                              .width = files->rules.data_schema.width,
                              .type = files->type,
                              .values = to.values,

@@ -9,5 +9,7 @@ typedef struct resident_rows {
     row_block block;
 } resident_rows;
 
-/* Collective over the ranks of a host, each of which reads a share. Agrees on err among them. */
-easgd_status resident_load(const comm *host, dataset_index *files, resident_rows *out, error *err);
+/* Collective over the ranks of a host, each of which reads a share. Agrees on err among them. Leaves room for
+ * the spare rows after the block's. */
+easgd_status resident_load(const comm *host, dataset_index *files, int64_t spare_rows, int64_t spare_entries,
+                           resident_rows *out, error *err);

@@ -77,7 +77,8 @@ static easgd_status draw_rows(void *self, const batch *rows, int64_t first, erro
     return err->status;
 }
 
-easgd_status covariance_visit_sample(dataset *data, weighted_rows_fn *visit, void *self, error *err)
+easgd_status covariance_visit_sample(const comm *readers, dataset *data, weighted_rows_fn *visit, void *self,
+                                     error *err)
 {
     const statistics *facts = dataset_statistics(data);
     double width = (double)facts->width;
@@ -95,7 +96,8 @@ easgd_status covariance_visit_sample(dataset *data, weighted_rows_fn *visit, voi
         if (draw.even < 1 && ROWS_FOR_EACH_FEATURE * farthest * farthest > wanted)
             draw.peaked[draw.peaked_count++] = j;
     }
-    if (!failed(err) && dataset_visit(data, 0, 1, SCANNED_TOGETHER, draw_rows, &draw, err) == EASGD_OK)
+    if (!failed(err) && dataset_visit(data, readers->rank, readers->size, SCANNED_TOGETHER, draw_rows, &draw,
+                                      err) == EASGD_OK)
         flush_block(&draw);
     row_buffer_free(&draw.block);
     free(draw.inverse);
@@ -114,11 +116,17 @@ static void add_moments(void *self, size_t count, double *rows, const double *we
     sums->drawn += (double)count;
 }
 
-easgd_status covariance_estimate(dataset *data, covariance *out, error *err)
+easgd_status covariance_estimate(const comm *readers, dataset *data, covariance *out, error *err)
 {
     size_t width = dataset_statistics(data)->width;
     *out = (covariance){.width = width, .values = allocate(width * width, sizeof(double), err)};
-    return out->values ? covariance_visit_sample(data, add_moments, out, err) : err->status;
+    if (out->values)
+        covariance_visit_sample(readers, data, add_moments, out, err);
+    if (comm_agree(readers, err) == EASGD_OK) {
+        comm_reduce(readers, REDUCE_SUM, ELEMENT_F64, out->values, width * width);
+        comm_reduce(readers, REDUCE_SUM, ELEMENT_F64, &out->drawn, 1);
+    }
+    return err->status;
 }
 
 void covariance_free(covariance *moments)

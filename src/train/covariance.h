@@ -13,7 +13,8 @@ typedef struct covariance {
     double drawn;   /* rows in the sample */
 } covariance;
 
-easgd_status covariance_estimate(dataset *data, covariance *out, error *err);
+/* Collective over the dataset_readers, and agrees on err. */
+easgd_status covariance_estimate(const comm *readers, dataset *data, covariance *out, error *err);
 void covariance_free(covariance *moments);
 
 /* Gets up to COVARIANCE_BLOCK standardised rows, which it may overwrite, and what each counts for. The
@@ -21,5 +22,6 @@ void covariance_free(covariance *moments);
 enum { COVARIANCE_BLOCK = 256 };
 typedef void weighted_rows_fn(void *self, size_t count, double *rows, const double *weights);
 
-/* Visits the sample behind covariance_estimate, which depends on the data alone. */
-easgd_status covariance_visit_sample(dataset *data, weighted_rows_fn *visit, void *self, error *err);
+/* Visits this reader's part of the sample behind covariance_estimate, which depends on the data alone. */
+easgd_status covariance_visit_sample(const comm *readers, dataset *data, weighted_rows_fn *visit, void *self,
+                                     error *err);

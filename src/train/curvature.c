@@ -35,6 +35,15 @@ static void add_size(row_sizes *sizes, double size, double weight)
     sizes->longest = fmax(sizes->longest, size);
 }
 
+/* Collective. */
+static void join_sizes(const comm *readers, row_sizes *sizes)
+{
+    double sums[] = {sizes->count, sizes->weight, sizes->sum, sizes->square_sum};
+    comm_reduce(readers, REDUCE_SUM, ELEMENT_F64, sums, COUNT_OF(sums));
+    comm_reduce(readers, REDUCE_MAX, ELEMENT_F64, &sizes->longest, 1);
+    *sizes = (row_sizes){sums[0], sums[1], sums[2], sums[3], sizes->longest};
+}
+
 /* `unseen` is the most that one feature adds to a row outside the sample. */
 static void conclude_sizes(const row_sizes *sizes, double rows, double unseen, curvature *out)
 {
@@ -200,9 +209,9 @@ static void write_matrix(whitening *job, double *matrix)
         matrix[j * n + width] = last[j];
 }
 
-easgd_status curvature_whiten(dataset *data, const covariance *standard, const model_config *config,
-                              const double *penalties, bool with_rows, double *matrix, curvature *out,
-                              error *err)
+easgd_status curvature_whiten(const comm *readers, dataset *data, const covariance *standard,
+                              const model_config *config, const double *penalties, bool with_rows,
+                              double *matrix, curvature *out, error *err)
 {
     size_t width = config->schema.width;
     whitening job = {.facts = dataset_statistics(data),
@@ -218,8 +227,10 @@ easgd_status curvature_whiten(dataset *data, const covariance *standard, const m
         out->smallest_eigenvalue = find_directions(&job, standard->drawn < rows, err);
         write_matrix(&job, matrix);
     }
-    if (with_rows && !failed(err) &&
-        covariance_visit_sample(data, add_whitened_sizes, &job, err) == EASGD_OK) {
+    if (with_rows && !failed(err))
+        covariance_visit_sample(readers, data, add_whitened_sizes, &job, err);
+    if (comm_agree(readers, err) == EASGD_OK && with_rows) {
+        join_sizes(readers, &job.sizes);
         conclude_sizes(&job.sizes, rows, job.unseen, out);
         /* A sample's eigenvalues reach down to (1 - root(width / rows))^2 of the truth (Marchenko-Pastur). */
         double spread = sqrt((double)width * (1 / standard->drawn - 1 / rows));

@@ -21,10 +21,11 @@ easgd_status curvature_measure(dataset *data, const model_config *config, curvat
 
 /* Writes the matrix of model/preconditioned.h that makes the objective equally steep in all directions, or as
  * nearly so as the model config's type allows. Collinear columns share their weight under it. Sets
- * `smallest_eigenvalue`, and `with_rows` the rest of the curvature too. `penalties` may be NULL. */
-easgd_status curvature_whiten(dataset *data, const covariance *standard, const model_config *config,
-                              const double *penalties, bool with_rows, double *matrix, curvature *out,
-                              error *err);
+ * `smallest_eigenvalue`, and `with_rows` the rest of the curvature too. `penalties` may be NULL. Collective
+ * over the dataset_readers. */
+easgd_status curvature_whiten(const comm *readers, dataset *data, const covariance *standard,
+                              const model_config *config, const double *penalties, bool with_rows,
+                              double *matrix, curvature *out, error *err);
 
 /* The least `smallest_eigenvalue` that float32 can whiten. */
 #define LEAST_FLOAT32_EIGENVALUE 1e-3

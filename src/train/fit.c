@@ -2,6 +2,7 @@
 #include "train/fit.h"
 
 #include "base/memory.h"
+#include "dataset/host_local.h"
 #include "train/calibration.h"
 #include "train/full_batch.h"
 #include "train/hyperparameters.h"
@@ -98,7 +99,8 @@ static full_objective describe_whole(problem *prepared, const settings *s, whole
                    .ceiling = INFINITY,
                    .rounding = full_batch_rounding(&whole->sums)},
         .allow_passes = allow_passes,
-        .rank_0_alone = row_cost_estimate(config, facts) * (double)facts->rows < SHORTEST_SHARED_PASS,
+        .rank_0_alone = !dataset_is_host_local(prepared->data) &&
+                        row_cost_estimate(config, facts) * (double)facts->rows < SHORTEST_SHARED_PASS,
         .unit = unit,
         .to_point = to_point,
         .to_parameters = to_parameters,
@@ -123,11 +125,11 @@ easgd_status problem_fit(problem *prepared, const comm *group, const settings *s
     description.penalty = penalty;
     description.summarise = summarise;
     description.calibrate = dataset_stopping(prepared->data) ? calibrate : NULL;
-    if (x && group->rank == 0) {
+    if (x && group->rank == 0)
         fitting_initialise(&fit, x);
-        if (setup->file && s->trace_parameters)
-            fit.quadratic = quadratic_measure(prepared, s->l2, err);
-    }
+    comm readers = dataset_readers(prepared->data, group);
+    if (setup->file && s->trace_parameters && group->rank < readers.size)
+        fit.quadratic = quadratic_measure(&readers, prepared, s->l2, err);
     if (comm_agree(group, err) == EASGD_OK) {
         session_setup complete = *setup;
         complete.problem = &description;

@@ -2,6 +2,7 @@
 #include "train/fitting.h"
 
 #include "base/memory.h"
+#include "dataset/host_local.h"
 #include "model/preconditioned.h"
 #include "train/quadratic.h"
 #include "train/resolve.h"
@@ -28,9 +29,11 @@ static easgd_status forward_backward(void *self, const step_request *request, st
 {
     fitting *fit = self;
     batch rows = {0};
-    if (loader_take(fit->rows, request->work, request->count, &rows, &out->read_seconds, err) != EASGD_OK)
+    bool local = dataset_is_host_local(fit->prepared->data);
+    if (local ? loader_take_own(fit->rows, request->step, request->count, &rows, &out->read_seconds, err)
+              : loader_take(fit->rows, request->work, request->count, &rows, &out->read_seconds, err))
         return err->status;
-    fit->model->upcoming = loader_peek(fit->rows, &request->next, request->count);
+    fit->model->upcoming = local ? (batch){0} : loader_peek(fit->rows, &request->next, request->count);
     out->loss = model_forward_backward(fit->model, &rows, request->x) *
                 model_config_loss_unit(&fit->prepared->config);
     return err->status;
@@ -61,7 +64,7 @@ static scoring score_share(fitting *fit, dataset *data, size_t sample_rows, cons
 {
     scoring job = {.model = fit->model, .x = x};
     batch sample = {0};
-    if (request->whole) {
+    if (request->whole && dataset_is_covered(data, request->parts)) {
         dataset_visit(data, request->part, request->parts, SCANNED_TOGETHER, score_batch, &job, err);
     } else if (dataset_sample(data, sample_rows, &sample, err) == EASGD_OK) {
         size_t first = sample.count * (size_t)request->part / (size_t)request->parts;
@@ -235,6 +238,7 @@ easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, o
                                .type = config->type,
                                .size = out->model->size,
                                .rows = rows,
+                               .host_share = dataset_host_share(prepared->data),
                                .row_cost = row_cost,
                                .evaluation_cost =
                                    row_cost / 2 * (double)(MIN(rows, (int64_t)out->train_sample) + validated),
@@ -244,7 +248,7 @@ easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, o
                                .forward_backward = forward_backward,
                                .apply_gradient = apply_gradient,
                                .span_rows = loader_span_rows(out->rows),
-                               .expect = expect,
+                               .expect = dataset_is_host_local(prepared->data) ? NULL : expect,
                                .forget_spans = forget_spans,
                                .evaluate = evaluate,
                                .stored_size = out->model->stored_size,

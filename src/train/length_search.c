@@ -41,7 +41,8 @@ static void run_fold(const comm *world, const problem *prepared, const settings 
     problem part = *prepared;
     session_result result = {0};
     error trouble = {0};
-    dataset_fold(prepared->data, STOPPING_FOLDS, fold, (uint64_t)s->seed, &part.data, &part.validation, err);
+    dataset_fold(world, prepared->data, STOPPING_FOLDS, fold, (uint64_t)s->seed, &part.data, &part.validation,
+                 err);
     if (comm_agree(world, err) == EASGD_OK) {
         settings trial = probe_settings(s);
         trial.eval_every =

@@ -2,6 +2,7 @@
 #include "train/penalty.h"
 
 #include "base/memory.h"
+#include "dataset/host_local.h"
 #include "optim/lbfgs.h"
 #include "train/full_batch.h"
 #include "train/hyperparameters.h"
@@ -66,7 +67,8 @@ static double informative_share(const statistics *facts)
     return fmax(1 - largest / (double)facts->rows, 1 / (double)facts->rows);
 }
 
-static void draw_sample(cross_validation *job, error *err)
+/* Collective. */
+static void draw_sample(const comm *world, cross_validation *job, error *err)
 {
     const statistics *facts = dataset_statistics(job->request->data);
     double share = informative_share(facts), rows = (double)facts->rows;
@@ -75,7 +77,8 @@ static void draw_sample(cross_validation *job, error *err)
     /* How well a regression on many features generalises depends on its having all of its rows. */
     double wanted =
         job->scaled.loss == LOSS_SQUARED ? rows : fmin(enough, fmax(affordable, SCORED_ROWS / share));
-    if (dataset_sample(job->request->data, (size_t)wanted, &job->sample, err) != EASGD_OK)
+    if (dataset_gather_sample(world, job->request->data, (size_t)wanted, err) != EASGD_OK ||
+        dataset_sample(job->request->data, (size_t)wanted, &job->sample, err) != EASGD_OK)
         return;
     double count = (double)job->sample.count;
     job->folds = (size_t)fmin(ceil(FOLDS * SCORED_ROWS / (share * count)), fmin(FOLDS, count));
@@ -85,7 +88,8 @@ static void draw_sample(cross_validation *job, error *err)
             job->presence[block->columns[e]] = 1;
 }
 
-static void set_up(cross_validation *job, error *err)
+/* Collective. */
+static void set_up(const comm *world, cross_validation *job, error *err)
 {
     const penalty_request *request = job->request;
     const statistics *facts = dataset_statistics(request->data);
@@ -96,12 +100,13 @@ static void set_up(cross_validation *job, error *err)
     job->presence = allocate(width, sizeof(double), err);
     job->units = allocate(width, sizeof(double), err);
     job->matrix = request->standard->values ? allocate((width + 1) * (width + 1), sizeof(double), err) : NULL;
-    if (standardise(&standard, facts, &job->scaled, err) != EASGD_OK)
+    standardise(&standard, facts, &job->scaled, err);
+    if (comm_agree(world, err) != EASGD_OK)
         return;
     for (size_t j = 0; j < width; j++)
         job->units[j] = request->standardises ? 1 : job->scaled.factor[j] * job->scaled.factor[j];
     job->baseline = request->baseline / model_config_loss_unit(&job->scaled);
-    draw_sample(job, err);
+    draw_sample(world, job, err);
     full_batch_config config = {.spec = model_config_spec(&job->scaled),
                                 .facts = facts,
                                 .presence = job->scaled.schema.sparse ? job->presence : NULL,
@@ -266,13 +271,14 @@ double penalty_choose(const comm *world, const penalty_request *request, error *
 {
     cross_validation job = {.request = request};
     double l2 = 0;
-    set_up(&job, err);
+    set_up(world, &job, err);
     size_t mine = (size_t)world->rank < job.folds ? (job.folds - 1) / (size_t)world->size + 2 : 0;
     if (!failed(err))
         job.points = allocate(mine * job.fit.size, sizeof(double), err);
     /* The same prior on the weights is a weaker penalty for more rows. */
     if (comm_agree(world, err) == EASGD_OK && job.fit.active_count > 0 && job.baseline > 0)
         l2 = follow_path(world, &job, err) / (double)dataset_rows(request->data);
+    dataset_drop_sample(request->data);
     full_batch_free(&job.fit);
     free(job.scaled.shift);
     free(job.scaled.factor);

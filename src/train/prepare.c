@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "dataset/host_local.h"
 #include "engine/config.h"
 #include "train/class_weights.h"
 #include "train/learning_rate_probe.h"
@@ -42,6 +43,23 @@ static easgd_status open_data(const comm *world, const settings *s, const text_l
     return err->status;
 }
 
+/* Only the center of the transport tree counts each host by its rows, and not by its workers and speed. */
+static void check_host_local(const settings *s, const dataset *data, int workers, error *err)
+{
+    double share = dataset_host_share(data);
+    const method *how = method_for(s, workers);
+    const char *flat = how != &method_easgd                                    ? "this method and center"
+                       : s->deterministic                                      ? "--deterministic"
+                       : s->has.min_change                                     ? "--min-change"
+                       : s->has.transport && strcmp(s->transport, "tree") != 0 ? "this --transport"
+                                                                               : NULL;
+    if (flat && share > 0 && share < 1)
+        fail(err, EASGD_ERR_INPUT,
+             "--host-local cannot go with %s, under which a host would count by its workers and not by its "
+             "rows; leave that out, or give every host all the data",
+             flat);
+}
+
 /* Whether the covariance is small enough to invert, and tells more than the variances do. */
 static bool covariance_is_useful(const problem *prepared)
 {
@@ -51,14 +69,15 @@ static bool covariance_is_useful(const problem *prepared)
            (facts->width <= WIDEST_WHITENED / 8 || (double)facts->width <= 2 * (double)facts->rows);
 }
 
-/* Collective. Rank 0 measures, so that all ranks go by the same bits. Does nothing a second time. */
+/* Collective. All ranks go by the bits of rank 0. Does nothing a second time. */
 static easgd_status share_covariance(const comm *world, problem *prepared, covariance *standard, error *err)
 {
     size_t width = prepared->config.schema.width;
     if (standard->values)
         return err->status;
-    if (world->rank == 0)
-        covariance_estimate(prepared->data, standard, err);
+    comm readers = dataset_readers(prepared->data, world);
+    if (world->rank < readers.size)
+        covariance_estimate(&readers, prepared->data, standard, err);
     else
         *standard = (covariance){.width = width, .values = allocate(width * width, sizeof(double), err)};
     if (comm_agree(world, err) == EASGD_OK)
@@ -106,18 +125,19 @@ static void choose_scaling(const settings *s, problem *prepared, const model_con
     }
 }
 
-/* Collective. Rank 0 measures, so that all ranks go by the same bits. */
+/* Collective. All ranks go by the bits of rank 0. */
 static curvature measure_curvature(const comm *world, const settings *s, problem *prepared,
                                    covariance *standard, error *err)
 {
     model_config *config = &prepared->config;
     curvature measured = {0};
-    if (world->rank == 0 && prepared->matrix) {
+    comm readers = dataset_readers(prepared->data, world);
+    if (world->rank < readers.size && prepared->matrix) {
         model_config finest = *config;
         finest.type = s->has.precision ? config->type : ELEMENT_F64;
-        if (standard->values || covariance_estimate(prepared->data, standard, err) == EASGD_OK)
-            curvature_whiten(prepared->data, standard, &finest, prepared->penalties, prepared->whitened,
-                             prepared->matrix, &measured, err);
+        if (standard->values || covariance_estimate(&readers, prepared->data, standard, err) == EASGD_OK)
+            curvature_whiten(&readers, prepared->data, standard, &finest, prepared->penalties,
+                             prepared->whitened, prepared->matrix, &measured, err);
     }
     if (world->rank == 0 && !prepared->whitened && !failed(err))
         curvature_measure(prepared->data, config, &measured, err);
@@ -165,7 +185,8 @@ static training_facts gather_facts(const settings *s, const problem *prepared, i
 static void choose_hyperparameters(const comm *world, settings *s, problem *prepared, int workers, error *err)
 {
     const training_facts facts = gather_facts(s, prepared, workers);
-    bool may_probe = learning_rate_is_automatic(s) && !refines(s) && dataset_resident(prepared->data),
+    bool may_probe = learning_rate_is_automatic(s) && !refines(s) && dataset_resident(prepared->data) &&
+                     !dataset_is_host_local(prepared->data),
          may_lengthen = length_is_automatic(s);
     int folds = resolve_folds(s, facts.data->rows);
     record_hyperparameters(s, hyperparameters_choose(hyperparameters_of(s), &facts));
@@ -212,6 +233,7 @@ easgd_status problem_prepare(const comm *world, settings *s, const text_list *pa
         open_data(world, s, paths, prepared->start ? &earlier.schema : NULL, logs, prepared, err) ==
             EASGD_OK) {
         prepared->tuning_seconds = -clock_seconds();
+        check_host_local(s, prepared->data, workers, err);
         choose_objective(world, s, prepared, &standard, err);
     }
     if (!failed(err))

@@ -32,17 +32,18 @@ static easgd_status add_rows(void *self, const batch *rows, int64_t first, error
     return EASGD_OK;
 }
 
-double *quadratic_measure(problem *prepared, double l2, error *err)
+double *quadratic_measure(const comm *readers, problem *prepared, double l2, error *err)
 {
     const model_config *config = &prepared->config;
     size_t width = config->schema.width, n = width + 1;
     bool applies = config->loss == LOSS_SQUARED && config->hidden.count == 0 && n <= MOST_PARAMETERS;
     double *gram = applies ? allocate(n * (n + 1), sizeof *gram, err) : NULL;
-    if (!gram)
-        return NULL;
+    if (comm_agree(readers, err) != EASGD_OK || !gram)
+        return gram;
     moment_sums sums = {
         {width, ELEMENT_F64, .labelled = true}, gram, gram + n * n, 1 / (double)problem_rows(prepared)};
-    dataset_visit(prepared->data, 0, 1, SCANNED_TOGETHER, add_rows, &sums, err);
+    dataset_visit(prepared->data, readers->rank, readers->size, SCANNED_TOGETHER, add_rows, &sums, err);
+    comm_reduce(readers, REDUCE_SUM, ELEMENT_F64, gram, n * (n + 1));
     for (size_t j = 0; j < width; j++) {
         double factor = config->factor ? config->factor[j] : 1;
         gram[j * n + j] += (prepared->penalties ? prepared->penalties[j] : l2) / (factor * factor);
