@@ -10,12 +10,12 @@ int64_t dataset_own_rows(const dataset *data) { return subset_size(&data->subset
 
 double dataset_host_share(const dataset *data)
 {
-    return dataset_is_host_local(data) ? (double)dataset_own_rows(data) / (double)dataset_rows(data) : 0;
+    return dataset_is_host_local(data) ? (double)dataset_own_rows(data) / (double)data->rows : 0;
 }
 
 comm dataset_readers(const dataset *data, const comm *world)
 {
-    return dataset_is_host_local(data) ? *world : comm_solo();
+    return dataset_is_host_local(data) || !data->store->resident.memory.bytes ? *world : comm_solo();
 }
 
 void dataset_regroup(const comm *present, dataset *data, error *err)
@@ -104,7 +104,7 @@ static easgd_status join_rows(const comm *world, row_buffer *own, row_buffer *al
 static size_t own_sample_rows(const comm *world, const dataset *data, size_t wanted, error *err)
 {
     const dataset_index *files = &data->store->files;
-    int64_t count = MIN((int64_t)wanted, dataset_rows(data));
+    int64_t count = MIN((int64_t)wanted, data->rows);
     if (files->rows)
         count = MIN(count, (int64_t)dataset_largest_copy(data));
     comm_reduce(world, REDUCE_MIN, ELEMENT_I64, &count, 1);

@@ -2,7 +2,9 @@
  * rows and its samples are those of all hosts together; its visits and its loaders give this host's rows. */
 #pragma once
 
-#include "dataset/dataset.h"
+#include "comm/comm.h"
+
+typedef struct dataset dataset;
 
 /* False on one host, whatever the option says. */
 bool dataset_is_host_local(const dataset *data);
@@ -13,7 +15,7 @@ int64_t dataset_own_rows(const dataset *data);
 /* Their share of all rows; 0 unless the dataset is host-local. */
 double dataset_host_share(const dataset *data);
 
-/* The ranks that must take part for a visit to cover every row: `world`, or else any rank alone. */
+/* The ranks that share a pass at start-up: `world` if the rows are host-local or streamed, else one alone. */
 comm dataset_readers(const dataset *data, const comm *world);
 
 /* Collective. Shares each host's rows out among those of its ranks that are in `present`. */
