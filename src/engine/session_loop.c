@@ -110,7 +110,7 @@ static easgd_status take_up(session *run, error *err)
     if (kind == SAVED_STATE) {
         bool same = false;
         int saved = is_rank_0(run) ? saved_workers(runfile_saved(file), &run->config, &same, err) : 1;
-        workers_restore(run->world, run->setup.problem, own_worker(run), runfile_saved(file), saved, same,
+        workers_restore(run->world, run->setup.problem, own_worker(run), file, saved, same, run->setup.logs,
                         err);
     } else if (run->setup.problem->evaluate && (kind != SAVED_CENTER || run->config.stopping.holds_out)) {
         run->reason = session_judge_center(run, false, false, err);

@@ -46,8 +46,7 @@ void session_checkpoint(session *run, error *err)
     double began = clock_seconds();
     if (own_worker(run) && run->sampler->operations->catch_up)
         run->sampler->operations->catch_up(run->sampler, &run->at, err);
-    archive *content = is_rank_0(run) ? run_archive_compose(source, &run->at, "stopped", NULL, err) : NULL;
-    workers_save(run->world, run->setup.problem, own_worker(run), content, err);
+    archive *content = workers_save(run->world, own_worker(run), source, &run->at, err);
     if (!is_rank_0(run))
         return;
     run_archive_put_state(source, &run->at, run->x, content, err);

@@ -7,6 +7,8 @@
 void stored_put_vector(archive *file, const char *path, const objective *problem, const void *vector,
                        error *err)
 {
+    if (failed(err))
+        return;
     void *stored =
         problem->to_stored ? allocate(problem->stored_size, element_size(problem->type), err) : NULL;
     if (stored)

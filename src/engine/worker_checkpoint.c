@@ -1,34 +1,36 @@
-/* /state/workers of a checkpoint. */
+/* /state/workers of a checkpoint, and what its parts hold. */
 #include "engine/worker_checkpoint.h"
 
 #include "base/memory.h"
 #include "engine/stored.h"
-#include <string.h>
 
 enum { PATH_SIZE = 96, SPAN_FIELDS = 3, COUNTS = sizeof(worker_counts) / sizeof(double) };
 
 /* The worker's place among the others, and then its optimizer's vectors. */
 static const char *const vector_names[] = {"parameters",  "anchor",      "velocity",    "optimizer_0",
                                            "optimizer_1", "optimizer_2", "optimizer_3", "optimizer_4"};
-enum { FIRST_OPTIMIZER_VECTOR = 3, VECTORS = COUNT_OF(vector_names) };
+enum { VELOCITY = 2, FIRST_OPTIMIZER_VECTOR, VECTORS = COUNT_OF(vector_names) };
 
-/* What travels ahead of a worker's spans and vectors. */
+/* What travels between rank 0 and a worker, ahead of the spans. */
 typedef struct worker_manifest {
+    int number;
     worker_counts counts;
-    bool has[VECTORS];
     size_t spans;
+    bool has_part;
+    int source; /* in a resume: the saved worker whose vectors it takes */
 } worker_manifest;
 
-/* Between rank 0 and the rank of one worker; both have one. */
-typedef struct state_transfer {
-    const comm *world;
-    const objective *problem;
-    worker *own;
-    archive *file;
-    void *buffer; /* one vector, on rank 0 */
-    int number;
-    bool saving;
-} state_transfer;
+typedef struct worker_entry {
+    worker_manifest manifest;
+    work_queue queue;
+} worker_entry;
+
+/* What every rank knows of the checkpoint that is resumed. */
+typedef struct resumed_checkpoint {
+    part_set parts; /* 0 in format 1, where rank 0's file has the vectors too */
+    int workers;
+    size_t first_vector; /* to be restored */
+} resumed_checkpoint;
 
 static const char *worker_path(int number, const char *name, char out[PATH_SIZE])
 {
@@ -48,128 +50,237 @@ static void *vector_of(worker *own, size_t index)
     return index < count ? state + index * own->config->bytes : NULL;
 }
 
-static void carry(const state_transfer *job, void *at_rank_0, void *at_worker, size_t bytes)
+/* The spans go one by one, so that a receiver that is short of memory can still take them all. */
+static void send_entry(const comm *world, int to, worker_manifest manifest, const work_queue *queue)
 {
-    bool on_rank_0 = job->world->rank == 0;
-    int peer = on_rank_0 ? job->number + 1 : 0;
-    void *mine = on_rank_0 ? at_rank_0 : at_worker;
-    if (job->world->size == 1)
-        memmove(job->saving ? at_rank_0 : at_worker, job->saving ? at_worker : at_rank_0, bytes);
-    else if (job->saving == on_rank_0)
-        comm_receive(job->world, peer, mine, bytes);
-    else
-        comm_send(job->world, peer, mine, bytes);
+    manifest.spans = queue->count;
+    comm_send(world, to, &manifest, sizeof manifest);
+    for (size_t i = 0; i < queue->count; i++)
+        comm_send(world, to, &queue->spans[i], sizeof(span));
 }
 
-/* `number` is of the worker in the file. */
-static void carry_vectors(const state_transfer *job, const worker_manifest *list, int number, error *err)
+static worker_manifest receive_entry(const comm *world, int from, work_queue *queue, error *err)
 {
-    char path[PATH_SIZE];
-    for (size_t v = 0; v < VECTORS; v++) {
-        if (!list->has[v])
-            continue;
-        worker_path(number, vector_names[v], path);
-        if (job->buffer && !job->saving)
-            stored_get_vector(job->file, path, job->problem, job->buffer, err);
-        carry(job, job->buffer, job->own ? vector_of(job->own, v) : NULL,
-              job->problem->size * element_size(job->problem->type));
-        if (job->buffer && job->saving)
-            stored_put_vector(job->file, path, job->problem, job->buffer, err);
+    worker_manifest manifest;
+    comm_receive(world, from, &manifest, sizeof manifest);
+    for (size_t i = 0; i < manifest.spans; i++) {
+        span work;
+        comm_receive(world, from, &work, sizeof work);
+        work_queue_add(queue, work, err);
     }
+    return manifest;
 }
 
-static void save_worker(const state_transfer *job, error *err)
+/* A part that cannot be written is only missing, which rank 0 finds and says. */
+static void write_part(worker *own, runfile *file, part_set set)
 {
-    worker *own = job->own;
+    error trouble = {0};
+    archive *part = runfile_begin_part(file, set, own->number, &trouble);
+    for (size_t v = 0; v < VECTORS; v++)
+        if (vector_of(own, v))
+            stored_put_vector(part, vector_names[v], own->problem, vector_of(own, v), &trouble);
+    runfile_write_part(file, part, &trouble);
+}
+
+static void put_entry(archive *out, const worker_manifest *manifest, const work_queue *queue, error *err)
+{
     char path[PATH_SIZE];
-    worker_manifest list = {0};
+    archive_put_array(out, worker_path(manifest->number, "tally", path), ELEMENT_F64, (shape){1, {COUNTS}},
+                      &manifest->counts, NULL, err);
+    archive_put_array(out, worker_path(manifest->number, "spans", path), ELEMENT_I64,
+                      (shape){2, {queue->count, SPAN_FIELDS}}, queue->spans, "first position, count, used",
+                      err);
+}
+
+/* On rank 0. All workers are heard before anything is stored, since they wait until then. */
+static archive *compose_with_workers(const comm *present, const worker *own, const worker_manifest *mine,
+                                     part_set set, const run_source *source, const progress *at, error *err)
+{
+    worker_entry *entries = allocate((size_t)present->size, sizeof *entries, err), spare = {0};
+    int parts = mine->has_part;
+    for (int rank = 1; rank < present->size; rank++) {
+        worker_entry *entry = entries ? &entries[rank] : &spare;
+        entry->manifest = receive_entry(present, rank, &entry->queue, err);
+        parts += entry->manifest.has_part;
+    }
+    runfile_begin_checkpoint(source->file, set, parts);
+    archive *out = run_archive_compose(source, at, "stopped", NULL, err);
+    if (own)
+        put_entry(out, mine, &own->sampler->queue, err);
+    for (int rank = 1; entries && rank < present->size; rank++) {
+        put_entry(out, &entries[rank].manifest, &entries[rank].queue, err);
+        free(entries[rank].queue.spans);
+    }
+    free(spare.queue.spans);
+    free(entries);
+    return out;
+}
+
+archive *workers_save(const comm *present, worker *own, const run_source *source, const progress *at,
+                      error *err)
+{
+    part_set set = part_set_new();
+    worker_manifest mine = {0};
+    if (present->rank == 0) /* the last checkpoint, once committed, removes all parts that it does not know */
+        runfile_wait(source->file, err);
+    comm_broadcast(present, 0, &set, sizeof set);
     if (own) {
         optimizer_flush(own->optimizer, own->state.x);
-        list = (worker_manifest){.counts = own->stats.counts, .spans = own->sampler->queue.count};
-        for (size_t v = 0; v < VECTORS; v++)
-            list.has[v] = vector_of(own, v) != NULL;
+        mine =
+            (worker_manifest){own->number, own->stats.counts, .has_part = runfile_sees_folder(source->file)};
     }
-    carry(job, &list, &list, sizeof list);
-    span *spans = job->buffer ? allocate(list.spans, sizeof *spans, err) : NULL;
-    for (size_t i = 0; i < list.spans; i++)
-        carry(job, spans ? &spans[i] : &(span){0}, own ? &own->sampler->queue.spans[i] : NULL, sizeof(span));
-    if (job->buffer) {
-        archive_put_array(job->file, worker_path(job->number, "tally", path), ELEMENT_F64,
-                          (shape){1, {COUNTS}}, &list.counts, NULL, err);
-        archive_put_array(job->file, worker_path(job->number, "spans", path), ELEMENT_I64,
-                          (shape){2, {list.spans, SPAN_FIELDS}}, spans, "first position, count, used", err);
-    }
-    free(spans);
-    carry_vectors(job, &list, job->number, err);
+    if (own && present->rank > 0)
+        send_entry(present, 0, mine, &own->sampler->queue);
+    if (own && mine.has_part)
+        write_part(own, source->file, set);
+    return present->rank == 0 ? compose_with_workers(present, own, &mine, set, source, at, err) : NULL;
 }
 
-/* The unfinished spans of every saved worker that falls to this one. */
-static void gather_spans(const state_transfer *job, int saved, work_queue *out, error *err)
-{
-    for (int from = job->number; from < saved && !failed(err); from += workers_among(job->world->size)) {
-        char path[PATH_SIZE];
-        shape extent;
-        span *spans =
-            archive_get_array(job->file, worker_path(from, "spans", path), ELEMENT_I64, &extent, err);
-        for (size_t i = 0; extent.sizes[1] == SPAN_FIELDS && i < extent.sizes[0]; i++)
-            work_queue_add(out, spans[i], err);
-        free(spans);
-    }
-}
-
-static void restore_worker(const state_transfer *job, int saved, bool same, error *err)
+/* The counts of a worker, and the unfinished spans of every saved worker that falls to it. */
+static worker_manifest read_entry(archive *file, const resumed_checkpoint *from, int number, int workers,
+                                  work_queue *queue, error *err)
 {
     char path[PATH_SIZE];
-    worker_manifest list = {0};
-    work_queue found = {0};
-    int source = job->number % saved;
-    if (job->buffer) {
-        stored_get_figures(job->file, worker_path(source, "tally", path), &list.counts, COUNTS, err);
-        if (job->number >= saved)
-            list.counts = (worker_counts){.updates = list.counts.updates};
-        list.counts.unshared *= same;
-        gather_spans(job, saved, &found, err);
-        list.spans = found.count;
-        for (size_t v = same ? 0 : FIRST_OPTIMIZER_VECTOR; v < VECTORS; v++)
-            list.has[v] = archive_has(job->file, worker_path(source, vector_names[v], path));
-    }
-    carry(job, &list, &list, sizeof list);
-    for (size_t i = 0; i < list.spans; i++) {
-        span work = job->buffer ? found.spans[i] : (span){0};
-        carry(job, &work, &work, sizeof work);
-        if (job->own)
-            work_queue_add(&job->own->sampler->queue, work, err);
-    }
-    free(found.spans);
-    carry_vectors(job, &list, source, err);
-    if (job->own)
-        job->own->stats.counts = list.counts;
-}
-
-static void transfer_all(state_transfer job, int saved, bool same, error *err)
-{
-    job.buffer =
-        job.world->rank == 0 ? allocate(job.problem->size, element_size(job.problem->type), err) : NULL;
-    bool ready = comm_agree(job.world, err) == EASGD_OK;
-    for (; ready && job.number < workers_among(job.world->size); job.number++) {
-        if (!job.buffer && job.number != job.own->number)
+    worker_manifest found = {number, .source = number % from->workers};
+    if (archive_has(file, worker_path(found.source, "tally", path)))
+        stored_get_figures(file, path, &found.counts, COUNTS, err);
+    if (number >= from->workers)
+        found.counts = (worker_counts){.updates = found.counts.updates};
+    found.counts.unshared *= from->first_vector == 0;
+    for (int saved = number; saved < from->workers && !failed(err); saved += workers) {
+        if (!archive_has(file, worker_path(saved, "spans", path)))
             continue;
-        if (job.saving)
-            save_worker(&job, err);
-        else
-            restore_worker(&job, saved, same, err);
+        shape extent;
+        span *spans = archive_get_array(file, path, ELEMENT_I64, &extent, err);
+        for (size_t i = 0; extent.sizes[1] == SPAN_FIELDS && i < extent.sizes[0]; i++)
+            work_queue_add(queue, spans[i], err);
+        free(spans);
     }
-    free(job.buffer);
+    return found;
 }
 
-void workers_save(const comm *world, const objective *problem, worker *own, archive *out, error *err)
+/* Returns this rank's manifest, and fills its worker's queue. */
+static worker_manifest distribute_entries(const comm *world, worker *own, archive *file,
+                                          const resumed_checkpoint *from, error *err)
 {
-    transfer_all((state_transfer){world, problem, own, out, .saving = true}, 0, false, err);
+    int workers = workers_among(world->size);
+    if (world->rank > 0) {
+        comm_send(world, 0, &own->number, sizeof own->number);
+        return receive_entry(world, 0, &own->sampler->queue, err);
+    }
+    for (int rank = 1, number; rank < world->size; rank++) {
+        work_queue queue = {0};
+        comm_receive(world, rank, &number, sizeof number);
+        worker_manifest found = read_entry(file, from, number, workers, &queue, err);
+        send_entry(world, rank, found, &queue);
+        free(queue.spans);
+    }
+    return own ? read_entry(file, from, own->number, workers, &own->sampler->queue, err)
+               : (worker_manifest){0};
 }
 
-void workers_restore(const comm *world, const objective *problem, worker *own, archive *from, int saved,
-                     bool same, error *err)
+/* Format 1: rank 0 reads each vector that a worker asks for. `file` is NULL on the other ranks. */
+static void distribute_vectors(const comm *world, const objective *problem, worker *own, archive *file,
+                               const resumed_checkpoint *from, int source, error *err)
 {
-    transfer_all((state_transfer){world, problem, own, from, .saving = false}, saved, same, err);
+    char path[PATH_SIZE];
+    size_t bytes = problem->size * element_size(problem->type);
+    void *buffer = own ? NULL : allocate(1, bytes, err);
+    bool ready = comm_agree(world, err) == EASGD_OK;
+    for (size_t v = from->first_vector; ready && v < VECTORS; v++) {
+        void *vector = own ? vector_of(own, v) : NULL;
+        int wanted = vector ? source : -1;
+        if (world->rank > 0)
+            comm_send(world, 0, &wanted, sizeof wanted);
+        if (vector && world->rank > 0)
+            comm_receive(world, 0, vector, bytes);
+        else if (vector)
+            stored_get_vector(file, worker_path(source, vector_names[v], path), problem, vector, err);
+        for (int rank = 1; !own && rank < world->size; rank++) {
+            comm_receive(world, rank, &wanted, sizeof wanted);
+            if (wanted < 0)
+                continue;
+            stored_get_vector(file, worker_path(wanted, vector_names[v], path), problem, buffer, err);
+            comm_send(world, rank, buffer, bytes);
+        }
+    }
+    free(buffer);
+}
+
+/* False if the part is missing or damaged. */
+static bool read_part(worker *own, const runfile *file, const resumed_checkpoint *from, int source,
+                      error *err)
+{
+    archive *part = runfile_open_part(file, from->parts, source);
+    if (!part)
+        return false;
+    for (size_t v = from->first_vector; v < VECTORS; v++)
+        if (vector_of(own, v) && archive_has(part, vector_names[v]))
+            stored_get_vector(part, vector_names[v], own->problem, vector_of(own, v), err);
+    archive_close(part);
+    return true;
+}
+
+/* Collective among the workers. Their copies of the center stay equal only if those of its velocity are. */
+static void share_velocity(worker *own, bool restored)
+{
+    const comm *team = own->state.team;
+    int64_t holder = restored ? team->rank : team->size;
+    comm_reduce(team, REDUCE_MIN, ELEMENT_I64, &holder, 1);
+    if (holder < team->size)
+        comm_broadcast(team, (int)holder, own->state.velocity, own->config->bytes);
+}
+
+static void note_missing_parts(const logger *logs, int64_t count, int64_t first)
+{
+    if (count == 1)
+        log_note(
+            logs,
+            "Worker %lld's part of the checkpoint is missing or damaged: it starts from the center, with "
+            "a new optimizer state",
+            (long long)first);
+    else
+        log_note(logs,
+                 "The checkpoint's parts for worker %lld and %lld more are missing or damaged: they start "
+                 "from the center, with a new optimizer state",
+                 (long long)first, (long long)count - 1);
+}
+
+static void read_parts(const comm *world, worker *own, const runfile *file, const resumed_checkpoint *from,
+                       int source, const logger *logs, error *err)
+{
+    int64_t missing = 0, first = INT64_MAX;
+    if (own && !read_part(own, file, from, source, err)) {
+        worker_counts *counts = &own->stats.counts;
+        counts->discarded += counts->unshared;
+        counts->updates = counts->unshared = 0;
+        missing = 1;
+        first = own->number;
+    }
+    bool restored = !missing;
+    comm_reduce(world, REDUCE_SUM, ELEMENT_I64, &missing, 1);
+    if (missing == 0)
+        return;
+    comm_reduce(world, REDUCE_MIN, ELEMENT_I64, &first, 1);
+    if (world->rank == 0)
+        note_missing_parts(logs, missing, first);
+    if (own && from->first_vector <= VELOCITY && vector_of(own, VELOCITY))
+        share_velocity(own, restored);
+}
+
+void workers_restore(const comm *world, const objective *problem, worker *own, const runfile *file, int saved,
+                     bool same, const logger *logs, error *err)
+{
+    archive *content = runfile_saved(file);
+    resumed_checkpoint from = {world->rank == 0 ? part_set_of(content) : 0, saved,
+                               same ? 0 : FIRST_OPTIMIZER_VECTOR};
+    comm_broadcast(world, 0, &from, sizeof from);
+    worker_manifest mine = distribute_entries(world, own, content, &from, err);
+    if (own)
+        own->stats.counts = mine.counts;
+    if (from.parts)
+        read_parts(world, own, file, &from, mine.source, logs, err);
+    else
+        distribute_vectors(world, problem, own, content, &from, mine.source, err);
     comm_agree(world, err);
 }

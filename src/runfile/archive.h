@@ -1,12 +1,14 @@
-/* The HDF5 files that we publish: runs, checkpoints and searches. One is built in memory and then replaces
- * its path whole, so a reader never meets half a file. After a failure in err, puts do nothing. */
+/* The HDF5 files that we publish: runs, checkpoints and searches. One is built aside and then replaces its
+ * path whole (see sealed_archive.h), so a reader never meets half a file. After a failure in err, puts do
+ * nothing. */
 #pragma once
 
 #include "base/element.h"
 #include "base/series.h"
 #include <jansson.h>
 
-enum { ARCHIVE_FORMAT_VERSION = 1 };
+/* A file has the lowest format that describes it, so that older versions read all that they can. */
+enum { RUN_FORMAT_VERSION = 1, CHECKPOINT_FORMAT_VERSION = 2, NEWEST_FORMAT_VERSION = 2 };
 
 typedef struct archive archive;
 
@@ -16,8 +18,13 @@ typedef struct shape {
     size_t sizes[3];
 } shape;
 
-/* An empty archive with the root attributes format_version, easgd_version and hdf5_version. */
-easgd_status archive_create(archive **out, error *err);
+/* An empty archive with the root attributes format_version, easgd_version and hdf5_version, which is to be
+ * committed to the path. It is built in memory, unless the model is so large that copies of it count: then in
+ * the path's temporary file. Close it after a failure too. */
+archive *archive_create_for(const char *path, size_t model_bytes, error *err);
+
+/* Whether it is built in the temporary file. */
+bool archive_is_large(size_t model_bytes);
 
 /* Groups on the way to a path are made as needed. `units` may be NULL. */
 void archive_put_array(archive *file, const char *path, element_type type, shape extent, const void *values,
@@ -30,12 +37,6 @@ void archive_put_series(archive *file, const char *group, const series *table, e
 /* An attribute for each member that is not null. Numbers, booleans and strings keep their type; an array or
  * an object is stored as JSON text, and comes back as it was. */
 void archive_put_attributes(archive *file, const char *group, json_t *members, error *err);
-
-/* The bytes of the file, for file_replace; the caller frees them. */
-easgd_status archive_image(archive *file, void **bytes, size_t *size, error *err);
-
-/* archive_image, then file_replace. */
-easgd_status archive_publish(archive *file, const char *path, error *err);
 
 /* Whether the path is an HDF5 file with our format_version and a status: a run, a checkpoint or a search. */
 bool archive_recognise(const char *path);

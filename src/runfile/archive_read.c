@@ -45,10 +45,10 @@ easgd_status archive_open(const char *path, archive **out, error *err)
     int64_t version = failed(err) ? 0 : format_of(file->file);
     if (version <= 0)
         fail(err, EASGD_ERR_INPUT, "%s is not a run file of easgd", path);
-    else if (version > ARCHIVE_FORMAT_VERSION)
+    else if (version > NEWEST_FORMAT_VERSION)
         fail(err, EASGD_ERR_INPUT,
              "%s has format version %lld, but easgd %s reads up to %d; use a newer easgd", path,
-             (long long)version, EASGD_VERSION, ARCHIVE_FORMAT_VERSION);
+             (long long)version, EASGD_VERSION, NEWEST_FORMAT_VERSION);
     if (failed(err))
         archive_close(file);
     *out = failed(err) ? NULL : file;

@@ -1,15 +1,53 @@
-/* Building an archive in memory. HDF5 never touches the disk here, so a full one cannot upset it. */
+/* Building an archive. A full disk would upset HDF5, so it works in memory, or in room that is reserved. */
 #include "runfile/archive_private.h"
 
-#include "base/file.h"
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include <errno.h>
+#include <fcntl.h>
 #include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+/* In memory, a checkpoint takes five times its model. Under this size, that is little beside the process. */
+enum { LARGE_MODEL_BYTES = 4 << 20 };
+
+enum { METADATA_ROOM = 1 << 20 }; /* for all that HDF5 may write between two datasets */
+static const double FULL_DISK_PATIENCE = 10, FULL_DISK_RETRY_GAP = 0.25; /* seconds */
 
 static void check(bool worked, const char *path, error *err)
 {
     if (!worked)
         fail(err, EASGD_ERR_MEMORY, "HDF5 cannot store %s in the output; memory may be short", path);
+}
+
+/* For a write that may have gone to the disk; errno was zero before it. */
+static void check_write(const archive *file, bool worked, const char *path, error *err)
+{
+    if (!worked && file->on_disk.stream)
+        fail(err, EASGD_ERR_IO, "cannot write %s: %s", file->on_disk.path,
+             errno ? strerror(errno) : "HDF5 failed");
+    check(worked, path, err);
+}
+
+/* Whether an archive on disk has room for so many more bytes, as far as its file system can promise. */
+static bool reserve_room(const archive *file, size_t bytes, error *err)
+{
+    hsize_t used = 0;
+    if (!file->on_disk.stream)
+        return true;
+    hdf5_enter();
+    H5Fget_filesize(file->file, &used);
+    hdf5_leave();
+    for (double began = clock_seconds();; clock_sleep(FULL_DISK_RETRY_GAP)) {
+        if (fallocate(fileno(file->on_disk.stream), FALLOC_FL_KEEP_SIZE, (off_t)used,
+                      (off_t)(bytes + METADATA_ROOM)) == 0 ||
+            (errno != ENOSPC && errno != EDQUOT))
+            return true;
+        if (clock_seconds() - began >= FULL_DISK_PATIENCE)
+            return !fail(err, EASGD_ERR_IO, "cannot write %s: %s", file->on_disk.path, strerror(errno));
+    }
 }
 
 /* The enumeration that h5py reads as bool. */
@@ -85,10 +123,12 @@ static void put_dataset(archive *file, const char *path, hid_t type, shape exten
 {
     hsize_t sizes[] = {extent.sizes[0], extent.sizes[1], extent.sizes[2]};
     hid_t space = H5Screate_simple(extent.rank, sizes, NULL), links = making_parents();
+    errno = 0;
     hid_t set = H5Dcreate2(file->file, path, type, space, links, H5P_DEFAULT, H5P_DEFAULT);
-    check(set >= 0 && (H5Sget_simple_extent_npoints(space) == 0 ||
-                       H5Dwrite(set, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0),
-          path, err);
+    check_write(file,
+                set >= 0 && (H5Sget_simple_extent_npoints(space) == 0 ||
+                             H5Dwrite(set, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0),
+                path, err);
     if (units)
         put_attribute(set, "units", hdf5_text_type(), &units, err);
     H5Dclose(set);
@@ -99,7 +139,10 @@ static void put_dataset(archive *file, const char *path, hid_t type, shape exten
 void archive_put_array(archive *file, const char *path, element_type type, shape extent, const void *values,
                        const char *units, error *err)
 {
-    if (failed(err))
+    size_t bytes = element_size(type);
+    for (int axis = 0; axis < extent.rank; axis++)
+        bytes *= extent.sizes[axis];
+    if (failed(err) || !reserve_room(file, bytes, err))
         return;
     hdf5_enter();
     put_dataset(file, path, hdf5_native_type(type), extent, values, units, err);
@@ -108,7 +151,7 @@ void archive_put_array(archive *file, const char *path, element_type type, shape
 
 void archive_put_text(archive *file, const char *path, const char *text, error *err)
 {
-    if (failed(err))
+    if (failed(err) || !reserve_room(file, strlen(text), err))
         return;
     hdf5_enter();
     hid_t type = hdf5_text_type();
@@ -141,58 +184,83 @@ void archive_put_series(archive *file, const char *group, const series *table, e
     free(wholes);
 }
 
-easgd_status archive_create(archive **out, error *err)
+bool archive_is_large(size_t model_bytes) { return model_bytes >= LARGE_MODEL_BYTES; }
+
+static void create_file(archive *file, error *err)
 {
     static unsigned long serial; /* open files must differ in name; guarded by the HDF5 lock */
-    archive *file = *out = allocate(1, sizeof *file, err);
-    if (!file)
-        return err->status;
     char name[64];
-    unsigned major = 0, minor = 0, release = 0;
     hdf5_enter();
     /* HDF5 first looks for the name on disk; nothing can lie under /dev/null. */
     snprintf(name, sizeof name, "/dev/null/easgd-%lu", serial++);
     hid_t properties = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_fapl_core(properties, 1 << 20, false);
+    if (file->on_disk.stream)
+        H5Pset_file_locking(properties, false, true);
+    else
+        H5Pset_fapl_core(properties, 1 << 20, false);
     H5Pset_libver_bounds(properties, H5F_LIBVER_EARLIEST, H5F_LIBVER_V110);
-    file->file = H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, properties);
+    errno = 0;
+    file->file = H5Fcreate(file->on_disk.stream ? file->on_disk.temporary_path : name, H5F_ACC_TRUNC,
+                           H5P_DEFAULT, properties);
+    check_write(file, file->file >= 0, "anything", err);
     H5Pclose(properties);
+    hdf5_leave();
+}
+
+archive *archive_create_for(const char *path, size_t model_bytes, error *err)
+{
+    unsigned major = 0, minor = 0, release = 0;
+    archive *file = failed(err) ? NULL : allocate(1, sizeof *file, err);
+    if (!file)
+        return NULL;
+    file->file = H5I_INVALID_HID;
+    if (archive_is_large(model_bytes))
+        temporary_file_open(&file->on_disk, path, err);
+    if (failed(err) || !reserve_room(file, 0, err))
+        return file;
+    create_file(file, err);
+    hdf5_enter();
     H5get_libversion(&major, &minor, &release);
     hdf5_leave();
-    check(file->file >= 0, "anything", err);
     json_t *versions =
-        json_pack("{s:i, s:s, s:o}", "format_version", ARCHIVE_FORMAT_VERSION, "easgd_version", EASGD_VERSION,
+        json_pack("{s:i, s:s, s:o}", "format_version", RUN_FORMAT_VERSION, "easgd_version", EASGD_VERSION,
                   "hdf5_version", json_sprintf("%u.%u.%u", major, minor, release));
     archive_put_attributes(file, "/", versions, err);
     json_decref(versions);
-    return err->status;
+    return file;
 }
 
-easgd_status archive_image(archive *file, void **bytes, size_t *size, error *err)
+static void take_image(archive *file, sealed_archive *out, error *err)
 {
-    *bytes = NULL;
-    *size = 0;
-    if (failed(err))
-        return err->status;
-    hdf5_enter();
     ssize_t length = H5Fflush(file->file, H5F_SCOPE_GLOBAL) < 0 ? -1 : H5Fget_file_image(file->file, NULL, 0);
     if (length > 0) {
-        *size = (size_t)length;
-        *bytes = allocate(*size, 1, err);
+        out->size = (size_t)length;
+        out->image = allocate_unzeroed(out->size, 1, err);
     }
-    check(*bytes && H5Fget_file_image(file->file, *bytes, *size) == length, "the whole", err);
-    hdf5_leave();
-    return err->status;
+    check(out->image && H5Fget_file_image(file->file, out->image, out->size) == length, "the whole", err);
 }
 
-easgd_status archive_publish(archive *file, const char *path, error *err)
+static void take_temporary_file(archive *file, sealed_archive *out, error *err)
 {
-    void *bytes;
-    size_t size;
-    if (archive_image(file, &bytes, &size, err) == EASGD_OK)
-        file_replace(path, bytes, size, err);
-    free(bytes);
-    return err->status;
+    int descriptor = fileno(file->on_disk.stream);
+    errno = 0;
+    bool closed = H5Fclose(file->file) >= 0;
+    file->file = H5I_INVALID_HID;
+    /* Cutting a file at its own end gives back the room that was reserved beyond it. */
+    check_write(file, closed && ftruncate(descriptor, lseek(descriptor, 0, SEEK_END)) == 0, "the whole", err);
+    out->on_disk = file->on_disk;
+    file->on_disk = (temporary_file){0};
+}
+
+sealed_archive archive_seal(archive *file, error *err)
+{
+    sealed_archive sealed = {0};
+    hdf5_enter();
+    if (!failed(err))
+        (file->on_disk.stream ? take_temporary_file : take_image)(file, &sealed, err);
+    hdf5_leave();
+    archive_close(file);
+    return sealed;
 }
 
 void archive_close(archive *file)
@@ -202,6 +270,7 @@ void archive_close(archive *file)
     hdf5_enter();
     H5Fclose(file->file);
     hdf5_leave();
+    temporary_file_close(&file->on_disk, &(error){.status = EASGD_ERR_IO}); /* which removes it */
     free(file->path);
     free(file);
 }

@@ -5,10 +5,28 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <zlib.h>
 
 enum { CHECKSUM_BYTES = 4 };
 static const unsigned long CRC_RESIDUE = 0x2144df1c; /* the CRC-32 of any bytes that end in their own */
+
+static void encode(unsigned long crc, unsigned char out[CHECKSUM_BYTES])
+{
+    for (int i = 0; i < CHECKSUM_BYTES; i++)
+        out[i] = (unsigned char)(crc >> (8 * i));
+}
+
+/* Of a whole file. False, with errno set, if it cannot be read. */
+static bool compute(int descriptor, unsigned long *crc)
+{
+    unsigned char block[1 << 16];
+    ssize_t size;
+    *crc = 0;
+    for (off_t done = 0; (size = pread(descriptor, block, sizeof block, done)) > 0; done += size)
+        *crc = crc32_z(*crc, block, (size_t)size);
+    return size == 0;
+}
 
 easgd_status checksum_append(void **bytes, size_t *size, error *err)
 {
@@ -16,23 +34,32 @@ easgd_status checksum_append(void **bytes, size_t *size, error *err)
     if (!grown)
         return fail(err, EASGD_ERR_MEMORY, "out of memory for the checkpoint");
     *bytes = grown;
-    unsigned long crc = crc32_z(0, grown, *size);
-    for (int i = 0; i < CHECKSUM_BYTES; i++)
-        grown[(*size)++] = (unsigned char)(crc >> (8 * i));
+    encode(crc32_z(0, grown, *size), grown + *size);
+    *size += CHECKSUM_BYTES;
+    return err->status;
+}
+
+easgd_status checksum_append_to_file(temporary_file *file, error *err)
+{
+    unsigned char ending[CHECKSUM_BYTES];
+    unsigned long crc;
+    bool readable = compute(fileno(file->stream), &crc);
+    encode(crc, ending);
+    if (!readable || fseek(file->stream, 0, SEEK_END) != 0 ||
+        fwrite(ending, sizeof ending, 1, file->stream) != 1)
+        fail(err, EASGD_ERR_IO, "cannot write %s: %s", file->path, strerror(errno));
     return err->status;
 }
 
 easgd_status checksum_verify(const char *path, error *err)
 {
-    unsigned char block[1 << 16];
-    unsigned long crc = 0;
+    unsigned long crc;
     FILE *stream = fopen(path, "rbe");
     if (!stream)
         return fail(err, EASGD_ERR_INPUT, "cannot read %s: %s", path, strerror(errno));
-    for (size_t size; (size = fread(block, 1, sizeof block, stream)) > 0;)
-        crc = crc32_z(crc, block, size);
+    bool readable = compute(fileno(stream), &crc);
     fclose(stream);
-    if (crc != CRC_RESIDUE)
+    if (!readable || crc != CRC_RESIDUE)
         fail(err, EASGD_ERR_INPUT,
              "cannot resume: the checkpoint %s is damaged (wrong checksum), and nothing else is left of the "
              "run; restore it, or remove it",

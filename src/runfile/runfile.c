@@ -11,8 +11,9 @@
 #include "runfile/inheritance.h"
 #include "runfile/writer.h"
 #include <math.h>
+#include <string.h>
 
-/* The lock, the saved run's content and all writing are rank 0's. */
+/* The lock, the saved run's content and all writing but that of parts are rank 0's. */
 struct runfile {
     comm world;
     const logger *logs;
@@ -21,6 +22,8 @@ struct runfile {
     saved_run saved;
     inheritance inherited;
     timed_writer writer;
+    part_writer own_part;
+    bool sees_folder;
 
     bool begun;
     bool checkpointed; /* the run has had a checkpoint */
@@ -39,6 +42,19 @@ static const char *command_name(int command)
 /* Whether the command keeps checkpoints. */
 static bool trains(const runfile *file) { return file->command & (FOR_TRAIN | FOR_LIBRARY); }
 
+/* Checkpoints and their parts go wherever the old output goes. */
+static void guard_checkpoints(replacement *swap, error *err)
+{
+    text_list parts = {0};
+    replacement_add(swap, ".checkpoint", err);
+    if (replacement_add(swap, ".checkpoint.previous", err) == EASGD_OK)
+        parts_list(swap->paths.items[1], &parts, err);
+    for (size_t i = 0; i < parts.count; i++)
+        if (!text_ends_with(parts.items[i], ".partial"))
+            replacement_add(swap, parts.items[i] + strlen(swap->paths.items[0]), err);
+    text_list_free(&parts);
+}
+
 /* Whatever is at the output is kept until the new run is worth more, unless the run carries it on. */
 static void guard_old_output(runfile *file, error *err)
 {
@@ -47,14 +63,14 @@ static void guard_old_output(runfile *file, error *err)
     bool carried_on = file->saved.kind != SAVED_NOTHING, has_value = file_exists(paths->out);
     replacement_start(swap, paths->out, archive_has_status(paths->out, "finished"), err);
     if (trains(file)) {
-        replacement_add(swap, ".checkpoint", err);
-        replacement_add(swap, ".checkpoint.previous", err);
+        guard_checkpoints(swap, err);
         carried_on &= !file->saved.finished;
         has_value =
             file_exists(paths->checkpoint) || (has_value && !archive_has_status(paths->out, "diverged"));
     }
     swap->old = !failed(err) && has_value && !carried_on ? OLD_IN_PLACE : OLD_NONE;
     file->writer.checkpoint_is_sound = file->saved.checkpoint_is_sound && swap->old == OLD_NONE;
+    file->writer.sound_parts = file->saved.kind == SAVED_STATE ? part_set_of(file->saved.content) : 0;
 }
 
 static void lock_and_find(runfile *file, const settings *s, error *err)
@@ -75,11 +91,24 @@ static void lock_and_find(runfile *file, const settings *s, error *err)
     guard_old_output(file, err);
 }
 
+/* Collective. */
+static void find_folder(runfile *file)
+{
+    file->sees_folder = parts_folder_is_shared(&file->world, file->writer.paths.checkpoint);
+    int64_t elsewhere = !file->sees_folder;
+    comm_reduce(&file->world, REDUCE_SUM, ELEMENT_I64, &elsewhere, 1);
+    if (elsewhere > 0 && file->world.rank == 0)
+        log_note(
+            file->logs,
+            "%lld of %d ranks cannot see the folder of %s, so checkpoints will lack their optimizer state",
+            (long long)elsewhere, file->world.size, file->writer.paths.out);
+}
+
 easgd_status runfile_open(const comm *world, settings *s, const logger *logs, runfile **out, error *err)
 {
     runfile *file = allocate(1, sizeof *file, err);
     if (file) {
-        *file = (runfile){.world = *world, .logs = logs, .command = s->command};
+        *file = (runfile){.world = *world, .logs = logs, .command = s->command, .writer.logs = logs};
         run_paths_create(s->out, &file->writer.paths, err);
     }
     if (!failed(err) && world->rank == 0)
@@ -91,10 +120,29 @@ easgd_status runfile_open(const comm *world, settings *s, const logger *logs, ru
         file->writer.checkpoint_every = s->has.checkpoint_every ? s->checkpoint_every : -1;
         file->writer.shares_hdf5 = s->command == FOR_LIBRARY;
     }
+    if (!failed(err) && trains(file))
+        find_folder(file);
     if (failed(err))
         runfile_close(file);
     *out = failed(err) ? NULL : file;
     return err->status;
+}
+
+/* Those of a checkpoint that was never committed, or that went with a replaced output. */
+static void remove_orphan_parts(const run_paths *paths)
+{
+    static const char *const set_aside[] = {".replaced", ".replaced2"};
+    char target[PATH_MAX];
+    parts_remove_orphans(paths->checkpoint);
+    for (size_t i = 0; i < COUNT_OF(set_aside); i++) {
+        error err = {0};
+        char *output = text_format(&err, "%s%s", file_resolve(paths->out, target), set_aside[i]);
+        char *checkpoint = output ? text_format(&err, "%s.checkpoint", output) : NULL;
+        if (checkpoint && !lock_is_held(output))
+            parts_remove_orphans(checkpoint);
+        free(output);
+        free(checkpoint);
+    }
 }
 
 void runfile_close(runfile *file)
@@ -102,8 +150,11 @@ void runfile_close(runfile *file)
     if (!file)
         return;
     runfile_wait(file, &(error){0});
+    thread_collect(&file->own_part.writing, true);
     saved_run_close(&file->saved);
     output_close(&file->writer.output, file->begun || !trains(file) ? file->logs : NULL);
+    if (file->world.rank == 0 && file->begun && trains(file))
+        remove_orphan_parts(&file->writer.paths);
     lock_release(&file->lock);
     json_decref(file->inherited.given);
     json_decref(file->inherited.stored);
@@ -155,6 +206,8 @@ json_t *runfile_saved_summary(runfile *file, error *err)
                                                           "samples_per_second", "alpha", "tau", "train_loss",
                                                           "validation_loss", "validation_accuracy"));
         log_note(file->logs, "%s is already finished, and is left as it is", file->writer.paths.out);
+        if (trains(file)) /* those of a job that was killed just as it finished */
+            timed_writer_remove_checkpoints(&file->writer);
     }
     comm_broadcast_json(&file->world, 0, &summary, err);
     return summary;
@@ -178,16 +231,43 @@ void runfile_begin(runfile *file, int64_t steps, double fraction, size_t model_b
     saved_run_close(&file->saved);
 }
 
-archive *runfile_compose(const runfile *file, const char *status, json_t *root, json_t *options,
-                         json_t *resume, json_t *summary, error *err)
+bool runfile_sees_folder(const runfile *file) { return file->sees_folder; }
+
+archive *runfile_begin_part(runfile *file, part_set set, int worker, error *err)
+{
+    char path[PATH_MAX];
+    return part_writer_begin(&file->own_part, part_path(file->writer.paths.checkpoint, set, worker, path),
+                             file->writer.model_bytes, err);
+}
+
+void runfile_write_part(runfile *file, archive *part, error *err)
+{
+    part_writer_commit(&file->own_part, part, err);
+}
+
+archive *runfile_open_part(const runfile *file, part_set set, int worker)
+{
+    return part_open(file->writer.paths.checkpoint, set, worker);
+}
+
+void runfile_begin_checkpoint(runfile *file, part_set set, int parts)
+{
+    file->writer.upcoming = (expected_parts){set, parts};
+}
+
+archive *runfile_compose(runfile *file, const char *status, json_t *root, json_t *options, json_t *resume,
+                         json_t *summary, error *err)
 {
     char mpi[MPI_VERSION_TEXT_SIZE];
-    archive *content;
-    archive_create(&content, err);
+    archive *content = timed_writer_create(&file->writer, err);
     json_t *common = json_pack("{ss ss}", "status", status, "command", command_name(file->command));
     if (file->command != FOR_SEARCH)
         json_object_update_new(common, json_pack("{ss ss}", "mpi_version", launch_mpi_version(mpi), "kernels",
                                                  isa_name(isa_in_use())));
+    if (file->writer.upcoming.set) {
+        json_object_set_new(common, "format_version", json_integer(CHECKPOINT_FORMAT_VERSION));
+        part_set_store(file->writer.upcoming.set, content, err);
+    }
     json_object_update_new(common, root);
     archive_put_attributes(content, "/", common, err);
     archive_put_attributes(content, "/settings", options, err);

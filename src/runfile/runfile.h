@@ -8,6 +8,7 @@
 #include "options/settings.h"
 #include "runfile/archive.h"
 #include "runfile/output.h"
+#include "runfile/parts.h"
 #include "runfile/saved.h"
 
 typedef struct runfile runfile;
@@ -39,7 +40,16 @@ json_t *runfile_saved_summary(runfile *file, error *err);
  * run. model_bytes is for the first guess at a write's cost, or 0 to wait the usual gap. */
 void runfile_begin(runfile *file, int64_t steps, double fraction, size_t model_bytes);
 
+/* On any rank, for the parts of checkpoints. A rank that does not see the output's folder has none. */
+bool runfile_sees_folder(const runfile *file);
+archive *runfile_begin_part(runfile *file, part_set set, int worker, error *err);
+void runfile_write_part(runfile *file, archive *part, error *err); /* takes it; writes on another thread */
+archive *runfile_open_part(const runfile *file, part_set set, int worker); /* NULL if missing or damaged */
+
 /* The rest is for rank 0. */
+
+/* The next archive to be composed and written is a checkpoint, which is committed after so many parts. */
+void runfile_begin_checkpoint(runfile *file, part_set set, int parts);
 
 /* What guards the earlier output. Use it only while no write is under way. */
 output_file *runfile_output(runfile *file);
@@ -47,8 +57,8 @@ output_file *runfile_output(runfile *file);
 /* A new archive with the root attributes (status, command, versions, kernels, and those of `root`),
  * /settings, and /summary if there is one. With `resume`, /resume has its members, `given` and
  * `checkpointed`. Takes over root and resume. */
-archive *runfile_compose(const runfile *file, const char *status, json_t *root, json_t *options,
-                         json_t *resume, json_t *summary, error *err);
+archive *runfile_compose(runfile *file, const char *status, json_t *root, json_t *options, json_t *resume,
+                         json_t *summary, error *err);
 
 /* Whether no write is under way and one is due. A write that has failed shows in err. */
 bool runfile_publication_due(runfile *file, error *err);

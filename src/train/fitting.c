@@ -9,6 +9,8 @@
 #include "train/standardise.h"
 #include <math.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* Quick evaluations score as many rows as take this share of the run and so many nanoseconds, within bounds.
  */
@@ -19,7 +21,7 @@ enum { FEWEST_QUICK_ROWS = 256, MOST_QUICK_ROWS = 2048 };
  */
 static const double STEPS_TO_UNLEARN = 1000;
 
-enum { DECISIVE_ROWS = 100000, SCANNED_TOGETHER = 4096 };
+enum { DECISIVE_ROWS = 100000, SCANNED_TOGETHER = 4096, CONVERTED_TOGETHER = 1024 };
 
 /* A sparse model with one output waits on memory more than it computes. From so many rows on, its steps even
  * out a coarser shuffle, even of sorted rows; a network's do not. */
@@ -110,16 +112,41 @@ static void from_stored(void *self, const void *stored, void *x)
     model_from_stored(((fitting *)self)->model, stored, x);
 }
 
+/* Converts through a small buffer, from the first value on. So `to` may be the start of `from` if its values
+ * are narrower, and `from` the end of `to` if they are wider. */
+static void convert_in_place(size_t n, element_type from_type, const void *from, element_type to_type,
+                             void *to)
+{
+    double buffer[CONVERTED_TOGETHER];
+    size_t from_size = element_size(from_type), to_size = element_size(to_type);
+    for (size_t done = 0; done < n; done += CONVERTED_TOGETHER) {
+        size_t count = MIN(n - done, CONVERTED_TOGETHER);
+        elements_convert(count, from_type, (const char *)from + done * from_size, to_type, buffer);
+        memcpy((char *)to + done * to_size, buffer, count * to_size);
+    }
+}
+
 void fitting_to_plain(fitting *fit, const void *x, double *out)
 {
-    model_to_stored(fit->model, x, fit->stored);
-    elements_convert(fit->model->stored_size, fit->prepared->config.type, fit->stored, ELEMENT_F64, out);
+    size_t n = fit->model->stored_size;
+    element_type type = fit->prepared->config.type;
+    char *stored = (char *)(out + n) - n * element_size(type);
+    model_to_stored(fit->model, x, stored);
+    convert_in_place(n, type, stored, ELEMENT_F64, out);
 }
 
 void fitting_from_plain(fitting *fit, const double *plain, void *x)
 {
-    elements_convert(fit->model->stored_size, ELEMENT_F64, plain, fit->prepared->config.type, fit->stored);
-    model_from_stored(fit->model, fit->stored, x);
+    convert_in_place(fit->model->stored_size, ELEMENT_F64, plain, fit->prepared->config.type, fit->plain);
+    model_from_stored(fit->model, fit->plain, x);
+}
+
+void fitting_release_plain(fitting *fit)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), bytes = fit->model->stored_size * sizeof *fit->plain;
+    size_t skipped = -(uintptr_t)fit->plain % page;
+    if (bytes > skipped)
+        madvise((char *)fit->plain + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
 }
 
 static void to_user_units(void *self, const void *x, double *out)
@@ -157,6 +184,7 @@ static void describe(void *self, const void *x, archive *file, error *err)
                       NULL, err);
     archive_put_array(file, "/model/intercept", ELEMENT_F64, (shape){1, {outputs}},
                       model_config_output_biases(config, fit->plain), NULL, err);
+    fitting_release_plain(fit);
     if (fit->options->trace_parameters && outputs == 1)
         name_parameters(config, file, err);
     if (fit->quadratic)
@@ -229,7 +257,6 @@ easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, o
     if (build_model(prepared, (size_t)MIN(s->batch, rows), &out->model, err) != EASGD_OK ||
         start_loader(out, err) != EASGD_OK)
         return err->status;
-    out->stored = allocate_unzeroed(out->model->stored_size, element_size(config->type), err);
     out->plain = allocate_unzeroed(out->model->stored_size, sizeof *out->plain, err);
     double row_cost = row_cost_estimate(config, prepared->facts);
     int64_t validated =
@@ -259,7 +286,7 @@ easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, o
     return err->status;
 }
 
-void fitting_initialise(fitting *fit, void *x)
+static void choose_start(fitting *fit, void *x)
 {
     const problem *prepared = fit->prepared;
     const settings *s = fit->options;
@@ -281,13 +308,39 @@ void fitting_initialise(fitting *fit, void *x)
     fitting_from_plain(fit, fit->plain, x);
 }
 
+void fitting_initialise(fitting *fit, void *x)
+{
+    choose_start(fit, x);
+    fitting_release_plain(fit);
+}
+
+/* parameters_squared_norm of values in their own type, of which only a few at a time become doubles. */
+static double squared_norm(const problem *prepared, const char *stored)
+{
+    element_type type = prepared->config.type;
+    parameter_table piece = {.count = 1};
+    double values[CONVERTED_TOGETHER], sum = 0;
+    FOR_EACH_PARAMETER (each, &prepared->config.parameters)
+        for (size_t done = 0, count; done < parameter_size(each); done += count) {
+            size_t column = done % each->columns;
+            count = MIN(each->columns - column, CONVERTED_TOGETHER);
+            piece.items[0] = (parameter){.rows = 1, .columns = count, .flags = each->flags};
+            elements_convert(count, type, stored + (each->offset + done) * element_size(type), ELEMENT_F64,
+                             values);
+            bool emphasised = prepared->penalties && each->flags & PARAMETER_FIRST_LAYER;
+            sum += parameters_squared_norm(&piece, values, emphasised ? prepared->penalties + column : NULL);
+        }
+    return sum;
+}
+
 double fitting_penalty(fitting *fit, const void *x)
 {
     const problem *prepared = fit->prepared;
     if (fit->options->l2 == 0)
         return 0;
-    fitting_to_plain(fit, x, fit->plain);
-    double norm = parameters_squared_norm(&prepared->config.parameters, fit->plain, prepared->penalties);
+    model_to_stored(fit->model, x, fit->plain);
+    double norm = squared_norm(prepared, (const char *)fit->plain);
+    fitting_release_plain(fit);
     return (prepared->penalties ? 1 : fit->options->l2) * norm / 2 *
            model_config_loss_unit(&prepared->config);
 }
@@ -296,7 +349,6 @@ void fitting_free(fitting *fit)
 {
     loader_free(fit->rows);
     model_free(fit->model);
-    free(fit->stored);
     free(fit->plain);
     free(fit->schema_text);
     free(fit->quadratic);

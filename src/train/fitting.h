@@ -10,10 +10,9 @@ typedef struct fitting {
     model *model;
     loader *rows;
     size_t train_sample, validation_sample; /* rows in a quick evaluation */
-    void *stored;                           /* room for the parameters in the order of files */
-    double *plain;                          /* and for them as doubles */
-    char *schema_text;                      /* made when it is first needed */
-    double *quadratic;                      /* see train/quadratic.h; may be NULL */
+    double *plain;     /* room for the parameters as doubles, which takes memory only while it is in use */
+    char *schema_text; /* made when it is first needed */
+    double *quadratic; /* see train/quadratic.h; may be NULL */
 } fitting;
 
 /* Not collective. The objective points into `out`, which is to be freed after a failure too. */
@@ -23,9 +22,13 @@ easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, o
 /* Writes the starting parameters. */
 void fitting_initialise(fitting *fit, void *x);
 
-/* Between the parameters in memory and doubles in the order of files. */
+/* Between the parameters in memory and doubles in the order of files. The second overwrites fit->plain, which
+ * may be its source. */
 void fitting_to_plain(fitting *fit, const void *x, double *out);
 void fitting_from_plain(fitting *fit, const double *plain, void *x);
+
+/* Gives the memory of fit->plain back to the system, and with it its values. */
+void fitting_release_plain(fitting *fit);
 
 /* The L2 term, in the units of the reported losses. */
 double fitting_penalty(fitting *fit, const void *x);

@@ -1,5 +1,5 @@
 /* What goes into an archive comes back. */
-#include "runfile/archive.h"
+#include "runfile/sealed_archive.h"
 #include "runfile/trace_columns.h"
 #include "support/harness.h"
 #include <math.h>
@@ -8,13 +8,12 @@
 static const char *published(const char *name, json_t *root, json_t *members, const series *table)
 {
     error err = {0};
-    archive *file;
-    archive_create(&file, &err);
+    archive *file = archive_create_for(test_path(name), 0, &err);
     archive_put_attributes(file, "/", root, &err);
     archive_put_attributes(file, "/a/b", members, &err);
     archive_put_series(file, "/center", table, &err);
-    archive_publish(file, test_path(name), &err);
-    archive_close(file);
+    sealed_archive sealed = archive_seal(file, &err);
+    sealed_archive_commit(&sealed, test_path(name), false, false, &err);
     assert_ok(err);
     json_decref(root);
     return test_path(name);

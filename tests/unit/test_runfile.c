@@ -24,7 +24,7 @@ static void close_run(runfile *file, settings *s)
     settings_free(s);
 }
 
-static archive *run_at(const runfile *file, const settings *s, const char *status, int steps, error *err)
+static archive *run_at(runfile *file, const settings *s, const char *status, int steps, error *err)
 {
     json_t *options = settings_to_json(s, false);
     json_t *resume = json_pack("{si si s{si}}", "steps", steps, "parameters", 3, "identity", "rows", 100);
