@@ -112,6 +112,32 @@ static json_t *check_rejoined(const run_view *run)
         workers > 1 ? ", and others did too" : "", discarded);
 }
 
+static json_t *check_lost(const run_view *run)
+{
+    enum { MOST_NAMED = 8 };
+    json_t *parts = json_object();
+    size_t count = 0;
+    for (size_t w = 0; w < run->worker_count; w++) {
+        const worker_totals *t = &run->totals[w];
+        if (!(t->lost > 0) || ++count > MOST_NAMED)
+            continue;
+        wording_append(parts, "names", ", ", printable("worker %zu", w));
+        if (!isnan(t->host))
+            wording_append(parts, "names", " ", printable("of host %.0f", t->host));
+        wording_append(parts, "names", " ", json_string(t->absent ? "(still absent)" : "(rejoined)"));
+    }
+    if (count > MOST_NAMED)
+        wording_append(parts, "names", " ", printable("and %zu more", count - MOST_NAMED));
+    json_t *text =
+        count == 0
+            ? NULL
+            : printable("The run lost %s, and gave their rows to the others. Look for a stopped process, "
+                        "or a failing host or link.",
+                        member_text(parts, "names"));
+    json_decref(parts);
+    return text;
+}
+
 /* The sums of the workers' times, which no check divides by unless timing counts. */
 static worker_totals all_workers(const run_view *run)
 {
@@ -196,6 +222,7 @@ static const struct {
 } checks[] = {
     {"abandoned", check_abandoned, true},
     {"diverged", check_diverged, false},
+    {"lost", check_lost, true},
     {"slow_worker", check_slow_worker, true},
     {"rejoined", check_rejoined, true},
     {"exchanges", check_exchanges, false},

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "report/wording.h"
+#include <math.h>
 #include <string.h>
 
 const char accuracy_label[] = "validation accuracy (%)";
@@ -13,6 +14,22 @@ chart *progress_chart(const plot_request *request, figure *out, const char *titl
 {
     return figure_add(out, json_string(title), json_string(request->against->label), json_string(y_label),
                       err);
+}
+
+double progress_at(const plot_request *request, const run_view *run, double seconds)
+{
+    size_t column = request->against->center_column;
+    const series *center = &run->center;
+    if (column == CENTER_SECONDS || center->count == 0)
+        return column == CENTER_SECONDS ? seconds : NAN;
+    size_t low = 0, high = center->count - 1;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        *(series_row(center, middle)[CENTER_SECONDS] <= seconds ? &low : &high) = middle;
+    }
+    const double *a = series_row(center, low), *b = series_row(center, high);
+    double share = (seconds - a[CENTER_SECONDS]) / (b[CENTER_SECONDS] - a[CENTER_SECONDS]);
+    return a[column] + fmax(fmin(share, 1), 0) * (b[column] - a[column]);
 }
 
 json_t *legend_entry(const plot_request *request, const run_view *run, const char *thing)

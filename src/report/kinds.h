@@ -22,12 +22,16 @@ typedef void chart_maker(const plot_request *request, figure *out, error *err);
 
 chart_maker chart_loss, chart_accuracy, chart_parameters;         /* center_charts.c */
 chart_maker chart_worker_loss, chart_distance, chart_time;        /* worker_charts.c */
+chart_maker chart_links, chart_presence;                          /* host_charts.c */
 chart_maker chart_path;                                           /* path_chart.c */
 chart_maker chart_rates, chart_trials, chart_sweep, chart_spread; /* setting_charts.c */
 
 /* A new chart over the request's measure of progress. */
 chart *progress_chart(const plot_request *request, figure *out, const char *title, const char *y_label,
                       error *err);
+
+/* Workers report by the clock, so their progress is read off the center's trace at that time. */
+double progress_at(const plot_request *request, const run_view *run, double seconds);
 
 /* A legend entry for one thing in a run; with several runs, it names the run too. */
 json_t *legend_entry(const plot_request *request, const run_view *run, const char *thing);

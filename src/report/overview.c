@@ -30,17 +30,42 @@ static void add_latest(const run_view *run, json_t *figures)
     json_decref(latest);
 }
 
+/* A count as an integer, or NULL if it is unknown. */
+static json_t *count_to_json(double count)
+{
+    return fabs(count) < 0x1p63 ? json_integer((json_int_t)count) : NULL;
+}
+
 static json_t *worker_list(const run_view *run)
 {
     json_t *list = json_array();
     for (size_t w = 0; w < run->worker_count; w++) {
         const worker_totals *t = &run->totals[w];
-        json_array_append_new(list, json_pack("{s:I, s:I, s:o?, s:o?, s:o?, s:o?, s:o?, s:o?}", "worker",
-                                              (json_int_t)w, "steps", (json_int_t)fmin(t->steps, 0x1p62),
-                                              "loss", json_real(t->loss), "distance", json_real(t->distance),
-                                              "staleness", json_real(t->staleness), "compute_seconds",
-                                              json_real(t->compute), "exchange_seconds",
-                                              json_real(t->exchange), "read_seconds", json_real(t->read)));
+        json_array_append_new(
+            list, json_pack("{s:I, s:o?, s:I, s:o?, s:o?, s:o?, s:o?, s:o?, s:o?, s:o?, s:o?, s:b}", "worker",
+                            (json_int_t)w, "host", count_to_json(t->host), "steps",
+                            (json_int_t)fmin(t->steps, 0x1p62), "loss", json_real(t->loss), "distance",
+                            json_real(t->distance), "staleness", json_real(t->staleness), "compute_seconds",
+                            json_real(t->compute), "exchange_seconds", json_real(t->exchange), "read_seconds",
+                            json_real(t->read), "rejoins", count_to_json(t->rejoins), "lost",
+                            count_to_json(t->lost), "absent", t->absent));
+    }
+    return list;
+}
+
+static json_t *host_list(const run_view *run)
+{
+    json_t *list = json_array();
+    for (size_t h = 0; h < run->host_count; h++) {
+        const host_totals *t = &run->hosts[h];
+        json_array_append_new(list,
+                              json_pack("{s:I, s:I, s:o?, s:o?, s:o?, s:o?, s:o?, s:o?, s:o?, s:I}", "host",
+                                        (json_int_t)h, "workers", (json_int_t)t->workers, "steps",
+                                        count_to_json(t->steps), "sent_bytes", count_to_json(t->sent_bytes),
+                                        "received_bytes", count_to_json(t->received_bytes), "link_exchanges",
+                                        count_to_json(t->exchanges), "bits", json_real(t->bits), "round_trip",
+                                        json_real(t->round_trip), "lost", count_to_json(t->lost), "absent",
+                                        (json_int_t)t->absent));
     }
     return list;
 }
@@ -55,6 +80,8 @@ json_t *overview(const run_view *run)
     json_object_set(figures, "settings", run->settings);
     if (run->worker_count > 0)
         json_object_set_new(figures, "worker_totals", worker_list(run));
+    if (run->host_count > 0)
+        json_object_set_new(figures, "host_totals", host_list(run));
     if (run->trials.count > 0)
         json_object_set_new(figures, "trials", rows_to_json(&run->trials));
     json_object_set_new(figures, "diagnosis", diagnose(run));
@@ -85,6 +112,7 @@ static const phrase phrases[] = {
     {"method", "", "method", "", true},
     {"method", "by ", "methods_used", "", false},
     {"method", "workers ", "workers", "", false},
+    {"method", "hosts ", "hosts", "", false},
     {"method", "center ", "center", "", true},
     {"method", "alpha ", "alpha", "", true},
     {"method", "tau ", "tau", "", true},
@@ -95,6 +123,7 @@ static const phrase phrases[] = {
     {"work", "samples ", "samples", "", false},
     {"work", "full passes ", "full_passes", "", false},
     {"work", "rollbacks ", "rollbacks", "", false},
+    {"work", "lost workers ", "lost_workers", "", false},
     {"time", "", "train_seconds", " s", false},
     {"time", "", "samples_per_second", " samples/s", false},
     {"time", "", "search_seconds", " s", false},
@@ -138,10 +167,30 @@ static void add_phrases(json_t *rest, json_t *lines)
     }
 }
 
+static json_t *number_cell(double value, const char *unit)
+{
+    return isnan(value) ? json_string("-") : printable("%.4g%s", value, unit);
+}
+
 static json_t *figure_cell(const json_t *row, const char *key, const char *unit)
 {
-    double value = member_number(row, key);
-    return isnan(value) ? json_string("-") : printable("%.4g%s", value, unit);
+    return number_cell(member_number(row, key), unit);
+}
+
+static json_t *bytes_cell(const json_t *row, const char *key)
+{
+    double bytes = member_number(row, key);
+    return bytes < 1e9 ? number_cell(bytes / 1e6, " MB") : number_cell(bytes / 1e9, " GB");
+}
+
+static json_t *host_row(json_t *host)
+{
+    return json_pack("{s:O, s:O, s:o, s:o, s:o, s:o, s:o, s:o}", "host", json_object_get(host, "host"),
+                     "workers", json_object_get(host, "workers"), "sent", bytes_cell(host, "sent_bytes"),
+                     "received", bytes_cell(host, "received_bytes"), "bits", figure_cell(host, "bits", ""),
+                     "round trip", number_cell(1e3 * member_number(host, "round_trip"), " ms"), "lost",
+                     figure_cell(host, "lost", ""), "rejoined",
+                     number_cell(member_number(host, "lost") - member_number(host, "absent"), ""));
 }
 
 static json_t *worker_row(json_t *worker)
@@ -204,18 +253,26 @@ static json_t *table_of(json_t *list, size_t most_rows, int (*order)(const void 
     return table;
 }
 
+/* Of workers or of hosts, if there are several. */
+static void add_totals(json_t *list, const char *things, size_t most_rows, json_t *(*word)(json_t *),
+                       json_t *lines)
+{
+    char heading[96];
+    size_t count = json_array_size(list);
+    bool cut = count > most_rows;
+    snprintf(heading, sizeof heading, "the %zu of %zu %s with the fewest steps", most_rows, count, things);
+    if (count > 1)
+        json_object_set_new(lines, cut ? heading : things,
+                            table_of(list, most_rows, cut ? by_steps : NULL, word));
+}
+
 static void add_tables(json_t *figures, size_t most_rows, json_t *lines)
 {
     char heading[64];
-    json_t *workers = json_object_get(figures, "worker_totals"), *trials = json_object_get(figures, "trials");
-    size_t count = json_array_size(workers);
-    if (count > 1) {
-        bool cut = count > most_rows;
-        snprintf(heading, sizeof heading, "the %zu of %zu workers with the fewest steps", most_rows, count);
-        json_object_set_new(lines, cut ? heading : "workers",
-                            table_of(workers, most_rows, cut ? by_steps : NULL, worker_row));
-    }
-    count = json_array_size(trials);
+    add_totals(json_object_get(figures, "worker_totals"), "workers", most_rows, worker_row, lines);
+    add_totals(json_object_get(figures, "host_totals"), "hosts", most_rows, host_row, lines);
+    json_t *trials = json_object_get(figures, "trials");
+    size_t count = json_array_size(trials);
     if (count > 0) {
         snprintf(heading, sizeof heading, "the first %zu of %zu trials", most_rows, count);
         json_object_set_new(lines, count > most_rows ? heading : "trials",
@@ -233,6 +290,10 @@ json_t *overview_wording(json_t *figures, size_t most_rows)
     json_object_del(rest, "command");
     if (json_equal(json_object_get(rest, "methods_used"), json_object_get(rest, "method")))
         json_object_del(rest, "methods_used");
+    if (member_number(rest, "hosts") == 1)
+        json_object_del(rest, "hosts");
+    if (member_number(rest, "lost_workers") == 0)
+        json_object_del(rest, "lost_workers");
     add_phrases(rest, lines);
     json_object_foreach (rest, key, value) {
         json_t *first = json_array_get(value, 0);

@@ -27,6 +27,8 @@ static const struct {
     {"workers", chart_worker_loss, IN_FILES, "a run whose workers have reported"},
     {"distance", chart_distance, IN_FILES, "a run with several workers"},
     {"time", chart_time, IN_FILES, "a run whose workers have reported"},
+    {"links", chart_links, IN_FILES, "a run across hosts, with transport tree"},
+    {"lost", chart_presence, IN_FILES, "a run that lost a worker"},
     {"parameters", chart_parameters, IN_FILES, "a run made with --trace-parameters"},
     {"path", chart_path, IN_FILES, "two parameters of a run made with --trace-parameters"},
     {"rates", chart_rates, ALWAYS, "the file of a search"},

@@ -9,32 +9,91 @@
 
 enum { MOST_WORKERS = 1 << 20 };
 
+/* One more than the highest number in a column of workers' or hosts' numbers. Only the host may be absent. */
+static size_t count_numbered(const run_view *run, size_t column, error *err)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < run->workers.count; i++) {
+        double number = series_row(&run->workers, i)[column];
+        const char *name = run->workers.columns[column].name;
+        if (isnan(number) && column == WORKER_HOST)
+            continue;
+        if (!(number >= 0 && number < MOST_WORKERS)) {
+            fail(err, EASGD_ERR_INPUT, "%s: /workers/%s holds %g, which is no %s's number", run->path, name,
+                 number, name);
+            return 0;
+        }
+        count = MAX(count, (size_t)number + 1);
+    }
+    return count;
+}
+
+static void keep_latest(double *latest, double value) { *latest = isnan(value) ? *latest : value; }
+
+void worker_totals_update(worker_totals *totals, const double *row)
+{
+    keep_latest(&totals->host, row[WORKER_HOST]);
+    /* The row in which `lost` rises is rank 0's, and no report of the worker. */
+    totals->absent = row[WORKER_LOST] > totals->lost;
+    if (totals->absent) {
+        totals->lost = row[WORKER_LOST];
+        return;
+    }
+    /* fmax turns an absent column into zero. */
+    *totals = (worker_totals){.steps = fmax(row[WORKER_STEPS], 0),
+                              .seconds = fmax(row[WORKER_SECONDS], 0),
+                              .compute = fmax(row[WORKER_COMPUTE_SECONDS], 0),
+                              .exchange = fmax(row[WORKER_EXCHANGE_SECONDS], 0),
+                              .read = fmax(row[WORKER_READ_SECONDS], 0),
+                              .loss = row[WORKER_LOSS],
+                              .distance = row[WORKER_DISTANCE],
+                              .staleness = row[WORKER_STALENESS],
+                              .rejoins = fmax(row[WORKER_REJOINS], 0),
+                              .discarded = fmax(row[WORKER_DISCARDED_SAMPLES], 0),
+                              .host = totals->host,
+                              .lost = totals->lost};
+}
+
 static void total_workers(run_view *run, error *err)
 {
-    for (size_t i = 0; i < run->workers.count; i++) {
-        double number = series_row(&run->workers, i)[WORKER_NUMBER];
-        if (!(number >= 0 && number < MOST_WORKERS)) {
-            fail(err, EASGD_ERR_INPUT, "%s: /workers/worker holds %g, which is no worker's number", run->path,
-                 number);
-            return;
-        }
-        run->worker_count = MAX(run->worker_count, (size_t)number + 1);
-    }
-    run->totals = allocate(run->worker_count + 1, sizeof *run->totals, err);
+    run->worker_count = count_numbered(run, WORKER_NUMBER, err);
+    run->totals = failed(err) ? NULL : allocate(run->worker_count + 1, sizeof *run->totals, err);
+    for (size_t w = 0; run->totals && w < run->worker_count; w++)
+        run->totals[w].host = NAN;
     for (size_t i = 0; run->totals && i < run->workers.count; i++) {
         const double *row = series_row(&run->workers, i);
-        worker_totals *totals = &run->totals[(size_t)row[WORKER_NUMBER]];
-        /* fmax turns an absent column into zero. */
-        *totals = (worker_totals){.steps = fmax(row[WORKER_STEPS], 0),
-                                  .seconds = fmax(row[WORKER_SECONDS], 0),
-                                  .compute = fmax(row[WORKER_COMPUTE_SECONDS], 0),
-                                  .exchange = fmax(row[WORKER_EXCHANGE_SECONDS], 0),
-                                  .read = fmax(row[WORKER_READ_SECONDS], 0),
-                                  .loss = row[WORKER_LOSS],
-                                  .distance = row[WORKER_DISTANCE],
-                                  .staleness = row[WORKER_STALENESS],
-                                  .rejoins = fmax(row[WORKER_REJOINS], 0),
-                                  .discarded = fmax(row[WORKER_DISCARDED_SAMPLES], 0)};
+        worker_totals_update(&run->totals[(size_t)row[WORKER_NUMBER]], row);
+    }
+}
+
+static void total_hosts(run_view *run, error *err)
+{
+    run->host_count = count_numbered(run, WORKER_HOST, err);
+    run->hosts = failed(err) ? NULL : allocate(run->host_count + 1, sizeof *run->hosts, err);
+    if (!run->hosts)
+        return;
+    for (size_t h = 0; h < run->host_count; h++)
+        run->hosts[h] = (host_totals){
+            .sent_bytes = NAN, .received_bytes = NAN, .exchanges = NAN, .bits = NAN, .round_trip = NAN};
+    for (size_t i = 0; i < run->workers.count; i++) {
+        const double *row = series_row(&run->workers, i);
+        if (isnan(row[WORKER_HOST]))
+            continue;
+        host_totals *host = &run->hosts[(size_t)row[WORKER_HOST]];
+        keep_latest(&host->sent_bytes, row[WORKER_SENT_BYTES]);
+        keep_latest(&host->received_bytes, row[WORKER_RECEIVED_BYTES]);
+        keep_latest(&host->exchanges, row[WORKER_LINK_EXCHANGES]);
+        keep_latest(&host->bits, row[WORKER_BITS]);
+        keep_latest(&host->round_trip, row[WORKER_ROUND_TRIP]);
+    }
+    for (const worker_totals *worker = run->totals; worker < run->totals + run->worker_count; worker++) {
+        if (isnan(worker->host))
+            continue;
+        host_totals *host = &run->hosts[(size_t)worker->host];
+        host->workers++;
+        host->absent += worker->absent;
+        host->steps += worker->steps;
+        host->lost += worker->lost;
     }
 }
 
@@ -86,6 +145,8 @@ easgd_status run_view_read(const char *path, run_view *out, error *err)
     archive_get_series(out->file, "/curves", &out->curves, err);
     if (!failed(err))
         total_workers(out, err);
+    if (!failed(err))
+        total_hosts(out, err);
     if (!failed(err) && archive_has(out->file, "/center/parameters"))
         read_parameters(out, err);
     return err->status;
@@ -103,6 +164,7 @@ void run_view_free(run_view *run)
     series_free(&run->trials);
     series_free(&run->curves);
     free(run->totals);
+    free(run->hosts);
     free(run->parameters);
     *run = (run_view){0};
 }

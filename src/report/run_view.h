@@ -8,7 +8,18 @@
 /* What one worker has done so far. The times are seconds. */
 typedef struct worker_totals {
     double steps, seconds, compute, exchange, read, loss, distance, staleness, rejoins, discarded;
+    double host; /* NaN if the file does not say */
+    double lost; /* how often the run went on without it */
+    bool absent; /* it has not reported since it was last lost */
 } worker_totals;
+
+/* One host's workers, and its link to rank 0, whose figures are NaN if it has none. */
+typedef struct host_totals {
+    size_t workers, absent;
+    double steps, lost;
+    double sent_bytes, received_bytes, exchanges;
+    double bits, round_trip; /* the latest */
+} host_totals;
 
 typedef struct run_view {
     const char *path, *label;
@@ -19,6 +30,8 @@ typedef struct run_view {
     series center, workers, trials, curves;
     worker_totals *totals; /* by worker number; steps is 0 for one that has not reported */
     size_t worker_count;
+    host_totals *hosts; /* by host number */
+    size_t host_count;  /* 0 if the file does not name hosts */
     double *parameters; /* center.count x parameter_count; NULL if they were not traced */
     size_t parameter_count;
     json_t *parameter_names; /* one printable string for each */
@@ -27,6 +40,9 @@ typedef struct run_view {
 /* Keeps the pointer to `path`. Free the view after a failure too. */
 easgd_status run_view_read(const char *path, run_view *out, error *err);
 void run_view_free(run_view *run);
+
+/* Takes in the worker's next row of /workers. */
+void worker_totals_update(worker_totals *totals, const double *row);
 
 /* Whether the column has a finite value. */
 bool column_present(const series *table, size_t column);

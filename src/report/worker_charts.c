@@ -7,22 +7,6 @@
 
 enum { MOST_NAMED_WORKERS = 8 };
 
-/* Workers report by the clock, so their progress is read off the center's trace at that time. */
-static double progress_at(const run_view *run, size_t column, double seconds)
-{
-    const series *center = &run->center;
-    if (column == CENTER_SECONDS || center->count == 0)
-        return column == CENTER_SECONDS ? seconds : NAN;
-    size_t low = 0, high = center->count - 1;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        *(series_row(center, middle)[CENTER_SECONDS] <= seconds ? &low : &high) = middle;
-    }
-    const double *a = series_row(center, low), *b = series_row(center, high);
-    double share = (seconds - a[CENTER_SECONDS]) / (b[CENTER_SECONDS] - a[CENTER_SECONDS]);
-    return a[column] + fmax(fmin(share, 1), 0) * (b[column] - a[column]);
-}
-
 static double mean_height(const curve *line)
 {
     double sum = 0;
@@ -82,7 +66,7 @@ static void add_workers(const plot_request *request, size_t r, size_t column, ch
         named ? NULL : chart_add(plot, MARK_LINE, (int)r, printable("%s", alone ? "mean" : run->label), err);
     for (size_t i = 0; i < run->workers.count && !failed(err); i++) {
         const double *row = series_row(&run->workers, i);
-        double x = progress_at(run, request->against->center_column, row[WORKER_SECONDS]);
+        double x = progress_at(request, run, row[WORKER_SECONDS]);
         curve_add(plot->curves[first + (size_t)row[WORKER_NUMBER]], x, row[column], err);
         curve_add(mean, x, row[column], err);
     }
