@@ -16,7 +16,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
+CHECKOUT = Path(__file__).resolve().parent.parent
+BUILD = CHECKOUT / "build"
 
 # In a command, stands for the number of the run, from 1: a seed that every side shares.
 RUN = "{run}"
@@ -37,11 +38,26 @@ class CommandFailed(Exception):
     """A command ended with a status other than 0."""
 
 
+def mpirun() -> list[str]:
+    os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
+    return shlex.split(os.environ.get("MPIEXEC", "mpirun"))
+
+
 def launcher(ranks: int) -> list[str]:
     """The words that start a command on that many ranks: none for 0."""
-    os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
-    mpirun = shlex.split(os.environ.get("MPIEXEC", "mpirun"))
-    return [*mpirun, "--oversubscribe", "-np", str(ranks)] if ranks else []
+    return [*mpirun(), "--oversubscribe", "-np", str(ranks)] if ranks else []
+
+
+def private_hosts(count: int, *link: str) -> list[str]:
+    """The words that run a command beside node1, node2 and so on, which needs root. `link` is --rate and
+    --delay, as tests/cluster/hosts takes them."""
+    return [str(CHECKOUT / "tests/cluster/hosts"), "--count", str(count), *link]
+
+
+def across_hosts(ranks: Sequence[int], *link: str) -> list[str]:
+    """The words that start a command with that many ranks on each private host."""
+    slots = ",".join(f"node{number}:{count}" for number, count in enumerate(ranks, 1))
+    return [*private_hosts(len(ranks), *link), *mpirun(), "--host", slots]
 
 
 @dataclass
@@ -56,6 +72,7 @@ class Side:
     environment: dict[str, str] = field(default_factory=dict)
     reference: bool = False  # one of ours that stands in for a peer, such as a single worker
     one_core: bool = False
+    cap: float = float("inf")  # a peer that gives up prints this as its seconds
 
 
 def on_one_core(side: Side) -> Side:
@@ -73,6 +90,7 @@ class Case:
     quality: str
     at_least: float = -float("inf")
     at_most: float = float("inf")
+    margin: float | None = None  # sets at_least this far below the quality of the side that is the reference
 
     def accepts(self, quality: float) -> bool:
         return self.at_least <= quality <= self.at_most
@@ -88,6 +106,7 @@ class Bench:
     fashion: Path
     pmlb: Path
     cores: int
+    cap: float  # seconds of work after which a peer that can give up does so
 
     def easgd(self, *arguments: Word, ranks: int = 0) -> list[Word]:
         """With ranks=0, without mpirun. Training on every core takes cores + 1 ranks."""
@@ -157,13 +176,24 @@ def with_fewest_epochs(case: Case, side_of: Callable[[int], Side]) -> Side:
 
 
 def compare(ours: Report, sides: list[Report], figure: str) -> Report | None:
-    """The fastest peer's median over ours, among the sides that reach the quality."""
-    peers = [side for side in sides
-             if side["reached"] and not side["ours"] and (side["one_core"] or not ours["one_core"])]
+    """The fastest peer's median over ours, among the sides that reach the quality. If that peer gave up, the
+    true ratio is higher."""
+    peers = [side for side in sides if (side["reached"] or side["over"]) and not side["ours"]
+             and (side["one_core"] or not ours["one_core"])]
     if not ours["reached"] or not peers:
         return None
     fastest = min(peers, key=lambda side: float(side[figure]))
-    return {"ratio": fastest[figure] / ours[figure], "peer": fastest["name"]}
+    return {"ratio": fastest[figure] / ours[figure], "peer": fastest["name"], "over": fastest["over"]}
+
+
+def summarise(side: Side, runs: list[dict[str, float]], memory: float | None) -> Report:
+    """Runs that gave up have no quality."""
+    series = {key: [run[key] for run in runs if key != "quality" or run["work"] < side.cap]
+              for key in ("work", "whole", "quality")}
+    medians = {key: statistics.median(values) if values else None for key, values in series.items()}
+    return {"name": side.name, "ours": side.ours and not side.reference, "reference": side.reference, **medians,
+            "one_core": side.one_core, "peak_mib": memory, "runs": series,
+            "over": statistics.median(series["work"]) >= side.cap}
 
 
 def run_case(case: Case, runs: int, watch_memory: bool = True) -> Report:
@@ -171,14 +201,17 @@ def run_case(case: Case, runs: int, watch_memory: bool = True) -> Report:
     take turns, so that a slow spell of the machine falls on all of them."""
     memory = [run_once(side, 1, True)["memory"] if watch_memory else None for side in case.sides]
     rounds = [[run_once(side, number) for side in case.sides] for number in range(1, runs + 1)]
-    sides: list[Report] = []
-    for index, side in enumerate(case.sides):
-        series = {key: [turn[index][key] for turn in rounds] for key in ("work", "whole", "quality")}
-        medians = {key: statistics.median(values) for key, values in series.items()}
-        sides.append({"name": side.name, "ours": side.ours and not side.reference, **medians,
-                      "one_core": side.one_core, "peak_mib": memory[index], "runs": series,
-                      "reached": case.accepts(medians["quality"])})
+    sides = [summarise(side, [turn[index] for turn in rounds], memory[index])
+             for index, side in enumerate(case.sides)]
+    references = [side for side in sides if side["reference"]]
+    if case.margin is not None:
+        case = replace(case, at_least=references[0]["quality"] - case.margin)
+    for side in sides:
+        side["reached"] = not side["over"] and case.accepts(side["quality"])
+    peers = [side for side in sides if not side["ours"] and not side["reference"]]
     for ours in (side for side in sides if side["ours"]):
-        ours["ratios"] = {figure: compare(ours, sides, figure) for figure in ("work", "whole")}
+        ours["ratios"] = {figure: compare(ours, peers or references, figure) for figure in ("work", "whole")}
+        if peers and references:
+            ours["ratios"]["reference"] = compare(ours, references, "work")
     first = next((side["ratios"] for side in sides if side["ours"]), {"work": None, "whole": None})
     return {"name": case.name, "quality": case.quality, "sides": sides, **first}

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness import RUN, Bench, Report, Side, Word
@@ -33,6 +35,10 @@ def easgd_side(bench: Bench, name: str, train: Path, test: Path, *arguments: Wor
     command = bench.easgd("train", train, "--validate", test, *arguments, "--seed", RUN,
                           "--out", bench.folder / "network.h5", "--force", ranks=ranks)
     return Side(name, command, read_run, ours=True)
+
+
+def launched_by(words: Sequence[Word], side: Side) -> Side:
+    return replace(side, command=[*words, *side.command])
 
 
 def unvalidated_side(bench: Bench, name: str, train: Path, test: Path, *arguments: Word, ranks: int,

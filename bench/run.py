@@ -28,6 +28,8 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--runs", type=int, default=RUNS, help=f"timed runs of each side (default: {RUNS})")
     parser.add_argument("--case", default="", metavar="TEXT", help="only cases whose name holds this")
     parser.add_argument("--peer", default="", metavar="TEXT", help="only peers whose name holds this")
+    parser.add_argument("--cap", type=float, default=20, metavar="SECONDS",
+                        help="of training, after which a peer on Gloo gives up (default: 20)")
     parser.add_argument("--no-memory", action="store_true", help="skip the untimed first round")
     place("--easgd", "EASGD", BUILD / "easgd", "the program")
     place("--peers", "EASGD_PEERS_PYTHON", BUILD / "peers/bin/python", "Python with every peer but PyTorch")
@@ -40,6 +42,8 @@ def read_options() -> argparse.Namespace:
     options = parser.parse_args()
     for name in set(options.workloads) - set(WORKLOADS):
         parser.error(f"there is no workload '{name}'; choose from {', '.join(WORKLOADS)}")
+    if not options.cap > 0:
+        parser.error("--cap must be above 0")
     if options.runs < 1:
         parser.error("--runs must be at least 1")
     if not options.easgd.exists():
@@ -60,13 +64,17 @@ def print_case(result: Report) -> None:
     print(f"\n{result['name']}")
     print(f"  {'':{width}}  {'work, s':>9} {'whole, s':>9} {'peak, MiB':>10}  {result['quality']}")
     for side in result["sides"]:
+        if side["over"]:
+            print(f"  {side['name']:{width}}  over {side['work']:g} s")
+            continue
         memory = "-" if side["peak_mib"] is None else f"{side['peak_mib']:.0f}"
         print(f"  {side['name']:{width}}  {side['work']:9.3f} {side['whole']:9.3f} {memory:>10}  "
               f"{side['quality']:.4g}{'' if side['reached'] else ' (falls short)'}")
     for side in (side for side in result["sides"] if side["ours"]):
-        for figure, label in (("work", "work alone"), ("whole", "whole command")):
-            if compared := side["ratios"][figure]:
-                print(f"  {side['name']}; {label}: {compared['ratio']:.2f}x {compared['peer']}")
+        for figure, label in (("reference", "work alone"), ("work", "work alone"), ("whole", "whole command")):
+            if compared := side["ratios"].get(figure):
+                ratio = f"{'over ' if compared['over'] else ''}{compared['ratio']:.2f}x"
+                print(f"  {side['name']}; {label}: {ratio} {compared['peer']}")
     sys.stdout.flush()
 
 
@@ -84,11 +92,11 @@ def main() -> int:
     bench = Bench(program=options.easgd.absolute(),
                   pythons={"peers": options.peers.absolute(), "torch": options.torch.absolute()},
                   folder=options.folder.absolute(), fashion=options.fashion, pmlb=options.pmlb,
-                  cores=len(os.sched_getaffinity(0)))
+                  cores=len(os.sched_getaffinity(0)), cap=options.cap)
     machine = describe_machine(bench)
     print(f"{machine['processor']}, {bench.cores} cores; medians of {options.runs} runs")
     status = 0
-    for name in options.workloads or [name for name in WORKLOADS if name[1].isdigit()]:
+    for name in options.workloads or [f"w{number}" for number in range(1, 7)]:
         try:
             for case in importlib.import_module(f"workloads.{name}").cases(bench):
                 if options.case not in case.name:

@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from mlp_task import load, read_options
+from mlp_task import load, option_parser
 from rules_jax import update
 
-options = read_options()
+options = option_parser().parse_args()
 jax.config.update("jax_enable_x64", options.precision == "float64")
 jax.config.update("jax_num_cpu_devices", options.replicas)
 task = load(options)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
-def read_options() -> argparse.Namespace:
+def option_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser()
     parser.add_argument("train")
     parser.add_argument("test")
@@ -24,7 +24,7 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--replicas", type=int, default=1, help="copies of the network, a core each")
     parser.add_argument("--period", type=int, default=16, help="steps between averaging the replicas")
     parser.add_argument("--seed", type=int, default=1)
-    return parser.parse_args()
+    return parser
 
 
 @dataclass

@@ -6,9 +6,9 @@ import time
 from typing import Any
 
 import torch
-from mlp_task import load, read_options
+from mlp_task import load, option_parser
 
-options = read_options()
+options = option_parser().parse_args()
 task = load(options)
 
 OPTIMIZERS = {
