@@ -90,14 +90,14 @@ def center(sleeper: Sleeper) -> None:
 def hosts(sleeper: Sleeper) -> None:
     count, each, parameters, step, steps = 8, 8, 235_146, 0.025, 240
     workers = count * each
-    print(f"{count} hosts of {each} workers behind rank 0's link of {8 * LINK_BYTES_PER_SECOND / 1e9:g} Gbit/s,",
+    print(f"{count} hosts of {each} workers behind one link of {8 * LINK_BYTES_PER_SECOND / 1e9:g} Gbit/s,",
           f"with steps of {1000 * step:g} ms on {parameters:,} parameters")
     alone = steps / sleeper.seconds([], parameters, step, span="steps", steps=steps)
     with tempfile.TemporaryDirectory() as folder:
-        run = Path(folder) / "run.h5"
-        rate = workers * steps / sleeper.seconds(behind_a_slow_link(each, count), parameters, step, span="steps",
-                                                 steps=workers * steps, out=run, force="true")
-        shown = json.loads(subprocess.check_output([sleeper.program.with_name("easgd"), "show", run, "--json"]))
+        run, program = Path(folder) / "run.h5", sleeper.program.with_name("easgd")
+        rate = workers * steps / sleeper.seconds(behind_a_slow_link(each, count), parameters, step,
+                                                 span="steps", steps=workers * steps, out=run, force="true")
+        shown = json.loads(subprocess.check_output([program, "show", run, "--json"]))
     print(f"  {rate:.0f} steps/s, {rate / (workers * alone):.1%} of {workers} x one worker's {alone:.1f}")
     print("  in the last round:\n  host  steps between exchanges  bits  round trip, ms")
     for host in shown["host_totals"]:

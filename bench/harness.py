@@ -191,8 +191,8 @@ def summarise(side: Side, runs: list[dict[str, float]], memory: float | None) ->
     series = {key: [run[key] for run in runs if key != "quality" or run["work"] < side.cap]
               for key in ("work", "whole", "quality")}
     medians = {key: statistics.median(values) if values else None for key, values in series.items()}
-    return {"name": side.name, "ours": side.ours and not side.reference, "reference": side.reference, **medians,
-            "one_core": side.one_core, "peak_mib": memory, "runs": series,
+    return {"name": side.name, "ours": side.ours and not side.reference, "reference": side.reference,
+            **medians, "one_core": side.one_core, "peak_mib": memory, "runs": series,
             "over": statistics.median(series["work"]) >= side.cap}
 
 

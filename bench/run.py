@@ -71,7 +71,8 @@ def print_case(result: Report) -> None:
         print(f"  {side['name']:{width}}  {side['work']:9.3f} {side['whole']:9.3f} {memory:>10}  "
               f"{side['quality']:.4g}{'' if side['reached'] else ' (falls short)'}")
     for side in (side for side in result["sides"] if side["ours"]):
-        for figure, label in (("reference", "work alone"), ("work", "work alone"), ("whole", "whole command")):
+        for figure in ("reference", "work", "whole"):
+            label = "whole command" if figure == "whole" else "work alone"
             if compared := side["ratios"].get(figure):
                 ratio = f"{'over ' if compared['over'] else ''}{compared['ratio']:.2f}x"
                 print(f"  {side['name']}; {label}: {ratio} {compared['peer']}")

@@ -1,4 +1,4 @@
-"""A ReLU classifier in PyTorch on Gloo, by DistributedDataParallel or local SGD. Start one for each --rank."""
+"""One replica of a ReLU classifier in PyTorch on Gloo, by DistributedDataParallel or local SGD."""
 
 import json
 import math
@@ -84,7 +84,8 @@ def train(model: Any) -> float:
 def main() -> None:
     torch.set_flush_denormal(True)
     torch.set_num_threads(1)
-    dist.init_process_group("gloo", f"tcp://{options.address}", world_size=options.replicas, rank=options.rank)
+    dist.init_process_group("gloo", f"tcp://{options.address}",
+                            world_size=options.replicas, rank=options.rank)
     network = build_network()
     seconds = train(distribute(network))
     with torch.no_grad():

@@ -9,9 +9,10 @@ from test_plot import curves_of, draw, script_of, texts
 def three_hosts(number, t):
     """Two workers on each. Worker 3 is away for one report, and the last row gives worker 5 up."""
     delegate = np.where((number == 2) | (number == 4), 1, np.nan)
-    return {"host": number // 2, "sent_bytes": delegate * number * 1e6 * t, "received_bytes": delegate * 3e9 * t,
+    return {"host": number // 2, "lost": 1 * ((number == 3) & (t >= 0.5) | (number == 5) & (t == 1)),
+            "sent_bytes": delegate * number * 1e6 * t, "received_bytes": delegate * 3e9 * t,
             "link_exchanges": delegate * 200 * t, "bits": delegate * np.where(t < 0.5, 8, number),
-            "round_trip": delegate * 0.025, "lost": 1 * ((number == 3) & (t >= 0.5) | (number == 5) & (t == 1))}
+            "round_trip": delegate * 0.025}
 
 
 @pytest.fixture
