@@ -8,11 +8,7 @@ from pathlib import Path
 import pytest
 
 from jobs import ROWS, check_finished, check_opens, kill, wait_until
-from relaunching import ENDLESS, shorten, tasks_in, wrapped
-
-
-def write_config(rows, epochs):
-    Path("train.yaml").write_text(f"{{data: {rows}, model: mlp, hidden: 64, batch: 16, epochs: {epochs}}}")
+from relaunching import ENDLESS, shorten, tasks_in, wrapped, write_config
 
 
 @pytest.mark.parametrize("rank, checkpoint_every, saved", [(0, 0.1, "run.h5.checkpoint"),
@@ -22,7 +18,7 @@ def test_a_run_whose_rank_is_killed_finishes(easgd, rows, start, tmp_path, rank,
     job = start(wrapped(*easgd.command("train", "train.yaml", "--force", "--checkpoint-every", checkpoint_every,
                                        ranks=3)))
     wait_until(lambda: Path(saved).exists() and easgd.json("show", "run.h5").get("steps"))
-    epochs = shorten(lambda epochs: write_config(rows, epochs), lambda: kill([tasks_in(tmp_path)[rank]]))
+    epochs = shorten(rows, lambda: kill([tasks_in(tmp_path)[rank]]))
     assert job.wait(120) == 0, Path("job.log").read_text()
     assert "Resuming at step" in Path("job.log").read_text()
     check_finished("run.h5", epochs * ROWS)

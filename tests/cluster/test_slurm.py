@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from jobs import ROWS, check_finished, check_opens, kill, needs_two_hosts, wait_until
-from relaunching import ENDLESS, shorten, tasks_in
+from relaunching import ENDLESS, shorten, tasks_in, write_config
 
 pytestmark = needs_two_hosts
 SCRIPTS = Path(__file__).resolve().parents[2] / "slurm"
@@ -37,10 +37,6 @@ class Job:
         wait_until(lambda: self.field("State") in ("COMPLETED", "FAILED", "CANCELLED"), 300)
         print(self.log())
         return self.field("State")
-
-
-def write_config(rows, epochs):
-    Path("train.yaml").write_text(f"data: {rows}\nmodel: mlp\nhidden: 64,64\nbatch: 16\nepochs: {epochs}\n")
 
 
 def test_one_node(easgd, rows):
@@ -119,7 +115,7 @@ def test_a_job_whose_task_is_killed_launches_again_and_finishes(easgd, rows, scr
     write_config(rows, ENDLESS)
     job = Job(script, TWO_NODES, "train.yaml", "--checkpoint-every", 0.1)
     wait_until(Path("run.h5.checkpoint").exists)
-    epochs = shorten(lambda epochs: write_config(rows, epochs), lambda: kill([tasks_in(Path.cwd())[rank]]))
+    epochs = shorten(rows, lambda: kill([tasks_in(Path.cwd())[rank]]))
     assert job.end_state() == "COMPLETED"
     assert job.field("RestartCnt") == "0" and "Resuming at step" in job.log()
     check_finished("run.h5", epochs * ROWS)
@@ -182,10 +178,11 @@ def test_a_job_whose_node_dies_finishes_on_the_other(easgd, rows, script):
         slurm("scontrol", "update", "NodeName=node2", "State=DOWN", "Reason=silent")
 
     try:
-        epochs = shorten(lambda epochs: write_config(rows, epochs), lose_node)
+        epochs = shorten(rows, lose_node)
         assert job.end_state() == "COMPLETED"
     finally:
-        subprocess.run(["revive-host", "node2"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        slurm("revive-host", "node2")
+        slurm("on-host", "node2", "slurmd")
         subprocess.run(["scontrol", "update", "NodeName=node2", "State=RESUME"])
     assert "leaving out node2" in job.log()
     check_finished("run.h5", epochs * ROWS)
