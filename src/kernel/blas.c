@@ -9,7 +9,7 @@
 
 /* Each is null unless that BLAS is the one linked. */
 // NOLINTBEGIN(readability-identifier-naming,readability-redundant-declaration)
-extern void openblas_set_num_threads(int count) __attribute__((weak));
+extern void openblas_set_num_threads(int num_threads) __attribute__((weak));
 extern void flexiblas_set_num_threads(int count) __attribute__((weak));
 extern void MKL_Set_Num_Threads(int count) __attribute__((weak));
 extern void bli_thread_set_num_threads(int64_t count) __attribute__((weak));

@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -96,3 +97,14 @@ def test_a_start_that_makes_no_progress_ends_with_a_message(easgd, table):
 def test_show_runs_in_any_task_of_a_step(easgd, table, task):
     step = {**os.environ, "SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": task}
     assert easgd.json("show", table, env=step)["rows"] > 0
+
+
+def test_sockets_that_the_program_inherits_are_left_alone(easgd, table):
+    Path("parent.py").write_text("""import socket, subprocess, sys
+with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()) as ours:
+    subprocess.run(sys.argv[1:], pass_fds=[ours.fileno()], check=True)
+    sys.exit(ours.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY))
+""")
+    launcher = easgd.command(ranks=2)[:-1]
+    subprocess.run([*launcher, sys.executable, "parent.py", *easgd.command("train", table, "--epochs", 1)],
+                   stdin=subprocess.DEVNULL, timeout=120, check=True)

@@ -15,8 +15,8 @@ from relaunching import ENDLESS, shorten, tasks_in, wrapped, write_config
                                                            (2, 0.1, "run.h5.checkpoint"), (1, 600, "run.h5")])
 def test_a_run_whose_rank_is_killed_finishes(easgd, rows, start, tmp_path, rank, checkpoint_every, saved):
     write_config(rows, ENDLESS)
-    job = start(wrapped(*easgd.command("train", "train.yaml", "--force", "--checkpoint-every", checkpoint_every,
-                                       ranks=3)))
+    options = ["--force", "--checkpoint-every", checkpoint_every]
+    job = start(wrapped(*easgd.command("train", "train.yaml", *options, ranks=3)))
     wait_until(lambda: Path(saved).exists() and easgd.json("show", "run.h5").get("steps"))
     epochs = shorten(rows, lambda: kill([tasks_in(tmp_path)[rank]]))
     assert job.wait(120) == 0, Path("job.log").read_text()
