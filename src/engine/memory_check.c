@@ -2,6 +2,7 @@
 #include "engine/memory_check.h"
 
 #include "base/memory.h"
+#include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -25,6 +26,17 @@ static int worker_copies(const session_config *config, error *err)
     return 1 + (int)how->vectors + (how->synchronise != NULL) + (int)state + (config->optimizer.clip > 0);
 }
 
+/* The bytes of addresses that this process has taken. */
+static double mapped_bytes(void)
+{
+    char pages[32] = "";
+    FILE *stream = fopen("/proc/self/statm", "re");
+    bool known = stream && fgets(pages, sizeof pages, stream);
+    if (stream)
+        fclose(stream);
+    return known ? strtod(pages, NULL) * (double)sysconf(_SC_PAGESIZE) : 0;
+}
+
 easgd_status memory_check(const comm *world, const session_config *config, bool rolls_back, bool has_file,
                           error *err)
 {
@@ -36,17 +48,20 @@ easgd_status memory_check(const comm *world, const session_config *config, bool 
     comm host = comm_split_host(world);
     int64_t copies = own;
     comm_reduce(&host, REDUCE_SUM, ELEMENT_I64, &copies, 1);
-    double each = (double)config->bytes, room = (double)available_memory();
+    size_t available = available_memory();
+    double each = (double)config->bytes, room = (double)available;
     /* Where a limit on each process's addresses is what binds, the other ranks take nothing from it. */
     struct rlimit addresses;
-    bool alone = getrlimit(RLIMIT_AS, &addresses) == 0 && room == (double)(addresses.rlim_cur / 2);
+    bool alone = getrlimit(RLIMIT_AS, &addresses) == 0 && available == addresses.rlim_cur / 2;
+    if (alone)
+        room = (double)addresses.rlim_cur - mapped_bytes();
     char name[64] = "";
     gethostname(name, sizeof name - 1);
-    if (alone && own * each > (double)addresses.rlim_cur)
-        fail(
-            err, EASGD_ERR_MEMORY,
-            "out of memory: rank %d needs %.0f MiB for %d copies of the model, and ulimit -v allows %.0f MiB",
-            world->rank, own * each / MEBIBYTE, own, (double)addresses.rlim_cur / MEBIBYTE);
+    if (alone && own * each > room)
+        fail(err, EASGD_ERR_MEMORY,
+             "out of memory: rank %d needs %.0f MiB for %d copies of the model, and ulimit -v leaves it %.0f "
+             "MiB",
+             world->rank, own * each / MEBIBYTE, own, room / MEBIBYTE);
     else if (!alone && (double)copies * each > room)
         fail(err, EASGD_ERR_MEMORY,
              "out of memory: %s has %.0f MiB left, and its %d rank%s would need %.0f MiB for %lld copies of "

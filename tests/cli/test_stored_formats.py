@@ -9,13 +9,13 @@ import h5py
 import numpy as np
 import pytest
 
-FOLDERS = sorted((Path(__file__).parents[1] / "fixtures").glob("format-*"))
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-@pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
-def weights(request, easgd):
+@pytest.fixture
+def weights(easgd):
     """Copies in the files, and gives the labels of rows.csv: 2 size + an offset by colour + noise of 0.3."""
-    shutil.copytree(request.param, ".", dirs_exist_ok=True)
+    shutil.copytree(FIXTURES / "format-1", ".", dirs_exist_ok=True)
     return np.array([float(row["weight"]) for row in csv.DictReader(open("rows.csv"))])
 
 
@@ -75,6 +75,20 @@ def test_an_adam_checkpoint_of_three_workers_resumes(easgd, weights, ranks):
     with h5py.File("adam.h5") as run:
         assert run["settings"].attrs["optimizer"] == "adam"
         assert np.array_equal(run["center/train_loss"][:len(before)], before)
+
+
+@pytest.mark.parametrize("ranks", [0, 3, 4])
+def test_a_checkpoint_in_parts_resumes(easgd, weights, ranks):
+    """Format 2 changed only checkpoints. This one is of two workers with Adam, on the rows of format 1."""
+    shutil.copytree(FIXTURES / "format-2", ".", dirs_exist_ok=True)
+    with h5py.File("parts.h5.checkpoint") as saved:
+        before = saved["center/train_loss"][:]
+    notes = easgd.run("train", "rows.csv", "--out", "parts.h5", "--resume", ranks=ranks).stderr
+    assert "from the checkpoint" in notes and "missing" not in notes
+    with h5py.File("parts.h5") as run:
+        assert np.array_equal(run["center/train_loss"][:len(before)], before)
+    assert error_of(easgd, "parts.h5", weights) < 0.3
+    assert not list(Path().glob("parts.h5?*"))
 
 
 def test_a_sparse_model_predicts_and_is_a_warm_start(easgd, weights):
