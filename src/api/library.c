@@ -150,9 +150,14 @@ static easgd_status minimize(easgd *handle, callback function, void *x)
     session_result result = {0};
     callback_review review = {0};
     monitor_call monitor = {handle, &problem, NULL};
-    session_setup setup = {
-        .problem = &problem, .monitor = handle->monitor ? call_monitor : NULL, .monitor_self = &monitor};
+    session_setup setup = {.problem = &problem,
+                           .may_lose_workers = true,
+                           .never_aborts = true,
+                           .monitor = handle->monitor ? call_monitor : NULL,
+                           .monitor_self = &monitor};
     *err = (error){0};
+    if (launch_is_broken())
+        return fail(err, EASGD_ERR_MPI, "an earlier run lost a rank, so no other can start in this job");
     settings_start(&s, FOR_LIBRARY);
     if (agree_on_job(handle, &function, x, &s, err) == EASGD_OK && s.has.out)
         runfile_open(&handle->world, &s, NULL, &setup.file, err);

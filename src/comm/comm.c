@@ -53,6 +53,23 @@ comm comm_split_host(const comm *world)
     return described(part);
 }
 
+comm comm_without(const comm *world, const bool *absent)
+{
+    MPI_Group group, fewer;
+    MPI_Comm part;
+    MPI_Comm_group(world->handle, &group);
+    for (int rank = world->size - 1; rank >= 0; rank--) {
+        if (!absent[rank])
+            continue;
+        MPI_Group_excl(group, 1, &rank, &fewer);
+        MPI_Group_free(&group);
+        group = fewer;
+    }
+    MPI_Comm_create_group(world->handle, group, TAG_REGROUP, &part);
+    MPI_Group_free(&group);
+    return described(part);
+}
+
 void comm_free(comm *group)
 {
     if (group->size > 0 && !is_solo(group))
@@ -69,14 +86,16 @@ easgd_status comm_agree(const comm *world, error *err)
     return err->status;
 }
 
-void comm_barrier(const comm *world)
+void comm_barrier_doing(const comm *world, void (*meanwhile)(void *context), void *context)
 {
     if (is_solo(world))
         return;
     MPI_Request request;
     MPI_Ibarrier(world->handle, &request);
-    wait_for(&request);
+    wait_doing(&request, meanwhile, context);
 }
+
+void comm_barrier(const comm *world) { comm_barrier_doing(world, NULL, NULL); }
 
 void comm_broadcast(const comm *world, int root, void *data, size_t bytes)
 {

@@ -24,6 +24,9 @@ comm comm_split(const comm *world, int colour);
 /* Collective. The ranks on this rank's host. */
 comm comm_split_host(const comm *world);
 
+/* Collective among the ranks that are not `absent`, alone. Those, in their order. */
+comm comm_without(const comm *world, const bool *absent);
+
 void comm_free(comm *group);
 
 /* Collective. If any rank has failed, every rank gets the failure of the lowest such rank. */
@@ -31,6 +34,7 @@ easgd_status comm_agree(const comm *world, error *err);
 
 /* All collective. Sizes may pass 2^31. */
 void comm_barrier(const comm *world);
+void comm_barrier_doing(const comm *world, void (*meanwhile)(void *context), void *context);
 void comm_broadcast(const comm *world, int root, void *data, size_t bytes);
 
 typedef enum reduction { REDUCE_SUM, REDUCE_MIN, REDUCE_MAX } reduction;

@@ -51,6 +51,13 @@ void counters_add_each(counters *all, size_t count, const int64_t *amounts, int6
     add_range(all, 0, count, amounts, before);
 }
 
+void counters_store(counters *all, size_t first, size_t count, const int64_t *values)
+{
+    for (size_t i = 0; i < count; i++)
+        atomic_store_explicit((_Atomic int64_t *)all->memory.bytes + first + i, values[i],
+                              memory_order_release);
+}
+
 void counters_free(counters *all)
 {
     if (!all)

@@ -15,5 +15,8 @@ int64_t counters_add(counters *all, size_t index, int64_t amount);
 /* counters_add on the first `count` counters, in one round trip; each is atomic by itself. */
 void counters_add_each(counters *all, size_t count, const int64_t *amounts, int64_t *before);
 
+/* Sets counters that no other rank changes. For shared counters alone. */
+void counters_store(counters *all, size_t first, size_t count, const int64_t *values);
+
 /* Collective. NULL is allowed. */
 void counters_free(counters *all);

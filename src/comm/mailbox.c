@@ -1,55 +1,57 @@
-/* Messages to rank 0. Sends are synchronous, so a complete gather proves that none is still on its way. */
+/* Sends that keep their own buffers. */
 #include "comm/mailbox.h"
 
 #include "base/memory.h"
+#include "comm/launch.h"
 #include "comm/wait.h"
 #include <string.h>
 
-easgd_status mailbox_open(const comm *world, size_t bytes, mailbox *out, error *err)
+struct outgoing_message {
+    struct outgoing_message *next;
+    MPI_Request request;
+    char bytes[];
+};
+
+static void drop_sent(mailbox *box, bool wait)
 {
-    *out = (mailbox){world, (int)bytes, allocate(1, bytes, err), MPI_REQUEST_NULL, MPI_REQUEST_NULL};
-    return err->status;
+    for (struct outgoing_message **place = &box->sending, *each; (each = *place);) {
+        int done = 0;
+        if (wait)
+            wait_for(&each->request);
+        MPI_Test(&each->request, &done, MPI_STATUS_IGNORE);
+        if (done) {
+            *place = each->next;
+            free(each);
+        } else {
+            place = &each->next;
+        }
+    }
 }
 
-bool mailbox_post(mailbox *box, const void *message)
+void mailbox_send(mailbox *box, int to, const void *message, error *err)
 {
-    if (!has_completed(&box->sending))
-        return false;
-    memcpy(box->outgoing, message, (size_t)box->bytes);
-    MPI_Issend(box->outgoing, box->bytes, MPI_BYTE, 0, TAG_MAIL, box->world->handle, &box->sending);
-    return true;
+    drop_sent(box, false);
+    struct outgoing_message *copy = allocate(1, sizeof *copy + box->bytes, err);
+    if (!copy)
+        return;
+    memcpy(copy->bytes, message, box->bytes);
+    MPI_Isend(copy->bytes, (int)box->bytes, MPI_BYTE, to, (int)box->topic, box->world->handle,
+              &copy->request);
+    copy->next = box->sending;
+    box->sending = copy;
 }
 
 bool mailbox_fetch(mailbox *box, void *message)
 {
     int found = 0;
     MPI_Status from;
-    if (!is_solo(box->world))
-        MPI_Iprobe(MPI_ANY_SOURCE, TAG_MAIL, box->world->handle, &found, &from);
+    /* A probe looks first and then moves MPI on, so what has just come shows only to a second one. */
+    for (int attempt = 0; !is_solo(box->world) && !found && attempt < 2; attempt++)
+        MPI_Iprobe(MPI_ANY_SOURCE, (int)box->topic, box->world->handle, &found, &from);
     if (found)
-        MPI_Recv(message, box->bytes, MPI_BYTE, from.MPI_SOURCE, TAG_MAIL, box->world->handle,
+        MPI_Recv(message, (int)box->bytes, MPI_BYTE, from.MPI_SOURCE, (int)box->topic, box->world->handle,
                  MPI_STATUS_IGNORE);
     return found;
 }
 
-void mailbox_gather(mailbox *box, const void *message, void *all)
-{
-    if (is_solo(box->world)) {
-        memcpy(all, message, (size_t)box->bytes);
-        return;
-    }
-    wait_for(&box->sending);
-    memcpy(box->outgoing, message, (size_t)box->bytes);
-    MPI_Igather(box->outgoing, box->bytes, MPI_BYTE, all, box->bytes, MPI_BYTE, 0, box->world->handle,
-                &box->gathering);
-    if (box->world->rank != 0)
-        wait_for(&box->gathering);
-}
-
-bool mailbox_gathered(mailbox *box) { return has_completed(&box->gathering); }
-
-void mailbox_close(mailbox *box)
-{
-    free(box->outgoing);
-    *box = (mailbox){0};
-}
+void mailbox_close(mailbox *box) { drop_sent(box, !launch_is_broken()); }

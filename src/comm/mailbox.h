@@ -1,27 +1,23 @@
-/* Messages of one size from the other ranks to rank 0, where neither side has to wait. */
+/* Short messages of one size between ranks, in order, where neither side has to wait. */
 #pragma once
 
 #include "comm/comm.h"
 
+typedef enum mailbox_topic { MAIL_REPORTS = 1, MAIL_ORDERS, MAIL_LEASE_REQUESTS, MAIL_LEASES } mailbox_topic;
+
+/* Start one with its first three members. */
 typedef struct mailbox {
     const comm *world;
-    int bytes;
-    void *outgoing;
-    MPI_Request sending, gathering;
+    mailbox_topic topic;
+    size_t bytes;
+    struct outgoing_message *sending; /* a list */
 } mailbox;
 
-easgd_status mailbox_open(const comm *world, size_t bytes, mailbox *out, error *err);
+/* Sends a copy, to another rank. */
+void mailbox_send(mailbox *box, int to, const void *message, error *err);
 
-/* Sends a copy; or returns false, if rank 0 has not fetched this rank's last message yet. */
-bool mailbox_post(mailbox *box, const void *message);
-
-/* On rank 0. False if nothing has come. */
+/* False if nothing has come. */
 bool mailbox_fetch(mailbox *box, void *message);
 
-/* Collective: one message of every rank, into rank 0's `all`. The others wait here until their posted
- * messages are fetched. Rank 0 returns at once, and must keep fetching until mailbox_gathered. */
-void mailbox_gather(mailbox *box, const void *message, void *all);
-bool mailbox_gathered(mailbox *box);
-
-/* A zeroed one is allowed. */
+/* Waits for its messages to leave, unless the job is broken. A zeroed one is allowed. */
 void mailbox_close(mailbox *box);

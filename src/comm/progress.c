@@ -12,14 +12,15 @@ static void poll_while_wanted(void *self)
     progress_thread *helper = self;
     clock_sleep(DELAY);
     while (atomic_load(&helper->wanted)) {
-        comm_progress(helper->world);
+        helper->serve(helper->context);
         sched_yield();
     }
 }
 
-void progress_thread_start(progress_thread *helper, const comm *world)
+void progress_thread_start(progress_thread *helper, void (*serve)(void *context), void *context)
 {
-    helper->world = world;
+    helper->serve = serve;
+    helper->context = context;
     atomic_store(&helper->wanted, true);
     thread_start_beside(&helper->polling, poll_while_wanted, helper);
 }

@@ -2,6 +2,8 @@
 #include "comm/wait.h"
 
 #include "base/clock.h"
+#include "base/silence.h"
+#include <stddef.h>
 
 /* Each test moves a collective on by one stage at most, so one is too few. */
 bool has_completed(MPI_Request *request)
@@ -12,8 +14,19 @@ bool has_completed(MPI_Request *request)
     return done;
 }
 
-void wait_for(MPI_Request *request)
+void wait_doing(MPI_Request *request, void (*meanwhile)(void *context), void *context)
 {
-    for (double began = clock_seconds(); !has_completed(request);)
+    static double last_wait;
+    silence quiet = {0};
+    /* The other ranks have had as much to do as this one, and may be slower at it. */
+    double began = clock_seconds(), own_work = last_wait > 0 ? began - last_wait : 0;
+    while (!has_completed(request)) {
+        if (meanwhile)
+            meanwhile(context);
+        silence_check(&quiet, own_work, "another rank");
         clock_back_off(began);
+    }
+    last_wait = clock_seconds();
 }
+
+void wait_for(MPI_Request *request) { wait_doing(request, NULL, NULL); }

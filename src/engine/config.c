@@ -10,7 +10,7 @@
 enum { FEWEST_EXCHANGES = 100, FEWEST_CONVEX_EXCHANGES = 32 };
 
 enum { MOST_TRACED_PARAMETERS = 1000 };
-static const double MOST_POSITIONS = 4e18;
+static const double MOST_POSITIONS = 4e18, USUAL_TIMEOUT = 60;
 
 /* A lone worker has no exchange, but in a deterministic run it flushes every tau steps, for a like cost. */
 static const double SOLO_FLUSH_SHARE = 0.025;
@@ -37,14 +37,36 @@ static double choose_alpha(settings *s, const method *how, double workers, error
     return s->alpha;
 }
 
+static void choose_transport(settings *s, const session_facts *facts, session_config *config, error *err)
+{
+    bool suits_tree = config->method == &method_easgd && !config->lockstep;
+    CHOOSE_TEXT(s, transport, facts->one_host ? "shared" : suits_tree ? "tree" : "rma");
+    config->shared = strcmp(s->transport, "shared") == 0;
+    config->tree = strcmp(s->transport, "tree") == 0 && config->workers > 1;
+    config->loses_workers = facts->may_lose_workers && !config->lockstep && (config->shared || config->tree);
+    config->exchange_bits = s->has.exchange_bits ? (int)strtol(s->exchange_bits, NULL, 10) : 0;
+    if (config->shared && !facts->one_host)
+        fail(err, EASGD_ERR_INPUT, "the transport shared needs all ranks on one host; use tree or rma");
+    if (config->tree && !suits_tree)
+        fail(err, EASGD_ERR_INPUT,
+             "the transport tree needs the method easgd with the center mean, and neither deterministic nor "
+             "min-change");
+    if (config->exchange_bits % 32 && !config->tree && !facts->one_host && config->workers > 1)
+        fail(err, EASGD_ERR_INPUT, "exchange-bits needs the transport tree; this run rounds nothing");
+    /* Across hosts, a pause costs too much to make one that nobody asked for. */
+    if (config->tree && !s->given.eval_every)
+        s->has.eval_every = false;
+    config->eval_every = s->has.eval_every ? s->eval_every : 0;
+    s->has.transport = s->given.transport || config->method->update_stripe;
+}
+
 static void choose_exchange(settings *s, const session_facts *facts, session_config *config, error *err)
 {
     const method *how = config->method = method_for(s, config->workers);
-    CHOOSE_TEXT(s, transport, facts->one_host ? "shared" : "rma");
-    config->shared = strcmp(s->transport, "shared") == 0;
-    if (config->shared && !facts->one_host)
-        fail(err, EASGD_ERR_INPUT, "the transport shared needs all ranks on one host; use rma");
-    s->has.transport = s->given.transport || how->update_stripe;
+    /* Free workers that run one after another would each fill a window of min-change with the same descent.
+     */
+    config->lockstep = s->deterministic || s->has.min_change || how->synchronise || config->workers == 1;
+    choose_transport(s, facts, config, err);
     CHOOSE_TEXT(s, method, how->name);
     if (how->center)
         CHOOSE_TEXT(s, center, how->center);
@@ -53,9 +75,6 @@ static void choose_exchange(settings *s, const session_facts *facts, session_con
              "the method sgd has one worker, but %d ranks make %d; use easgd, or fewer ranks", facts->ranks,
              config->workers);
     config->alpha = choose_alpha(s, how, config->workers, err);
-    /* Free workers that run one after another would each fill a window of min-change with the same descent.
-     */
-    config->lockstep = s->deterministic || s->has.min_change || how->synchronise || config->workers == 1;
 }
 
 static int64_t count_positions(const settings *s, const session_config *config, const progress *start,
@@ -137,7 +156,8 @@ session_config session_config_resolve(settings *s, const objective *problem, con
                              .one_host = facts->one_host,
                              .refine = refines(s),
                              .trace_parameters = s->trace_parameters,
-                             .eval_every = s->has.eval_every ? s->eval_every : 0,
+                             .timeout = s->has.timeout ? s->timeout : USUAL_TIMEOUT,
+                             .host_share = problem->host_share,
                              .max_time = s->has.max_time ? s->max_time : INFINITY,
                              .cools = s->has.max_time && !s->deterministic && facts->lr_is_chosen};
     config.streamed_steps = problem->span_rows > 0 ? MAX(1, problem->span_rows / config.batch) : 0;
@@ -157,5 +177,8 @@ const char *transport_name(const session_config *config)
 {
     if (!method_exchanges(config->method))
         return "none";
-    return config->method->synchronise ? "allreduce" : config->shared ? "shared" : "rma";
+    return config->method->synchronise ? "allreduce"
+           : config->shared            ? "shared"
+           : config->tree              ? "tree"
+                                       : "rma";
 }

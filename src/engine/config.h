@@ -19,6 +19,10 @@ typedef struct session_config {
     int64_t streamed_steps;     /* in a span of streamed rows; 0 if they are not streamed */
     double row_cost, evaluation_cost;
     bool lockstep, deterministic, one_host, shared, refine, trace_parameters;
+    bool tree;          /* the center has two levels */
+    bool loses_workers; /* the run can go on without one */
+    int exchange_bits;  /* 0 to suit the link */
+    double timeout, host_share;
     int64_t tau;         /* 0 where each worker follows the cost that it measures */
     int64_t longest_tau; /* of those */
     double alpha;
@@ -31,6 +35,7 @@ typedef struct session_config {
 typedef struct session_facts {
     int ranks;
     bool one_host;
+    bool may_lose_workers;
     bool lr_is_chosen; /* by us, and not by the user */
     progress start;
 } session_facts;

@@ -3,17 +3,23 @@
 
 #include "base/thread.h"
 #include "comm/mailbox.h"
+#include "engine/attendance.h"
 #include "engine/centers/center.h"
 #include "engine/run_archive.h"
-#include "engine/samplers/sampler.h"
 
 /* What rank 0 tells all ranks at a sync point. */
 typedef struct sync_orders {
     progress at;
     phase_plan plan;
-    int reason;  /* see stop_reason_number */
-    bool failed; /* some rank has an error to agree on */
-    bool save;   /* take a checkpoint */
+    int reason;   /* see stop_reason_number */
+    bool failed;  /* some rank has an error to agree on */
+    bool save;    /* take a checkpoint */
+    bool regroup; /* the ranks that are present have changed */
+
+    /* For one worker. */
+    enum { ORDERS_GIVEN, ORDERS_TO_COME, ORDERS_DISMISSED } kind;
+    bool was_lost;
+    span inherited[HELD_SPANS];
 } sync_orders;
 
 /* An evaluation on another thread, while a phase goes on. */
@@ -33,6 +39,9 @@ typedef struct coordinator {
     run_source source;
     center *center;
     sampler *sampler;
+    roster *members;
+    attendance *attendance;
+    mailbox *reports, *orders;
     const logger *logs;
     double clock_origin; /* the clock's reading when the run had taken no time */
     background_evaluation background;
@@ -41,15 +50,26 @@ typedef struct coordinator {
     phase under_way;
     const stop_reason *reason; /* found during it */
     bool halted;
+    silence stalled; /* since the last sign of progress */
+    int64_t done;
+    int lock_taken_from; /* as last told */
+    double reassured;
     double phase_began, shown; /* readings of the clock */
     double sync_seconds;
 } coordinator;
 
-/* Polls until all ranks have come to the sync point, and meanwhile evaluates and publishes where it can. */
-void coordinator_watch(coordinator *self, mailbox *mail, const progress *at, error *err);
+/* Polls until all workers have come to the sync point or are lost, and meanwhile serves, evaluates and
+ * publishes. */
+void coordinator_watch(coordinator *self, const progress *at, error *err);
 
-/* From the reports of all workers. */
-sync_orders coordinator_decide(coordinator *self, const worker_report *reports, progress at, error *err);
+/* Takes a worker's report. */
+void coordinator_hear(coordinator *self, worker_report report, error *err);
+
+/* Decides, and sends each worker its orders. */
+sync_orders coordinator_decide(coordinator *self, progress at, error *err);
+
+/* Tells the workers that are lost, should they wake, that the run is over. Returns how many they are. */
+int coordinator_dismiss_lost(coordinator *self, error *err);
 
 /* Whether the clock or a signal ends the run now. */
 const stop_reason *coordinator_interruption(const coordinator *self, bool signalled);

@@ -32,6 +32,18 @@ void history_add_report(history *traces, const worker_report *report, error *err
         (struct recent_loss){report->row[WORKER_LOSS], report->loss_count};
 }
 
+void history_add_notice(history *traces, double *row, error *err)
+{
+    size_t last = traces->workers.count;
+    while (last > 0 && series_row(&traces->workers, last - 1)[WORKER_NUMBER] != row[WORKER_NUMBER])
+        last--;
+    for (size_t column = 0; column < WORKER_HOST; column++)
+        if (isnan(row[column]))
+            row[column] = last > 0 ? series_row(&traces->workers, last - 1)[column] : column == WORKER_TAU;
+    series_append(&traces->workers, row, err);
+    traces->recent[(int)row[WORKER_NUMBER]].count = 0;
+}
+
 double history_recent_loss(const history *traces)
 {
     double sum = 0, count = 0;

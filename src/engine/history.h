@@ -20,6 +20,10 @@ void history_free(history *traces);
 /* For a report with a loss. */
 void history_add_report(history *traces, const worker_report *report, error *err);
 
+/* A row about a worker that is not its report. Figures that are NaN become those of its last row, or else
+ * zero. */
+void history_add_notice(history *traces, double *row, error *err);
+
 /* The mean loss of the workers' latest reports, or NaN. */
 double history_recent_loss(const history *traces);
 

@@ -15,9 +15,9 @@ typedef struct progress {
 
 /* The work up to the next sync point. */
 typedef struct phase {
-    int64_t rounds; /* in lockstep */
-    bool last;      /* those rounds end the run */
-    int64_t limit;  /* for free workers: the position where it ends */
+    int64_t rounds;        /* in lockstep */
+    bool last;             /* those rounds end the run */
+    int64_t limit, number; /* for free workers: the position where it ends, and a name for it */
 } phase;
 
 /* What a worker tells rank 0, now and then during a phase and at every sync point. */
@@ -27,7 +27,10 @@ typedef struct worker_report {
     double first_loss;
     int64_t phase_samples, phase_steps;
     int64_t assigned, rounds_left; /* in lockstep */
-    bool failed, signalled;
+    int64_t held;                  /* positions in its queue */
+    double step_seconds;           /* that a step usually takes, if it times them */
+    int lock_taken_from;           /* the last rank whose lock it took over, or -1 */
+    bool at_sync_point, failed, signalled;
 } worker_report;
 
 /* Mean losses, without the L2 term. NaN where one does not apply. */

@@ -19,6 +19,8 @@ json_t *session_result_to_json(const session_result *result, const char *method_
                   "rollbacks", found->rollbacks, "train_loss", json_real(found->scores.train_loss),
                   "validation_loss", json_real(found->scores.validation_loss), "validation_accuracy",
                   json_real(found->scores.validation_accuracy), "objective", json_real(found->objective));
+    json_object_update_new(
+        summary, json_pack("{s:i, s:i}", "hosts", found->hosts, "lost_workers", found->lost_workers));
     if (found->full_passes > 0)
         json_object_update_new(summary,
                                json_pack("{s:I, s:o?}", "full_passes", (json_int_t)found->full_passes,

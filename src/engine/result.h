@@ -15,8 +15,8 @@ typedef struct session_result {
         scores scores;    /* of the model */
         double objective; /* its training loss with the L2 term; of a finished run */
         double learning_rate, alpha, tau;
-        int workers, rollbacks;
-        int64_t full_passes; /* of refinement */
+        int workers, hosts, lost_workers, rollbacks; /* those lost were absent at the end */
+        int64_t full_passes;                         /* of refinement */
         double optimality_gap;
     } figures;
     series center, workers, parameters; /* on rank 0; see engine/history.h */

@@ -25,7 +25,11 @@ typedef struct session_setup {
     const objective *problem;
     runfile *file;
     const logger *logs;
-    bool lr_is_chosen;   /* by us: it may cool as time runs out, and fall after a divergence */
+    /* The caller makes no collective call once launch_is_broken(), so the run may go on without a lost
+     * worker. */
+    bool may_lose_workers;
+    bool never_aborts; /* unless the option timeout is given, wait for a silent rank however long it takes */
+    bool lr_is_chosen; /* by us: it may cool as time runs out, and fall after a divergence */
     bool beats_constant; /* only a center that is not clearly worse than the baseline is finished */
 
     /* On rank 0, at each evaluation. True finishes the run. */

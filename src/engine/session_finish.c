@@ -54,6 +54,8 @@ static const stop_reason *converge(session *run, error *err)
     const full_objective *full = run->setup.problem->full;
     const stop_reason *reason = &stop_completed;
     review_verdict verdict = {REVIEW_GIVE_UP, 1};
+    if (run->setup.review && run->members.is_subset) /* it would wait for every rank */
+        return &stop_not_converged;
     comm_broadcast(run->world, 0, run->x, run->config.bytes);
     int64_t passes = full->allow_passes(full->self, run->x, run->at.steps, err);
     run->refined_loss = NAN;
@@ -204,6 +206,8 @@ static struct run_figures find_figures(session *run, bool finished)
         .alpha = config->method->default_alpha > 0 ? config->alpha : NAN,
         .tau = method_exchanges(config->method) ? (double)run->options.tau : NAN,
         .workers = config->workers,
+        .hosts = run->members.hosts,
+        .lost_workers = coordinator_dismiss_lost(&run->coordinator, &(error){0}),
         .rollbacks = run->rollbacks,
         .full_passes = run->full_passes,
         .optimality_gap = run->optimality_gap};
@@ -239,7 +243,7 @@ static void write_last_file(session *run, const session_result *result, error *e
 
 void session_finish(session *run, session_result *out, error *err)
 {
-    if (run->reason->resumable && run->center)
+    if (run->reason->resumable && run->has_workers)
         save_for_later(run, err);
     adopt_model(run);
     if (is_rank_0(run))

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/stop.h"
+#include "comm/launch.h"
 #include "engine/worker_checkpoint.h"
 #include "kernel/exchange.h"
 #include <math.h>
@@ -26,31 +27,36 @@ static easgd_status find_start(session *run, error *err)
     if (configure(run, &draft, err) == EASGD_OK && is_rank_0(run)) {
         if (!all_finite(run->config.type, run->config.size, run->x))
             fail(err, EASGD_ERR_INPUT, "the starting parameters hold NaN or infinity");
-        run->reports = allocate((size_t)run->world->size, sizeof *run->reports, err);
+        attendance_create(&run->config, &run->attendance, err);
         if (run_record_create(&run->config, setup->problem, setup->lr_is_chosen, run->x, &run->record, err) ==
                 EASGD_OK &&
             runfile_saved_kind(setup->file) != SAVED_NOTHING)
             run_restore(setup->file, &run->record, &run->at, run->x, err);
     }
-    mailbox_open(run->world, sizeof(worker_report), &run->mail, err);
     if (comm_agree(run->world, err) != EASGD_OK)
         return err->status;
     comm_broadcast(run->world, 0, &run->at, sizeof run->at);
     return configure(run, &run->options, err);
 }
 
-/* Collective. Makes the center, the sampler and this rank's worker, all at rank 0's x. */
-static easgd_status make_parts(session *run, error *err)
+easgd_status session_reset_center(session *run, error *err)
+{
+    comm_broadcast(run->world, 0, run->x, run->config.bytes);
+    if (run->center->operations->reset)
+        run->center->operations->reset(run->center, &run->members, run->x, run->at.samples, err);
+    return comm_agree(run->world, err);
+}
+
+/* Collective. Starts this rank's worker and rank 0's coordinator, at rank 0's x. */
+static easgd_status start_work(session *run, error *err)
 {
     const session_config *config = &run->config;
-    const comm *world = run->world;
-    comm_broadcast(world, 0, run->x, config->bytes);
-    run->center = config->method->update_stripe
-                      ? parameter_server_create(world, &run->team, config, run->x, run->at.samples, err)
-                      : replicated_center_create(world, config, err);
-    run->sampler = config->lockstep ? rotation_sampler_create(config, run->team.rank, &run->at, err)
-                                    : claiming_sampler_create(world, config, err);
-    if (!failed(err) && world->rank >= rank_of_worker(world->size, 0)) {
+    if (config->lockstep) { /* it keeps its own count of what is assigned */
+        sampler_free(run->sampler);
+        run->sampler = rotation_sampler_create(config, run->team.rank, &run->at, err);
+    }
+    if (session_reset_center(run, err) == EASGD_OK && run->job->rank >= rank_of_worker(run->job->size, 0)) {
+        run->sampler->queue.count = run->sampler->queue.announced = 0;
         run->worker = (worker){config, run->setup.problem, run->center, run->sampler, .began = run->began};
         worker_start(&run->worker, &run->team, run->x, run->at.rounds, err);
     }
@@ -59,46 +65,69 @@ static easgd_status make_parts(session *run, error *err)
                                      {run->setup.file, &run->options, &run->record},
                                      run->center,
                                      run->sampler,
+                                     &run->members,
+                                     &run->attendance,
+                                     &run->reports,
+                                     &run->orders,
                                      run->setup.logs,
                                      run->clock_origin,
                                      {.problem = run->setup.problem, .center = run->x},
-                                     .timer = {run->at, run->at, run->began, 0}};
-    return comm_agree(world, err);
+                                     .timer = {run->at, run->at, run->began, 0},
+                                     .phase_began = clock_seconds(),
+                                     .done = run->at.samples,
+                                     .lock_taken_from = -1};
+    run->has_workers = comm_agree(run->world, err) == EASGD_OK;
+    return err->status;
 }
 
-static void free_parts(session *run)
+/* Collective. Their windows last for the whole session, since making one needs every rank. */
+static easgd_status make_parts(session *run, error *err)
 {
-    worker_free(&run->worker);
-    sampler_free(run->sampler);
-    center_free(run->center);
-    run->sampler = NULL;
-    run->center = NULL;
+    const session_config *config = &run->config;
+    run->center = config->tree ? host_tree_create(run->job, &run->team, &run->members, config, err)
+                  : config->method->update_stripe ? parameter_server_create(run->job, &run->team, config, err)
+                                                  : replicated_center_create(run->job, config, err);
+    if (!config->lockstep)
+        run->sampler = (config->tree ? leasing_sampler_create : claiming_sampler_create)(run->job, config,
+                                                                                         run->team.rank, err);
+    return comm_agree(run->job, err) == EASGD_OK ? start_work(run, err) : err->status;
 }
 
 easgd_status session_restart(session *run, error *err)
 {
     const objective *problem = run->setup.problem;
     worker_counts counts = run->worker.stats.counts;
-    free_parts(run);
+    int64_t exchanges = run->worker.stats.exchanges;
+    worker_free(&run->worker);
+    run->has_workers = false;
     run->at =
         (progress){run->at.samples, run->at.samples, run->at.steps, 0, run->at.samples, run->at.seconds};
     comm_broadcast(run->world, 0, &run->at, sizeof run->at);
     if (configure(run, &run->options, err) == EASGD_OK && problem->forget_spans)
         problem->forget_spans(problem->self, err);
-    if (comm_agree(run->world, err) == EASGD_OK && make_parts(run, err) != EASGD_OK)
-        free_parts(run);
+    if (comm_agree(run->world, err) == EASGD_OK)
+        start_work(run, err);
     counts.updates = counts.unshared = counts.loss_sum = counts.loss_count = 0;
-    run->worker.stats.counts = counts;
+    run->worker.stats = (worker_stats){counts, .exchanges = exchanges};
     return err->status;
 }
 
+/* Without a rank, the windows cannot be freed; they are left to the end of the process. */
 static void session_free(session *run)
 {
-    free_parts(run);
-    mailbox_close(&run->mail);
+    worker_free(&run->worker);
+    if (!launch_is_broken()) {
+        sampler_free(run->sampler);
+        center_free(run->center);
+        comm_free(&run->team);
+    }
+    mailbox_close(&run->reports);
+    mailbox_close(&run->orders);
     run_record_free(&run->record);
-    comm_free(&run->team);
-    free(run->reports);
+    attendance_free(&run->attendance);
+    roster_free(&run->members);
+    if (run->job->size > 1)
+        silence_set_limit(0, NULL);
     free(run);
 }
 
@@ -132,6 +161,8 @@ static easgd_status take_up(session *run, error *err)
 static void start_clock(session *run)
 {
     comm_barrier(run->world);
+    if (run->job->size > 1 && (run->options.has.timeout || !run->setup.never_aborts))
+        silence_set_limit(run->config.timeout, launch_give_up);
     run->began = run->worker.began = run->coordinator.timer.began = run->coordinator.phase_began =
         clock_seconds();
     run->clock_origin = run->coordinator.clock_origin = run->began - run->at.seconds;
@@ -146,16 +177,19 @@ session *session_begin(const comm *world, const settings *s, const session_setup
         free(run);
         return NULL;
     }
-    comm host = comm_split_host(world);
-    *run = (session){world,
-                     comm_split(world, world->rank == 0),
-                     *s,
-                     *setup,
-                     .facts = {world->size, host.size == world->size, setup->lr_is_chosen, {0}},
+    *run = (session){.job = world,
+                     .world = &run->members.present,
+                     .team = comm_split(world, world->rank == 0),
+                     .options = *s,
+                     .setup = *setup,
                      .x = x,
+                     .reports = {world, MAIL_REPORTS, sizeof(worker_report), NULL},
+                     .orders = {world, MAIL_ORDERS, sizeof(sync_orders), NULL},
                      .refined_loss = NAN};
-    comm_free(&host);
-    if (find_start(run, err) == EASGD_OK && runfile_was_finished(setup->file) &&
+    roster_create(world, &run->members, err);
+    run->facts = (session_facts){
+        world->size, run->members.hosts == 1, setup->may_lose_workers, setup->lr_is_chosen, {0}};
+    if (!failed(err) && find_start(run, err) == EASGD_OK && runfile_was_finished(setup->file) &&
         (!runfile_was_extended(setup->file) || run->at.samples == run->config.total)) {
         comm_broadcast(world, 0, x, run->config.bytes);
         run->stage = STAGE_SAVED;
@@ -175,13 +209,13 @@ const step_request *session_next(session *run, error *err)
             run->stage == STAGE_PHASE && own_worker(run) ? worker_next(&run->worker, err) : NULL;
         if (step && run->worker.assigned.report_due) {
             worker_report report = worker_make_report(&run->worker, run->clock_origin, err);
-            if (mailbox_post(&run->mail, &report))
-                worker_reported(&run->worker);
+            mailbox_send(&run->reports, 0, &report, err);
+            worker_reported(&run->worker);
         }
         if (step)
             return step;
         run->stage = STAGE_PHASE;
-        if (run->reason || (run->reason = session_sync(run, err))) {
+        if ((run->reason || (run->reason = session_sync(run, err))) && run->stage != STAGE_DISMISSED) {
             run->reason = session_conclude(run, run->reason, err);
             run->stage = run->reason ? STAGE_OVER : STAGE_SYNC;
         }
@@ -206,8 +240,10 @@ easgd_status session_end(session *run, session_result *out, error *err)
         return err->status;
     if (run->stage == STAGE_SAVED)
         out->summary = runfile_saved_summary(run->setup.file, err);
-    else
+    else if (run->stage != STAGE_DISMISSED)
         session_finish(run, out, err);
+    if (run->stage == STAGE_DISMISSED || run->members.is_subset)
+        launch_mark_broken();
     if (is_rank_0(run)) {
         history *traces = &run->record.traces;
         out->center = traces->center;

@@ -6,9 +6,11 @@
 #include "engine/worker.h"
 
 struct session {
-    const comm *world;
-    comm team;        /* the workers */
-    settings options; /* a view of the caller's, with the engine's choices added */
+    const comm *job; /* all ranks */
+    roster members;
+    const comm *world; /* those that are present */
+    comm team;         /* the workers */
+    settings options;  /* a view of the caller's, with the engine's choices added */
     session_setup setup;
     session_facts facts;
     session_config config;
@@ -17,27 +19,24 @@ struct session {
         clock_origin; /* the clock's readings at this command's first step, and when at.seconds was 0 */
     void *x;          /* the center as last gathered */
 
-    center *center; /* this and the sampler are NULL if they could not be made */
+    center *center;
     sampler *sampler;
+    bool has_workers;
     worker worker; /* zeroed on a rank 0 that has others */
-    mailbox mail;
-    worker_report *reports; /* this and the next two are rank 0's */
+    mailbox reports, orders;
+    attendance attendance; /* this and the next two are rank 0's */
     run_record record;
     coordinator coordinator;
 
-    enum {
-        STAGE_SYNC,
-        STAGE_PHASE,
-        STAGE_OVER,
-        STAGE_SAVED
-    } stage; /* the last: a finished run was resumed */
+    /* The last two: a finished run was resumed; the run ended while this rank was lost. */
+    enum { STAGE_SYNC, STAGE_PHASE, STAGE_OVER, STAGE_SAVED, STAGE_DISMISSED } stage;
     const stop_reason *reason;
     int rollbacks;
     int64_t full_passes;
     double refined_loss, optimality_gap;
 };
 
-static inline bool is_rank_0(const session *run) { return run->world->rank == 0; }
+static inline bool is_rank_0(const session *run) { return run->job->rank == 0; }
 
 static inline worker *own_worker(session *run) { return run->worker.config ? &run->worker : NULL; }
 
@@ -47,6 +46,9 @@ static inline worker *own_worker(session *run) { return run->worker.config ? &ru
  * keep their step counts and times, and lose their optimizer state and their unfinished spans. Agrees on err.
  */
 easgd_status session_restart(session *run, error *err);
+
+/* Gives every rank rank 0's x, and makes that the center. Agrees on err. */
+easgd_status session_reset_center(session *run, error *err);
 
 /* session_sync.c. Every rank comes to the sync point, and leaves with rank 0's orders carried out. Returns
  * why the run stops, or NULL when a phase has begun. */

@@ -6,8 +6,8 @@
 
 void session_gather_center(session *run)
 {
-    bool holds = own_worker(run) && run->worker.number == 0;
-    run->center->operations->gather(run->center, holds ? worker_replica(&run->worker) : NULL, run->x);
+    run->center->operations->gather(run->center, run->world,
+                                    own_worker(run) ? worker_state(&run->worker) : NULL, run->x);
 }
 
 evaluation session_evaluate(session *run, bool whole, error *err)
@@ -53,30 +53,69 @@ void session_checkpoint(session *run, error *err)
     runfile_write(source->file, content, true, began, err);
 }
 
+static sync_orders await_orders(session *run)
+{
+    sync_orders orders = {.kind = ORDERS_TO_COME};
+    silence quiet = {0};
+    for (double began = clock_seconds(); orders.kind == ORDERS_TO_COME;) {
+        if (mailbox_fetch(&run->orders, &orders)) {
+            quiet = (silence){0};
+        } else {
+            silence_check(&quiet, 0, "rank 0");
+            clock_back_off(began);
+        }
+    }
+    return orders;
+}
+
 /* Returns rank 0's orders. */
 static sync_orders exchange_reports(session *run, error *err)
 {
     coordinator *rank_0 = &run->coordinator;
-    worker_report mine =
-        own_worker(run) ? worker_make_report(&run->worker, run->clock_origin, err) : (worker_report){0};
-    sync_orders orders = {0};
-    mailbox_gather(&run->mail, &mine, run->reports);
-    if (is_rank_0(run))
-        coordinator_watch(rank_0, &run->mail, &run->at, err);
+    if (own_worker(run)) {
+        worker_report mine = worker_make_report(&run->worker, run->clock_origin, err);
+        mine.at_sync_point = true;
+        if (!is_rank_0(run)) {
+            mailbox_send(&run->reports, 0, &mine, err);
+            return await_orders(run);
+        }
+        coordinator_hear(rank_0, mine, err);
+    }
+    coordinator_watch(rank_0, &run->at, err);
     double began = clock_seconds();
-    if (is_rank_0(run))
-        orders = coordinator_decide(rank_0, run->reports + rank_of_worker(run->world->size, 0), run->at, err);
-    comm_broadcast(run->world, 0, &orders, sizeof orders);
+    sync_orders orders = coordinator_decide(rank_0, run->at, err);
     /* Between ranks, a sync point also costs the time that sleepers take to wake. */
-    rank_0->sync_seconds = run->world->size > 1 ? fmax(clock_seconds() - began, 100e-6) : 0;
+    rank_0->sync_seconds = run->job->size > 1 ? fmax(clock_seconds() - began, 100e-6) : 0;
     return orders;
+}
+
+/* After a loss or a return, all that are present start again from the center. */
+static void regroup(session *run, bool was_lost, error *err)
+{
+    error trouble = {0};
+    roster_share(run->job, &run->members);
+    run->center->operations->gather(run->center, run->world,
+                                    own_worker(run) && !was_lost ? worker_state(&run->worker) : NULL, run->x);
+    if (session_reset_center(run, &trouble) != EASGD_OK)
+        fail(err, trouble.status, "%s", trouble.message);
+    if (own_worker(run))
+        worker_rejoin(&run->worker, run->x, was_lost, err);
 }
 
 const stop_reason *session_sync(session *run, error *err)
 {
     sync_orders orders = exchange_reports(run, err);
     const stop_reason *reason = stop_reason_of(orders.reason);
+    if (orders.kind == ORDERS_DISMISSED) {
+        run->stage = STAGE_DISMISSED;
+        fail(err, EASGD_ERR_MPI, "the run ended without this rank, which was silent for too long");
+        return &stop_error;
+    }
     run->at = orders.at;
+    if (orders.regroup)
+        regroup(run, orders.was_lost, err);
+    for (size_t i = 0; own_worker(run) && i < HELD_SPANS; i++)
+        work_queue_add(&run->sampler->queue, orders.inherited[i], err);
     if (own_worker(run) && orders.plan.report)
         worker_reported(&run->worker);
     if (orders.failed) {

@@ -31,6 +31,7 @@ easgd_status worker_start(worker *self, const comm *team, const void *x, int64_t
                                    size,
                                    team,
                                    config->alpha,
+                                   config->workers,
                                    .x = allocate(size, each, err),
                                    .anchor = allocate(how->vectors > 0 ? size : 0, each, err),
                                    .velocity = allocate(how->vectors > 1 ? size : 0, each, err),
@@ -84,16 +85,34 @@ static bool exchange(worker *self, double samples)
 
 /* What a stale worker did since its last exchange is discarded, and counted. It keeps the spans in its queue.
  */
-static void rejoin(worker *self)
+static void discard_unshared(worker *self)
 {
     worker_counts *counts = &self->stats.counts;
-    optimizer_flush(self->optimizer, self->state.x);
     optimizer_forget_direction(self->optimizer);
-    self->rejoined_at = self->center->operations->fetch(self->center, self->state.x);
-    anchor_at_x(self);
     counts->rejoins++;
     counts->discarded += counts->unshared;
     counts->unshared = 0;
+}
+
+static void rejoin(worker *self)
+{
+    optimizer_flush(self->optimizer, self->state.x);
+    self->rejoined_at = self->center->operations->fetch(self->center, self->state.x);
+    anchor_at_x(self);
+    discard_unshared(self);
+}
+
+void worker_rejoin(worker *self, const void *x, bool lost, error *err)
+{
+    optimizer_flush(self->optimizer, self->state.x);
+    memcpy(self->state.x, x, self->config->bytes);
+    anchor_at_x(self);
+    if (!lost)
+        return;
+    discard_unshared(self);
+    self->sampler->queue.count = self->sampler->queue.announced = 0;
+    if (self->problem->forget_spans)
+        self->problem->forget_spans(self->problem->self, err);
 }
 
 /* It at most doubles from one exchange to the next, so that the first few, slow ones do no harm. */
@@ -150,6 +169,10 @@ const step_request *worker_next(worker *self, error *err)
     const method *how = self->config->method;
     worker_stats *stats = &self->stats;
     while (self->sampler->operations->next(self->sampler, stats, &self->assigned, err)) {
+        if (self->assigned.checked_in && self->center->operations->tend) {
+            self->center->operations->tend(self->center, &self->state, self->optimizer, stats);
+            stats_count_time(stats, &stats->counts.exchange_seconds);
+        }
         bool first = self->since_exchange == 0,
              last = self->since_exchange + 1 >= self->tau || self->assigned.last;
         self->exchange_due = method_exchanges(how) && (how->inside_step ? first : last);
@@ -254,6 +277,9 @@ worker_report worker_make_report(const worker *self, double clock_origin, const 
         .first_loss = counts->first_loss,
         .phase_samples = self->stats.phase_samples,
         .phase_steps = self->stats.phase_steps,
+        .held = work_queue_left(&self->sampler->queue),
+        .step_seconds = self->stats.step.seconds,
+        .lock_taken_from = self->center->lock_taken_from,
         .failed = failed(err),
         .signalled = stop_requested()};
     for (size_t column = WORKER_SENT_BYTES; column < WORKER_WIDTH; column++)
@@ -271,10 +297,9 @@ void worker_reported(worker *self)
         counts->exchanges = counts->others_exchanges = 0;
 }
 
-const void *worker_replica(worker *self)
+exchange_state *worker_state(worker *self)
 {
-    if (method_exchanges(self->config->method))
-        return self->config->method->synchronise ? self->state.anchor : NULL;
-    optimizer_flush(self->optimizer, self->state.x);
-    return self->state.x;
+    if (!method_exchanges(self->config->method) || self->config->tree) /* the center is then made from x */
+        optimizer_flush(self->optimizer, self->state.x);
+    return &self->state;
 }

@@ -42,5 +42,9 @@ worker_report worker_make_report(const worker *self, double clock_origin, const 
 /* Starts the sums behind the next report. */
 void worker_reported(worker *self);
 
-/* The worker's copy of the center, if the method keeps one; otherwise NULL. */
-const void *worker_replica(worker *self);
+/* The worker's side of an exchange, for gathering the center. */
+exchange_state *worker_state(worker *self);
+
+/* Starts again from x. What it did since its last exchange is discarded. After it was `lost`, that is
+ * counted, and it also drops its spans, which others now have. */
+void worker_rejoin(worker *self, const void *x, bool lost, error *err);

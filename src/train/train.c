@@ -31,7 +31,7 @@ static void announce(const problem *prepared, const settings *s, int workers, co
 easgd_status train_run(const comm *world, settings *s, const text_list *paths, const logger *logs,
                        json_t **summary, error *err)
 {
-    session_setup setup = {.logs = logs, .beats_constant = true};
+    session_setup setup = {.logs = logs, .may_lose_workers = true, .beats_constant = true};
     problem *prepared = NULL;
     session_result result = {0};
     CHOOSE_TEXT(s, out, "run.h5");

@@ -38,6 +38,7 @@ START_TEST(every_position_is_used_once)
                              .total = 1 + (int64_t)random_below(&random, MOST_POSITIONS),
                              .streamed_steps = (int64_t)random_below(&random, 4),
                              .eval_every = (int64_t)random_below(&random, 9),
+                             .shared = true,
                              .tau = 1};
     error err = {0};
     comm alone = comm_solo();
@@ -47,7 +48,7 @@ START_TEST(every_position_is_used_once)
     sampler *all[MOST_WORKERS];
     for (int w = 0; w < config.workers; w++)
         all[w] = lockstep ? rotation_sampler_create(&config, w, &at, &err)
-                          : claiming_sampler_create(&alone, &config, &err);
+                          : claiming_sampler_create(&alone, &config, 0, &err);
     for (int phases = 0; at.samples < config.total; phases++) {
         ck_assert_int_le(phases, 2 * MOST_POSITIONS);
         progress start = at;

@@ -12,6 +12,7 @@ typedef struct parameter_server {
     striped_window *window;
     token_ring turn; /* zeroed unless this is a worker in lockstep */
     int64_t start;   /* the run's position when the window was made */
+    int workers;     /* that are present */
     int64_t seen;    /* the version that this worker left */
 } parameter_server;
 
@@ -43,12 +44,14 @@ static bool exchange(center *base, exchange_state *state, int64_t tau)
     parameter_server *self = (parameter_server *)base;
     int64_t round = base->config->batch * base->config->workers;
     stripe_visit visit = {self, state, MIN(tau, base->config->total / round + 1) * round, false};
+    state->sharers = self->workers;
     if (base->config->lockstep)
         token_ring_take(&self->turn);
     if (state->share > 0)
         striped_window_change(self->window, update_unless_stale, &visit);
     if (base->config->lockstep)
         token_ring_pass(&self->turn);
+    base->lock_taken_from = striped_window_last_victim(self->window);
     return !visit.stale;
 }
 
@@ -56,14 +59,26 @@ static int64_t fetch(center *base, void *out)
 {
     parameter_server *self = (parameter_server *)base;
     striped_window_read(self->window, out);
+    base->lock_taken_from = striped_window_last_victim(self->window);
     return self->start + self->seen;
 }
 
-static void gather(center *base, const void *replica, void *out)
+static void gather(center *base, const comm *present, exchange_state *state, void *out)
 {
-    (void)replica;
-    if (base->world->rank == 0)
+    (void)state;
+    if (present->rank == 0)
         fetch(base, out);
+}
+
+static void reset(center *base, const roster *members, const void *x, int64_t position, error *err)
+{
+    (void)err;
+    parameter_server *self = (parameter_server *)base;
+    self->start = position;
+    self->seen = 0;
+    self->workers = roster_workers(members, -1);
+    if (base->world->rank == 0)
+        striped_window_write(self->window, x);
 }
 
 static void release(center *base)
@@ -72,16 +87,15 @@ static void release(center *base)
     striped_window_free(((parameter_server *)base)->window);
 }
 
-static const center_operations operations = {exchange, fetch, gather, release};
+static const center_operations operations = {exchange, fetch, gather, reset, release, .tend = NULL};
 
-center *parameter_server_create(const comm *world, const comm *team, const session_config *config,
-                                const void *start, int64_t position, error *err)
+center *parameter_server_create(const comm *world, const comm *team, const session_config *config, error *err)
 {
-    parameter_server made = {{&operations, config, world}, .start = position},
+    parameter_server made = {{&operations, config, world, -1}, .start = 0},
                      *self = allocate(1, sizeof made, err);
-    if (striped_window_create(world, config->type, config->size, config->shared, start, &made.window, err) ==
-            EASGD_OK &&
-        config->lockstep && world->rank >= rank_of_worker(world->size, 0))
+    striped_config stripes = {config->type, config->size, 0, config->shared, world->rank};
+    if ((made.window = striped_window_create(world, &stripes, err)) && config->lockstep &&
+        world->rank >= rank_of_worker(world->size, 0))
         token_ring_create(team, config->shared, &made.turn, err);
     if (comm_agree(world, err) != EASGD_OK) {
         striped_window_free(made.window);

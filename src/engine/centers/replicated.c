@@ -10,10 +10,10 @@ static bool exchange(center *self, exchange_state *state, int64_t tau)
     return true;
 }
 
-static void gather(center *self, const void *replica, void *out)
+static void gather(center *self, const comm *world, exchange_state *state, void *out)
 {
-    const comm *world = self->world;
-    if (world->size == 1)
+    const void *replica = !state ? NULL : self->config->method->synchronise ? state->anchor : state->x;
+    if (world->size == 1 && replica)
         memcpy(out, replica, self->config->bytes);
     else if (world->rank == 1)
         comm_send(world, 0, replica, self->config->bytes);
@@ -27,6 +27,6 @@ center *replicated_center_create(const comm *world, const session_config *config
 {
     center *self = allocate(1, sizeof *self, err);
     if (self)
-        *self = (center){&operations, config, world};
+        *self = (center){&operations, config, world, -1};
     return self;
 }

@@ -17,7 +17,7 @@ static void push(exchange_state *me, const stripe *z, double share, double alpha
 }
 
 /* The center moves by the mean of the workers' progress, so it averages over all of them. */
-static void push_share(exchange_state *me, const stripe *z) { push(me, z, 1.0 / me->team->size, me->alpha); }
+static void push_share(exchange_state *me, const stripe *z) { push(me, z, 1.0 / me->sharers, me->alpha); }
 
 static void push_all(exchange_state *me, const stripe *z) { push(me, z, 1, 1); }
 

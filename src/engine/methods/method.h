@@ -10,6 +10,7 @@ typedef struct exchange_state {
     size_t size;
     const comm *team; /* the workers */
     double alpha;
+    int sharers; /* workers that exchange with the same center */
     void *x;
     void *anchor;    /* where the last exchange left x; in a synchronous method, the center */
     void *velocity;  /* of the center */

@@ -13,7 +13,7 @@ typedef struct assignment {
     int64_t done;        /* positions that all workers have finished, as far as this one knows */
     int64_t next_offset; /* from this span to the worker's next, or 0 if that is unknown */
     bool last;           /* the worker has no steps after it */
-    bool report_due;
+    bool checked_in, report_due;
 } assignment;
 
 /* For rank 0 at a sync point. */
@@ -28,6 +28,14 @@ typedef struct phase_plan {
     bool report, evaluate; /* trace the workers, and the center, before it */
 } phase_plan;
 
+enum { HELD_SPANS = 4 };
+
+/* A worker in a phase: what it has done, and the first spans that it has yet to finish. */
+typedef struct held_work {
+    int64_t samples, steps;
+    span spans[HELD_SPANS];
+} held_work;
+
 typedef struct sampler sampler;
 
 typedef struct sampler_operations {
@@ -40,8 +48,11 @@ typedef struct sampler_operations {
 
     /* On rank 0. `plan` moves `at` on, whose samples and steps are up to date. */
     phase_plan (*plan)(sampler *self, const finished_phase *last, const trace_timer *timer, progress *at);
-    int64_t (*count_done)(sampler *self); /* these two are NULL unless a phase can be watched and cut short */
-    void (*halt)(sampler *self);
+
+    /* On rank 0, and NULL unless a phase can be watched and cut short. The first must be called often. */
+    int64_t (*count_done)(sampler *self, error *err);
+    void (*halt)(sampler *self, error *err);
+    held_work (*held_by)(sampler *self, int worker); /* as last heard; zeros if that cannot be known */
 
     void (*release)(sampler *self); /* collective; optional */
 } sampler_operations;
@@ -63,7 +74,10 @@ static inline bool sampler_is_short(const sampler *self)
 sampler *rotation_sampler_create(const session_config *config, int worker, const progress *at, error *err);
 
 /* Free workers claim spans from a counter on rank 0. Collective, and agrees on err. */
-sampler *claiming_sampler_create(const comm *world, const session_config *config, error *err);
+sampler *claiming_sampler_create(const comm *world, const session_config *config, int worker, error *err);
+
+/* Free workers on several hosts get leases from rank 0. NULL after a failure. */
+sampler *leasing_sampler_create(const comm *world, const session_config *config, int worker, error *err);
 
 /* Collective. NULL is allowed. */
 static inline void sampler_free(sampler *self)

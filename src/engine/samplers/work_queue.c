@@ -12,6 +12,14 @@ easgd_status work_queue_add(work_queue *queue, span work, error *err)
     return err->status;
 }
 
+int64_t work_queue_left(const work_queue *queue)
+{
+    int64_t left = 0;
+    for (size_t i = 0; i < queue->count; i++)
+        left += queue->spans[i].count - queue->spans[i].used;
+    return left;
+}
+
 void work_queue_use(work_queue *queue, int64_t positions)
 {
     queue->spans->used += positions;

@@ -14,5 +14,7 @@ typedef struct work_queue {
 /* Leaves out a span with nothing to do. */
 easgd_status work_queue_add(work_queue *queue, span work, error *err);
 
+int64_t work_queue_left(const work_queue *queue);
+
 /* Marks positions of the first span as used. */
 void work_queue_use(work_queue *queue, int64_t positions);
