@@ -1,6 +1,7 @@
 """Each worker writes its own part of a checkpoint. Losing one costs little, and none is left behind."""
 
 import re
+import zlib
 from pathlib import Path
 
 import h5py
@@ -73,6 +74,22 @@ def test_a_lost_part_costs_only_its_optimizer_state(easgd, accident, options):
         assert run["center/samples"][-1] == 100 * STEPS
         assert run["center/train_loss"][-1] < run["center/train_loss"][0] / 10
     assert sorted(contents()) == ["a.h5", "run.h5"]
+
+
+@pytest.mark.parametrize("ranks", [0, 3, 5])
+def test_a_checkpoint_without_one_of_its_workers_resumes(easgd, ranks):
+    """As one that was taken while worker 0 was lost, and held no rows."""
+    job, path = stop_early(easgd, "--deterministic"), Path("run.h5.checkpoint")
+    parts_of(path)[0].unlink()
+    with h5py.File(path, "r+") as checkpoint:
+        assert len(checkpoint["state/workers/0/spans"]) == 0
+        del checkpoint["state/workers/0"]
+    content = path.read_bytes()
+    path.write_bytes(content + zlib.crc32(content).to_bytes(4, "little"))
+    notes = easgd.run(*job, ranks=ranks).stderr
+    assert "from the checkpoint" in notes and "orker 0" in notes
+    with h5py.File("run.h5") as run:
+        assert run["center/samples"][-1] == 10 * STEPS
 
 
 @pytest.mark.parametrize("hidden, steps", [(8, STEPS), ("1100,1000", 40)], ids=["in memory", "on disk"])
