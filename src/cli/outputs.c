@@ -7,7 +7,7 @@
 #include "dataset/data_paths.h"
 #include "dataset/shard_writer.h"
 #include "formats/hdf5/links.h"
-#include "runfile/archive.h"
+#include "runfile/parts.h"
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -65,10 +65,15 @@ static void add_implied_inputs(text_list *paths, error *err)
 
 static void add_with_side_files(const char *path, text_list *written, error *err)
 {
-    for (size_t k = 0; k < COUNT_OF(keeping_endings); k++)
+    for (size_t k = 0; k < COUNT_OF(keeping_endings); k++) {
+        char *checkpoint = text_format(err, "%s%s.checkpoint", path, keeping_endings[k]);
+        if (checkpoint)
+            parts_list(checkpoint, written, err);
+        free(checkpoint);
         for (size_t i = 0; i < COUNT_OF(side_endings); i++)
             text_list_take(written, text_format(err, "%s%s%s", path, keeping_endings[k], side_endings[i]),
                            err);
+    }
 }
 
 static void list_written(const settings *s, const char *output, text_list *written, error *err)
