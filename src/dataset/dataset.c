@@ -271,6 +271,8 @@ static void prepare(const comm *world, const comm *host, const data_request *req
         tell_hosts(world, data, request, resident);
     else
         tell_summary(data, request, resident);
+    if (resident)
+        dataset_index_release(&store->files);
     if (!gather_samples(world, data, err) && request->use != USE_PREDICTION && request->use != USE_COPYING)
         measure_dataset(world, data, request->use != USE_VALIDATION, err);
 }

@@ -88,11 +88,9 @@ easgd_status handover_load(const comm *world, const comm *host, const handover *
     dataset_index *files = &store->files;
     bool taking = plan->rows && store->hosts.first_rank == plan->taker,
          giving = plan->rows && store->hosts.first_rank == plan->giver;
-    if (resident && (files->rows || taking)) {
+    if (resident && (files->rows || taking))
         resident_load(host, files, taking ? plan->rows : 0, taking ? plan->entries : 0, &store->resident,
                       err);
-        dataset_index_release(files);
-    }
     if (comm_agree(world, err) || !plan->rows)
         return err->status;
     move_rows(world, host, plan, (size_t)(files->rows - (giving ? plan->rows : 0)), store);

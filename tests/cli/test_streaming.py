@@ -73,3 +73,9 @@ def test_a_model_from_shards_predicts_from_the_raw_table(easgd):
     assert easgd.json("predict", "run.h5", "a.csv")["accuracy"] > 0.97
     easgd.run("predict", "run.h5", "new.csv", "--out", "said.csv")
     assert [line.split(",")[0] for line in Path("said.csv").read_text().split()[1:]] == ["'@high", "low"]
+
+
+def test_the_summary_of_resident_rows_names_their_file(easgd):
+    with open("named.csv", "w") as file:
+        file.write("x,y\n" + "".join(f"{i},{2 * i + 0.5}\n" for i in range(30)))
+    assert "named.csv: 30 rows" in easgd.run("train", "named.csv").stderr
