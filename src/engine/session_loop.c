@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/stop.h"
 #include "comm/launch.h"
+#include "engine/memory_check.h"
 #include "engine/worker_checkpoint.h"
 #include "kernel/exchange.h"
 #include <math.h>
@@ -24,7 +25,11 @@ static easgd_status find_start(session *run, error *err)
 {
     const session_setup *setup = &run->setup;
     settings draft = run->options;
-    if (configure(run, &draft, err) == EASGD_OK && is_rank_0(run)) {
+    bool trains = !runfile_was_finished(setup->file) || runfile_was_extended(setup->file);
+    configure(run, &draft, err);
+    if (comm_agree(run->world, err) == EASGD_OK && trains)
+        memory_check(run->world, &run->config, setup->lr_is_chosen, setup->file != NULL, err);
+    if (!failed(err) && is_rank_0(run)) {
         if (!all_finite(run->config.type, run->config.size, run->x))
             fail(err, EASGD_ERR_INPUT, "the starting parameters hold NaN or infinity");
         attendance_create(&run->config, &run->attendance, err);

@@ -1,6 +1,7 @@
 """Rank 0 holds a few copies of the model, however many workers there are."""
 
 import os
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -35,3 +36,13 @@ def test_rank_0_checkpoints_and_resumes_in_under_six_models(easgd, workers):
     assert len(list(Path().glob("run.h5.checkpoint.part-*"))) == workers
     resumed = peak_of_rank_0(easgd, workers, HIDDEN, "--resume")
     assert 3 * MODEL_BYTES < max(stopped, resumed) - without_model < 5.5 * MODEL_BYTES
+
+
+def test_a_host_without_the_memory_for_its_ranks_is_refused_before_any_work(easgd):
+    """One copy of the model fits under the limit, and a lone process's six more do not."""
+    easgd.run("generate", "linear", "--rows", 64, "--features", 3, "--out", "a.h5")
+    limit = 1 << 30
+    message = easgd.refusal("train", "a.h5", "--model", "mlp", "--hidden", "6500,6500", "--optimizer", "adam",
+                            "--lr", 0.001, "--clip", 1, "--steps", 4, status=1,
+                            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit)))
+    assert "copies of the model" in message and os.listdir() == ["a.h5"]

@@ -61,7 +61,7 @@ static void start_phase(sampler *base, const phase *plan, const progress *at)
     self->now = free_phase_start(plan, at);
     self->halted = self->exhausted = false;
     self->received = 0;
-    self->asked_at = 0;
+    self->asked_at = self->told_at = 0; /* rank 0 is to hear at once what it holds from the last phase */
 }
 
 static void take_grants(leasing *self, worker_stats *stats, error *err)
