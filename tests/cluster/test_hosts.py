@@ -41,6 +41,10 @@ def test_exchanges_conserve_the_sum_of_center_and_workers():
     run_across(Path(os.environ["EASGD"]).parent / "tests" / "test_exchange")
 
 
+def test_both_levels_conserve_it_and_outlast_a_silent_worker():
+    run_across(Path(os.environ["EASGD"]).parent / "tests" / "test_tree")
+
+
 def test_a_slow_monitor_holds_up_no_remote_worker():
     run_across(Path(os.environ["EASGD"]).parent / "tests" / "test_callbacks")
 
