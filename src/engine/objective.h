@@ -1,6 +1,7 @@
 /* What the engine minimises. Built-in models, least squares and a user's callback all enter this way. */
 #pragma once
 
+#include "comm/comm.h"
 #include "data/epoch_order.h"
 #include "engine/progress.h"
 #include "kernel/update.h"
@@ -89,6 +90,9 @@ typedef struct objective {
     int64_t span_rows;
     void (*expect)(void *self, const span *work);
     void (*forget_spans)(void *self, error *err); /* those announced will not be finished */
+
+    /* Optional and collective. Hears which ranks `evaluate` and `full` are called on from now on. */
+    void (*regroup)(void *self, const comm *present, error *err);
 
     const full_objective *full; /* for the option refine; may be NULL */
 

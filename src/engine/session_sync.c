@@ -96,7 +96,10 @@ static void regroup(session *run, bool was_lost, error *err)
     roster_share(run->job, &run->members);
     run->center->operations->gather(run->center, run->world,
                                     own_worker(run) && !was_lost ? worker_state(&run->worker) : NULL, run->x);
-    if (session_reset_center(run, &trouble) != EASGD_OK)
+    const objective *problem = run->setup.problem;
+    if (problem->regroup)
+        problem->regroup(problem->self, run->world, &trouble);
+    if (failed(&trouble) || session_reset_center(run, &trouble) != EASGD_OK)
         fail(err, trouble.status, "%s", trouble.message);
     if (own_worker(run))
         worker_rejoin(&run->worker, run->x, was_lost, err);

@@ -45,6 +45,11 @@ static void apply_gradient(void *self, update *step) { model_apply_gradient(((fi
 
 static void expect(void *self, const span *work) { loader_expect(((fitting *)self)->rows, work); }
 
+static void regroup(void *self, const comm *present, error *err)
+{
+    dataset_regroup(present, ((fitting *)self)->prepared->data, err);
+}
+
 typedef struct scoring {
     model *model;
     const void *x;
@@ -277,6 +282,7 @@ easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, o
                                .span_rows = loader_span_rows(out->rows),
                                .expect = dataset_is_host_local(prepared->data) ? NULL : expect,
                                .forget_spans = forget_spans,
+                               .regroup = regroup,
                                .evaluate = evaluate,
                                .stored_size = out->model->stored_size,
                                .to_stored = to_stored,

@@ -3,6 +3,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import h5py
 import numpy as np
 import pytest
 
-from jobs import needs_two_hosts
+from jobs import kill, needs_two_hosts, ranks_in, wait_until
 
 pytestmark = needs_two_hosts
 NODES = ("node1", "node2", "node3")
@@ -141,6 +142,32 @@ def test_a_network_chooses_its_length_and_learns_every_class(easgd, folders, row
     assert summary["train_loss"] < 0.3 * summary["baseline_loss"]
     with h5py.File("run.h5") as run:
         assert run["center/train_loss"][0] == pytest.approx(summary["baseline_loss"], rel=0.2)
+
+
+def test_steps_count_each_host_by_its_rows(easgd, folders):
+    """The targets are 10.5 on the small host, which has most workers, and 0.5 elsewhere."""
+    x = np.random.default_rng(4).standard_normal((20000, 2))
+    deal(folders, x, 0.5 + 10 * (np.arange(len(x)) < len(x) // 10))
+    train(easgd, "--refine", "no", "--epochs", 300, hosts="node1:4,node2:1,node3:1")
+    with h5py.File("run.h5") as run:
+        assert run["model/intercept"][0] == pytest.approx(1.5, abs=0.3)
+
+
+@pytest.mark.parametrize("frozen, finishes", [(3, True), (2, False)], ids=["one of two", "the only one"])
+def test_refinement_needs_a_rank_of_every_host(easgd, folders, start, tmp_path, frozen, finishes):
+    deal(folders, *blobs())
+    options = ("--host-local", *CONVEX, "--refine", "yes", "--epochs", 40000, "--timeout", 20)
+    job = start([os.environ.get("MPIEXEC", "mpirun"), "--host", USUAL,
+                 *easgd.command("train", "scratch", *options)])
+    wait_until(lambda: "samples/s" in Path("job.log").read_text())
+    kill([ranks_in(tmp_path)[frozen]], signal.SIGSTOP)
+    assert (job.wait(200) == 0) == finishes, Path("job.log").read_text()
+    if not finishes:
+        assert "only a lost host can read its own" in Path("job.log").read_text()
+        return
+    easgd.run("train", *folders, *CONVEX, "--out", "whole.h5")
+    with h5py.File("run.h5") as run, h5py.File("whole.h5") as other:
+        np.testing.assert_allclose(run["model/coefficients"], other["model/coefficients"], atol=0.02)
 
 
 def test_resuming_checks_the_rows_of_every_host(easgd, folders):

@@ -14,6 +14,8 @@ static const double CHECK_IN_GAP = 1e-3, STATUS_GAP = 0.2;
  * the requests that rank 0 has to answer. */
 static const double ROUND_TRIPS_A_LEASE = 2, SHORTEST_LEASE = 0.03, LEASE_FOR_EACH_WORKER = 1e-3;
 
+enum { FEWEST_TURNS = 400 };
+
 typedef struct lease_request {
     int64_t phase, worker;
     int64_t steps;    /* wanted; 0 if this is only a sign of life */
@@ -85,6 +87,14 @@ static void take_grants(leasing *self, worker_stats *stats, error *err)
     }
 }
 
+/* A host with rows of its own pulls toward their optimum. So the hosts must take turns and exchange often in
+ * a run, however short it is, even if they then wait for the network. */
+static int64_t cut_to_turn(const session_config *config, int64_t steps)
+{
+    int64_t turn = config->total / config->batch / config->workers / FEWEST_TURNS + 1;
+    return config->host_share > 0 && config->host_share < 1 ? MIN(steps, turn) : steps;
+}
+
 static void ask_if_short(leasing *self, const worker_stats *stats, error *err)
 {
     const session_config *config = self->base.config;
@@ -94,6 +104,7 @@ static void ask_if_short(leasing *self, const worker_stats *stats, error *err)
         config->row_cost > 0 ? seconds / (1e-9 * config->row_cost * (double)config->batch) : 2;
     int64_t steps =
         stats->step.seconds > 0 ? steps_lasting(stats, seconds) + 1 : (int64_t)estimated_steps + 1;
+    steps = cut_to_turn(config, steps);
     bool is_short =
         sampler_is_short(&self->base) || work_queue_left(&self->base.queue) < steps * config->batch;
     bool asks = is_short && self->asked_at == 0 && !self->exhausted, halts = failed(err) || stop_requested();
@@ -125,7 +136,8 @@ static bool check_in(leasing *self, worker_stats *stats, assignment *out, error 
             break;
         silence_check(&quiet, 0, "rank 0");
     }
-    free_phase_checked_in(&self->now, self->base.config, stats, steps_lasting(stats, CHECK_IN_GAP), out);
+    free_phase_checked_in(&self->now, self->base.config, stats,
+                          cut_to_turn(self->base.config, steps_lasting(stats, CHECK_IN_GAP)), out);
     out->last = self->base.queue.count == 0 && self->exhausted;
     return !self->halted && self->base.queue.count > 0;
 }
