@@ -24,7 +24,7 @@ typedef struct easgd_batch {
     int workers;         /* ranks - 1, or 1 on a single rank */
     int64_t step;        /* steps that this worker has taken before this one */
     size_t n;            /* entries of x and of the gradient */
-    const int64_t *rows; /* the dealt row numbers when the option "rows" is set, else NULL */
+    const int64_t *rows; /* the row numbers for this step when the option "rows" is set, else NULL */
     size_t count;        /* entries of rows */
 } easgd_batch;
 
@@ -33,7 +33,7 @@ typedef struct easgd_batch {
 typedef struct easgd_progress {
     double seconds;
     int64_t steps;   /* of all workers together */
-    int64_t samples; /* rows used; the steps when no rows are dealt */
+    int64_t samples; /* rows used; the steps without the option "rows" */
     double epoch;
     double fraction; /* of the planned run, 0 to 1 */
     double train_loss;

@@ -13,14 +13,14 @@ enum { MOST_CHECKED = 200 };
 double callback_call(callback *function, int worker, int workers, int64_t step, size_t count, const void *x,
                      error *err)
 {
-    easgd_batch dealt = {.worker = worker, .workers = workers, .step = step, .n = function->n};
+    easgd_batch batch = {.worker = worker, .workers = workers, .step = step, .n = function->n};
     double loss = 0;
     if (function->rows > 0) {
-        dealt.rows = function->dealt;
-        dealt.count = count;
+        batch.rows = function->rows_of_step;
+        batch.count = count;
     }
-    int code = function->in_double ? function->in_double(function->user, &dealt, x, &loss, function->gradient)
-                                   : function->in_float(function->user, &dealt, x, &loss, function->gradient);
+    int code = function->in_double ? function->in_double(function->user, &batch, x, &loss, function->gradient)
+                                   : function->in_float(function->user, &batch, x, &loss, function->gradient);
     if (code != 0)
         fail(err, EASGD_ERR_CALLBACK, "the gradient callback returned %d at step %lld of worker %d", code,
              (long long)step, worker);
@@ -32,7 +32,7 @@ static easgd_status forward_backward(void *self, const step_request *request, st
     callback *function = self;
     if (function->rows > 0)
         epoch_order_rows(function->seed, function->rows, request->work->first + request->work->used,
-                         request->count, function->dealt);
+                         request->count, function->rows_of_step);
     out->loss = callback_call(function, request->worker, request->workers, request->step, request->count,
                               request->x, err);
     return err->status;
@@ -51,7 +51,7 @@ easgd_status callback_prepare(callback *function, const settings *s, objective *
     element_type type = callback_type(function);
     function->seed = (uint64_t)s->seed;
     function->rows = s->has.rows ? s->rows : 0;
-    function->dealt = allocate(callback_batch_rows(s), sizeof *function->dealt, err);
+    function->rows_of_step = allocate(callback_batch_rows(s), sizeof *function->rows_of_step, err);
     function->gradient = allocate(function->n, element_size(type), err);
     *out = (objective){.self = function,
                        .type = type,
@@ -64,7 +64,7 @@ easgd_status callback_prepare(callback *function, const settings *s, objective *
 
 void callback_release(callback *function)
 {
-    free(function->dealt);
+    free(function->rows_of_step);
     free(function->gradient);
 }
 

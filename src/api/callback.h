@@ -12,7 +12,7 @@ typedef struct callback {
     size_t n;
     uint64_t seed;
     int64_t rows;
-    int64_t *dealt; /* a batch of row numbers */
+    int64_t *rows_of_step; /* a batch of row numbers */
     void *gradient;
 } callback;
 
@@ -21,10 +21,10 @@ static inline element_type callback_type(const callback *function)
     return function->in_double ? ELEMENT_F64 : ELEMENT_F32;
 }
 
-/* The most rows of one call; 0 if none are dealt. */
+/* The most rows of one call; 0 if the option rows is not set. */
 size_t callback_batch_rows(const settings *s);
 
-/* Returns the loss on the first `count` rows of `dealt`, and leaves the gradient in `gradient`. */
+/* Returns the loss on the first `count` rows of `rows_of_step`, and leaves the gradient in `gradient`. */
 double callback_call(callback *function, int worker, int workers, int64_t step, size_t count, const void *x,
                      error *err);
 

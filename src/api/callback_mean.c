@@ -55,7 +55,7 @@ sample_result callback_mean_sample(callback_mean *mean, const double *point, sam
     for (int64_t i = 0; worker >= 0 && i < request.calls && !failed(err); i++) {
         if (function->rows > 0)
             epoch_order_rows(function->seed, function->rows, (i * workers + worker) * (int64_t)mean->batch,
-                             mean->batch, function->dealt);
+                             mean->batch, function->rows_of_step);
         double loss = call(mean, point, request.first_step + i, mean->batch, err);
         if (request.losses)
             request.losses[i] = loss;
@@ -87,7 +87,7 @@ double callback_mean_share(void *self, const double *point, int part, int parts,
     for (int64_t first = share_start(rows, worker, workers); first < end && !failed(err);) {
         size_t count = MIN(MAX(mean->batch, 1), (size_t)(end - first));
         for (size_t i = 0; function->rows > 0 && i < count; i++)
-            function->dealt[i] = first + (int64_t)i;
+            function->rows_of_step[i] = first + (int64_t)i;
         double weight = (double)count / (double)rows;
         value += weight * call(mean, point, mean->passes, count, err);
         vector_add(ELEMENT_F64, function->n, weight, mean->gradient, gradient);

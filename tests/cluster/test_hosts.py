@@ -53,7 +53,7 @@ def test_training_needs_no_flags_and_resumes_on_one_host(easgd, rows):
     run_across(*easgd.command(*training(rows, 10 ** 6, "--max-time", 0.5)))
     assert check_opens("run.h5") == "stopped"
     with h5py.File("run.h5") as file:
-        assert file.attrs["transport"] in ("rma", b"rma")
+        assert file.attrs["transport"] in ("tree", b"tree")
         steps = file["center/steps"][-1]
     resumed = easgd.run(*training(rows, 10 ** 6, "--resume", "--max-time", 0.2), ranks=3)
     assert f"Resuming at step {steps}," in resumed.stderr

@@ -42,7 +42,7 @@ INLINE size_t value_size(const row_block *block)
     return block->type == ELEMENT_F32 ? sizeof(float) : sizeof(double);
 }
 
-/* Dealt rows lie all over memory, and fetching one takes longer than using it. */
+/* Shuffled rows lie all over memory, and fetching one takes longer than using it. */
 INLINE void fetch_entries(const row_block *block, entry_range some)
 {
     size_t size = value_size(block);
