@@ -93,7 +93,24 @@ def frozen(job):
     return [f"{LOST} {job.worker},"]
 
 
+def sleeps_of(process):
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1])
+
+
 def frozen_with_a_lock(job):
+    """Freezes one of two workers for moments, until the other is seen to wait."""
+    ranks = ranks_in(Path.cwd())
+    with contextlib.suppress(KeyError, OSError):  # the run has ended
+        victim, other = ranks[1 + job.worker], ranks[2 - job.worker]
+        while True:
+            os.kill(victim, signal.SIGSTOP)
+            before = sleeps_of(other)
+            time.sleep(0.005)
+            if sleeps_of(other) > before + 5:
+                break
+            os.kill(victim, signal.SIGCONT)
+            time.sleep(0.002)
     return [*frozen(job), f"taken over from rank {job.worker + 1},"]
 
 
