@@ -16,6 +16,9 @@ static const double SECONDS_A_BYTE =
 /* The messages fill at most this share of the link if they can, since a queue would add to their delay. */
 static const double LINK_SHARE = 0.25;
 
+/* In a run, whatever they cost. Hosts with rows of their own drift apart, and need as many as workers do. */
+enum { FEWEST_LINK_EXCHANGES = 32 };
+
 /* The seconds in which the whole vector is exchanged once, if that costs so many. */
 static double period_for(const host_link *link, double cost, double step_seconds, int workers)
 {
@@ -23,7 +26,9 @@ static double period_for(const host_link *link, double cost, double step_seconds
     if (config->tau > 0)
         return (double)config->tau * step_seconds;
     double affordable = cost / fmin(TIME_SHARE * workers, MOST_TIME_SHARE);
-    return fmax(fmin(affordable, (double)config->longest_tau * step_seconds), step_seconds);
+    double steps = (double)config->total / (double)config->batch / config->workers;
+    double longest = config->host_share > 0 ? (double)config->longest_tau : steps / FEWEST_LINK_EXCHANGES;
+    return fmax(fmin(affordable, longest * step_seconds), step_seconds);
 }
 
 static int choose_bits(const host_link *link, double step_seconds, int workers)
