@@ -24,9 +24,9 @@ const command plot_command = {
     .summary = "draw runs in the terminal, or as .svg, .png, .pdf or an .html report",
     .example = "easgd plot run.h5 other.h5 --against time --out compare.png",
     .operands = "RUN...",
-    .details = "Kinds: loss, accuracy, workers, distance, time; parameters and path (with\n"
-               "--trace-parameters); rates and trials (of a search); sweep and spread (--by a\n"
-               "setting, over several runs); all.",
+    .details = "Kinds: loss, accuracy, workers, distance, time, links, lost; parameters and\n"
+               "path (with --trace-parameters); rates and trials (of a search); sweep and spread\n"
+               "(--by a setting, over several runs); all.",
     .min_arguments = 1,
     .rank_0_only = true,
     .run = run,

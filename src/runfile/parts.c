@@ -184,11 +184,12 @@ archive *part_writer_begin(part_writer *writer, const char *path, size_t model_b
     return part;
 }
 
+/* There is no second try: a worker that wakes after the run has ended would leave its part beside it. */
 static void write_part(void *self)
 {
     part_writer *writer = self;
-    writer->failing =
-        sealed_archive_commit(&writer->sealed, writer->path, true, !writer->failing, &(error){0}) != EASGD_OK;
+    file_wait_for_folder(writer->path);
+    sealed_archive_commit(&writer->sealed, writer->path, true, false, &(error){0});
 }
 
 void part_writer_commit(part_writer *writer, archive *part, error *err)

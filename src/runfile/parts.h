@@ -38,7 +38,6 @@ typedef struct part_writer {
     thread writing;
     sealed_archive sealed;
     char path[PATH_MAX];
-    bool failing;
 } part_writer;
 
 /* Waits for the last part, and returns an empty one for that path. */
