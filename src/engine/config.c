@@ -40,18 +40,18 @@ static double choose_alpha(settings *s, const method *how, double workers, error
 static void choose_transport(settings *s, const session_facts *facts, session_config *config, error *err)
 {
     bool suits_tree = config->method == &method_easgd && !config->lockstep;
-    CHOOSE_TEXT(s, transport, facts->one_host ? "shared" : suits_tree ? "tree" : "rma");
+    CHOOSE_TEXT(s, transport, facts->hosts == 1 ? "shared" : suits_tree ? "tree" : "rma");
     config->shared = strcmp(s->transport, "shared") == 0;
     config->tree = strcmp(s->transport, "tree") == 0 && config->workers > 1;
     config->loses_workers = facts->may_lose_workers && !config->lockstep && (config->shared || config->tree);
     config->exchange_bits = s->has.exchange_bits ? (int)strtol(s->exchange_bits, NULL, 10) : 0;
-    if (config->shared && !facts->one_host)
+    if (config->shared && facts->hosts > 1)
         fail(err, EASGD_ERR_INPUT, "the transport shared needs all ranks on one host; use tree or rma");
     if (config->tree && !suits_tree)
         fail(err, EASGD_ERR_INPUT,
              "the transport tree needs the method easgd with the center mean, and neither deterministic nor "
              "min-change");
-    if (config->exchange_bits % 32 && !config->tree && !facts->one_host && config->workers > 1)
+    if (config->exchange_bits % 32 && !config->tree && facts->hosts > 1 && config->workers > 1)
         fail(err, EASGD_ERR_INPUT, "exchange-bits needs the transport tree; this run rounds nothing");
     /* Across hosts, a pause costs too much to make one that nobody asked for. */
     if (config->tree && !s->given.eval_every)
@@ -110,11 +110,21 @@ static int64_t estimate_tau(const session_config *config, bool convex)
     return MAX(plain ? 1 : least, MIN(MAX(affordable, least), config->longest_tau));
 }
 
+/* The more hosts there are, the less of their progress survives a late averaging. A host with rows of its own
+ * also pulls toward their optimum. */
+static int64_t fewest_link_exchanges(int hosts, double host_share)
+{
+    enum { FOR_EACH_PAIR = 32, WITH_OWN_ROWS = 200, ENOUGH = 512 };
+    int64_t least = host_share > 0 && host_share < 1 ? WITH_OWN_ROWS : FOR_EACH_PAIR;
+    return MAX(least, MIN((int64_t)FOR_EACH_PAIR * hosts * (hosts - 1) / 2, ENOUGH));
+}
+
 static void choose_tau(settings *s, bool convex, int64_t steps, session_config *config)
 {
     const method *how = config->method;
     /* The center's own momentum takes many exchanges to die down, and a convex fit needs it to. */
-    double fewest = convex ? FEWEST_CONVEX_EXCHANGES / (1 - how->outer_momentum) : FEWEST_EXCHANGES;
+    double fewest = convex ? FEWEST_CONVEX_EXCHANGES / (1 - how->outer_momentum)
+                           : FEWEST_EXCHANGES * fmax(1, config->workers / 8.0);
     config->longest_tau = MIN(MAX(1, steps / llround(fewest)), how->most_tau ? how->most_tau : INT64_MAX);
     if (config->lockstep && method_exchanges(how))
         CHOOSE(s, tau, estimate_tau(config, convex));
@@ -153,11 +163,13 @@ session_config session_config_resolve(settings *s, const objective *problem, con
                              .row_cost = problem->row_cost,
                              .evaluation_cost = problem->evaluation_cost,
                              .deterministic = s->deterministic,
-                             .one_host = facts->one_host,
+                             .one_host = facts->hosts == 1,
                              .refine = refines(s),
                              .trace_parameters = s->trace_parameters,
                              .timeout = s->has.timeout ? s->timeout : USUAL_TIMEOUT,
                              .host_share = problem->host_share,
+                             .fewest_link_exchanges =
+                                 fewest_link_exchanges(facts->hosts, problem->host_share),
                              .max_time = s->has.max_time ? s->max_time : INFINITY,
                              .cools = s->has.max_time && !s->deterministic && facts->lr_is_chosen};
     config.streamed_steps = problem->span_rows > 0 ? MAX(1, problem->span_rows / config.batch) : 0;

@@ -23,8 +23,9 @@ typedef struct session_config {
     bool loses_workers; /* the run can go on without one */
     int exchange_bits;  /* 0 to suit the link */
     double timeout, host_share;
-    int64_t tau;         /* 0 where each worker follows the cost that it measures */
-    int64_t longest_tau; /* of those */
+    int64_t tau;                   /* 0 where each worker follows the cost that it measures */
+    int64_t longest_tau;           /* of those */
+    int64_t fewest_link_exchanges; /* of a host in the tree, over the run */
     double alpha;
     int64_t eval_every; /* 0 if it is left to the engine */
     double max_time;    /* infinite if there is none */
@@ -33,8 +34,7 @@ typedef struct session_config {
 
 /* What the options do not say. */
 typedef struct session_facts {
-    int ranks;
-    bool one_host;
+    int ranks, hosts;
     bool may_lose_workers;
     bool lr_is_chosen; /* by us, and not by the user */
     progress start;

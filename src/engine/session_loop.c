@@ -192,8 +192,8 @@ session *session_begin(const comm *world, const settings *s, const session_setup
                      .orders = {world, MAIL_ORDERS, sizeof(sync_orders), NULL},
                      .refined_loss = NAN};
     roster_create(world, &run->members, err);
-    run->facts = (session_facts){
-        world->size, run->members.hosts == 1, setup->may_lose_workers, setup->lr_is_chosen, {0}};
+    run->facts =
+        (session_facts){world->size, run->members.hosts, setup->may_lose_workers, setup->lr_is_chosen, {0}};
     if (!failed(err) && find_start(run, err) == EASGD_OK && runfile_was_finished(setup->file) &&
         (!runfile_was_extended(setup->file) || run->at.samples == run->config.total)) {
         comm_broadcast(world, 0, x, run->config.bytes);

@@ -77,7 +77,7 @@ static session_config resolve(int ranks, const char *key, const char *value, err
     for (size_t i = 0; i < COUNT_OF(options); i++)
         settings_set(&s, options[i][0], options[i][1], err);
     objective problem = {.type = ELEMENT_F32, .size = 8, .rows = 100};
-    return session_config_resolve(&s, &problem, &(session_facts){.ranks = ranks, .one_host = true}, err);
+    return session_config_resolve(&s, &problem, &(session_facts){.ranks = ranks, .hosts = 1}, err);
 }
 
 START_TEST(the_options_become_one_configuration)

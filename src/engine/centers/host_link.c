@@ -16,9 +16,6 @@ static const double SECONDS_A_BYTE =
 /* The messages fill at most this share of the link if they can, since a queue would add to their delay. */
 static const double LINK_SHARE = 0.25;
 
-/* In a run, whatever they cost. Hosts with rows of their own drift apart, and need as many as workers do. */
-enum { FEWEST_LINK_EXCHANGES = 32 };
-
 /* The seconds in which the whole vector is exchanged once, if that costs so many. */
 static double period_for(const host_link *link, double cost, double step_seconds, int workers)
 {
@@ -27,7 +24,7 @@ static double period_for(const host_link *link, double cost, double step_seconds
         return (double)config->tau * step_seconds;
     double affordable = cost / fmin(TIME_SHARE * workers, MOST_TIME_SHARE);
     double steps = (double)config->total / (double)config->batch / config->workers;
-    double longest = config->host_share > 0 ? (double)config->longest_tau : steps / FEWEST_LINK_EXCHANGES;
+    double longest = steps / (double)config->fewest_link_exchanges;
     return fmax(fmin(affordable, longest * step_seconds), step_seconds);
 }
 

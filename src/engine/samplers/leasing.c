@@ -14,8 +14,6 @@ static const double CHECK_IN_GAP = 1e-3, STATUS_GAP = 0.2;
  * the requests that rank 0 has to answer. */
 static const double ROUND_TRIPS_A_LEASE = 2, SHORTEST_LEASE = 0.03, LEASE_FOR_EACH_WORKER = 1e-3;
 
-enum { FEWEST_TURNS = 400 };
-
 typedef struct lease_request {
     int64_t phase, worker;
     int64_t steps;    /* wanted; 0 if this is only a sign of life */
@@ -87,12 +85,15 @@ static void take_grants(leasing *self, worker_stats *stats, error *err)
     }
 }
 
-/* A host with rows of its own pulls toward their optimum. So the hosts must take turns and exchange often in
- * a run, however short it is, even if they then wait for the network. */
-static int64_t cut_to_turn(const session_config *config, int64_t steps)
+/* A worker holds at most two leases, and each costs a round trip. So short leases leave the links time for
+ * their exchanges, however short the run is, even if the workers then wait for the network. */
+static int64_t cut_for_links(const leasing *self, const worker_stats *stats, int64_t steps)
 {
-    int64_t turn = config->total / config->batch / config->workers / FEWEST_TURNS + 1;
-    return config->host_share > 0 && config->host_share < 1 ? MIN(steps, turn) : steps;
+    const session_config *config = self->base.config;
+    int64_t own_steps = config->total / config->batch / config->workers;
+    bool links_keep_up = self->round_trip.seconds > 0 && 4 * stats->step.seconds > self->round_trip.seconds &&
+                         stats->step.seconds > CHECK_IN_GAP;
+    return links_keep_up ? steps : MIN(steps, own_steps / (2 * config->fewest_link_exchanges) + 1);
 }
 
 static void ask_if_short(leasing *self, const worker_stats *stats, error *err)
@@ -104,7 +105,7 @@ static void ask_if_short(leasing *self, const worker_stats *stats, error *err)
         config->row_cost > 0 ? seconds / (1e-9 * config->row_cost * (double)config->batch) : 2;
     int64_t steps =
         stats->step.seconds > 0 ? steps_lasting(stats, seconds) + 1 : (int64_t)estimated_steps + 1;
-    steps = cut_to_turn(config, steps);
+    steps = cut_for_links(self, stats, steps);
     bool is_short =
         sampler_is_short(&self->base) || work_queue_left(&self->base.queue) < steps * config->batch;
     bool asks = is_short && self->asked_at == 0 && !self->exhausted, halts = failed(err) || stop_requested();
@@ -137,7 +138,7 @@ static bool check_in(leasing *self, worker_stats *stats, assignment *out, error 
         silence_check(&quiet, 0, "rank 0");
     }
     free_phase_checked_in(&self->now, self->base.config, stats,
-                          cut_to_turn(self->base.config, steps_lasting(stats, CHECK_IN_GAP)), out);
+                          cut_for_links(self, stats, steps_lasting(stats, CHECK_IN_GAP)), out);
     out->last = self->base.queue.count == 0 && self->exhausted;
     return !self->halted && self->base.queue.count > 0;
 }
