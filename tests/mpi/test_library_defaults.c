@@ -39,8 +39,10 @@ START_TEST(a_bowl_is_solved_at_any_scale)
     double x[2] = {0, 0};
     error err = minimise(handle_with("seed=1"), 2, x, shifted_bowl, &shape);
     assert_ok(err);
+    /* A noisy run ends once the mean gradient of 512 calls is within about three of its standard errors. */
+    double tolerance = fmax(1e-3, 5 * shape.noise / sqrt(512));
     for (size_t i = 0; i < 2; i++)
-        ck_assert_double_eq_tol(x[i] / shape.center[i], 1, 1e-3);
+        ck_assert_double_eq_tol(x[i] / shape.center[i], 1, tolerance);
 }
 END_TEST
 
