@@ -268,7 +268,8 @@ void archive_close(archive *file)
     if (!file)
         return;
     hdf5_enter();
-    H5Fclose(file->file);
+    if (file->file >= 0)
+        H5Fclose(file->file);
     hdf5_leave();
     temporary_file_close(&file->on_disk, &(error){.status = EASGD_ERR_IO}); /* which removes it */
     free(file->path);

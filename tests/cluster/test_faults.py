@@ -23,7 +23,8 @@ from relaunching import wrapped
 pytestmark = needs_two_hosts
 
 ROWS, TIMEOUT = 20_000, 10
-EPOCHS = 8 if os.environ.get("EASGD_SANITIZED") else 60
+# Undisturbed runs of 8 epochs have not settled, so their accuracy is a loose reference.
+EPOCHS, TOLERANCE = (8, 0.04) if os.environ.get("EASGD_SANITIZED") else (60, 0.01)
 # Ranks on each host. A lock matters only where two workers share it.
 ACROSS = [(2, 2), (3, 2), (2, 1, 2)]
 SHARING = [(3,), (1, 2)]
@@ -184,7 +185,7 @@ def test_a_run_finishes_unaided_and_names_its_fault(easgd, start, work, number, 
         job, words = disturb(easgd, start, work, fault, chance)
         check_finished("run.h5", EPOCHS * ROWS)
         shown = easgd.json("show", "run.h5")
-        assert shown["validation_accuracy"] == pytest.approx(work.accuracy, abs=0.01)
+        assert shown["validation_accuracy"] == pytest.approx(work.accuracy, abs=TOLERANCE)
         assert not ranks_in(Path.cwd())
         if all(map(job.says, words)):
             break

@@ -16,7 +16,7 @@ const char *__asan_default_options(void) { return "allocator_may_return_null=1:p
 const char *__lsan_default_suppressions(void)
 {
     return "leak:libmpi.so\nleak:libopen-pal.so\nleak:libopen-rte.so\nleak:libpmix.so\nleak:libhwloc.so\n"
-           "leak:libevent\nleak:libmca_common\nleak:/mca_\nleak:/pmix_mca_\n";
+           "leak:libevent\nleak:libmca_common\nleak:/mca_\nleak:/pmix_mca_\nleak:libfabric.so\n";
 }
 
 /* Keeps Open MPI's plug-ins loaded, so that they still have names when leaks are counted. */
