@@ -164,11 +164,15 @@ static review_verdict review_center(void *self, const void *x, error *err)
                         FLOOR * fabs(review->start_loss);
     bool lost_in_noise = dot(n, now.gradient, now.gradient) <= (1 + 3 * sqrt(2 / (double)n)) * now.noise;
     bool first = review->reviews++ == 0;
-    if (agreed(review->mean.world, !first && (fabs(gain) <= negligible || lost_in_noise)) > 0)
+    bool level = agreed(review->mean.world, !first && fabs(gain) <= negligible) > 0;
+    if (agreed(review->mean.world, !first && lost_in_noise) > 0 ||
+        (level && (review->settled || review->reviews > MOST_DOUBLINGS)))
         return (review_verdict){REVIEW_CONVERGED, 1};
+    /* Two centers that the noise has put equally far off show no gain either, so shorter steps get a turn. */
+    review->settled |= level;
     if (review->reviews > MOST_DOUBLINGS)
         return (review_verdict){REVIEW_GIVE_UP, 1};
-    double factor = first ? 1 : gain < 0 ? 0.25 : gain > STILL_FAR * all_gain ? 8 : 1;
+    double factor = first ? 1 : gain < 0 || level ? 0.25 : gain > STILL_FAR * all_gain ? 8 : 1;
     return (review_verdict){REVIEW_DOUBLE, agreed(review->mean.world, factor)};
 }
 

@@ -14,6 +14,7 @@ typedef struct callback_review {
     double *losses, *previous; /* of this worker's calls: at this review, and at the one before */
     double start_loss;
     int reviews;
+    bool settled; /* a run at a lower rate has followed one that gained nothing */
 } callback_review;
 
 /* Collective, and agrees on err. Chooses lr and epsilon if they have no value. With the option refine, also

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "comm/wait.h"
 #include <string.h>
+#include <xxhash.h>
 
 comm comm_solo(void) { return (comm){.handle = MPI_COMM_NULL, .rank = 0, .size = 1}; }
 
@@ -43,14 +44,36 @@ comm comm_split(const comm *world, int colour)
     return described(part);
 }
 
+static int free_cached_host(MPI_Comm owner, int key, void *cached, void *unused)
+{
+    (void)owner, (void)key, (void)unused;
+    MPI_Comm part = MPI_Comm_f2c((MPI_Fint)(intptr_t)cached);
+    return MPI_Comm_free(&part);
+}
+
+/* A split takes several round trips over the network, so its result is kept with `world`, and copied. */
 comm comm_split_host(const comm *world)
 {
+    static int key = MPI_KEYVAL_INVALID;
     if (is_solo(world))
         return comm_solo();
-    MPI_Comm part;
-    comm_barrier(world);
-    MPI_Comm_split_type(world->handle, MPI_COMM_TYPE_SHARED, world->rank, MPI_INFO_NULL, &part);
-    return described(part);
+    if (key == MPI_KEYVAL_INVALID)
+        MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_cached_host, &key, NULL);
+    void *cached;
+    int found;
+    MPI_Comm part, copy;
+    MPI_Comm_get_attr(world->handle, key, &cached, &found);
+    if (found) {
+        part = MPI_Comm_f2c((MPI_Fint)(intptr_t)cached);
+        comm_barrier(&(comm){.handle = part});
+    } else {
+        comm_barrier(world);
+        MPI_Comm_split_type(world->handle, MPI_COMM_TYPE_SHARED, world->rank, MPI_INFO_NULL, &part);
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): an attribute is a pointer
+        MPI_Comm_set_attr(world->handle, key, (void *)(intptr_t)MPI_Comm_c2f(part));
+    }
+    MPI_Comm_dup(part, &copy);
+    return described(copy);
 }
 
 comm comm_without(const comm *world, const bool *absent)
@@ -122,6 +145,13 @@ void comm_reduce(const comm *world, reduction how, element_type type, void *valu
                        operations[how], world->handle, &request);
         wait_for(&request);
     }
+}
+
+bool comm_all_same(const comm *world, const void *data, size_t bytes)
+{
+    int64_t hash = (int64_t)(XXH3_64bits(data, bytes) >> 1), extremes[] = {hash, -hash};
+    comm_reduce(world, REDUCE_MAX, ELEMENT_I64, extremes, COUNT_OF(extremes));
+    return extremes[0] == -extremes[1];
 }
 
 void comm_allgather(const comm *world, const void *mine, size_t bytes, void *all)

@@ -42,6 +42,9 @@ typedef enum reduction { REDUCE_SUM, REDUCE_MIN, REDUCE_MAX } reduction;
 /* Collective. In place, with the result on every rank. */
 void comm_reduce(const comm *world, reduction how, element_type type, void *values, size_t count);
 
+/* Collective. Whether all ranks hold the same bytes, by their hashes. */
+bool comm_all_same(const comm *world, const void *data, size_t bytes);
+
 /* Collective. `all` receives size x bytes, in rank order, on every rank. */
 void comm_allgather(const comm *world, const void *mine, size_t bytes, void *all);
 

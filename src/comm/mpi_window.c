@@ -58,21 +58,42 @@ static void explain(int code, error *err)
          cause);
 }
 
+/* Collective. Around a call that makes a window. */
+static void begin_making(const comm *world, watchdog *dog)
+{
+    comm_barrier(world); /* a rank that is still busy is not one that is stuck */
+    watchdog_start(dog, "make a window", world->rank, world->size);
+    MPI_Comm_set_errhandler(world->handle, MPI_ERRORS_RETURN);
+}
+
+static void end_making(const comm *world, watchdog *dog, int code, error *err)
+{
+    MPI_Comm_set_errhandler(world->handle, MPI_ERRORS_ARE_FATAL);
+    watchdog_stop(dog);
+    if (code != MPI_SUCCESS)
+        explain(code, err);
+}
+
+easgd_status mpi_window_expose(const comm *world, const host_memory *memory, MPI_Win *out, error *err)
+{
+    watchdog dog;
+    begin_making(world, &dog);
+    end_making(world, &dog,
+               MPI_Win_create(memory->bytes, (MPI_Aint)memory->size, 1, MPI_INFO_NULL, world->handle, out),
+               err);
+    return comm_agree(world, err);
+}
+
 /* Collective, and agrees on err. Leaves no window unless every rank has it. */
 static easgd_status allocate_through_mpi(const comm *world, size_t size, bool room, mpi_window *out,
                                          error *err)
 {
     watchdog dog;
-    comm_barrier(world); /* a rank that is still busy is not one that is stuck */
-    watchdog_start(&dog, "make a window", world->rank, world->size);
-    MPI_Comm_set_errhandler(world->handle, MPI_ERRORS_RETURN);
+    begin_making(world, &dog);
     int code = out->direct ? allocate_direct(world, (MPI_Aint)size, out)
                            : allocate_remote(world, (MPI_Aint)size, room, out, err);
-    MPI_Comm_set_errhandler(world->handle, MPI_ERRORS_ARE_FATAL);
-    watchdog_stop(&dog);
-    if (code != MPI_SUCCESS)
-        explain(code, err);
-    else if (world->rank == 0 && out->bytes)
+    end_making(world, &dog, code, err);
+    if (code == MPI_SUCCESS && world->rank == 0 && out->bytes)
         memset(out->bytes, 0, size);
     /* Freeing is collective, so a window that only some ranks got is left to MPI_Finalize. */
     if (comm_agree(world, err) != EASGD_OK)

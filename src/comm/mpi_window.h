@@ -16,3 +16,6 @@ easgd_status mpi_window_create(const comm *world, size_t size, bool direct, mpi_
 
 /* Collective. A zeroed one is allowed. */
 void mpi_window_free(mpi_window *memory);
+
+/* Collective, and agrees on err. A window over memory that each rank has of its own. */
+easgd_status mpi_window_expose(const comm *world, const host_memory *memory, MPI_Win *out, error *err);

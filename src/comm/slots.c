@@ -3,7 +3,7 @@
 #include "comm/slots.h"
 
 #include "base/memory.h"
-#include "comm/host_memory.h"
+#include "comm/mpi_window.h"
 #include "comm/wait.h"
 #include <stdatomic.h>
 #include <string.h>
@@ -26,17 +26,6 @@ struct slot_window {
     uint64_t fetched;
 };
 
-/* Collective, and agrees on err. */
-static easgd_status expose(const comm *world, const host_memory *memory, MPI_Win *out, error *err)
-{
-    MPI_Comm_set_errhandler(world->handle, MPI_ERRORS_RETURN);
-    if (MPI_Win_create(memory->bytes, (MPI_Aint)memory->size, 1, MPI_INFO_NULL, world->handle, out) !=
-        MPI_SUCCESS)
-        fail(err, EASGD_ERR_MPI, "cannot make an MPI window");
-    MPI_Comm_set_errhandler(world->handle, MPI_ERRORS_ARE_FATAL);
-    return comm_agree(world, err);
-}
-
 slot_window *slots_create(const comm *world, size_t count, size_t bytes, error *err)
 {
     comm alone = comm_solo();
@@ -44,7 +33,8 @@ slot_window *slots_create(const comm *world, size_t count, size_t bytes, error *
     slot_window *slots = allocate(1, sizeof made, err);
     if (host_memory_create(&alone, count * made.stride, &made.inbox, err) == EASGD_OK)
         host_memory_create(&alone, count * made.stride, &made.outbox, err);
-    if (comm_agree(world, err) == EASGD_OK && expose(world, &made.inbox, &made.handle, err) == EASGD_OK) {
+    if (comm_agree(world, err) == EASGD_OK &&
+        mpi_window_expose(world, &made.inbox, &made.handle, err) == EASGD_OK) {
         MPI_Win_lock_all(MPI_MODE_NOCHECK, made.handle);
         *slots = made;
         return slots;

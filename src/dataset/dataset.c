@@ -250,6 +250,23 @@ static easgd_status measure_dataset(const comm *world, dataset *data, bool by_fe
     return measure_finish(world, job.sums, &data->facts, err);
 }
 
+/* Collective. Where hosts share the files, each would read and hold all rows, and work on a part of them. A
+ * stream reads only that part, and is as fast if the files need neither parsing nor unpacking. */
+static bool hosts_stream(const comm *world, const comm *host, const data_request *request,
+                         const row_store *store, double bytes)
+{
+    const dataset_index *files = &store->files;
+    if (host->size == world->size || store->hosts.local || request->use != USE_TRAINING ||
+        request->options->has.memory)
+        return false;
+    int64_t most_ranks = host->size;
+    comm_reduce(world, REDUCE_MAX, ELEMENT_I64, &most_ranks, 1);
+    for (const source *from = files->sources; from < files->sources + files->source_count; from++)
+        if (from->format->divisible || from->compressed || from->values.column_major)
+            return false;
+    return bytes > 2 * (double)files->span_bytes * (double)most_ranks;
+}
+
 static void prepare(const comm *world, const comm *host, const data_request *request, dataset *data,
                     error *err)
 {
@@ -259,8 +276,8 @@ static void prepare(const comm *world, const comm *host, const data_request *req
     open_index(world, host, request, limits.rank, store, err);
     if (failed(err))
         return;
-    bool resident =
-        (double)store->files.rows * (double)dataset_index_row_bytes(&store->files) <= (double)limits.resident;
+    double bytes = (double)store->files.rows * (double)dataset_index_row_bytes(&store->files);
+    bool resident = !hosts_stream(world, host, request, store, bytes) && bytes <= (double)limits.resident;
     handover plan = handover_plan(world, store, limits.resident, err);
     if (failed(err) || handover_load(world, host, &plan, resident, store, err))
         return;

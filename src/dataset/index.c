@@ -33,9 +33,7 @@ static void check_same_files(const comm *world, const dataset_index *files, erro
     uint64_t hash = files->source_count;
     for (size_t i = 0; i < files->source_count; i++)
         hash = XXH3_64bits_withSeed(&files->sources[i].file.size, sizeof(int64_t), hash);
-    int64_t extremes[] = {(int64_t)(hash >> 1), -(int64_t)(hash >> 1)};
-    comm_reduce(world, REDUCE_MAX, ELEMENT_I64, extremes, COUNT_OF(extremes));
-    if (extremes[0] != -extremes[1])
+    if (!comm_all_same(world, &hash, sizeof hash))
         fail(err, EASGD_ERR_INPUT,
              "the ranks see different files at %s; every host needs the same data, unless train has "
              "--host-local",

@@ -6,8 +6,9 @@
 #include <string.h>
 
 /* A worker exchanges at least this often in a run, whatever it costs: fewer would cost accuracy. On a convex
- * objective, the workers can drift further before their mean is worse than they are. */
-enum { FEWEST_EXCHANGES = 100, FEWEST_CONVEX_EXCHANGES = 32 };
+ * objective, the workers can drift further before their mean is worse than they are. Past a few workers, the
+ * first grows in proportion to them. */
+enum { FEWEST_EXCHANGES = 100, FEWEST_CONVEX_EXCHANGES = 32, FEW_WORKERS = 8 };
 
 enum { MOST_TRACED_PARAMETERS = 1000 };
 static const double MOST_POSITIONS = 4e18, USUAL_TIMEOUT = 60;
@@ -39,7 +40,7 @@ static double choose_alpha(settings *s, const method *how, double workers, error
 
 static void choose_transport(settings *s, const session_facts *facts, session_config *config, error *err)
 {
-    bool suits_tree = config->method == &method_easgd && !config->lockstep;
+    bool suits_tree = config->method == &method_easgd && !s->has.min_change;
     CHOOSE_TEXT(s, transport, facts->hosts == 1 ? "shared" : suits_tree ? "tree" : "rma");
     config->shared = strcmp(s->transport, "shared") == 0;
     config->tree = strcmp(s->transport, "tree") == 0 && config->workers > 1;
@@ -49,8 +50,7 @@ static void choose_transport(settings *s, const session_facts *facts, session_co
         fail(err, EASGD_ERR_INPUT, "the transport shared needs all ranks on one host; use tree or rma");
     if (config->tree && !suits_tree)
         fail(err, EASGD_ERR_INPUT,
-             "the transport tree needs the method easgd with the center mean, and neither deterministic nor "
-             "min-change");
+             "the transport tree needs the method easgd with the center mean, and no min-change");
     if (config->exchange_bits % 32 && !config->tree && facts->hosts > 1 && config->workers > 1)
         fail(err, EASGD_ERR_INPUT, "exchange-bits needs the transport tree; this run rounds nothing");
     /* Across hosts, a pause costs too much to make one that nobody asked for. */
@@ -100,7 +100,7 @@ static int64_t estimate_tau(const session_config *config, bool convex)
     int64_t least = MAX(config->method->least_tau, 1);
     if (config->row_cost == 0)
         return least;
-    double exchange = 100 + (config->one_host ? 0.06 : 1.0) * (double)config->bytes;
+    double exchange = 100 + (config->one_host || config->tree ? 0.06 : 1.0) * (double)config->bytes;
     double share = method_exchanges(config->method) ? config->workers / (config->workers + BALANCED_WORKERS)
                                                     : SOLO_FLUSH_SHARE;
     double step = 50 + config->row_cost * (double)config->batch;
@@ -119,13 +119,14 @@ static int64_t fewest_link_exchanges(int hosts, double host_share)
     return MAX(least, MIN((int64_t)FOR_EACH_PAIR * hosts * (hosts - 1) / 2, ENOUGH));
 }
 
-static void choose_tau(settings *s, bool convex, int64_t steps, session_config *config)
+static void choose_tau(settings *s, bool convex, session_config *config)
 {
     const method *how = config->method;
     /* The center's own momentum takes many exchanges to die down, and a convex fit needs it to. */
     double fewest = convex ? FEWEST_CONVEX_EXCHANGES / (1 - how->outer_momentum)
-                           : FEWEST_EXCHANGES * fmax(1, config->workers / 8.0);
-    config->longest_tau = MIN(MAX(1, steps / llround(fewest)), how->most_tau ? how->most_tau : INT64_MAX);
+                           : FEWEST_EXCHANGES * fmax(1, (double)config->workers / FEW_WORKERS);
+    config->longest_tau =
+        MIN(MAX(1, config->steps_each / llround(fewest)), how->most_tau ? how->most_tau : INT64_MAX);
     if (config->lockstep && method_exchanges(how))
         CHOOSE(s, tau, estimate_tau(config, convex));
     config->tau = !method_exchanges(how) ? estimate_tau(config, convex) : s->has.tau ? s->tau : 0;
@@ -164,6 +165,8 @@ session_config session_config_resolve(settings *s, const objective *problem, con
                              .evaluation_cost = problem->evaluation_cost,
                              .deterministic = s->deterministic,
                              .one_host = facts->hosts == 1,
+                             .placement = facts->placement,
+                             .tau_is_given = s->given.tau,
                              .refine = refines(s),
                              .trace_parameters = s->trace_parameters,
                              .timeout = s->has.timeout ? s->timeout : USUAL_TIMEOUT,
@@ -178,9 +181,9 @@ session_config session_config_resolve(settings *s, const objective *problem, con
         fail(err, EASGD_ERR_INPUT, "trace-parameters records up to %d parameters, but there are %zu",
              MOST_TRACED_PARAMETERS, stored_size(problem));
     config.total = count_positions(s, &config, &facts->start, err);
-    int64_t steps_each = config.total / config.batch / config.workers;
-    config.learning_rates = schedule_from(s, (double)steps_each);
-    choose_tau(s, problem->convex, steps_each, &config);
+    config.steps_each = config.total / config.batch / config.workers;
+    config.learning_rates = schedule_from(s, (double)config.steps_each);
+    choose_tau(s, problem->convex, &config);
     config.stopping = choose_stopping(s, problem, &config);
     return config;
 }

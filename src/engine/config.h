@@ -16,14 +16,17 @@ typedef struct session_config {
     stopping_config stopping;
     int workers;
     int64_t rows, batch, total; /* positions in an epoch (0 if there are none), in a step, and in the run */
+    int64_t steps_each;         /* of a worker, in the run */
     int64_t streamed_steps;     /* in a span of streamed rows; 0 if they are not streamed */
     double row_cost, evaluation_cost;
     bool lockstep, deterministic, one_host, shared, refine, trace_parameters;
     bool tree;          /* the center has two levels */
+    uint32_t placement; /* see session_facts */
     bool loses_workers; /* the run can go on without one */
     int exchange_bits;  /* 0 to suit the link */
     double timeout, host_share;
-    int64_t tau;                   /* 0 where each worker follows the cost that it measures */
+    int64_t tau; /* 0 where each worker follows the cost that it measures */
+    bool tau_is_given;
     int64_t longest_tau;           /* of those */
     int64_t fewest_link_exchanges; /* of a host in the tree, over the run */
     double alpha;
@@ -35,6 +38,7 @@ typedef struct session_config {
 /* What the options do not say. */
 typedef struct session_facts {
     int ranks, hosts;
+    uint32_t placement; /* a hash of which rank is on which host */
     bool may_lose_workers;
     bool lr_is_chosen; /* by us, and not by the user */
     progress start;

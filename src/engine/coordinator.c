@@ -190,6 +190,8 @@ static void do_chores(coordinator *self, const progress *at, double now, error *
     bool watched = self->sampler->operations->halt;
     if (watched)
         oversee_free_workers(self, at, now, err);
+    else if (self->config->tree)
+        serve(self, err);
     note_takeover(self, self->center->lock_taken_from);
     look_for_lost_workers(self, now, err);
     /* The objective describes and evaluates one at a time. */

@@ -28,12 +28,12 @@ static int worker_copies(const session_config *config, error *err)
 
 /* Collective. A host with workers has a center and what rank 0 knows of it, and rank 0 has the latter too.
  * The messages are left out, since their bits are not yet known. */
-static int tree_copies(const comm *world, const comm *host)
+static int tree_copies(const comm *world, const comm *host, bool lockstep)
 {
     bool last_worker = world->rank > 0 && host->rank == host->size - 1;
     int64_t hosts = last_worker;
     comm_reduce(world, REDUCE_SUM, ELEMENT_I64, &hosts, 1);
-    return world->rank == 0 ? (int)hosts : 2 * last_worker;
+    return world->rank == 0 ? (int)hosts : (2 + lockstep) * last_worker;
 }
 
 /* The bytes of addresses that this process has taken. */
@@ -57,7 +57,7 @@ easgd_status memory_check(const comm *world, const session_config *config, bool 
         own += worker_copies(config, err);
     comm host = comm_split_host(world);
     if (config->tree)
-        own += tree_copies(world, &host);
+        own += tree_copies(world, &host, config->lockstep);
     int64_t copies = own;
     comm_reduce(&host, REDUCE_SUM, ELEMENT_I64, &copies, 1);
     size_t available = available_memory();

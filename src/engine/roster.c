@@ -2,13 +2,14 @@
 #include "engine/roster.h"
 
 #include "base/memory.h"
+#include <xxhash.h>
 
 easgd_status roster_create(const comm *world, roster *out, error *err)
 {
     size_t ranks = (size_t)world->size;
-    *out =
-        (roster){world->size, 0,    allocate(ranks, sizeof(int32_t), err), allocate(ranks, sizeof(bool), err),
-                 *world,      false};
+    *out = (roster){
+        world->size, 0, allocate(ranks, sizeof(int32_t), err), allocate(ranks, sizeof(bool), err), *world,
+        false,       0};
     if (comm_agree(world, err) != EASGD_OK)
         return err->status;
     comm host = comm_split_host(world);
@@ -18,6 +19,7 @@ easgd_status roster_create(const comm *world, roster *out, error *err)
     comm_allgather(world, &first, sizeof first, out->host);
     for (int rank = 0; rank < world->size; rank++)
         out->host[rank] = out->host[rank] == rank ? out->hosts++ : out->host[out->host[rank]];
+    out->placement = XXH32(out->host, ranks * sizeof *out->host, 0);
     return EASGD_OK;
 }
 

@@ -10,6 +10,7 @@ typedef struct roster {
     bool *absent;  /* of each rank */
     comm present;  /* the others; the job's own group while nobody is absent */
     bool is_subset;
+    uint32_t placement; /* a hash of `host` */
 } roster;
 
 /* Collective, and agrees on err. Free it after a failure too. */

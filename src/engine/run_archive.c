@@ -38,9 +38,10 @@ archive *run_archive_compose(const run_source *source, const progress *at, const
 
 static json_t *line_up(const session_config *config)
 {
-    return json_pack("{s:i, s:s?, s:s, s:I, s:b}", "workers", config->workers, "center",
+    json_t *placement = config->tree && config->lockstep ? json_integer(config->placement) : NULL;
+    return json_pack("{s:i, s:s?, s:s, s:I, s:b, s:o*}", "workers", config->workers, "center",
                      config->method->center, "method", config->method->name, "batch",
-                     (json_int_t)config->batch, "lockstep", config->lockstep);
+                     (json_int_t)config->batch, "lockstep", config->lockstep, "placement", placement);
 }
 
 void run_archive_put_state(const run_source *source, const progress *at, const void *center, archive *out,

@@ -56,7 +56,7 @@ static const stop_reason *converge(session *run, error *err)
     review_verdict verdict = {REVIEW_GIVE_UP, 1};
     if (run->setup.review && run->members.is_subset) /* it would wait for every rank */
         return &stop_not_converged;
-    comm_broadcast(run->world, 0, run->x, run->config.bytes);
+    session_share_center(run);
     int64_t passes = full->allow_passes(full->self, run->x, run->at.steps, err);
     run->refined_loss = NAN;
     if (passes > 0 && !failed(err)) {
@@ -73,7 +73,7 @@ static const stop_reason *converge(session *run, error *err)
     run->at.seconds = clock_seconds() - run->clock_origin;
     if (reason != &stop_completed || verdict.action == REVIEW_CONVERGED)
         return reason;
-    comm_broadcast(run->world, 0, run->x, run->config.bytes);
+    session_share_center(run);
     if (run->setup.review && !failed(err))
         verdict = run->setup.review(run->setup.review_self, run->x, err);
     if (verdict.action == REVIEW_DOUBLE) {
@@ -92,7 +92,7 @@ static void adopt_model(session *run)
 {
     if (is_rank_0(run))
         memcpy(run->x, run->record.model, run->config.bytes);
-    comm_broadcast(run->world, 0, run->x, run->config.bytes);
+    session_share_center(run);
 }
 
 /* A finished run's scores are of all rows, not of the sample. */

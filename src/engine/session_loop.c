@@ -46,7 +46,7 @@ static easgd_status find_start(session *run, error *err)
 
 easgd_status session_reset_center(session *run, error *err)
 {
-    comm_broadcast(run->world, 0, run->x, run->config.bytes);
+    session_share_center(run);
     if (run->center->operations->reset)
         run->center->operations->reset(run->center, &run->members, run->x, run->at.samples, err);
     return comm_agree(run->world, err);
@@ -144,7 +144,7 @@ static easgd_status take_up(session *run, error *err)
     if (kind == SAVED_STATE) {
         bool same = false;
         int saved = is_rank_0(run) ? saved_workers(runfile_saved(file), &run->config, &same, err) : 1;
-        workers_restore(run->world, run->setup.problem, own_worker(run), file, saved, same, run->setup.logs,
+        workers_restore(run->center, run->setup.problem, own_worker(run), file, saved, same, run->setup.logs,
                         err);
     } else if (run->setup.problem->evaluate && (kind != SAVED_CENTER || run->config.stopping.holds_out)) {
         run->reason = session_judge_center(run, false, false, err);
@@ -192,8 +192,9 @@ session *session_begin(const comm *world, const settings *s, const session_setup
                      .orders = {world, MAIL_ORDERS, sizeof(sync_orders), NULL},
                      .refined_loss = NAN};
     roster_create(world, &run->members, err);
-    run->facts =
-        (session_facts){world->size, run->members.hosts, setup->may_lose_workers, setup->lr_is_chosen, {0}};
+    run->facts = (session_facts){
+        world->size, run->members.hosts, run->members.placement, setup->may_lose_workers, setup->lr_is_chosen,
+        {0}};
     if (!failed(err) && find_start(run, err) == EASGD_OK && runfile_was_finished(setup->file) &&
         (!runfile_was_extended(setup->file) || run->at.samples == run->config.total)) {
         comm_broadcast(world, 0, x, run->config.bytes);

@@ -55,6 +55,9 @@ easgd_status session_reset_center(session *run, error *err);
 const stop_reason *session_sync(session *run, error *err);
 void session_gather_center(session *run);
 
+/* Gives every rank rank 0's x. */
+void session_share_center(session *run);
+
 /* Of rank 0's x: on every row if `whole`, else on a sample. The second also records it, and judges it. */
 evaluation session_evaluate(session *run, bool whole, error *err);
 const stop_reason *session_judge_center(session *run, bool whole, bool final, error *err);

@@ -10,15 +10,25 @@ void session_gather_center(session *run)
                                     own_worker(run) ? worker_state(&run->worker) : NULL, run->x);
 }
 
+void session_share_center(session *run)
+{
+    if (run->config.one_host || !comm_all_same(run->world, run->x, run->config.bytes))
+        comm_broadcast(run->world, 0, run->x, run->config.bytes);
+}
+
 evaluation session_evaluate(session *run, bool whole, error *err)
 {
     const objective *problem = run->setup.problem;
     evaluation sums = {0};
     if (!problem->evaluate)
         return sums;
-    comm_broadcast(run->world, 0, run->x, run->config.bytes);
-    evaluation_request request = {.whole = whole, .part = run->world->rank, .parts = run->world->size};
-    problem->evaluate(problem->self, run->x, &request, &sums, err);
+    /* A sample is scored sooner than the center crosses a network. */
+    bool alone = run->config.tree && !whole && !run->config.eval_every;
+    if (!alone)
+        session_share_center(run);
+    evaluation_request request = {whole, alone ? 0 : run->world->rank, alone ? 1 : run->world->size};
+    if (!alone || is_rank_0(run))
+        problem->evaluate(problem->self, run->x, &request, &sums, err);
     comm_reduce(run->world, REDUCE_SUM, ELEMENT_F64, &sums, sizeof sums / sizeof(double));
     comm_agree(run->world, err);
     return sums;

@@ -35,7 +35,8 @@ easgd_status worker_start(worker *self, const comm *team, const void *x, int64_t
                                    .x = allocate(size, each, err),
                                    .anchor = allocate(how->vectors > 0 ? size : 0, each, err),
                                    .velocity = allocate(how->vectors > 1 ? size : 0, each, err),
-                                   .sum = allocate(how->synchronise ? size + 1 : 0, each, err)};
+                                   .sum = allocate(how->synchronise ? size + 1 : 0, each, err),
+                                   .number = rounds / self->tau};
     if (optimizer_create(&config->optimizer, config->type, size, &self->optimizer, err) == EASGD_OK) {
         memcpy(self->state.x, x, config->bytes);
         anchor_at_x(self);
@@ -70,6 +71,8 @@ static bool exchange(worker *self, double samples)
     self->state.samples = (int64_t)stats->counts.unshared;
     self->state.share = samples / (double)config->batch / (double)self->tau;
     self->state.distance = 0;
+    self->state.number++;
+    self->state.was_last = self->assigned.last;
     bool fresh = self->center->operations->exchange(self->center, &self->state, self->tau);
     if (samples > 0 && fresh) {
         stats->counts.distance = sqrt(self->state.distance);
@@ -299,7 +302,9 @@ void worker_reported(worker *self)
 
 exchange_state *worker_state(worker *self)
 {
-    if (!method_exchanges(self->config->method) || self->config->tree) /* the center is then made from x */
+    const session_config *config = self->config;
+    if (!method_exchanges(config->method) ||
+        (config->tree && !config->lockstep)) /* x then makes the center */
         optimizer_flush(self->optimizer, self->state.x);
     return &self->state;
 }

@@ -79,6 +79,8 @@ static void write_part(worker *own, runfile *file, part_set set)
     for (size_t v = 0; v < VECTORS; v++)
         if (vector_of(own, v))
             stored_put_vector(part, vector_names[v], own->problem, vector_of(own, v), &trouble);
+    if (own->center->operations->save)
+        own->center->operations->save(own->center, own->problem, part, &trouble);
     runfile_write_part(file, part, &trouble);
 }
 
@@ -207,18 +209,11 @@ static void distribute_vectors(const comm *world, const objective *problem, work
     free(buffer);
 }
 
-/* False if the part is missing or damaged. */
-static bool read_part(worker *own, const runfile *file, const resumed_checkpoint *from, int source,
-                      error *err)
+static void read_part(worker *own, archive *part, const resumed_checkpoint *from, error *err)
 {
-    archive *part = runfile_open_part(file, from->parts, source);
-    if (!part)
-        return false;
     for (size_t v = from->first_vector; v < VECTORS; v++)
         if (vector_of(own, v) && archive_has(part, vector_names[v]))
             stored_get_vector(part, vector_names[v], own->problem, vector_of(own, v), err);
-    archive_close(part);
-    return true;
 }
 
 /* Collective among the workers. Their copies of the center stay equal only if those of its velocity are. */
@@ -246,11 +241,14 @@ static void note_missing_parts(const logger *logs, int64_t count, int64_t first)
                  (long long)first, (long long)count - 1);
 }
 
-static void read_parts(const comm *world, worker *own, const runfile *file, const resumed_checkpoint *from,
-                       int source, const logger *logs, error *err)
+/* `part` is NULL if it is missing or damaged. */
+static void read_parts(const comm *world, worker *own, archive *part, const resumed_checkpoint *from,
+                       const logger *logs, error *err)
 {
     int64_t missing = 0, first = INT64_MAX;
-    if (own && !read_part(own, file, from, source, err)) {
+    if (own && part) {
+        read_part(own, part, from, err);
+    } else if (own) {
         worker_counts *counts = &own->stats.counts;
         counts->discarded += counts->unshared;
         counts->updates = counts->unshared = 0;
@@ -268,9 +266,10 @@ static void read_parts(const comm *world, worker *own, const runfile *file, cons
         share_velocity(own, restored);
 }
 
-void workers_restore(const comm *world, const objective *problem, worker *own, const runfile *file, int saved,
+void workers_restore(center *shared, const objective *problem, worker *own, const runfile *file, int saved,
                      bool same, const logger *logs, error *err)
 {
+    const comm *world = shared->world;
     archive *content = runfile_saved(file);
     resumed_checkpoint from = {world->rank == 0 ? part_set_of(content) : 0, saved,
                                same ? 0 : FIRST_OPTIMIZER_VECTOR};
@@ -278,9 +277,13 @@ void workers_restore(const comm *world, const objective *problem, worker *own, c
     worker_manifest mine = distribute_entries(world, own, content, &from, err);
     if (own)
         own->stats.counts = mine.counts;
+    archive *part = own && from.parts ? runfile_open_part(file, from.parts, mine.source) : NULL;
     if (from.parts)
-        read_parts(world, own, file, &from, mine.source, logs, err);
+        read_parts(world, own, part, &from, logs, err);
     else
         distribute_vectors(world, problem, own, content, &from, mine.source, err);
+    if (shared->operations->restore)
+        shared->operations->restore(shared, problem, from.first_vector == 0 ? part : NULL, err);
+    archive_close(part);
     comm_agree(world, err);
 }

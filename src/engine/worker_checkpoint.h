@@ -13,5 +13,5 @@ archive *workers_save(const comm *present, worker *own, const run_source *source
 /* From the file's saved run, which was of so many `saved` workers; rank 0 says that and `same`. Unless they
  * are the `same` line-up as now, a worker keeps its parameters, and takes the optimizer state of one of them.
  * One whose part is missing or damaged keeps all its vectors, and a note says so. Agrees on err. */
-void workers_restore(const comm *world, const objective *problem, worker *own, const runfile *file, int saved,
+void workers_restore(center *shared, const objective *problem, worker *own, const runfile *file, int saved,
                      bool same, const logger *logs, error *err);

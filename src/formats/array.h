@@ -57,7 +57,8 @@ struct array {
     int64_t handle;             /* its open object, or 0 */
     size_t cache_bytes;         /* what it may keep between reads */
     int64_t storage_chunk_rows; /* rows that are stored together, and best read together; 0 if any will do */
-    void *memory;               /* or else the items are here */
+    bool compressed;
+    void *memory; /* or else the items are here */
 
     bool incomplete;        /* some items were never written... */
     row_ranges unwritten;   /* ...and these are the rows of which none was */

@@ -8,6 +8,7 @@ enum { LABEL_ITEMS = 1 << 16 };
 
 easgd_status dense_array_adopt(source *from, const reading *rules, error *err)
 {
+    from->compressed = from->values.compressed;
     array *values = &from->values;
     if (rules->vector)
         array_stand_upright(values);

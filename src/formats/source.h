@@ -71,7 +71,8 @@ typedef struct source {
     input_file file;
     size_t width; /* 0 if only the scan can tell */
     bool sparse;
-    bool empty; /* it failed to open for want of rows, which a part of a dataset may lack */
+    bool compressed; /* so that its rows are unpacked at every read */
+    bool empty;      /* it failed to open for want of rows, which a part of a dataset may lack */
     element_type type;
     int64_t rows;          /* negative until it is known */
     array values;          /* in a format that is a dense array */

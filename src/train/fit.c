@@ -125,8 +125,11 @@ easgd_status problem_fit(problem *prepared, const comm *group, const settings *s
     description.penalty = penalty;
     description.summarise = summarise;
     description.calibrate = dataset_stopping(prepared->data) ? calibrate : NULL;
-    if (x && group->rank == 0)
+    /* Ranks on other hosts make the start too, so that it need not be sent to them. */
+    comm host = comm_split_host(group);
+    if (x && (group->rank == 0 || host.size < group->size))
         fitting_initialise(&fit, x);
+    comm_free(&host);
     comm readers = dataset_readers(prepared->data, group);
     if (setup->file && s->trace_parameters && group->rank < readers.size)
         fit.quadratic = quadratic_measure(&readers, prepared, s->l2, err);

@@ -49,7 +49,6 @@ static void check_host_local(const settings *s, const dataset *data, int workers
     double share = dataset_host_share(data);
     const method *how = method_for(s, workers);
     const char *flat = how != &method_easgd                                    ? "this method and center"
-                       : s->deterministic                                      ? "--deterministic"
                        : s->has.min_change                                     ? "--min-change"
                        : s->has.transport && strcmp(s->transport, "tree") != 0 ? "this --transport"
                                                                                : NULL;

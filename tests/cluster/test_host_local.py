@@ -204,7 +204,7 @@ def test_shards_that_code_a_column_differently_are_refused(easgd, folders):
     assert "other columns or categories" in refusal(easgd)
 
 
-@pytest.mark.parametrize("option", [("--deterministic",), ("--transport", "rma"), ("--center", "pull")])
+@pytest.mark.parametrize("option", [("--min-change", 0.01), ("--transport", "rma"), ("--center", "pull")])
 def test_methods_that_cannot_weight_the_hosts_are_refused(easgd, folders, option):
     deal(folders, *blobs())
     assert "--host-local cannot go with" in refusal(easgd, *option)

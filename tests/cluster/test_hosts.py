@@ -10,17 +10,16 @@ import h5py
 import numpy as np
 import pytest
 
-from jobs import ROWS, check_finished, check_opens, needs_two_hosts, training, wait_until
+from jobs import ROWS, check_finished, check_opens, needs_two_hosts, parameters, training, wait_until
 
 pytestmark = needs_two_hosts
-ACROSS = [os.environ.get("MPIEXEC", "mpirun"), "--host", "node1:3,node2:3"]
 
 
-def run_across(*command):
-    done = subprocess.run([*ACROSS, *map(str, command)], capture_output=True, text=True,
-                          stdin=subprocess.DEVNULL, timeout=200)
+def run_across(*command, hosts="node1:3,node2:3"):
+    done = subprocess.run([os.environ.get("MPIEXEC", "mpirun"), "--host", hosts, *map(str, command)],
+                          capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=200)
     assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    return done
 
 
 @contextlib.contextmanager
@@ -34,7 +33,7 @@ def small_disk(folder, size):
 
 
 def test_the_ranks_are_on_two_hosts():
-    assert sorted(run_across("hostname").split()) == 3 * ["node1"] + 3 * ["node2"]
+    assert sorted(run_across("hostname").stdout.split()) == 3 * ["node1"] + 3 * ["node2"]
 
 
 def test_exchanges_conserve_the_sum_of_center_and_workers():
@@ -57,6 +56,39 @@ def test_training_needs_no_flags_and_resumes_on_one_host(easgd, rows):
         steps = file["center/steps"][-1]
     resumed = easgd.run(*training(rows, 10 ** 6, "--resume", "--max-time", 0.2), ranks=3)
     assert f"Resuming at step {steps}," in resumed.stderr
+
+
+def test_a_deterministic_run_has_two_levels_and_resumes_to_the_same_bits(easgd, rows):
+    job = training(rows, 30, "--deterministic")
+    run_across(*easgd.command(*job, "--out", "whole.h5"))
+    run_across(*easgd.command(*job, "--max-time", 1e-3))
+    assert check_opens("run.h5") == "stopped"
+    run_across(*easgd.command(*job, "--resume", "--max-time", 1e-3))
+    run_across(*easgd.command(*job, "--resume", "--max-time", 1000))
+    check_finished("run.h5", 30 * ROWS)
+    assert parameters("run.h5") == parameters("whole.h5")
+    assert [host["bits"] for host in easgd.json("show", "run.h5")["host_totals"]] == [4, 4]
+
+
+def test_a_model_of_more_fragments_than_slots_learns_as_on_one_host(easgd):
+    with h5py.File("wide.h5", "w") as file:
+        file["x"] = np.random.default_rng(1).standard_normal((64, 2000))
+        file["y"] = np.arange(64) % 2
+    job = ("train", "wide.h5", "--model", "mlp", "--hidden", 2500, "--precision", "float64", "--batch", 8,
+           "--epochs", 4, "--force")
+    for options in (), ("--deterministic",):
+        run_across(*easgd.command(*job, *options), hosts="node1:2,node2:1")
+        assert easgd.json("predict", "run.h5", "wide.h5")["accuracy"] == 1
+
+
+def test_hosts_that_share_large_files_read_only_the_rows_that_they_lease(easgd):
+    random = np.random.default_rng(1)
+    with h5py.File("large.h5", "w") as file:
+        file["x"] = x = random.integers(0, 256, (70_000, 4096), np.uint8)
+        file["y"] = x[:, 0] > 127
+    job = ("train", "large.h5", "--lr", 0.001, "--epochs", 0.2, "--force")
+    assert ", streamed" in run_across(*easgd.command(*job), hosts="node1:2,node2:1").stderr
+    assert " in memory" in easgd.run(*job, ranks=3).stderr
 
 
 def test_a_full_disk_ends_the_run_and_loses_nothing(easgd, start, rows):

@@ -59,6 +59,7 @@ static const char *const ways[] = {
     "optimizer=adam",
     "optimizer=nesterov method=easgd tau=3 transport=rma",
     "optimizer=nesterov method=easgd center=mean tau=3",
+    "optimizer=nesterov method=easgd center=mean tau=3 transport=tree",
     "optimizer=momentum method=downpour tau=4",
     "optimizer=rmsprop method=diloco tau=5",
     "optimizer=adagrad method=sync-easgd tau=2 l2=0.1",

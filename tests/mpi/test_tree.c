@@ -28,11 +28,12 @@ static int push_then_rest(void *pushes, const easgd_batch *batch, const double *
  * workers. */
 START_TEST(both_levels_conserve_the_sum_at_any_precision)
 {
-    static const int bits[] = {32, 8, 4, 2};
+    static const int bits[] = {32, 4, 8, 2};
     error err = {0};
     double *x = allocate(SIZE, sizeof *x, &err), pushes[64] = {0}, worst = 0;
-    easgd *handle = handle_with("lr=0.01 schedule=constant transport=tree tau=1 exchange-bits=%d steps=%d",
-                                bits[_i], 200 * test_workers());
+    easgd *handle = handle_with(
+        "lr=0.01 schedule=constant transport=tree tau=1 exchange-bits=%d steps=%d deterministic=%d",
+        bits[_i % 4], 200 * test_workers(), _i / 4);
     err = minimise(handle, SIZE, x, push_then_rest, pushes);
     assert_ok(err);
     comm_reduce(test_world(), REDUCE_SUM, ELEMENT_F64, pushes, COUNT_OF(pushes));
@@ -93,6 +94,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, both_levels_conserve_the_sum_at_any_precision, 0, 4);
+    tcase_add_loop_test(tests, both_levels_conserve_the_sum_at_any_precision, 0, 6);
     tcase_add_loop_test(tests, a_silent_worker_is_left_behind_and_rejoins, 0, 4);
 }

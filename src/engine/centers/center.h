@@ -33,6 +33,11 @@ typedef struct center_operations {
     void (*tend)(center *self, exchange_state *state, optimizer *rule, worker_stats *stats);
     double (*serve)(center *self);
     void (*describe)(const center *self, int host, double *row);
+
+    /* Optional, for what an exact resume needs beside the center itself. `save` adds to a worker's part of a
+     * checkpoint. `restore` is collective; `part` is NULL on a rank that has none to go on from. */
+    void (*save)(center *self, const objective *problem, archive *part, error *err);
+    void (*restore)(center *self, const objective *problem, archive *part, error *err);
 } center_operations;
 
 /* The first member of each kind's own struct. */

@@ -35,7 +35,8 @@ void tree_root_reset(tree_root *root, const roster *members, const void *x)
         host->workers = roster_workers(members, k);
         host->pace = 0;
         host->quiet = (silence){0};
-        memset(host->answered, 0, sizeof host->answered);
+        host->answered = 0;
+        host->waiting = NULL;
         if (host->workers > 0)
             memcpy(host->base, x, root->config->bytes);
     }
@@ -58,44 +59,101 @@ static double weight_of(const tree_root *root, const linked_host *sender)
     return unnormalised_weight(sender, sender) / sum;
 }
 
-static void answer(tree_root *root, linked_host *host, size_t f, const link_heading *message, size_t bytes)
-{
-    const session_config *config = root->config;
-    const quantise_kernels *kernels = CHOOSE_VARIANT(quantisers, config->type);
-    size_t first = f * root->fragment_length, count = MIN(root->fragment_length, config->size - first);
-    size_t slot = (size_t)(host - root->hosts) * root->fragments + f,
-           offset = first * element_size(config->type);
-    char *z = (char *)root->z + offset, *base = (char *)host->base + offset;
-    host->pace = (double)message->steps / (clock_seconds() - root->began);
-    kernels->add(count, message + 1, (weighted_target[]){{base, 1}, {z, weight_of(root, host)}}, 2);
+#define FOR_EACH_HOST(host, root)                                                                            \
+    for (linked_host *host = (root)->hosts; host < (root)->hosts + (root)->host_count; host++)               \
+        if (host->workers > 0)
 
-    link_heading *reply = slots_buffer(root->slots, slot);
-    size_t reply_bytes = sizeof *reply + kernels->encode(count, (int)message->bits, z, base, reply + 1);
-    slots_put(root->slots, slot, reply_bytes, host->delegate, f,
-              link_sequence(root->generation, host->answered[f]++));
+static size_t slot_of(const tree_root *root, const linked_host *host)
+{
+    return (size_t)(host - root->hosts) * root->layout.slots + host->answered % root->layout.slots;
+}
+
+/* The part of the vectors that a host's next message is about. */
+typedef struct linked_fragment {
+    size_t count;
+    void *z, *base;
+} linked_fragment;
+
+static linked_fragment fragment_of(const tree_root *root, const linked_host *host)
+{
+    const link_layout *layout = &root->layout;
+    size_t first = host->answered % layout->fragments * layout->fragment_length;
+    size_t offset = first * element_size(root->config->type);
+    return (linked_fragment){MIN(layout->fragment_length, root->config->size - first),
+                             (char *)root->z + offset, (char *)host->base + offset};
+}
+
+static bool has_message(tree_root *root, linked_host *host)
+{
+    size_t bytes;
+    if (host->waiting)
+        return true;
+    host->waiting =
+        slots_take(root->slots, slot_of(root, host), link_sequence(root->generation, host->answered), &bytes);
+    if (!host->waiting)
+        return false;
+    host->pace = (double)host->waiting->steps / (clock_seconds() - root->began);
     host->usual_gap += (silence_grow(&host->quiet) - host->usual_gap) / 8;
     host->quiet = (silence){0};
     host->sent_bytes += (double)bytes;
-    host->received_bytes += (double)reply_bytes;
     host->messages++;
-    host->bits = (double)message->bits;
-    host->round_trip = message->round_trip;
+    host->bits = (double)host->waiting->bits;
+    host->round_trip = host->waiting->round_trip;
+    return true;
+}
+
+static void add_message(tree_root *root, linked_host *host)
+{
+    linked_fragment part = fragment_of(root, host);
+    CHOOSE_VARIANT(quantisers, root->config->type)
+        ->add(part.count, host->waiting + 1,
+              (weighted_target[]){{part.base, 1}, {part.z, weight_of(root, host)}}, 2);
+}
+
+static void answer(tree_root *root, linked_host *host)
+{
+    linked_fragment part = fragment_of(root, host);
+    size_t slot = slot_of(root, host);
+    link_heading *reply = slots_buffer(root->slots, slot);
+    size_t bytes = sizeof *reply + CHOOSE_VARIANT(quantisers, root->config->type)
+                                       ->encode(part.count, (int)host->bits, part.z, part.base, reply + 1);
+    slots_put(root->slots, slot, bytes, host->delegate, host->answered % root->layout.slots,
+              link_sequence(root->generation, host->answered));
+    host->answered++;
+    host->waiting = NULL;
+    host->received_bytes += (double)bytes;
+}
+
+/* In lockstep, a fragment is summed in the order of the hosts once all have sent it. */
+static bool answer_in_order(tree_root *root)
+{
+    bool complete = true;
+    FOR_EACH_HOST (host, root)
+        complete &= has_message(root, host);
+    if (!complete)
+        return false;
+    FOR_EACH_HOST (host, root)
+        add_message(root, host);
+    FOR_EACH_HOST (host, root)
+        answer(root, host);
+    return true;
 }
 
 double tree_root_serve(tree_root *root)
 {
     double longest = 0;
     slots_progress(root->slots);
-    for (linked_host *host = root->hosts; host < root->hosts + root->host_count; host++) {
-        for (size_t f = 0, bytes; host->workers > 0 && f < root->fragments; f++) {
-            const link_heading *message =
-                slots_take(root->slots, (size_t)(host - root->hosts) * root->fragments + f,
-                           link_sequence(root->generation, host->answered[f]), &bytes);
-            if (message)
-                answer(root, host, f, message, bytes);
+    if (root->config->lockstep) {
+        while (answer_in_order(root)) {
         }
-        if (host->workers > 0)
-            longest = fmax(longest, silence_grow(&host->quiet) - 4 * host->usual_gap);
+        return 0;
+    }
+    FOR_EACH_HOST (host, root) {
+        for (size_t turn = 0; turn < root->layout.slots && has_message(root, host); turn++) {
+            add_message(root, host);
+            answer(root, host);
+        }
+        longest = fmax(longest, silence_grow(&host->quiet) - 4 * host->usual_gap);
     }
     return longest;
 }
@@ -107,7 +165,7 @@ void tree_root_describe(const tree_root *root, int host, double *row)
         return;
     row[WORKER_SENT_BYTES] = link->sent_bytes;
     row[WORKER_RECEIVED_BYTES] = link->received_bytes;
-    row[WORKER_LINK_EXCHANGES] = floor(link->messages / (double)root->fragments);
+    row[WORKER_LINK_EXCHANGES] = floor(link->messages / (double)root->layout.fragments);
     row[WORKER_BITS] = link->bits;
     row[WORKER_ROUND_TRIP] = link->round_trip;
 }

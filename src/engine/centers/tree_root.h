@@ -10,7 +10,8 @@ typedef struct linked_host {
     double share;          /* of all rows, if each host has its own */
     double pace;           /* the delegate's steps a second */
     void *base;
-    int64_t answered[MOST_FRAGMENTS];
+    size_t answered;
+    const link_heading *waiting; /* its next message, if that has come */
     silence quiet;
     double usual_gap;                                              /* seconds between its messages */
     double sent_bytes, received_bytes, messages, bits, round_trip; /* as the host sees them */
@@ -19,7 +20,7 @@ typedef struct linked_host {
 typedef struct tree_root {
     const session_config *config;
     slot_window *slots;
-    size_t fragments, fragment_length;
+    link_layout layout;
     int host_count;
     linked_host *hosts;
     void *z;

@@ -16,6 +16,8 @@ typedef struct exchange_state {
     void *velocity;  /* of the center */
     void *sum;       /* for synchronous methods: size + 1 values */
     int64_t samples; /* worked on since the last exchange */
+    int64_t number;  /* of this exchange, from 1; kept across a resume only in lockstep */
+    bool was_last;   /* the worker has no steps after it */
     double share;    /* of tau full batches that it brings; 0 to only keep the others company */
     double distance; /* out: |x - z|^2 before the exchange */
 } exchange_state;

@@ -90,10 +90,9 @@ static void take_grants(leasing *self, worker_stats *stats, error *err)
 static int64_t cut_for_links(const leasing *self, const worker_stats *stats, int64_t steps)
 {
     const session_config *config = self->base.config;
-    int64_t own_steps = config->total / config->batch / config->workers;
     bool links_keep_up = self->round_trip.seconds > 0 && 4 * stats->step.seconds > self->round_trip.seconds &&
                          stats->step.seconds > CHECK_IN_GAP;
-    return links_keep_up ? steps : MIN(steps, own_steps / (2 * config->fewest_link_exchanges) + 1);
+    return links_keep_up ? steps : MIN(steps, config->steps_each / (2 * config->fewest_link_exchanges) + 1);
 }
 
 static void ask_if_short(leasing *self, const worker_stats *stats, error *err)

@@ -5,7 +5,8 @@
 #include <math.h>
 
 /* A phase is long enough that sync points cost little, and short enough to answer a signal in time. */
-static const double PHASE_PER_SYNC = 100, LONGEST_PHASE = 0.05, LONGEST_SOLO_PHASE = 0.005;
+static const double PHASE_PER_SYNC = 100, LONGEST_PHASE = 0.05, LONGEST_SOLO_PHASE = 0.005,
+                    LONGEST_TREE_PHASE = 0.25;
 
 /* A deterministic run has a point in its trace about this often, by the objective's costs. */
 static const double POINT_GAP_NS = 2e9, MOST_POINTS = 1e4;
@@ -118,7 +119,9 @@ static int64_t timely_rounds(const rotation *self, bool has_interval, double syn
                       self->round_seconds;
     double seconds =
         fmin(has_interval ? INFINITY : fmax(to_point * (1 + 1e-9), PHASE_PER_SYNC * sync_seconds),
-             sync_seconds > 0 ? LONGEST_PHASE : LONGEST_SOLO_PHASE);
+             config->tree       ? LONGEST_TREE_PHASE
+             : sync_seconds > 0 ? LONGEST_PHASE
+                                : LONGEST_SOLO_PHASE);
     return (int64_t)fmax(1, fmin(seconds / self->round_seconds, 1e12));
 }
 

@@ -241,6 +241,7 @@ static void describe_storage(hid_t dataset, hid_t type, array *out)
     if (H5Pget_layout(creation) == H5D_CHUNKED &&
         H5Pget_chunk(creation, ARRAY_MAX_RANK, storage_chunk) == out->rank)
         out->storage_chunk_rows = (int64_t)storage_chunk[out->column_major ? out->rank - 1 : 0];
+    out->compressed = H5Pget_nfilters(creation) > 0;
     /* The cache need hold only the storage chunks of one band of rows, which may overhang the other axes. */
     double band_bytes = (double)H5Tget_size(type);
     for (int k = 0; out->storage_chunk_rows && k < out->rank; k++) {

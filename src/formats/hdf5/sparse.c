@@ -87,6 +87,7 @@ easgd_status hdf5_sparse_open(hid_t file, const char *name, source *from, const 
     from->rows = shape[0];
     from->width = (size_t)shape[1];
     from->sparse = true;
+    from->compressed = matrix->data.compressed;
     from->type = array_natural_type(&matrix->data) == ELEMENT_F64 ? ELEMENT_F64 : ELEMENT_F32;
     return err->status;
 }
