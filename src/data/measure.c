@@ -26,10 +26,10 @@ typedef struct feature_sums {
 struct measurement {
     /* Until the end, its means and variances are sums and sums of squares around the origin. */
     statistics facts;
-    double *origin, *row; /* width, where they are needed */
-    feature_sums *sparse; /* width, if sparse */
-    double label_origin;
-    double noise; /* of the features' type */
+    double *origin, *row;           /* width, where they are needed */
+    feature_sums *sparse;           /* width, if sparse */
+    target_moments *target_origins; /* their mean and log_mean */
+    double noise;                   /* of the features' type */
 };
 
 /* Most features of very wide data never occur, and their pages take no memory if nothing writes to them. */
@@ -47,6 +47,19 @@ static double sparse_value(const row_block *block, size_t entry)
                                       : ((const double *)block->values)[entry];
 }
 
+static void start_targets(measurement *sums, const schema *data_schema, const double *origin, error *err)
+{
+    size_t count = data_schema->labels == LABELS_TARGETS ? label_count(data_schema->layout) : 0;
+    sums->facts.targets = allocate(count, sizeof(target_moments), err);
+    sums->target_origins = allocate(count, sizeof(target_moments), err);
+    sums->facts.target_count = failed(err) ? 0 : count;
+    for (size_t k = 0; k < sums->facts.target_count; k++) {
+        double first = origin && !isnan(origin[k]) ? origin[k] : 0;
+        sums->target_origins[k] = (target_moments){.mean = first, .log_mean = first > 0 ? log(first) : 0};
+        sums->facts.targets[k].least = INFINITY;
+    }
+}
+
 measurement *measure_start(const schema *data_schema, const batch *origin, bool by_feature, error *err)
 {
     measurement *sums = allocate(1, sizeof *sums, err);
@@ -61,7 +74,7 @@ measurement *measure_start(const schema *data_schema, const batch *origin, bool 
                                .largest = new_vector(width, err),
                                .nonzeros = new_vector(width, err),
                                .class_rows = new_vector(data_schema->classes.count, err)};
-    sums->label_origin = block->labels && !isnan(block->labels[row]) ? block->labels[row] : 0;
+    start_targets(sums, data_schema, block->labels ? row_labels(block, row) : NULL, err);
     sums->noise = block->type == ELEMENT_F32 ? FLOAT32_NOISE : FLOAT64_NOISE;
     if (block->starts) {
         sums->sparse = new_sums(width, sizeof *sums->sparse, err);
@@ -177,15 +190,31 @@ static void add_sparse_row(measurement *sums, const row_block *block, size_t sta
     add_norm(&sums->facts, square_norm);
 }
 
-static void add_label(measurement *sums, double label)
+static void add_target(target_moments *sums, const target_moments *origin, double target, double weight)
 {
-    double offset = label - sums->label_origin;
-    if (isnan(label))
+    double offset = target - origin->mean;
+    sums->mean += weight * offset;
+    sums->variance += weight * offset * offset;
+    sums->least = MIN(sums->least, target);
+    if (sums->least < 0 || target == 0)
         return;
-    if (sums->facts.classes)
-        sums->facts.class_rows[(size_t)label]++;
-    sums->facts.label_mean += offset;
-    sums->facts.label_variance += offset * offset;
+    double logarithm = log(target), log_offset = logarithm - origin->log_mean;
+    sums->log_mean += weight * log_offset;
+    sums->log_variance += weight * log_offset * log_offset;
+    sums->mean_y_log_y += weight * target * logarithm;
+}
+
+static void add_labels(measurement *sums, const double *labels, double weight)
+{
+    statistics *facts = &sums->facts;
+    facts->weight_mean += weight;
+    facts->weight_square_mean += weight * weight;
+    if (isnan(*labels) || weight == 0)
+        return;
+    if (facts->classes)
+        facts->class_rows[(size_t)*labels] += weight;
+    for (size_t k = 0; k < facts->target_count; k++)
+        add_target(&facts->targets[k], &sums->target_origins[k], labels[k], weight);
 }
 
 easgd_status measure_rows(void *self, const batch *rows, int64_t first, error *err)
@@ -208,8 +237,9 @@ easgd_status measure_rows(void *self, const batch *rows, int64_t first, error *e
             add_dense_row(sums, block->type, values);
         }
         if (block->labels) {
-            add_label(sums, block->labels[row]);
-            hash = fingerprint_bytes(hash, &block->labels[row], sizeof *block->labels);
+            add_labels(sums, row_labels(block, row), row_weight(block, row));
+            hash =
+                fingerprint_bytes(hash, row_labels(block, row), label_width(block->layout) * sizeof(double));
         }
         facts->fingerprint += hash;
         facts->entries += (int64_t)entries;
@@ -219,27 +249,59 @@ easgd_status measure_rows(void *self, const batch *rows, int64_t first, error *e
     return err->status;
 }
 
-static void join_ranks(const comm *world, statistics *facts)
+/* Some values of the statistics. */
+typedef struct figure_run {
+    double *values;
+    size_t count, stride;
+} figure_run;
+
+/* Collective, and agrees on err. One reduction serves all the runs, since each costs a round trip. */
+static void reduce_runs(const comm *world, reduction how, const figure_run *runs, size_t count, error *err)
+{
+    size_t total = 0;
+    for (const figure_run *run = runs; run < runs + count; run++)
+        total += run->count;
+    double *all = allocate_unzeroed(total, sizeof *all, err), *next = all;
+    if (comm_agree(world, err) == EASGD_OK) {
+        for (const figure_run *run = runs; run < runs + count; run++)
+            for (size_t i = 0; i < run->count; i++)
+                *next++ = run->values[i * run->stride];
+        comm_reduce(world, how, ELEMENT_F64, next = all, total);
+        for (const figure_run *run = runs; run < runs + count; run++)
+            for (size_t i = 0; i < run->count; i++)
+                run->values[i * run->stride] = *next++;
+    }
+    free(all);
+}
+
+static void join_ranks(const comm *world, statistics *facts, error *err)
 {
     /* The fingerprint goes in halves, so that no signed sum overflows. */
     int64_t counts[] = {facts->rows, facts->entries, (int64_t)(facts->fingerprint >> 32),
                         (uint32_t)facts->fingerprint};
-    double totals[] = {facts->mean_square_norm, facts->label_mean, facts->label_variance};
     comm_reduce(world, REDUCE_SUM, ELEMENT_I64, counts, COUNT_OF(counts));
-    comm_reduce(world, REDUCE_SUM, ELEMENT_F64, totals, COUNT_OF(totals));
+    facts->rows = counts[0];
+    facts->entries = counts[1];
+    facts->fingerprint = ((uint64_t)counts[2] << 32) + (uint64_t)counts[3];
     comm_reduce(world, REDUCE_MAX, ELEMENT_I64, &facts->longest_row, 1);
     comm_reduce(world, REDUCE_MAX, ELEMENT_F64, &facts->largest_square_norm, 1);
     comm_reduce(world, REDUCE_SUM, ELEMENT_F64, facts->mean, facts->width);
     comm_reduce(world, REDUCE_SUM, ELEMENT_F64, facts->variance, facts->width);
     comm_reduce(world, REDUCE_SUM, ELEMENT_F64, facts->nonzeros, facts->width);
     comm_reduce(world, REDUCE_MAX, ELEMENT_F64, facts->largest, facts->width);
-    comm_reduce(world, REDUCE_SUM, ELEMENT_F64, facts->class_rows, facts->classes);
-    facts->rows = counts[0];
-    facts->entries = counts[1];
-    facts->fingerprint = ((uint64_t)counts[2] << 32) + (uint64_t)counts[3];
-    facts->mean_square_norm = totals[0] / (double)facts->rows;
-    facts->label_mean = totals[1];
-    facts->label_variance = totals[2];
+
+    target_moments *targets = facts->targets;
+    size_t count = facts->target_count, stride = sizeof *targets / sizeof(double);
+    const figure_run sums[] = {
+        {&facts->mean_square_norm, 1, 1},       {&facts->weight_mean, 1, 1},
+        {&facts->weight_square_mean, 1, 1},     {facts->class_rows, facts->classes, 1},
+        {&targets->mean, count, stride},        {&targets->variance, count, stride},
+        {&targets->log_mean, count, stride},    {&targets->log_variance, count, stride},
+        {&targets->mean_y_log_y, count, stride}};
+    reduce_runs(world, REDUCE_SUM, sums, COUNT_OF(sums), err);
+    if (count > 0)
+        reduce_runs(world, REDUCE_MIN, &(figure_run){&targets->least, count, stride}, 1, err);
+    facts->mean_square_norm /= (double)facts->rows;
 }
 
 /* Turns a sum and a sum of squares around `origin` into a mean and a variance. A variance that is within the
@@ -262,6 +324,30 @@ static void finish_feature(const measurement *sums, size_t j, statistics *out)
     finish_moments(rows, origin, sums->noise, &out->mean[j], &out->variance[j]);
 }
 
+/* False if a square has overflowed. */
+static bool finish_labels(const measurement *sums, statistics *out)
+{
+    double weight = out->weight_mean;
+    bool finite = isfinite(out->weight_square_mean);
+    out->weight_mean /= (double)out->rows;
+    out->weight_square_mean /= (double)out->rows;
+    for (size_t k = 0; weight > 0 && k < out->classes; k++)
+        out->class_rows[k] /= out->weight_mean;
+    for (size_t k = 0; weight > 0 && k < out->target_count; k++) {
+        target_moments *target = &out->targets[k];
+        const target_moments *origin = &sums->target_origins[k];
+        double rows = (double)out->rows,
+               *figures[] = {&target->mean, &target->variance, &target->log_mean, &target->log_variance};
+        for (size_t i = 0; i < COUNT_OF(figures); i++)
+            *figures[i] /= out->weight_mean;
+        finish_moments(rows, origin->mean, FLOAT64_NOISE, &target->mean, &target->variance);
+        finish_moments(rows, origin->log_mean, FLOAT64_NOISE, &target->log_mean, &target->log_variance);
+        target->mean_y_log_y /= weight;
+        finite &= isfinite(target->variance);
+    }
+    return finite;
+}
+
 easgd_status measure_finish(const comm *world, measurement *sums, statistics *out, error *err)
 {
     comm_agree(world, err);
@@ -278,17 +364,16 @@ easgd_status measure_finish(const comm *world, measurement *sums, statistics *ou
             out->largest[j] = feature->largest;
             out->nonzeros[j] = feature->nonzeros;
         }
-        join_ranks(world, out);
+        join_ranks(world, out, err);
         for (size_t j = 0; j < out->width; j++)
             if (out->nonzeros[j] > 0)
                 finish_feature(sums, j, out);
-        finish_moments((double)out->rows, sums->label_origin, FLOAT64_NOISE, &out->label_mean,
-                       &out->label_variance);
-        if (!isfinite(out->mean_square_norm) || !isfinite(out->label_variance))
+        if (!finish_labels(sums, out) || !isfinite(out->mean_square_norm))
             fail(err, EASGD_ERR_INPUT,
                  "the data holds values so large that their squares overflow; rescale them");
     }
     free(sums->origin);
+    free(sums->target_origins);
     free(sums->row);
     free(sums->sparse);
     free(sums);
@@ -302,5 +387,6 @@ void statistics_free(statistics *facts)
     free(facts->largest);
     free(facts->nonzeros);
     free(facts->class_rows);
+    free(facts->targets);
     *facts = (statistics){0};
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "data/dictionary.h"
+#include "data/rows.h"
 #include <jansson.h>
 
 typedef enum label_kind {
@@ -23,15 +24,25 @@ typedef struct schema_column {
     dictionary spellings; /* of those levels, for spelling_find; not stored */
 } schema_column;
 
+/* The further axes of an array whose rows were flattened, slowest first. A rank of 0 if there were none, or
+ * over three, or if the files differ in them. */
+typedef struct row_axes {
+    size_t rank, sizes[3];
+} row_axes;
+
 /* Starts zeroed. */
 typedef struct schema {
     size_t width; /* features in a row */
     bool sparse;  /* rows read under this schema are sparse, whatever their file is */
+    row_axes axes;
 
     label_kind labels;
-    char *label_name;     /* of the column or dataset; may be NULL */
-    dictionary classes;   /* their names, sorted: classes.count of them, read with dictionary_text */
-    bool numeric_classes; /* every name is a number, and they are sorted by value */
+    char *label_name; /* of the column or dataset; may be NULL */
+    label_layout layout;
+    text_list target_names; /* one for each target, if there are several */
+    char *weight_name;      /* of the column or dataset of the rows' weights; may be NULL */
+    dictionary classes;     /* their names, sorted: classes.count of them, read with dictionary_text */
+    bool numeric_classes;   /* every name is a number, and they are sorted by value */
 
     char *feature_path;    /* the dataset that held the features in HDF5 files; may be NULL */
     text_list table_paths; /* all that held them, if they were read as a table */

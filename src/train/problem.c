@@ -11,7 +11,7 @@ double problem_baseline(const problem *prepared)
 {
     const statistics *facts = prepared->facts;
     if (prepared->config.loss == LOSS_SQUARED)
-        return facts->label_variance / 2;
+        return facts->targets->variance / 2;
     double total = 0, sum = 0; /* of the classes' masses m, and of m log m */
     for (size_t k = 0; k < facts->classes; k++) {
         double mass = facts->class_rows[k] * (prepared->class_weights ? prepared->class_weights[k] : 1);
@@ -34,7 +34,7 @@ void problem_constant_scores(const problem *prepared, double *out)
     const model_config *config = &prepared->config;
     size_t outputs = model_config_outputs(config);
     if (config->loss == LOSS_SQUARED)
-        *out = (prepared->facts->label_mean - config->label_shift) * config->label_factor;
+        *out = (prepared->facts->targets->mean - config->label_shift) * config->label_factor;
     else if (config->loss == LOSS_LOGISTIC)
         *out = log_mass(prepared, 1) - log_mass(prepared, 0);
     for (size_t k = 0; config->loss == LOSS_SOFTMAX && k < outputs; k++)

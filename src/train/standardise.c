@@ -124,8 +124,8 @@ easgd_status standardise(const scaling_config *how, const statistics *facts, mod
     if (!how->standardises && how->precondition == PRECONDITION_NONE)
         return err->status;
     if (config->loss == LOSS_SQUARED) {
-        double spread = sqrt(facts->label_variance);
-        config->label_shift = coarse(facts->label_mean, spread);
+        double spread = sqrt(facts->targets->variance);
+        config->label_shift = coarse(facts->targets->mean, spread);
         config->label_factor = spread > 0 ? 1 / coarse(spread, spread) : 1;
     }
     if (!config->schema.sparse && (config->shift = allocate(facts->width, sizeof *config->shift, err)))
@@ -174,6 +174,7 @@ void standardise_start(const scaling_config *how, const statistics *facts, const
         }
     }
     FOR_EACH_PARAMETER (each, &config->parameters)
-        if (each->flags & PARAMETER_LAST_LAYER && config->loss == LOSS_SQUARED && facts->label_variance == 0)
+        if (each->flags & PARAMETER_LAST_LAYER && config->loss == LOSS_SQUARED &&
+            facts->targets->variance == 0)
             memset(stored + each->offset, 0, parameter_size(each) * sizeof *stored);
 }
