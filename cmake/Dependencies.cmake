@@ -34,6 +34,10 @@ endmacro()
 find_c_interface(CBLAS cblas cblas_dgemm)
 find_c_interface(LAPACKE lapacke LAPACKE_dpotrf)
 
+# oneDNN's own CMake package would ask for a C++ compiler, and Debian's for OpenCL too.
+find_path(DNNL_INCLUDE_DIR dnnl.h REQUIRED)
+find_library(DNNL_LIBRARY dnnl REQUIRED)
+
 # Where Open MPI keeps the site's parameters. Empty for another MPI.
 get_filename_component(mpi_programs "${MPI_C_COMPILER}" DIRECTORY)
 find_program(OMPI_INFO ompi_info HINTS ${mpi_programs} NO_DEFAULT_PATH)
@@ -44,7 +48,8 @@ set_property(SOURCE src/comm/mca_parameters.c PROPERTY COMPILE_DEFINITIONS OPEN_
 
 add_library(easgd_dependencies INTERFACE)
 target_include_directories(easgd_dependencies INTERFACE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_include_directories(easgd_dependencies SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS} ${matrix_includes})
+target_include_directories(easgd_dependencies SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS} ${matrix_includes}
+                                                               ${DNNL_INCLUDE_DIR})
 target_compile_definitions(easgd_dependencies INTERFACE _GNU_SOURCE EASGD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(easgd_dependencies INTERFACE MPI::MPI_C ${HDF5_C_LIBRARIES} ${matrix_libraries}
-                                                   PkgConfig::LIBRARIES ZLIB::ZLIB Threads::Threads m)
+                                                   ${DNNL_LIBRARY} PkgConfig::LIBRARIES ZLIB::ZLIB Threads::Threads m)

@@ -36,6 +36,14 @@ bool is_utf8(const char *text, size_t length)
     return valid;
 }
 
+size_t text_find(const char *const *names, size_t count, const char *name)
+{
+    size_t place = 0;
+    while (place < count && strcmp(names[place], name) != 0)
+        place++;
+    return place;
+}
+
 size_t text_distance(const char *a, const char *b)
 {
     enum { LONGEST = 64 }; /* words are compared on this many bytes */

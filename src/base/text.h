@@ -12,6 +12,9 @@ bool text_ends_with(const char *text, const char *ending);
 /* Whether the bytes are UTF-8 without a zero, as every string in JSON must be. */
 bool is_utf8(const char *text, size_t length);
 
+/* The place of a name in a list, or `count` if it is not there. */
+size_t text_find(const char *const *names, size_t count, const char *name);
+
 /* Edits that turn one word into the other, a swap of neighbours counting as one; for "did you mean". */
 size_t text_distance(const char *a, const char *b);
 

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/listing.h"
+#include "cli/target_table.h"
 #include "report/wording.h"
 
 enum { MOST_SHOWN_CLASSES = 12, WIDEST_NAME = 12 };
@@ -34,6 +35,7 @@ static void print_figures(FILE *stream, json_t *result)
         {"RMSE", "rmse", "baseline_rmse"},
         {"MAE", "mae", ""},
         {"R^2", "r2", ""},
+        {"relative", "relative_error", ""},
     };
     fprintf(stream, "%-10s %-12s %s\n", "", "model", "best constant");
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
@@ -97,6 +99,7 @@ static void print(const invocation *call)
     if (json_object_get(call->result, "loss")) {
         print_figures(stream, call->result);
         print_confusion(stream, call->result);
+        print_outputs(stream, call->result);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/listing.h"
+#include "cli/target_table.h"
 #include "report/diagnosis.h"
 #include <stdio.h>
 #include <string.h>
@@ -30,8 +31,10 @@ static void print(const invocation *call)
         {"optimality_gap", "optimality gap"},
         {"train_rmse", "train RMSE"},
         {"train_r2", "train R^2"},
+        {"train_relative_error", "train relative error"},
         {"validation_loss", "validation loss"},
         {"validation_rmse", "validation RMSE"},
+        {"validation_relative_error", "  relative error"},
         {"validation_accuracy", "validation accuracy"},
     };
     const char *reason = json_string_value(json_object_get(call->result, "reason"));
@@ -46,6 +49,7 @@ static void print(const invocation *call)
         if (json_is_number(json_object_get(call->result, figures[i].key)) &&
             (call->options->l2 > 0 || strcmp(figures[i].key, "objective") != 0))
             printf("%-20s %.6g\n", figures[i].label, number(call, figures[i].key));
+    print_outputs(stdout, call->result);
     printf("%-20s %s\n", "run file", call->options->out);
     json_t *findings =
         json_pack("{s:o}", "diagnosis", diagnosis_sentences(json_object_get(call->result, "diagnosis")));

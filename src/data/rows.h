@@ -49,10 +49,12 @@ typedef struct batch {
     size_t count;
 } batch;
 
-/* Standardising, which a model applies as it reads a row: feature j enters as (value - shift[j]) * factor[j],
- * and a regression target as (target - label_shift) * label_factor. */
+/* A batch without row numbers stands for the first rows of its block. */
+static inline size_t batch_row(const batch *rows, size_t i) { return rows->rows ? (size_t)rows->rows[i] : i; }
+
+/* Standardising, which a model applies as it reads a row: feature j enters as (value - shift[j]) * factor[j].
+ */
 typedef struct scaling {
     const double *shift;  /* NULL for zeros, as it always is for sparse rows */
     const double *factor; /* NULL for ones */
-    double label_shift, label_factor;
 } scaling;

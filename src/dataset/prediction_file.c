@@ -29,13 +29,14 @@ typedef enum stored_kind { STORED_REAL, STORED_WHOLE, STORED_TEXT } stored_kind;
 typedef struct prediction_writer {
     const dictionary *classes;
     FILE *records;
+    size_t targets;           /* predictions in a row */
     size_t width, block_rows; /* doubles in a record, and records in a block */
     double *block;
 
     stored_kind kind;  /* of a prediction */
     size_t size;       /* its bytes */
     char *of_class;    /* classes x size */
-    char *predictions; /* block_rows x size */
+    char *predictions; /* block_rows x targets x size */
 } prediction_writer;
 
 /* Returns the number of code points, and writes them unless `out` is NULL. */
@@ -88,8 +89,9 @@ static easgd_status read_block(prediction_writer *self, size_t count, error *err
         return fail(err, EASGD_ERR_IO, "cannot read the predictions back from their temporary file");
     for (size_t i = 0; i < count; i++) {
         const double *record = self->block + i * self->width;
-        memcpy(self->predictions + i * self->size,
-               classes ? self->of_class + (size_t)*record * self->size : (const char *)record, self->size);
+        memcpy(self->predictions + i * self->targets * self->size,
+               classes ? self->of_class + (size_t)*record * self->size : (const char *)record,
+               self->targets * self->size);
         memmove(self->block + i * classes, record + 1, classes * sizeof(double));
     }
     return EASGD_OK;
@@ -98,15 +100,17 @@ static easgd_status read_block(prediction_writer *self, size_t count, error *err
 static void write_npy(prediction_writer *self, size_t rows, FILE *stream, error *err)
 {
     enum { PREFIX_BYTES = 10 };
-    char description[NPY_HEADER_BYTES];
+    char description[NPY_HEADER_BYTES], columns[NUMBER_TEXT_SIZE] = "";
+    if (self->targets > 1)
+        snprintf(columns, sizeof columns, " %u", (unsigned)self->targets);
     snprintf(description, sizeof description,
-             "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%zu,), }",
+             "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%zu,%.11s), }",
              __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>', "fiU"[self->kind],
-             self -> kind == STORED_TEXT ? self -> size / 4 : self -> size, rows);
+             self -> kind == STORED_TEXT ? self -> size / 4 : self -> size, rows, columns);
     fprintf(stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, NPY_HEADER_BYTES - PREFIX_BYTES, 0,
             NPY_HEADER_BYTES - PREFIX_BYTES - 1, description);
     for (size_t count; (count = MIN(rows, self->block_rows)) && !read_block(self, count, err); rows -= count)
-        fwrite(self->predictions, self->size, count, stream);
+        fwrite(self->predictions, self->targets * self->size, count, stream);
 }
 
 static void write_hdf5(prediction_writer *self, size_t rows, const temporary_file *out, error *err)
@@ -117,7 +121,9 @@ static void write_hdf5(prediction_writer *self, size_t rows, const temporary_fil
     hid_t type = self->kind == STORED_TEXT    ? file.text_type
                  : self->kind == STORED_WHOLE ? H5T_NATIVE_INT64
                                               : H5T_NATIVE_DOUBLE;
-    hid_t prediction = hdf5_add_dataset(&file, "prediction", type, rows, 0, 0), probability = H5I_INVALID_HID;
+    hid_t prediction =
+              hdf5_add_dataset(&file, "prediction", type, rows, self->targets > 1 ? self->targets : 0, 0),
+          probability = H5I_INVALID_HID;
     if (classes) {
         probability = hdf5_add_dataset(&file, "probability", H5T_NATIVE_DOUBLE, rows, classes, 0);
         hid_t names = hdf5_add_dataset(&file, "classes", type, classes, 0, 0);
@@ -140,11 +146,12 @@ easgd_status prediction_file_write(prediction_format kind, const schema *data_sc
                                    int64_t rows, const temporary_file *out, error *err)
 {
     prediction_writer self = {
-        .classes = &data_schema->classes, .records = records, .width = 1 + data_schema->classes.count};
+        .classes = &data_schema->classes, .records = records, .targets = label_count(data_schema->layout)};
+    self.width = self.targets + data_schema->classes.count;
     store_classes(&self, data_schema, kind, err);
     self.block_rows = MAX(1, BLOCK_BYTES / (self.width * sizeof(double) + self.size));
     self.block = allocate(self.block_rows, self.width * sizeof(double), err);
-    self.predictions = allocate(self.block_rows, self.size, err);
+    self.predictions = allocate(self.block_rows, self.targets * self.size, err);
     if (fflush(records) != 0 || fseek(records, 0, SEEK_SET) != 0)
         fail(err, EASGD_ERR_IO, "cannot keep predictions in a temporary file: %s", strerror(errno));
     if (!failed(err) && kind == PREDICTIONS_NPY)

@@ -177,6 +177,9 @@ session_config session_config_resolve(settings *s, const objective *problem, con
                              .cools = s->has.max_time && !s->deterministic && facts->lr_is_chosen};
     config.streamed_steps = problem->span_rows > 0 ? MAX(1, problem->span_rows / config.batch) : 0;
     choose_exchange(s, facts, &config, err);
+    if (config.optimizer.by_matrices && problem->matrix_count == 0)
+        fail(err, EASGD_ERR_INPUT,
+             "the optimizer %s needs the weight matrices of a built-in network; use adam", s->optimizer);
     if (s->trace_parameters && stored_size(problem) > MOST_TRACED_PARAMETERS)
         fail(err, EASGD_ERR_INPUT, "trace-parameters records up to %d parameters, but there are %zu",
              MOST_TRACED_PARAMETERS, stored_size(problem));

@@ -25,6 +25,8 @@ bool coordinator_checkpoint_due(const coordinator *self, error *err)
 static void evaluate_in_background(void *self)
 {
     background_evaluation *job = self;
+    if (job->problem->complete)
+        job->problem->complete(job->problem->self, job->center, false, &job->failure);
     job->problem->evaluate(job->problem->self, job->center, &(evaluation_request){.parts = 1}, &job->sums,
                            &job->failure);
 }

@@ -23,7 +23,8 @@ static int worker_copies(const session_config *config, error *err)
         optimizer_state(sample, &state);
     optimizer_free(sample);
     const method *how = config->method;
-    return 1 + (int)how->vectors + (how->synchronise != NULL) + (int)state + (config->optimizer.clip > 0);
+    return 1 + (int)how->vectors + (how->synchronise != NULL) + (int)state + (config->optimizer.clip > 0) +
+           config->optimizer.by_matrices;
 }
 
 /* Collective. A host with workers has a center and what rank 0 knows of it, and rank 0 has the latter too.

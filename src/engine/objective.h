@@ -4,6 +4,7 @@
 #include "comm/comm.h"
 #include "data/epoch_order.h"
 #include "engine/progress.h"
+#include "kernel/panels.h"
 #include "kernel/update.h"
 #include "optim/lbfgs.h"
 #include "runfile/archive.h"
@@ -85,6 +86,10 @@ typedef struct objective {
     easgd_status (*forward_backward)(void *self, const step_request *request, step_result *out, error *err);
     void (*apply_gradient)(void *self, update *step);
 
+    /* The parameters that make up matrices, for the optimizers that take those whole. */
+    const panel_matrix *matrices;
+    size_t matrix_count;
+
     /* Optional, for streamed rows. Spans then hold up to span_rows positions, and each is announced before
      * its first step, in order, at most one ahead of the span in use. */
     int64_t span_rows;
@@ -105,6 +110,10 @@ typedef struct objective {
     easgd_status (*evaluate)(void *self, const void *x, const evaluation_request *request, evaluation *out,
                              error *err);
 
+    /* Optional, on rank 0, before each `evaluate` and on its thread. Works out the part of a center that
+     * follows from the rest, and that no step reads. */
+    void (*complete)(void *self, void *x, bool whole, error *err);
+
     /* Optional, when memory has padding or another order than files: moves values between the `size` in
      * memory and the `stored_size` of /model/parameters. They only reorder, so they serve optimizer state
      * too. */
@@ -119,9 +128,9 @@ typedef struct objective {
      */
     void (*describe)(void *self, const void *x, archive *file, error *err);
 
-    /* Optional, for a finished run: its L2 term, on rank 0, and more figures for its summary. */
+    /* Optional, for a finished run, on rank 0: its L2 term, and more figures for its summary. */
     double (*penalty)(void *self, const void *x);
-    void (*summarise)(void *self, const scores *model, json_t *summary);
+    void (*summarise)(void *self, const void *x, const scores *model, json_t *summary);
 } objective;
 
 static inline size_t stored_size(const objective *of) { return of->to_stored ? of->stored_size : of->size; }

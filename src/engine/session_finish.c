@@ -104,6 +104,8 @@ static void score_model(session *run, const stop_reason *reason, error *err)
         session_judge_center(run, !earlier, !earlier, err);
     if (!earlier || failed(err) || !problem->evaluate)
         return;
+    if (is_rank_0(run) && problem->complete && !reason->early)
+        problem->complete(problem->self, run->record.model, true, err);
     if (is_rank_0(run) && problem->calibrate &&
         (reason == &stop_completed || reason == &stopping_patience.reason))
         problem->calibrate(problem->self, run->record.model, err);
@@ -221,8 +223,8 @@ static void summarise(const session *run, session_result *out, const error *err)
     out->summary = session_result_to_json(out, run->config.method->name, run->config.method->center);
     if (failed(err))
         json_object_set_new(out->summary, "message", json_string(err->message));
-    else if (!out->reason->resumable && problem->summarise)
-        problem->summarise(problem->self, &out->figures.scores, out->summary);
+    else if (!out->reason->resumable && problem->summarise && is_rank_0(run))
+        problem->summarise(problem->self, run->x, &out->figures.scores, out->summary);
 }
 
 static void write_last_file(session *run, const session_result *result, error *err)

@@ -36,8 +36,11 @@ evaluation session_evaluate(session *run, bool whole, error *err)
 
 const stop_reason *session_judge_center(session *run, bool whole, bool final, error *err)
 {
+    const objective *problem = run->setup.problem;
+    if (problem->complete && is_rank_0(run))
+        problem->complete(problem->self, run->x, whole, err);
     evaluation sums = session_evaluate(run, whole, err);
-    if (final && !run->setup.problem->evaluate && run->config.optimizer.l2 == 0 && !isnan(run->refined_loss))
+    if (final && !problem->evaluate && run->config.optimizer.l2 == 0 && !isnan(run->refined_loss))
         sums = (evaluation){.train_loss = run->refined_loss, .train_count = 1};
     int verdict[2] = {0};
     if (is_rank_0(run) && !failed(err))

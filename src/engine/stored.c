@@ -18,17 +18,36 @@ void stored_put_vector(archive *file, const char *path, const objective *problem
     free(stored);
 }
 
-void stored_get_vector(archive *file, const char *path, const objective *problem, void *vector, error *err)
+/* NULL unless it has that many values. */
+static void *read_values(archive *file, const char *path, element_type type, size_t count, error *err)
 {
     shape extent;
-    void *stored = archive_get_array(file, path, problem->type, &extent, err);
-    if (stored && (extent.rank != 1 || extent.sizes[0] != stored_size(problem)))
-        fail(err, EASGD_ERR_INPUT, "cannot resume: %s has %zu values, not %zu", path, extent.sizes[0],
-             stored_size(problem));
-    else if (stored && problem->from_stored)
+    void *stored = archive_get_array(file, path, type, &extent, err);
+    if (!stored || (extent.rank == 1 && extent.sizes[0] == count))
+        return stored;
+    fail(err, EASGD_ERR_INPUT, "cannot resume: %s has %zu values, not %zu", path, extent.sizes[0], count);
+    free(stored);
+    return NULL;
+}
+
+void stored_get_values(archive *file, const char *path, element_type type, size_t count, void *out,
+                       error *err)
+{
+    void *stored = read_values(file, path, type, count, err);
+    if (stored)
+        memcpy(out, stored, count * element_size(type));
+    free(stored);
+}
+
+void stored_get_vector(archive *file, const char *path, const objective *problem, void *vector, error *err)
+{
+    if (!problem->from_stored) {
+        stored_get_values(file, path, problem->type, problem->size, vector, err);
+        return;
+    }
+    void *stored = read_values(file, path, problem->type, problem->stored_size, err);
+    if (stored)
         problem->from_stored(problem->self, stored, vector);
-    else if (stored)
-        memcpy(vector, stored, problem->size * element_size(problem->type));
     free(stored);
 }
 

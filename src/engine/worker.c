@@ -37,7 +37,9 @@ easgd_status worker_start(worker *self, const comm *team, const void *x, int64_t
                                    .velocity = allocate(how->vectors > 1 ? size : 0, each, err),
                                    .sum = allocate(how->synchronise ? size + 1 : 0, each, err),
                                    .number = rounds / self->tau};
-    if (optimizer_create(&config->optimizer, config->type, size, &self->optimizer, err) == EASGD_OK) {
+    if (optimizer_create(&config->optimizer, config->type, size, &self->optimizer, err) == EASGD_OK &&
+        optimizer_set_matrices(self->optimizer, self->problem->matrices, self->problem->matrix_count, err) ==
+            EASGD_OK) {
         memcpy(self->state.x, x, config->bytes);
         anchor_at_x(self);
     }

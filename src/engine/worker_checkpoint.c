@@ -9,6 +9,7 @@ enum { PATH_SIZE = 96, SPAN_FIELDS = 3, COUNTS = sizeof(worker_counts) / sizeof(
 /* The worker's place among the others, and then its optimizer's vectors. */
 static const char *const vector_names[] = {"parameters",  "anchor",      "velocity",    "optimizer_0",
                                            "optimizer_1", "optimizer_2", "optimizer_3", "optimizer_4"};
+static const char FACTORS_NAME[] = "optimizer_factors";
 enum { VELOCITY = 2, FIRST_OPTIMIZER_VECTOR, VECTORS = COUNT_OF(vector_names) };
 
 /* What travels between rank 0 and a worker, ahead of the spans. */
@@ -79,6 +80,11 @@ static void write_part(worker *own, runfile *file, part_set set)
     for (size_t v = 0; v < VECTORS; v++)
         if (vector_of(own, v))
             stored_put_vector(part, vector_names[v], own->problem, vector_of(own, v), &trouble);
+    size_t count;
+    const void *factors = optimizer_factors(own->optimizer, &count);
+    if (count > 0)
+        archive_put_array(part, FACTORS_NAME, own->config->type, (shape){1, {count}}, factors, NULL,
+                          &trouble);
     if (own->center->operations->save)
         own->center->operations->save(own->center, own->problem, part, &trouble);
     runfile_write_part(file, part, &trouble);
@@ -214,6 +220,10 @@ static void read_part(worker *own, archive *part, const resumed_checkpoint *from
     for (size_t v = from->first_vector; v < VECTORS; v++)
         if (vector_of(own, v) && archive_has(part, vector_names[v]))
             stored_get_vector(part, vector_names[v], own->problem, vector_of(own, v), err);
+    size_t count;
+    void *factors = optimizer_factors(own->optimizer, &count);
+    if (count > 0)
+        stored_get_values(part, FACTORS_NAME, own->config->type, count, factors, err);
 }
 
 /* Collective among the workers. Their copies of the center stay equal only if those of its velocity are. */

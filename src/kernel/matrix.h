@@ -8,6 +8,8 @@
 #define add_dots VARIANT(add_dots)
 #define transpose VARIANT(transpose)
 #define transpose_mask VARIANT(transpose_mask)
+#define pair_rows VARIANT(pair_rows)
+#define pair_columns VARIANT(pair_columns)
 #define product_cost VARIANT(product_cost)
 
 enum {
@@ -38,6 +40,7 @@ typedef struct product {
     size_t c_stride;
     bool accumulate;          /* start is c */
     const real *left, *right; /* or else start[r][j] = left[r] right[j], or zero if these are NULL */
+    bool paired;              /* each value of a and b is a pair along the depth; see kernel/simd.h */
     lookahead next;
 } product;
 
@@ -45,6 +48,12 @@ void multiply(const product *job);
 
 /* The time of a product with a mask, as a share of the time without, if this share of `a` is not zero. */
 double product_cost(double density, size_t columns);
+
+/* to[j] = the pair of a[j] and b[j], or of a[j] and zero if b is NULL. `to` may be either. */
+void pair_rows(size_t count, const real *a, const real *b, real *to);
+
+/* to[j] = the pair of from[2 j] and from[2 j + 1], of `count` values, and zeros up to a whole vector. */
+void pair_columns(size_t count, const real *from, void *to);
 
 /* c = the sum over k of weights[k] times row rows[k] of b. */
 void combine_rows(size_t count, const int32_t *rows, const real *weights, const real *b, size_t b_stride,

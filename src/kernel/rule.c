@@ -26,11 +26,23 @@ static void *held_at(const update *step, size_t place)
     return (char *)step->held + place * element_size(step->type);
 }
 
+static void apply_or_keep(update *step, size_t first, size_t count, const void *gradient, bool penalised)
+{
+    for (const panel_matrix *each = step->matrices; each && each < step->matrices + step->matrix_count;
+         each++)
+        if (first - each->first < each->count) {
+            memcpy((char *)step->whole + first * element_size(step->type), gradient,
+                   count * element_size(step->type));
+            return;
+        }
+    step->rule->range(step, first, count, gradient, penalised);
+}
+
 void update_range(update *step, size_t first, size_t count, const void *gradient, bool penalised)
 {
     step->lazy.updated += count;
     if (!step->held) {
-        step->rule->range(step, first, count, gradient, penalised);
+        apply_or_keep(step, first, count, gradient, penalised);
         return;
     }
     memcpy(held_at(step, step->held_count), gradient, count * element_size(step->type));
@@ -79,7 +91,7 @@ void update_release(update *step, double longest)
         vector_scale(step->type, step->held_count, longest / norm, step->held);
     for (size_t k = 0, place = 0; k < step->range_count; place += step->held_ranges[k++].count) {
         const held_range *next = &step->held_ranges[k];
-        step->rule->range(step, next->first, next->count, held_at(step, place), next->penalised);
+        apply_or_keep(step, next->first, next->count, held_at(step, place), next->penalised);
     }
     step->held_count = step->range_count = 0;
 }
@@ -89,4 +101,14 @@ void update_flush(update *step)
     if (step->lazy.learning_rate_sum > 0)
         step->rule->flush(step);
     step->lazy = (lazy_decay){0};
+}
+
+void update_matrices(update *step)
+{
+    char *factors = step->factors;
+    for (size_t k = 0; k < step->matrix_count; k++) {
+        step->rule->matrix(step, &step->matrices[k], factors);
+        if (step->rule->factor_count)
+            factors += step->rule->factor_count(&step->matrices[k]) * element_size(step->type);
+    }
 }

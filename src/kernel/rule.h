@@ -1,6 +1,7 @@
 /* The inside of an update: its rule and its state. */
 #pragma once
 
+#include "kernel/panels.h"
 #include "kernel/update.h"
 #include "kernel/variant.h"
 
@@ -35,6 +36,11 @@ typedef struct update_rule {
     void (*listed)(update *step, size_t first, size_t count, const int32_t *offsets, const void *values,
                    double multiplier);
     void (*flush)(update *step);
+
+    /* For a rule that updates whole matrices, and the other parameters by `range`; otherwise NULL. */
+    bool (*takes)(const panel_matrix *weights);
+    size_t (*factor_count)(const panel_matrix *weights); /* values of state beside m and v; may be NULL */
+    void (*matrix)(update *step, const panel_matrix *weights, void *factors);
 } update_rule;
 
 struct update {
@@ -46,6 +52,13 @@ struct update {
     double m_correction, root_v_correction; /* m' = m m_correction; sqrt(v') = sqrt(v) root_v_correction */
     bool wrote_bad;                         /* something not finite */
     lazy_decay lazy;
+    int64_t number; /* of this update, from 0 */
+
+    /* The matrices that the rule takes whole. Their gradients wait in `whole`, laid out like the parameters.
+     */
+    panel_matrix *matrices;
+    size_t matrix_count;
+    void *whole, *factors, *scratch;
 
     /* With clipping, pieces wait here, end to end, until the norm is known. Otherwise NULL. */
     void *held;
@@ -61,3 +74,16 @@ void update_release(update *step, double longest);
 
 /* Applies the penalty that was put off. */
 void update_flush(update *step);
+
+/* Applies the gradients that wait in `whole`. */
+void update_matrices(update *step);
+
+/* Matrices of scratch space that a rule may use, and the values in each for these weights. */
+enum { SCRATCH_MATRICES = 6, LONGEST_FACTOR_SIDE = 1024 };
+
+static inline size_t scratch_matrix_size(const panel_matrix *weights)
+{
+    size_t sides[2] = {weights->padded_inputs + weights->line, weights->padded_outputs + weights->line};
+    size_t shorter = sides[sides[1] < sides[0]], longer = sides[sides[1] >= sides[0]];
+    return longer * (longer <= LONGEST_FACTOR_SIDE + weights->line ? longer : shorter);
+}

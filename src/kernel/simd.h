@@ -257,3 +257,41 @@ INLINE lane_bits not_finite(vector value)
 } // NOLINT(misc-redundant-expression)
 
 INLINE bool any_lane(lane_bits bits) { return nonzero_lanes((vector)bits) != 0; }
+
+/* A pair is two bfloat16 numbers in the place of one float, the first in the low half. These may be called
+ * only where isa_has_bfloat16(). Compilers offer the instructions only to whole functions, hence the
+ * assembly. */
+#define HAS_PAIRS (VECTOR_BYTES == 64 && REAL_BITS == 32)
+
+/* sum + the products of both halves of a and b, lane by lane. */
+INLINE vector add_pair_products(vector sum, vector a, vector b)
+{
+#if HAS_PAIRS
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "vm"(b));
+#else
+    (void)a, (void)b;
+#endif
+    return sum;
+}
+
+/* The 2 x LANES values of a and then b, rounded: neighbours make a pair. */
+INLINE vector pair_neighbours(vector a, vector b)
+{
+#if HAS_PAIRS
+    __asm__("vcvtne2ps2bf16 %1, %2, %0" : "=v"(a) : "v"(a), "v"(b));
+#else
+    (void)b;
+#endif
+    return a;
+}
+
+/* Lane k of a and lane k of b make a pair. */
+INLINE vector pair_lanes(vector a, vector b)
+{
+    vector rounded = pair_neighbours(a, b);
+#if HAS_PAIRS
+    lane_bits order = lane_numbers() | (lane_numbers() + LANES) << 16;
+    rounded = (vector)_mm512_permutexvar_epi16((__m512i)order, (__m512i)rounded);
+#endif
+    return rounded;
+}

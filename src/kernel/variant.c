@@ -45,6 +45,15 @@ instruction_set isa_in_use(void)
     return (instruction_set)set;
 }
 
+bool isa_has_bfloat16(void)
+{
+#ifdef EASGD_X86_KERNELS
+    return isa_in_use() == ISA_AVX512 && __builtin_cpu_supports("avx512bf16");
+#else
+    return false;
+#endif
+}
+
 bool isa_use(instruction_set set)
 {
     if (!isa_available(set))

@@ -23,6 +23,9 @@ bool isa_available(instruction_set set);
 /* The best available set, going no higher than the one that the environment variable EASGD_ISA names. */
 instruction_set isa_in_use(void);
 
+/* Whether the set in use multiplies bfloat16 numbers on this processor. */
+bool isa_has_bfloat16(void);
+
 /* For tests, which loop over the sets: switches to one, or returns false if it is not available. */
 bool isa_use(instruction_set set);
 

@@ -6,30 +6,25 @@
 #include <math.h>
 #include <string.h>
 
-static size_t round_up(size_t count, size_t multiple) { return (count + multiple - 1) / multiple * multiple; }
-
-size_t layout_layers(const model_spec *spec, layer *layers)
+size_t layout_parameters(const model_spec *spec, panel_matrix *matrices)
 {
     size_t line = LINE_BYTES / element_size(spec->type), place = 0;
-    const parameter_table stored = model_spec_parameters(spec);
-    for (size_t l = 0; l <= spec->hidden_count; l++) {
-        layer *next = &layers[l];
-        next->line = line;
-        const parameter *weights = &stored.items[2 * l], *biases = weights + 1;
-        next->inputs = weights->columns;
-        next->outputs = weights->rows;
-        next->stored_weights = weights->offset;
-        next->stored_biases = biases->offset;
-        next->padded_inputs = round_up(MAX(next->inputs, 1), line);
-        next->padded_outputs = round_up(next->outputs, line);
-        next->panels = next->outputs < line ? 0 : panel_count(next->padded_outputs, line);
-        if (l == 0 && spec->sparse) /* a non-zero then touches one run of memory */
-            next->panels = 1;
-        next->weights = place;
-        next->weight_count =
+    FOR_EACH_PARAMETER (each, &spec->plan->parameters) {
+        panel_matrix *next = matrices++;
+        *next = (panel_matrix){each->columns,
+                               each->rows,
+                               round_up(MAX(each->columns, 1), line),
+                               round_up(each->rows, line),
+                               .first = place,
+                               .panels = 1,
+                               .line = line};
+        /* With one panel, a non-zero of a sparse row touches one run of memory. */
+        bool sparse = spec->sparse && each->flags & PARAMETER_FIRST_LAYER;
+        if (each->flags & PARAMETER_WEIGHTS && !each->kernel[0] && !sparse)
+            next->panels = next->outputs < line ? 0 : panel_count(next->padded_outputs, line);
+        next->count =
             next->panels ? next->inputs * next->padded_outputs : next->outputs * next->padded_inputs;
-        next->biases = place + next->weight_count;
-        place = next->biases + next->padded_outputs;
+        place += next->count;
     }
     return place;
 }
@@ -40,11 +35,11 @@ typedef struct view {
 } view;
 
 /* The weights of the outputs in `columns`, whose padding is left out. */
-static view weights_of(const layer *current, size_t index, panel *columns)
+static view weights_of(const panel_matrix *current, size_t index, panel *columns)
 {
-    *columns = current->panels ? layer_panel(current, index) : (panel){.width = current->outputs};
+    *columns = current->panels ? matrix_panel(current, index) : (panel){.width = current->outputs};
     view place = current->panels ? (view){panel_place(current, *columns, 0), 1, columns->width}
-                                 : (view){current->weights, current->padded_inputs, 1};
+                                 : (view){current->first, current->padded_inputs, 1};
     columns->width = MIN(columns->width, current->outputs - columns->first);
     return place;
 }
@@ -63,35 +58,33 @@ static void copy_matrix(element_type type, size_t outputs, size_t inputs, const 
             }
 }
 
-static void reorder(const model *self, const layer *layers, bool storing, const void *from, void *to)
+static void reorder(const model *self, const panel_matrix *matrices, bool storing, const void *from, void *to)
 {
-    for (const layer *current = layers; current <= &layers[self->spec.hidden_count]; current++) {
+    FOR_EACH_PARAMETER (each, &self->spec.plan->parameters) {
+        const panel_matrix *current = matrices++;
         for (size_t p = 0; p < MAX(current->panels, 1); p++) {
             panel columns;
             view memory = weights_of(current, p, &columns);
-            view file = {current->stored_weights + columns.first * current->inputs, current->inputs, 1};
+            view file = {each->offset + columns.first * current->inputs, current->inputs, 1};
             copy_matrix(self->spec.type, columns.width, current->inputs, from, storing ? memory : file, to,
                         storing ? file : memory);
         }
-        view memory = {current->biases, 0, 1}, file = {current->stored_biases, 0, 1};
-        copy_matrix(self->spec.type, 1, current->outputs, from, storing ? memory : file, to,
-                    storing ? file : memory);
     }
 }
 
-void layout_to_stored(const model *self, const layer *layers, const void *x, void *stored)
+void layout_to_stored(const model *self, const panel_matrix *matrices, const void *x, void *stored)
 {
-    reorder(self, layers, true, x, stored);
+    reorder(self, matrices, true, x, stored);
 }
 
-void layout_from_stored(const model *self, const layer *layers, const void *stored, void *x)
+void layout_from_stored(const model *self, const panel_matrix *matrices, const void *stored, void *x)
 {
     memset(x, 0, self->size * element_size(self->spec.type));
-    reorder(self, layers, false, stored, x);
+    reorder(self, matrices, false, stored, x);
 }
 
 /* A weight depends on its place in the stored order, so a seed gives the same network in every layout. */
-static void draw_weights(element_type type, const layer *current, uint64_t key, double bound, void *x)
+static void draw_weights(element_type type, const panel_matrix *current, uint64_t key, double bound, void *x)
 {
     for (size_t p = 0; p < MAX(current->panels, 1); p++) {
         panel columns;
@@ -107,17 +100,18 @@ static void draw_weights(element_type type, const layer *current, uint64_t key, 
     }
 }
 
-/* Uniform weights of variance gain / inputs. A gain of 2 keeps the signal's size through a ReLU layer (He et
- * al. 2015), so depth does no harm. The first and last layers start smaller, which keeps the first scores
- * near zero. */
-void layout_initialise(const model *self, const layer *layers, uint64_t seed, void *x)
+void layout_initialise(const model *self, const panel_matrix *matrices, uint64_t seed, void *x)
 {
-    size_t last = self->spec.hidden_count;
+    uint64_t drawn = 0;
     memset(x, 0, self->size * element_size(self->spec.type));
-    for (size_t l = 0; last > 0 && l <= last; l++) {
-        random_stream stream = random_start(seed, "weights", l);
-        double gain = l == 0 || l == last ? 1.0 / 3 : 2;
-        draw_weights(self->spec.type, &layers[l], random_bits(&stream),
-                     sqrt(3 * gain / (double)layers[l].inputs), x);
+    FOR_EACH_PARAMETER (each, &self->spec.plan->parameters) {
+        const panel_matrix *current = matrices++;
+        for (size_t j = 0; !(each->flags & PARAMETER_WEIGHTS) && j < current->outputs; j++)
+            scalar_set(self->spec.type, x, current->first + j, each->start);
+        if (!(each->flags & PARAMETER_WEIGHTS) || each->start == 0)
+            continue;
+        random_stream stream = random_start(seed, "weights", drawn++);
+        draw_weights(self->spec.type, current, random_bits(&stream),
+                     sqrt(3 * each->start / (double)current->inputs), x);
     }
 }

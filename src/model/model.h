@@ -1,38 +1,31 @@
-/* A built-in model: layers of weights with ReLU between them, and a loss. Without hidden layers it is linear,
- * logistic or softmax regression. */
+/* A built-in model: layers and a loss. Without hidden layers it is linear, logistic or softmax regression. */
 #pragma once
 
-#include "base/error.h"
-#include "data/rows.h"
-#include "kernel/loss.h"
+#include "kernel/panels.h"
 #include "kernel/scalar.h"
 #include "kernel/update.h"
-#include "model/parameters.h"
+#include "model/loss.h"
+#include "model/plan.h"
 
-/* The arrays are borrowed, and must outlive the model. */
+/* Random changes to the images of a step. */
+typedef struct augmentation {
+    bool flips, shifts;
+    int64_t epoch_rows; /* a row that is flipped in one epoch is not in the next */
+} augmentation;
+
+/* What it points to is borrowed, and must outlive the model. */
 typedef struct model_spec {
     element_type type; /* of the parameters and the arithmetic */
-    loss_kind loss;
+    bool rounds;       /* a step may take its products in bfloat16, where the processor has that */
+    const network_plan *plan;
     size_t inputs;
-    size_t outputs; /* the classes for LOSS_SOFTMAX, otherwise 1 */
-    size_t hidden_count;
-    const int64_t *hidden;
+    loss_config loss;
     bool sparse; /* whether rows will be CSR; it may change the layout in memory, never the stored one */
     scaling scale;
-    const double *class_weights; /* multiplies the loss of each class's rows, in steps and scores; or NULL */
+    augmentation augment;
+    uint64_t seed;        /* of dropout and augmentation */
     size_t largest_batch; /* the most rows that model_forward_backward will get; 0 if it is never called */
 } model_spec;
-
-static inline parameter_table model_spec_parameters(const model_spec *spec)
-{
-    return parameter_table_of(spec->inputs, spec->hidden_count, spec->hidden, spec->outputs);
-}
-
-/* Sums over rows. */
-typedef struct model_score {
-    double loss;    /* of scaled targets for LOSS_SQUARED; without the L2 term */
-    double correct; /* rows whose most probable class is their label */
-} model_score;
 
 typedef struct model model;
 
@@ -45,6 +38,8 @@ typedef struct model_operations {
     void (*to_stored)(const model *self, const void *x, void *stored);
     void (*from_stored)(const model *self, const void *stored, void *x);
     void (*free)(model *self);
+    void (*measure)(model *self, const batch *rows,
+                    void *x); /* NULL for a model that has nothing to measure */
 } model_operations;
 
 /* The first member of each kind's own struct. A model has scratch space, so it serves one thread at a time.
@@ -55,6 +50,11 @@ struct model {
     size_t size;        /* parameters in memory, in a layout that is the same on every CPU */
     size_t stored_size; /* in files: as in model/parameters.h */
     batch upcoming; /* the caller may put the next step's rows here, for this step to fetch into the cache */
+    int64_t position; /* and the run's position of this step's first row, which random draws go by */
+
+    /* The weights that an optimizer may treat as whole matrices. Each has panels. */
+    const panel_matrix *matrices;
+    size_t matrix_count;
 };
 
 /* Any model on dense rows, and a model with hidden layers on CSR rows. */
@@ -66,8 +66,9 @@ static inline void model_initialise(const model *self, uint64_t seed, void *x)
     self->operations->initialise(self, seed, x);
 }
 
-/* The first half of a step: all that reads x. Returns the mean loss of the rows, of which there is at least
- * one. A batch whose `rows` is NULL means the first `count` rows of its block, here and in model_evaluate. */
+/* The first half of a step: all that reads x. Returns the mean weighted loss of the rows, of which there is
+ * at least one. A batch whose `rows` is NULL means the first `count` rows of its block, here and in
+ * model_evaluate. */
 static inline double model_forward_backward(model *self, const batch *rows, const void *x)
 {
     return self->operations->forward_backward(self, rows, x);
@@ -81,12 +82,19 @@ static inline void model_apply_gradient(model *self, update *step)
 }
 
 /* Scores any number of rows. Adds to `sums` if the block has labels. `outputs` may be NULL; it gets count x
- * spec.outputs numbers: the prediction in the target's own units, the probability of the second class, or
+ * loss.outputs numbers: the predictions in the targets' own units, the probability of the second class, or
  * the probability of each class. A label outside the classes counts as wrong and adds no loss. */
 static inline void model_evaluate(model *self, const batch *rows, const void *x, model_score *sums,
                                   double *outputs)
 {
     self->operations->score(self, rows, x, sums, outputs);
+}
+
+/* Sets the means and variances of batch normalisation in x to what the rest of x gives on these rows. A step
+ * neither reads nor changes them, so they suit a center that no worker has been at. */
+static inline void model_measure(model *self, const batch *rows, void *x)
+{
+    self->operations->measure(self, rows, x);
 }
 
 /* These only reorder (padding becomes zero), so they serve optimizer state too. Both sides are of spec.type.

@@ -1,4 +1,4 @@
-/* A network as a model: its scratch space, and batches of any size taken chunk by chunk. */
+/* A network as a model: batches of any size, taken through its layers chunk by chunk. */
 #include "model/network.h"
 
 #include "base/memory.h"
@@ -6,15 +6,11 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    CHUNK_ROWS = 256,         /* enough to repay reading the weights */
-    NARROW_CHUNK_ROWS = 64,   /* if there are few weights, the rows themselves should stay in cache */
-    SPARSE_CHUNK_ROWS = 8192, /* a batch of several chunks would touch every weight */
-    CHUNK_BYTES = 64 << 20,
-};
+enum { MOST_SCORED_ROWS = 256, PROBED_ROWS = 8, FEWEST_ROUNDED_ROWS = 16 };
 
-/* A shift of more standard deviations than this is never folded: it would cancel leading digits. */
-static const double LARGEST_FOLDED_SHIFT = 4;
+/* Rounding to bfloat16 moves a score by about a hundredth of a scaled target's deviation. That is lost in an
+ * error of this size. */
+static const double LEAST_ROUNDED_ERROR = 0.05;
 
 /* Takes the rows from `first` on, as many as fit, to their scores, and returns the job for their loss. */
 static loss_job run_forward(network *net, const batch *rows, size_t first, size_t most, const void *x)
@@ -22,40 +18,82 @@ static loss_job run_forward(network *net, const batch *rows, size_t first, size_
     const model_spec *spec = &net->base.spec;
     size_t count = MIN(rows->count - first, most);
     for (size_t i = 0; i < count; i++)
-        net->row_numbers[i] = rows->rows ? rows->rows[first + i] : (int64_t)(first + i);
-    for (size_t i = 0; rows->block->labels && i < count; i++)
-        net->labels[i] = rows->block->labels[net->row_numbers[i]];
+        net->row_numbers[i] = (int64_t)batch_row(rows, first + i);
     net->chunk = (batch){.block = rows->block, .rows = net->row_numbers, .count = count};
-    net->kernels->forward(net, x);
-    return (loss_job){.kind = spec->loss,
-                      .count = count,
-                      .outputs = spec->outputs,
-                      .scores = net->inputs[net->layer_count].values,
-                      .stride = net->inputs[net->layer_count].stride,
+    net->position = net->base.position + (int64_t)first;
+    loss_fetch_labels(&net->chunk);
+    if (!spec->sparse)
+        net->kernels->read_rows(net);
+    for (layer *each = net->layers; each < net->layers + net->layer_count; each++) {
+        each->nonzeros = 0;
+        each->operations->forward(net, each, x);
+        if (each->out->mask)
+            each->out->density = (double)each->nonzeros / (double)(count * volume_size(each->plan->out));
+    }
+    const activations *scores = net->layers[net->layer_count - 1].out;
+    return (loss_job){.config = &spec->loss,
+                      .rows = net->chunk,
+                      .scores = scores->values,
+                      .stride = scores->stride,
                       .multiplier = 1 / (double)rows->count,
-                      .labels = rows->block->labels ? net->labels : NULL,
-                      .label_shift = spec->scale.label_shift,
-                      .label_factor = spec->scale.label_factor != 0 ? spec->scale.label_factor : 1,
-                      .class_weights = spec->class_weights};
+                      .smoothing = spec->loss.smoothing};
+}
+
+/* The errors of a product's rounding are shares of it. So they never limit a gradient, but do limit how close
+ * a score comes to its target. A few rows tell whether any is that close, with no state to be saved. */
+static bool scores_bear_rounding(network *net, const batch *rows, const void *x)
+{
+    const model_spec *spec = &net->base.spec;
+    if (!loss_has_targets(spec->loss.kind))
+        return true;
+    net->rounds_forward = false;
+    loss_config squared = spec->loss;
+    loss_job job = run_forward(net, rows, 0, MIN(PROBED_ROWS, net->capacity), x);
+    squared.kind = squared.kind == LOSS_HUBER ? LOSS_SQUARED : squared.kind;
+    job.config = &squared;
+    job.multiplier = 1;
+    loss_apply(spec->type, &job);
+    for (size_t k = 0; k < squared.outputs; k++) {
+        double squares = 0;
+        for (size_t i = 0; i < job.rows.count; i++)
+            squares += pow(scalar_get(spec->type, job.scores, i * job.stride + k), 2);
+        if (squares < pow(LEAST_ROUNDED_ERROR, 2) * (double)job.rows.count)
+            return false;
+    }
+    return true;
+}
+
+static void give_gradient(network *net, update *step)
+{
+    for (layer *each = net->layers + net->layer_count; each-- > net->layers;)
+        if (each->operations->backward_parameters)
+            each->operations->backward_parameters(net, each, step);
+}
+
+static size_t even_chunk(const network *net, size_t rows)
+{
+    size_t chunks = (rows + net->capacity - 1) / net->capacity;
+    return (rows + chunks - 1) / chunks;
 }
 
 static double forward_backward(model *self, const batch *rows, const void *x)
 {
     network *net = (network *)self;
     double loss = 0;
+    net->pass = PASS_TRAINING;
+    net->rounds_forward = net->may_round && scores_bear_rounding(net, rows, x);
     net->collected = rows->count > net->capacity;
     if (net->collected)
         memset(net->gradient, 0, self->size * element_size(self->spec.type));
-    size_t chunks = (rows->count + net->capacity - 1) / net->capacity,
-           even = (rows->count + chunks - 1) / chunks;
-    for (size_t first = 0; first < rows->count; first += even) {
+    for (size_t first = 0, even = even_chunk(net, rows->count); first < rows->count; first += even) {
         loss_job job = run_forward(net, rows, first, even, x);
         loss_apply(self->spec.type, &job);
-        loss += job.loss;
-        net->kernels->backward(net, x);
+        loss += job.sums.loss;
+        for (layer *each = net->layers + net->layer_count; each-- > net->layers && each->deltas;)
+            each->operations->backward_input(net, each, x);
         if (net->collected) {
             update collector = update_collector(self->spec.type, net->gradient);
-            net->kernels->apply_gradient(net, &collector);
+            give_gradient(net, &collector);
         }
     }
     return loss / (double)rows->count;
@@ -65,51 +103,66 @@ static void apply_gradient(model *self, update *step)
 {
     network *net = (network *)self;
     if (!net->collected) {
-        net->kernels->apply_gradient(net, step);
+        give_gradient(net, step);
         return;
     }
-    const char *gradient = net->gradient;
-    size_t size = element_size(self->spec.type);
-    for (const layer *current = net->layers; current < net->layers + net->layer_count; current++) {
-        update_range(step, current->weights, current->weight_count, gradient + current->weights * size, true);
-        update_range(step, current->biases, current->padded_outputs, gradient + current->biases * size,
-                     false);
+    const panel_matrix *place = net->parameters;
+    FOR_EACH_PARAMETER (each, &self->spec.plan->parameters) {
+        update_range(step, place->first, place->count,
+                     (const char *)net->gradient + place->first * element_size(self->spec.type),
+                     each->flags & PARAMETER_PENALISED);
+        place++;
     }
 }
 
 static void score(model *self, const batch *rows, const void *x, model_score *sums, double *outputs)
 {
     network *net = (network *)self;
-    size_t most = MIN(net->capacity, CHUNK_ROWS);
+    size_t most = MIN(net->capacity, MOST_SCORED_ROWS);
+    net->pass = PASS_SCORING;
+    net->rounds_forward = false;
     for (size_t first = 0; first < rows->count; first += most) {
         loss_job job = run_forward(net, rows, first, most, x);
-        job.predictions = outputs ? outputs + first * self->spec.outputs : NULL;
+        job.predictions = outputs ? outputs + first * self->spec.loss.outputs : NULL;
         loss_apply(self->spec.type, &job);
-        if (job.labels) {
-            sums->loss += job.loss;
-            sums->correct += job.correct;
-        }
+        if (rows->block->labels)
+            model_score_add(sums, job.sums);
     }
+}
+
+static void measure(model *self, const batch *rows, void *x)
+{
+    network *net = (network *)self;
+    net->pass = PASS_MEASURING;
+    net->rounds_forward = net->may_round && !loss_has_targets(self->spec.loss.kind);
+    for (size_t first = 0, even = even_chunk(net, rows->count); first < rows->count; first += even)
+        run_forward(net, rows, first, even, x);
+    for (layer *each = net->layers; each < net->layers + net->layer_count; each++)
+        if (each->operations->finish_measuring)
+            each->operations->finish_measuring(each, x);
 }
 
 static void initialise(const model *self, uint64_t seed, void *x)
 {
-    layout_initialise(self, ((const network *)self)->layers, seed, x);
+    layout_initialise(self, ((const network *)self)->parameters, seed, x);
 }
 
 static void to_stored(const model *self, const void *x, void *stored)
 {
-    layout_to_stored(self, ((const network *)self)->layers, x, stored);
+    layout_to_stored(self, ((const network *)self)->parameters, x, stored);
 }
 
 static void from_stored(const model *self, const void *stored, void *x)
 {
-    layout_from_stored(self, ((const network *)self)->layers, stored, x);
+    layout_from_stored(self, ((const network *)self)->parameters, stored, x);
 }
 
 static void free_network(model *self)
 {
     network *net = (network *)self;
+    for (layer *each = net->layers; each && each < net->layers + net->layer_count; each++)
+        if (each->operations && each->operations->release)
+            each->operations->release(each);
     for (size_t i = 0; i < net->owned_count; i++)
         free(net->owned[i]);
     free(net->owned);
@@ -122,111 +175,8 @@ static const model_operations operations = {.initialise = initialise,
                                             .score = score,
                                             .to_stored = to_stored,
                                             .from_stored = from_stored,
-                                            .free = free_network};
-
-/* Zeroed memory that is freed with the network. NULL after any failure. */
-static void *own(network *net, size_t count, size_t size, error *err)
-{
-    if (failed(err) || !reserve(&net->owned, &net->owned_capacity, net->owned_count + 1, sizeof(void *), err))
-        return NULL;
-    return net->owned[net->owned_count++] = allocate(count, size, err);
-}
-
-static activations new_activations(network *net, size_t columns, error *err)
-{
-    size_t line = net->layers[0].line, stride = (columns / line | 1) * line;
-    return (activations){.values =
-                             own(net, net->capacity + 1, stride * element_size(net->base.spec.type), err),
-                         .stride = stride,
-                         .mask = own(net, net->capacity + 1, (columns + 63) / 64 * sizeof(uint64_t), err),
-                         .density = 1};
-}
-
-/* With `centring`, moves the small shifts there. */
-static standardiser new_standardiser(network *net, void *centring, error *err)
-{
-    const model_spec *spec = &net->base.spec;
-    size_t count = net->layers[0].padded_inputs, size = element_size(spec->type);
-    standardiser made = {own(net, count, size, err), own(net, count, size, err), own(net, count, size, err),
-                         own(net, count, sizeof(double), err), own(net, count, sizeof(double), err)};
-    for (size_t j = 0; j < spec->inputs && !failed(err); j++) {
-        double shift = spec->scale.shift ? spec->scale.shift[j] : 0;
-        double factor = spec->scale.factor ? spec->scale.factor[j] : 1;
-        if (centring && fabs(shift * factor) <= LARGEST_FOLDED_SHIFT) {
-            scalar_set(spec->type, centring, j, -shift * factor);
-            shift = 0;
-        }
-        made.exact_shift[j] = shift;
-        made.exact_factor[j] = factor;
-        scalar_set(spec->type, made.shift, j, shift);
-        scalar_set(spec->type, made.factor, j, factor);
-        scalar_set(spec->type, made.offset, j,
-                   spec->type == ELEMENT_F32 ? ((float)shift - shift) * factor : 0);
-    }
-    return made;
-}
-
-static void prepare_inputs(network *net, error *err)
-{
-    const model_spec *spec = &net->base.spec;
-    size_t size = element_size(spec->type);
-    if (spec->sparse) {
-        net->queue = (column_queue){.waiting = own(net, spec->inputs / 64 + 1, sizeof(uint64_t), err),
-                                    .heads = own(net, spec->inputs, sizeof(int32_t), err),
-                                    .links = own(net, net->capacity, sizeof(int32_t), err),
-                                    .cursors = own(net, net->capacity, sizeof(int64_t), err),
-                                    .rows = own(net, net->capacity, sizeof(int32_t), err),
-                                    .weights = own(net, net->capacity, size, err)};
-        return;
-    }
-    net->inputs[0] = new_activations(net, net->layers[0].padded_inputs, err);
-    net->plain = new_standardiser(net, NULL, err);
-    if (spec->scale.shift && net->layers[0].panels) {
-        net->centring = own(net, net->layers[0].padded_inputs, size, err);
-        net->folded = new_standardiser(net, net->centring, err);
-    }
-}
-
-/* Sets the rows in a chunk, and returns the most columns of any activations. */
-static size_t take_sizes(network *net)
-{
-    const model_spec *spec = &net->base.spec;
-    size_t values = spec->sparse ? 0 : net->layers[0].padded_inputs, widest = values;
-    for (const layer *current = net->layers; current < net->layers + net->layer_count; current++) {
-        values += 2 * current->padded_outputs;
-        widest = MAX(widest, current->padded_outputs);
-    }
-    size_t size = element_size(spec->type), rows = CHUNK_ROWS;
-    if (spec->sparse)
-        rows = MAX(rows, MIN(spec->largest_batch, SPARSE_CHUNK_ROWS));
-    else if (net->layer_count == 1 && !net->layers[0].panels)
-        rows = NARROW_CHUNK_ROWS;
-    net->capacity = MAX(1, MIN(rows, CHUNK_BYTES / (values * size)));
-    return widest;
-}
-
-static void prepare_scratch(network *net, error *err)
-{
-    const model_spec *spec = &net->base.spec;
-    size_t widest = take_sizes(net), size = element_size(spec->type), line = net->layers[0].line;
-    prepare_inputs(net, err);
-    for (size_t l = 0; l < net->layer_count; l++) {
-        net->inputs[l + 1] = new_activations(net, net->layers[l].padded_outputs, err);
-        if (spec->largest_batch > 0 && l + 1 < net->layer_count)
-            net->deltas[l] = new_activations(net, net->layers[l].padded_outputs, err);
-    }
-    net->deltas[net->layer_count - 1] = net->inputs[net->layer_count];
-    net->labels = own(net, net->capacity, sizeof *net->labels, err);
-    net->row_numbers = own(net, net->capacity, sizeof *net->row_numbers, err);
-    if (spec->largest_batch == 0)
-        return;
-    size_t side = WIDEST_PANEL_LINES * line;
-    net->tile = own(net, MAX(MAX(side, 64) * (side + line), widest), size, err);
-    net->strip = own(net, line * side, size, err);
-    net->column_mask = own(net, (net->capacity + 63) / 64, (widest + 63) / 64 * 64 * sizeof(uint64_t), err);
-    if (spec->largest_batch > net->capacity)
-        net->gradient = own(net, net->base.size, size, err);
-}
+                                            .free = free_network,
+                                            .measure = measure};
 
 easgd_status network_create(const model_spec *spec, model **out, error *err)
 {
@@ -235,17 +185,11 @@ easgd_status network_create(const model_spec *spec, model **out, error *err)
     if (!net)
         return err->status;
     net->base = (model){
-        .operations = &operations, .spec = *spec, .stored_size = (size_t)model_spec_parameters(spec).values};
-    net->kernels = CHOOSE_VARIANT(network_passes, spec->type);
-    net->layer_count = spec->hidden_count + 1;
-    net->layers = own(net, net->layer_count, sizeof *net->layers, err);
-    net->inputs = own(net, net->layer_count + 1, sizeof *net->inputs, err);
-    net->deltas = own(net, net->layer_count, sizeof *net->deltas, err);
-    if (net->layers && net->inputs && net->deltas) {
-        net->base.size = layout_layers(spec, net->layers);
-        prepare_scratch(net, err);
-    }
-    if (failed(err))
+        .operations = &operations, .spec = *spec, .stored_size = (size_t)spec->plan->parameters.values};
+    net->may_round =
+        spec->rounds && spec->type == ELEMENT_F32 && isa_has_bfloat16() &&
+        (spec->plan->spatial ? spec->largest_batch > 0 : spec->largest_batch >= FEWEST_ROUNDED_ROWS);
+    if (network_set_up(net, err) != EASGD_OK)
         free_network(&net->base);
     else
         *out = &net->base;

@@ -4,13 +4,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MOST_HIDDEN_LAYERS = 64, PARAMETER_NAME_SIZE = 32 };
+enum { MOST_PARAMETER_ARRAYS = 512, PARAMETER_NAME_SIZE = 32 };
 
 enum {
     PARAMETER_WEIGHTS = 1 << 0,     /* a row for each of the layer's outputs, a column for each input */
     PARAMETER_BIASES = 1 << 1,      /* a row for each output, and one column */
     PARAMETER_PENALISED = 1 << 2,   /* by L2 and weight decay */
-    PARAMETER_FIRST_LAYER = 1 << 3, /* its inputs are the features */
+    PARAMETER_FIRST_LAYER = 1 << 3, /* of a dense layer whose inputs are the features */
     PARAMETER_LAST_LAYER = 1 << 4,  /* its outputs are the scores */
 };
 
@@ -19,19 +19,21 @@ typedef struct parameter {
     char name[PARAMETER_NAME_SIZE]; /* such as "dense1.weights" */
     size_t rows, columns, offset;
     unsigned flags;
+    size_t kernel[2]; /* of a convolution, whose columns are these times its input's channels; else zeros */
+    double start;     /* of weights, their variance times the columns; of the others, their value */
 } parameter;
 
 typedef struct parameter_table {
     size_t count;
-    parameter items[2 * (MOST_HIDDEN_LAYERS + 1)]; /* in the stored order, with no gaps */
+    parameter items[MOST_PARAMETER_ARRAYS]; /* in the stored order, with no gaps */
     double values; /* in all of them. A double, since a request may be too large for the offsets */
 } parameter_table;
 
 #define FOR_EACH_PARAMETER(each, table)                                                                      \
     for (const parameter *each = (table)->items; each < (table)->items + (table)->count; each++)
 
-/* Of dense layers. */
-parameter_table parameter_table_of(size_t inputs, size_t hidden_count, const int64_t *hidden, size_t outputs);
+/* Appends one, and gives it its offset. The table must have room. */
+void parameter_table_add(parameter_table *table, parameter next);
 
 /* The first that has all the flags, or NULL. */
 const parameter *parameter_find(const parameter_table *table, unsigned flags);
@@ -40,6 +42,3 @@ static inline size_t parameter_size(const parameter *each) { return each->rows *
 
 /* Multiplies the stored values of every parameter that has all the flags. */
 void parameters_multiply(const parameter_table *table, unsigned flags, double factor, double *stored);
-
-/* The sum of the squares of the penalised values, those of feature j times emphasis[j] if there is any. */
-double parameters_squared_norm(const parameter_table *table, const double *stored, const double *emphasis);

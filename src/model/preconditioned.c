@@ -34,8 +34,8 @@ static void multiply_by_matrix(preconditioned *self)
     int n = (int)spec->inputs + 1;
     char *stored = self->stored, *before = self->extended, *after = before + weights + size;
     model_to_stored(self->inner, self->gradient, stored);
-    for (size_t k = 0; k < spec->outputs; k++) {
-        char *bias = stored + spec->outputs * weights + k * size;
+    for (size_t k = 0; k < spec->loss.outputs; k++) {
+        char *bias = stored + spec->loss.outputs * weights + k * size;
         memcpy(before, stored + k * weights, weights);
         memcpy(before + weights, bias, size);
         if (spec->type == ELEMENT_F32)
@@ -53,6 +53,7 @@ static void multiply_by_matrix(preconditioned *self)
 static double forward_backward(model *base, const batch *rows, const void *x)
 {
     preconditioned *self = (preconditioned *)base;
+    self->inner->position = base->position;
     double loss = model_forward_backward(self->inner, rows, x);
     memset(self->gradient, 0, base->size * element_size(base->spec.type));
     update collector = update_collector(base->spec.type, self->gradient);
@@ -102,7 +103,7 @@ static void release(model *base)
 }
 
 static const model_operations operations = {initialise, forward_backward, apply_gradient, score,
-                                            to_stored,  from_stored,      release};
+                                            to_stored,  from_stored,      release,        NULL};
 
 easgd_status preconditioned_wrap(model **inner, const preconditioner *config, error *err)
 {
@@ -113,6 +114,7 @@ easgd_status preconditioned_wrap(model **inner, const preconditioner *config, er
         return err->status;
     self->base = **inner;
     self->base.operations = &operations;
+    self->base.matrix_count = 0;
     self->gradient = allocate(self->base.size, size, err);
     self->stored = allocate(self->base.stored_size, size, err);
     self->extended = allocate(2 * n, size, err);
@@ -125,7 +127,7 @@ easgd_status preconditioned_wrap(model **inner, const preconditioner *config, er
         return err->status;
     }
     if (config->penalties) {
-        for (size_t k = 0; k < spec->outputs; k++)
+        for (size_t k = 0; k < spec->loss.outputs; k++)
             elements_convert(spec->inputs, ELEMENT_F64, config->penalties, spec->type,
                              (char *)self->stored + k * spec->inputs * size);
         model_from_stored(*inner, self->stored, self->penalties);

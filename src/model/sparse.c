@@ -13,7 +13,6 @@ typedef struct sparse_model {
     sparse_work work;
     void *traits;
     bool charged;
-    double *labels; /* of the rows in work.scores */
     batch last_batch;
     int64_t awaited; /* the first of the upcoming rows */
 } sparse_model;
@@ -28,26 +27,19 @@ static void initialise(const model *self, uint64_t seed, void *x)
 static model_score apply_loss(sparse_model *self, const batch *rows, const void *x, double *predictions)
 {
     const model_spec *spec = &self->base.spec;
-    const double *labels = rows->block->labels;
-    for (size_t i = 0; labels && i < rows->count; i++) {
-        size_t row = rows->rows ? (size_t)rows->rows[i] : i;
-        __builtin_prefetch(rows->block->starts + row);
-        self->labels[i] = labels[row];
-    }
+    loss_fetch_labels(rows);
+    for (size_t i = 0; i < rows->count; i++)
+        __builtin_prefetch(rows->block->starts + batch_row(rows, i));
     self->kernels->score(&self->work, rows, x);
-    loss_job job = {.kind = spec->loss,
-                    .count = rows->count,
-                    .outputs = spec->outputs,
+    loss_job job = {.config = &spec->loss,
+                    .rows = *rows,
                     .scores = self->work.scores,
-                    .stride = spec->outputs,
+                    .stride = spec->loss.outputs,
                     .multiplier = 1 / (double)rows->count,
-                    .labels = labels ? self->labels : NULL,
-                    .label_shift = spec->scale.label_shift,
-                    .label_factor = spec->scale.label_factor,
-                    .class_weights = spec->class_weights,
+                    .smoothing = spec->loss.smoothing,
                     .predictions = predictions};
     loss_apply(spec->type, &job);
-    return (model_score){.loss = job.loss, .correct = job.correct};
+    return job.sums;
 }
 
 static double forward_backward(model *base, const batch *rows, const void *x)
@@ -67,7 +59,7 @@ static void apply_gradient(model *base, update *step)
     sparse_model *self = (sparse_model *)base;
     self->kernels->apply_gradient(&self->work, &self->last_batch, step);
     if (!self->charged)
-        update_penalise_later(step, 0, base->spec.inputs * base->spec.outputs);
+        update_penalise_later(step, 0, base->spec.inputs * base->spec.loss.outputs);
 }
 
 static void score(model *base, const batch *rows, const void *x, model_score *sums, double *outputs)
@@ -78,20 +70,18 @@ static void score(model *base, const batch *rows, const void *x, model_score *su
     for (size_t first = 0; first < rows->count; first += SCORED_TOGETHER) {
         batch part = {rows->block, numbers, MIN(rows->count - first, SCORED_TOGETHER)};
         for (size_t i = 0; i < part.count; i++)
-            numbers[i] = rows->rows ? rows->rows[first + i] : (int64_t)(first + i);
-        model_score found =
-            apply_loss((sparse_model *)base, &part, x, outputs ? outputs + first * base->spec.outputs : NULL);
-        if (rows->block->labels) {
-            sums->loss += found.loss;
-            sums->correct += found.correct;
-        }
+            numbers[i] = (int64_t)batch_row(rows, first + i);
+        model_score found = apply_loss((sparse_model *)base, &part, x,
+                                       outputs ? outputs + first * base->spec.loss.outputs : NULL);
+        if (rows->block->labels)
+            model_score_add(sums, found);
     }
 }
 
 /* Transposes weights of rows x columns, and copies the biases after them. */
 static void transpose(const model *self, size_t rows, size_t columns, const void *from, void *to)
 {
-    size_t size = element_size(self->spec.type), moved = self->spec.outputs > 1 ? rows * columns : 0;
+    size_t size = element_size(self->spec.type), moved = self->spec.loss.outputs > 1 ? rows * columns : 0;
     for (size_t i = 0; moved > 0 && i < rows; i++)
         for (size_t j = 0; j < columns; j++)
             scalar_set(self->spec.type, to, j * rows + i, scalar_get(self->spec.type, from, i * columns + j));
@@ -100,19 +90,18 @@ static void transpose(const model *self, size_t rows, size_t columns, const void
 
 static void to_stored(const model *self, const void *x, void *stored)
 {
-    transpose(self, self->spec.inputs, self->spec.outputs, x, stored);
+    transpose(self, self->spec.inputs, self->spec.loss.outputs, x, stored);
 }
 
 static void from_stored(const model *self, const void *stored, void *x)
 {
-    transpose(self, self->spec.outputs, self->spec.inputs, stored, x);
+    transpose(self, self->spec.loss.outputs, self->spec.inputs, stored, x);
 }
 
 static void release(model *base)
 {
     sparse_model *self = (sparse_model *)base;
     free(self->traits);
-    free(self->labels);
     free(self->work.scores);
     free(self->work.sums);
     free(self->work.met);
@@ -121,7 +110,7 @@ static void release(model *base)
 }
 
 static const model_operations operations = {initialise, forward_backward, apply_gradient, score,
-                                            to_stored,  from_stored,      release};
+                                            to_stored,  from_stored,      release,        NULL};
 
 static void *pack_traits(const model_spec *spec, const double *charges, error *err)
 {
@@ -140,18 +129,17 @@ easgd_status sparse_create(const model_spec *spec, const double *charges, model 
     *out = NULL;
     if (!self)
         return err->status;
-    size_t count = (spec->inputs + 1) * spec->outputs, size = element_size(spec->type);
+    size_t count = (spec->inputs + 1) * spec->loss.outputs, size = element_size(spec->type);
     size_t rows = MAX(spec->largest_batch, SCORED_TOGETHER);
     self->base = (model){.operations = &operations, .spec = *spec, .size = count, .stored_size = count};
     self->kernels = CHOOSE_VARIANT(sparse_loops, spec->type);
     self->charged = charges != NULL;
     if (spec->scale.factor || charges)
         self->traits = pack_traits(spec, charges, err);
-    self->labels = allocate(rows, sizeof *self->labels, err);
     self->work = (sparse_work){.width = spec->inputs,
-                               .outputs = spec->outputs,
+                               .outputs = spec->loss.outputs,
                                .traits = self->traits,
-                               .scores = allocate(rows, spec->outputs * size, err)};
+                               .scores = allocate(rows, spec->loss.outputs * size, err)};
     if (spec->largest_batch > 0) {
         self->work.sums = allocate(count, size, err);
         self->work.met = allocate(spec->inputs, sizeof *self->work.met, err);

@@ -31,7 +31,7 @@ struct optimizer {
     double clip;
     double shrinkage; /* of a weight by its penalty, for a unit of learning rate */
     void *state;
-    size_t state_count, vector_bytes;
+    size_t state_count, vector_bytes, factor_count;
 };
 
 static const optimizer_row *find_row(const settings *s, error *err)
@@ -102,7 +102,8 @@ optimizer_config optimizer_resolve(settings *s, error *err)
                               s->l2,
                               s->clip,
                               .adaptive = row->variant(ELEMENT_F64)->adaptive,
-                              .accumulates = row->variant(ELEMENT_F64)->accumulates};
+                              .accumulates = row->variant(ELEMENT_F64)->accumulates,
+                              .by_matrices = row->variant(ELEMENT_F64)->matrix != NULL};
 }
 
 static void allocate_vectors(optimizer *rule, size_t n, error *err)
@@ -149,6 +150,25 @@ easgd_status optimizer_create(const optimizer_config *config, element_type type,
     return err->status;
 }
 
+easgd_status optimizer_set_matrices(optimizer *rule, const panel_matrix *matrices, size_t count, error *err)
+{
+    update *step = &rule->step;
+    size_t size = element_size(step->type), scratch = 0;
+    if (!step->rule->matrix || !(step->matrices = allocate(count, sizeof *matrices, err)))
+        return err->status;
+    for (const panel_matrix *each = matrices; each < matrices + count; each++) {
+        if (!step->rule->takes(each))
+            continue;
+        step->matrices[step->matrix_count++] = *each;
+        scratch = MAX(scratch, scratch_matrix_size(each));
+        rule->factor_count += step->rule->factor_count ? step->rule->factor_count(each) : 0;
+    }
+    step->whole = allocate(1, rule->vector_bytes, err);
+    step->factors = allocate(rule->factor_count, size, err);
+    step->scratch = allocate(SCRATCH_MATRICES * scratch, size, err);
+    return err->status;
+}
+
 void optimizer_free(optimizer *rule)
 {
     if (!rule)
@@ -156,6 +176,10 @@ void optimizer_free(optimizer *rule)
     free(rule->state);
     free(rule->step.held);
     free(rule->step.held_ranges);
+    free(rule->step.matrices);
+    free(rule->step.whole);
+    free(rule->step.factors);
+    free(rule->step.scratch);
     free(rule);
 }
 
@@ -165,6 +189,7 @@ update *optimizer_begin(optimizer *rule, void *x, double learning_rate, int64_t 
     next->x = x;
     next->learning_rate = learning_rate;
     next->wrote_bad = false;
+    next->number = step;
     if (next->rule->corrects_bias) {
         next->m_correction = 1 / (1 - pow(next->constants.beta1, (double)step + 1));
         next->root_v_correction = 1 / sqrt(1 - pow(next->constants.beta2, (double)step + 1));
@@ -177,6 +202,7 @@ bool optimizer_finish(optimizer *rule)
     update *step = &rule->step;
     if (step->held)
         update_release(step, rule->clip);
+    update_matrices(step);
     if (step->lazy.updated >= step->lazy.count ||
         step->lazy.learning_rate_sum * rule->shrinkage > LARGEST_LAZY_DECAY)
         update_flush(step);
@@ -199,4 +225,10 @@ void *optimizer_state(optimizer *rule, size_t *count)
 {
     *count = rule->state_count;
     return rule->state;
+}
+
+void *optimizer_factors(optimizer *rule, size_t *count)
+{
+    *count = rule->factor_count;
+    return rule->step.factors;
 }

@@ -1,6 +1,7 @@
 /* A worker's update rule and its state. */
 #pragma once
 
+#include "kernel/panels.h"
 #include "kernel/update.h"
 #include "options/settings.h"
 
@@ -12,6 +13,7 @@ typedef struct optimizer_config {
     double momentum, beta1, beta2, epsilon, weight_decay, l2, clip;
     bool adaptive;    /* it moves each parameter by about the learning rate, whatever the gradient */
     bool accumulates; /* and its steps shrink by themselves */
+    bool by_matrices; /* it takes a network's weights as whole matrices */
 } optimizer_config;
 
 /* Records the constants that the chosen optimizer will use, and refuses one given for another optimizer. */
@@ -21,6 +23,9 @@ optimizer_config optimizer_resolve(settings *s, error *err);
 easgd_status optimizer_create(const optimizer_config *config, element_type type, size_t n, optimizer **out,
                               error *err);
 void optimizer_free(optimizer *rule);
+
+/* Says which of the parameters make up matrices, before the first step. Only some optimizers use that. */
+easgd_status optimizer_set_matrices(optimizer *rule, const panel_matrix *matrices, size_t count, error *err);
 
 /* Opens the update of x at that learning rate, for an objective to hand its gradient to. `step` counts the
  * updates that this state has been through. */
@@ -38,3 +43,6 @@ void optimizer_forget_direction(optimizer *rule);
 
 /* The state: *count vectors of n values, one after the other, laid out like the parameters. */
 void *optimizer_state(optimizer *rule, size_t *count);
+
+/* The rest of the state, which has a layout of its own: *count values. */
+void *optimizer_factors(optimizer *rule, size_t *count);

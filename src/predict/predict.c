@@ -8,8 +8,9 @@
 #include "dataset/dataset.h"
 #include "dataset/prediction_file.h"
 #include "predict/metrics.h"
-#include "predict/model_config.h"
+#include "predict/model_file.h"
 #include "predict/prediction_table.h"
+#include "predict/target_metrics.h"
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -25,6 +26,7 @@ typedef struct predictor {
     double *outputs;   /* most x outputs */
     int64_t *labelled; /* most */
     metrics sums;
+    target_metrics errors;
     FILE *table;              /* NULL if none is wanted; on other ranks than 0, a temporary file */
     prediction_format format; /* unless it is CSV, the table is a temporary file of doubles on every rank */
     const char *path;         /* of the table, if it is a file */
@@ -48,6 +50,7 @@ static easgd_status load_model(predictor *self, const char *path, error *err)
         self->x = allocate(self->model->size, size, err);
         stored = allocate(self->model->stored_size, size, err);
         metrics_start(&self->sums, self->config.schema.classes.count, err);
+        self->errors = target_metrics_start(&self->config, err);
     }
     if (!failed(err)) {
         elements_convert(self->model->stored_size, ELEMENT_F64, plain, self->config.type, stored);
@@ -60,7 +63,7 @@ static easgd_status load_model(predictor *self, const char *path, error *err)
 
 static double label_of(const batch *rows, size_t i)
 {
-    return rows->block->labels ? rows->block->labels[rows->rows ? (size_t)rows->rows[i] : i] : NAN;
+    return rows->block->labels ? *row_labels(rows->block, batch_row(rows, i)) : NAN;
 }
 
 /* Fills the outputs. The loss of classes comes from the model, which has it even where a probability has
@@ -68,9 +71,9 @@ static double label_of(const batch *rows, size_t i)
 static void run_model(predictor *self, const batch *rows)
 {
     batch labelled = {rows->block, self->labelled, 0};
-    for (size_t i = 0; i < rows->count; i++)
-        if (self->config.loss == LOSS_SQUARED ? !isnan(label_of(rows, i)) : label_of(rows, i) >= 0)
-            self->labelled[labelled.count++] = rows->rows ? rows->rows[i] : (int64_t)i;
+    for (size_t i = 0; !model_config_has_targets(&self->config) && i < rows->count; i++)
+        if (label_of(rows, i) >= 0)
+            self->labelled[labelled.count++] = (int64_t)batch_row(rows, i);
     model_score sums = {0};
     row_block block = *rows->block;
     if (labelled.count < rows->count) {
@@ -78,11 +81,10 @@ static void run_model(predictor *self, const batch *rows)
         model_evaluate(self->model, &labelled, self->x, &sums, NULL);
     }
     model_evaluate(self->model, &(batch){&block, rows->rows, rows->count}, self->x, &sums, self->outputs);
-    if (self->config.loss != LOSS_SQUARED)
-        self->sums.loss += sums.loss;
+    self->sums.loss += sums.loss;
 }
 
-static void take_class(predictor *self, const double *outputs, double label, error *err)
+static void take_class(predictor *self, const double *outputs, double label, double weight, error *err)
 {
     const schema *columns = &self->config.schema;
     const double pair[] = {1 - outputs[0], outputs[0]};
@@ -91,10 +93,12 @@ static void take_class(predictor *self, const double *outputs, double label, err
     for (size_t k = 1; k < (self->config.loss == LOSS_LOGISTIC ? 2 : columns->classes.count); k++)
         if (probabilities[k] > probabilities[best])
             best = k;
-    if (label == LABEL_UNSEEN)
-        self->sums.unseen++;
-    else if (!isnan(label))
-        metrics_add_class(&self->sums, (size_t)label, best, probabilities[1], err);
+    if (label == LABEL_UNSEEN) {
+        self->sums.unseen += weight;
+        self->sums.unseen_rows++;
+    } else if (!isnan(label)) {
+        metrics_add_class(&self->sums, (size_t)label, best, probabilities[1], weight, err);
+    }
     if (self->format != PREDICTIONS_CSV) {
         fwrite(&(double){(double)best}, sizeof(double), 1, self->table);
         fwrite(probabilities, sizeof(double), columns->classes.count, self->table);
@@ -103,14 +107,14 @@ static void take_class(predictor *self, const double *outputs, double label, err
     }
 }
 
-static void take_target(predictor *self, double prediction, double label)
+static void take_targets(predictor *self, const batch *rows)
 {
-    if (!isnan(label))
-        metrics_add_target(&self->sums, label, prediction);
+    size_t count = model_config_outputs(&self->config);
+    target_metrics_add(&self->errors, rows, self->outputs);
     if (self->format != PREDICTIONS_CSV)
-        fwrite(&prediction, sizeof prediction, 1, self->table);
-    else if (self->table)
-        prediction_table_target(self->table, prediction);
+        fwrite(self->outputs, count * sizeof(double), rows->count, self->table);
+    for (size_t i = 0; self->format == PREDICTIONS_CSV && self->table && i < rows->count; i++)
+        prediction_table_targets(self->table, count, self->outputs + i * count);
 }
 
 static easgd_status predict_batch(void *context, const batch *rows, int64_t first, error *err)
@@ -124,12 +128,11 @@ static easgd_status predict_batch(void *context, const batch *rows, int64_t firs
         if (!isfinite(self->outputs[i]))
             return fail(err, EASGD_ERR_INPUT, "row %lld has values so large that the model overflows",
                         (long long)first + (long long)(i / count) + 1);
-    for (size_t i = 0; i < rows->count; i++) {
-        if (self->config.loss == LOSS_SQUARED)
-            take_target(self, self->outputs[i], label_of(rows, i));
-        else
-            take_class(self, self->outputs + i * count, label_of(rows, i), err);
-    }
+    if (model_config_has_targets(&self->config))
+        take_targets(self, rows);
+    for (size_t i = 0; !model_config_has_targets(&self->config) && i < rows->count; i++)
+        take_class(self, self->outputs + i * count, label_of(rows, i),
+                   rows->block->labels ? row_weight(rows->block, batch_row(rows, i)) : 1, err);
     if (self->table && ferror(self->table))
         fail(err, EASGD_ERR_IO, "cannot write the predictions: %s", strerror(errno));
     log_progress(self->logs, (double)first / (self->share * (double)dataset_rows(self->data)), "predicting");
@@ -220,7 +223,10 @@ easgd_status predict_run(const comm *world, const settings *s, const prediction_
     }
     if (comm_agree(world, err) == EASGD_OK && predict_all(world, &self, table, &file, err) == EASGD_OK) {
         *summary = start_summary(&self, s, table != NULL);
-        metrics_summarise(world, &self.sums, *summary, err);
+        if (model_config_has_targets(&self.config))
+            target_metrics_summarise(world, &self.errors, *summary);
+        else
+            metrics_summarise(world, &self.sums, *summary, err);
     }
     temporary_file_close(&file, err);
     if (comm_agree(world, err) != EASGD_OK) {
@@ -230,6 +236,7 @@ easgd_status predict_run(const comm *world, const settings *s, const prediction_
     stop_release_signals();
     dataset_close(self.data);
     metrics_free(&self.sums);
+    target_metrics_free(&self.errors);
     model_free(self.model);
     model_config_free(&self.config);
     free(self.x);

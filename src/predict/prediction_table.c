@@ -8,22 +8,35 @@ enum { DIGITS = 7, LEAST_WHOLE = 1000000, PLAIN_ZEROS = 3 };
 
 static const double LEAST_PROBABILITY = 1e-98;
 
+static void write_name(FILE *stream, const char *kind, const char *name, error *err)
+{
+    char *whole = text_format(err, "%s_%s", kind, name);
+    if (whole)
+        csv_write_text(stream, whole);
+    free(whole);
+}
+
 easgd_status prediction_table_header(FILE *stream, const schema *columns, error *err)
 {
-    fputs("prediction", stream);
+    if (columns->target_names.count == 0)
+        fputs("prediction", stream);
+    for (size_t k = 0; k < columns->target_names.count; k++) {
+        fputs(k ? "," : "", stream);
+        write_name(stream, "prediction", columns->target_names.items[k], err);
+    }
     for (size_t k = 0; k < columns->classes.count; k++) {
-        char *name = text_format(err, "probability_%s", dictionary_text(&columns->classes, k));
-        if (!name)
-            break;
         fputc(',', stream);
-        csv_write_text(stream, name);
-        free(name);
+        write_name(stream, "probability", dictionary_text(&columns->classes, k), err);
     }
     fputc('\n', stream);
     return err->status;
 }
 
-void prediction_table_target(FILE *stream, double prediction) { fprintf(stream, "%.15g\n", prediction); }
+void prediction_table_targets(FILE *stream, size_t count, const double *predictions)
+{
+    for (size_t k = 0; k < count; k++)
+        fprintf(stream, "%.15g%c", predictions[k], k + 1 < count ? ',' : '\n');
+}
 
 /* Like ",%.7g" for a number from 0 to 1. printf would take several times as long as the model. */
 static void write_probability(FILE *stream, double probability)

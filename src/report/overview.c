@@ -103,6 +103,8 @@ static const phrase phrases[] = {
     {"system", "condition about ", "condition_estimate", "", false},
     {"model", "", "model", "", true},
     {"model", "hidden ", "hidden", "", true},
+    {"model", "layers ", "layers", "", true},
+    {"model", "", "activation", "", true},
     {"model", "l2 ", "l2", "", true},
     {"model", "", "precision", "", true},
     {"optimizer", "", "optimizer", "", true},

@@ -8,7 +8,12 @@
 #include <jansson.h>
 
 /* A file has the lowest format that describes it, so that older versions read all that they can. */
-enum { RUN_FORMAT_VERSION = 1, CHECKPOINT_FORMAT_VERSION = 2, NEWEST_FORMAT_VERSION = 2 };
+enum {
+    RUN_FORMAT_VERSION = 1,
+    LAYERED_RUN_FORMAT_VERSION = 2,
+    CHECKPOINT_FORMAT_VERSION = 2,
+    NEWEST_FORMAT_VERSION = 2
+};
 
 typedef struct archive archive;
 

@@ -1,11 +1,13 @@
 /* Chooses the model, and how it is fitted, from what one pass over the data found. */
 #include "train/architecture.h"
 
+#include "train/images.h"
+#include <stdio.h>
 #include <string.h>
 
 enum { NARROW = 1024 }; /* features of a model whose precision costs little */
 
-static const double MOST_PARAMETERS = 1e10;
+static const double MOST_PARAMETERS = 1e10, FEWEST_ROUNDED_PRODUCTS = 3e4;
 static const double LARGEST_OFFSET = 1e3, LARGEST_VALUE = 1e15; /* for float32; the first in deviations */
 
 static bool same(const char *a, const char *b) { return strcmp(a, b) == 0; }
@@ -16,28 +18,60 @@ static count_list usual_hidden(const statistics *facts, bool sparse)
         return (count_list){1, {64}};
     if (facts->rows < 2000)
         return (count_list){1, {64}};
+    if (facts->target_count > 0 && facts->rows >= 20000)
+        return (count_list){3, {128, 128, 128}};
     return facts->width > 100 && facts->rows >= 20000 ? (count_list){2, {256, 128}}
                                                       : (count_list){2, {128, 64}};
+}
+
+static loss_kind choose_loss(model_request given, const char *name, const schema *columns)
+{
+    if (columns->labels != LABELS_TARGETS)
+        return columns->classes.count == 2 && !same(name, "softmax") ? LOSS_LOGISTIC : LOSS_SOFTMAX;
+    return given.loss ? (loss_kind)text_find(loss_names, LOSS_COUNT, given.loss) : LOSS_SQUARED;
+}
+
+static void choose_network(model_request given, const char *name, const statistics *facts, model_config *out,
+                           error *err)
+{
+    layer_list list = {0};
+    bool smooth = model_config_has_targets(out) && !out->schema.sparse;
+    network_request request = {.activation = smooth ? ACTIVATION_GELU : ACTIVATION_RELU};
+    if (given.activation)
+        request.activation = (activation_kind)text_find(activation_names, ACTIVATION_KINDS, given.activation);
+    if (given.layers && layer_list_parse(given.layers, &list, err) == EASGD_OK && list.count == 0)
+        fail(err, EASGD_ERR_INPUT, "--layers lists no layer");
+    if (failed(err) ||
+        images_find_shape(given.shape, &out->schema, &list, same(name, "cnn"), &request, err) != EASGD_OK)
+        return;
+    if (given.layers)
+        snprintf(out->layers, sizeof out->layers, "%s", given.layers);
+    else if (same(name, "cnn"))
+        images_choose_layers(request.image, facts->rows, model_config_has_targets(out), out->layers,
+                             sizeof out->layers);
+    else if (same(name, "mlp")) {
+        count_list hidden = given.hidden ? *given.hidden : usual_hidden(facts, out->schema.sparse);
+        model_config_set_hidden(out, &hidden);
+    }
+    model_config_plan(out, request, err);
 }
 
 easgd_status architecture_choose(model_request given, const schema *columns, const statistics *facts,
                                  model_config *out, error *err)
 {
     size_t classes = columns->classes.count;
-    bool targets = columns->labels == LABELS_TARGETS;
-    const char *usual = given.hidden ? "mlp" : targets ? "linear" : classes == 2 ? "logistic" : "softmax";
+    bool targets = columns->labels == LABELS_TARGETS, layered = given.hidden || given.layers;
+    const char *usual = layered ? "mlp" : targets ? "linear" : classes == 2 ? "logistic" : "softmax";
     const char *name = given.name ? given.name : usual;
+    bool network = same(name, "mlp") || same(name, "cnn");
     schema_copy(columns, &out->schema, err);
-    if (same(name, "mlp"))
-        out->hidden = given.hidden ? *given.hidden : usual_hidden(facts, columns->sparse);
-    else if (given.hidden)
-        fail(err, EASGD_ERR_INPUT, "a %s model has no hidden layers; use --model mlp, or drop --hidden",
-             name);
-    out->loss = targets                                  ? LOSS_SQUARED
-                : classes == 2 && !same(name, "softmax") ? LOSS_LOGISTIC
-                                                         : LOSS_SOFTMAX;
-    model_config_list_parameters(out);
-    if (!same(name, "mlp") && targets != same(name, "linear"))
+    out->loss = choose_loss(given, name, columns);
+    if (given.hidden && same(name, "cnn"))
+        fail(err, EASGD_ERR_INPUT, "--hidden gives the dense layers of an mlp; for a cnn, use --layers");
+    else if (layered && !network)
+        fail(err, EASGD_ERR_INPUT, "a %s model has no hidden layers; use --model mlp, or drop --%s", name,
+             given.hidden ? "hidden" : "layers");
+    else if (!network && targets != same(name, "linear"))
         fail(err, EASGD_ERR_INPUT, "a %s model cannot fit labels that are %s", name,
              targets ? "numbers to predict" : "classes");
     else if (!targets && classes < 2)
@@ -47,9 +81,11 @@ easgd_status architecture_choose(model_request given, const schema *columns, con
     else if (same(name, "logistic") && classes != 2)
         fail(err, EASGD_ERR_INPUT, "a logistic model tells two classes apart, but there are %zu; use softmax",
              classes);
-    else if (out->parameters.values > MOST_PARAMETERS)
+    if (!failed(err))
+        choose_network(given, name, facts, out, err);
+    if (out->network.parameters.values > MOST_PARAMETERS)
         fail(err, EASGD_ERR_INPUT, "the model would have %.3g parameters, and the limit is %g",
-             out->parameters.values, MOST_PARAMETERS);
+             out->network.parameters.values, MOST_PARAMETERS);
     return err->status;
 }
 
@@ -58,9 +94,9 @@ easgd_status architecture_choose(model_request given, const schema *columns, con
 static bool worth_whitening(const model_config *config, const statistics *facts, double l2)
 {
     double width = (double)facts->width, row = (double)facts->entries / (double)facts->rows;
-    if (config->hidden.count || (width > 256 && width > 64 * row))
+    if (model_config_is_network(config) || (width > 256 && width > 64 * row))
         return false;
-    if (config->loss == LOSS_SQUARED)
+    if (model_config_has_targets(config))
         return width <= NARROW;
     bool pinned = l2 > 0 || (double)facts->rows >= 10 * width;
     return pinned && width <= 512 && (double)model_config_outputs(config) * width * width <= 1 << 20;
@@ -78,19 +114,23 @@ static const char *optimizer_for(const method_traits *how, const model_config *c
 {
     if (!how->sums_workers && !how->outer_momentum)
         return usual;
-    if (config->hidden.count)
-        return "adam";
-    return how->sums_workers && config->loss != LOSS_SQUARED ? usual : "sgd";
+    if (model_config_is_network(config))
+        return config->network.spatial ? usual : "adam";
+    return how->sums_workers && !model_config_has_targets(config) ? usual : "sgd";
 }
 
 const char *architecture_optimizer(const model_config *config, precondition_kind precondition,
                                    const method_traits *method)
 {
-    bool plain = precondition == PRECONDITION_FULL ? config->loss == LOSS_SQUARED
+    bool plain = precondition == PRECONDITION_FULL ? model_config_has_targets(config)
                                                    : model_config_is_sparse_linear(config);
     const char *usual = plain ? "sgd" : "nesterov";
-    if (config->hidden.count && (config->loss == LOSS_SQUARED || config->schema.sparse))
+    if (model_config_is_network(config) && config->schema.sparse)
         usual = "adam";
+    else if (config->network.spatial && method)
+        usual = "muon";
+    else if (model_config_is_network(config) && model_config_has_targets(config))
+        usual = method ? "soap" : "adam";
     return method ? optimizer_for(method, config, usual) : usual;
 }
 
@@ -108,7 +148,13 @@ static bool needs_float64(const statistics *facts)
 
 element_type architecture_precision(const model_config *config, const statistics *facts, element_type stored)
 {
-    bool exact = !config->hidden.count && facts->width <= NARROW && stored == ELEMENT_F64 &&
-                 (config->loss == LOSS_SQUARED || !config->schema.sparse);
+    bool exact = !model_config_is_network(config) && facts->width <= NARROW && stored == ELEMENT_F64 &&
+                 (model_config_has_targets(config) || !config->schema.sparse);
     return exact || needs_float64(facts) ? ELEMENT_F64 : ELEMENT_F32;
+}
+
+bool architecture_gains_by_rounding(const model_config *config)
+{
+    return model_config_is_network(config) && config->type == ELEMENT_F32 && !config->schema.sparse &&
+           config->network.products >= FEWEST_ROUNDED_PRODUCTS;
 }

@@ -8,6 +8,8 @@
 typedef struct model_request {
     const char *name;
     const count_list *hidden;
+    const char *layers, *activation, *loss;
+    const count_list *shape;
 } model_request;
 
 /* Fills in all of the config but its type and its scaling. It is to be freed after a failure too. */
@@ -16,6 +18,9 @@ easgd_status architecture_choose(model_request given, const schema *columns, con
 
 /* The least that the data's magnitudes need. `stored` is the type of its values. */
 element_type architecture_precision(const model_config *config, const statistics *facts, element_type stored);
+
+/* Whether products in bfloat16 would save time. */
+bool architecture_gains_by_rounding(const model_config *config);
 
 /* The one that suits the model, where the optimizer and the learning rate leave it open. */
 precondition_kind architecture_precondition(const model_config *config, const statistics *facts, double l2);

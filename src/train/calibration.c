@@ -43,11 +43,11 @@ void calibrate_scores(fitting *fit, void *x, error *err)
     batch rows = {0};
     dataset_sample(dataset_stopping(fit->prepared->data), MOST_CALIBRATED_ROWS, &rows, err);
     last_layer layer = read_last_layer(fit, x, err);
-    double *constant = allocate(model_config_outputs(&fit->prepared->config), sizeof *constant, err);
+    const double *constant = fit->prepared->constants;
     if (!failed(err)) {
-        problem_constant_scores(fit->prepared, constant);
         double best = 1, least = INFINITY;
-        for (int step = SCALES; step >= 0; step--) {
+        /* Smoothed labels leave a classifier too unsure, so then the scale may rise. */
+        for (int step = fit->model->spec.loss.smoothing > 0 ? SCALES * 3 / 2 : SCALES; step >= 0; step--) {
             model_score sums = {0};
             scale_scores(fit, &layer, constant, (double)step / SCALES, x);
             model_evaluate(fit->model, &rows, x, &sums, NULL);
@@ -60,5 +60,4 @@ void calibrate_scores(fitting *fit, void *x, error *err)
     }
     fitting_release_plain(fit);
     free(layer.values);
-    free(constant);
 }

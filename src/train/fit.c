@@ -8,6 +8,7 @@
 #include "train/hyperparameters.h"
 #include "train/quadratic.h"
 #include "train/standardise.h"
+#include "train/summary.h"
 #include <math.h>
 
 enum { MOST_FULL_PASSES = 20000, SCANNED_TOGETHER = 4096 };
@@ -20,17 +21,9 @@ static const double SHORTEST_SHARED_PASS = 1e6; /* nanoseconds, by row_cost_esti
 
 static double penalty(void *self, const void *x) { return fitting_penalty(self, x); }
 
-static void summarise(void *self, const scores *model_scores, json_t *summary)
+static void summarise(void *self, const void *x, const scores *model_scores, json_t *summary)
 {
-    const problem *prepared = ((fitting *)self)->prepared;
-    double loss = model_scores->train_loss, baseline = problem_baseline(prepared);
-    json_object_set_new(summary, "baseline_loss", json_real(baseline));
-    json_object_set_new(summary, "tuning_seconds", json_real(prepared->tuning_seconds));
-    if (prepared->config.loss != LOSS_SQUARED)
-        return;
-    json_object_set_new(summary, "train_rmse", json_real(sqrt(2 * loss)));
-    json_object_set_new(summary, "train_r2", json_real(1 - loss / baseline));
-    json_object_set_new(summary, "validation_rmse", json_real(sqrt(2 * model_scores->validation_loss)));
+    summarise_fit(self, x, model_scores, summary);
 }
 
 static void calibrate(void *self, void *x, error *err) { calibrate_scores(self, x, err); }
@@ -77,14 +70,13 @@ static full_objective describe_whole(problem *prepared, const settings *s, whole
 {
     const model_config *config = &prepared->config;
     const statistics *facts = prepared->facts;
-    full_batch_config sums = {.spec = model_config_spec(config),
+    full_batch_config sums = {.spec = problem_spec(prepared, s),
                               .facts = facts,
                               .presence = facts->nonzeros,
                               .penalties = prepared->penalties,
                               .l2 = prepared->penalties ? 1 : s->l2,
                               .curvature = usual_curvature(config->loss),
                               .matrix = prepared->matrix};
-    sums.spec.class_weights = prepared->class_weights;
     whole->data = prepared->data;
     full_batch_create(&sums, &whole->sums, err);
     double unit = model_config_loss_unit(config);
@@ -94,8 +86,7 @@ static full_objective describe_whole(problem *prepared, const settings *s, whole
                    .precondition = full_batch_precondition,
                    .context = &whole->sums,
                    .tolerance = TOLERANCE,
-                   .floor =
-                       EXACT_FIT * (problem_baseline(prepared) > 0 ? problem_baseline(prepared) / unit : 1),
+                   .floor = EXACT_FIT * (prepared->baseline > 0 ? prepared->baseline / unit : 1),
                    .ceiling = INFINITY,
                    .rounding = full_batch_rounding(&whole->sums)},
         .allow_passes = allow_passes,
@@ -107,8 +98,9 @@ static full_objective describe_whole(problem *prepared, const settings *s, whole
         .evaluate = evaluate_share};
 }
 
-easgd_status problem_fit(problem *prepared, const comm *group, const settings *s, const session_setup *setup,
-                         session_result *out, error *err)
+easgd_status problem_fit_and_look(problem *prepared, const comm *group, const settings *s,
+                                  const session_setup *setup, const fit_observer *after, session_result *out,
+                                  error *err)
 {
     fitting fit = {0};
     objective description = {0};
@@ -136,7 +128,8 @@ easgd_status problem_fit(problem *prepared, const comm *group, const settings *s
     if (comm_agree(group, err) == EASGD_OK) {
         session_setup complete = *setup;
         complete.problem = &description;
-        session_run(group, s, &complete, x, out, err);
+        if (session_run(group, s, &complete, x, out, err) == EASGD_OK && after)
+            after->look(after->self, &fit, x, err);
     }
     free(x);
     full_batch_free(&whole.sums);

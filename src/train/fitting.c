@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "dataset/host_local.h"
 #include "model/preconditioned.h"
+#include "predict/model_file.h"
 #include "train/quadratic.h"
 #include "train/resolve.h"
 #include "train/standardise.h"
@@ -16,6 +17,10 @@
  */
 static const double QUICK_SHARE = 0.025, QUICK_ALLOWANCE = 2e6;
 enum { FEWEST_QUICK_ROWS = 256, MOST_QUICK_ROWS = 2048 };
+
+/* The last center's batch normalisation is measured on that share of the run's rows too, within these bounds.
+ */
+enum { FEWEST_MEASURED_ROWS = 1024, MOST_MEASURED_ROWS = 16384 };
 
 /* A shorter run would keep some of a random start's scores, so its last layer starts smaller in proportion.
  */
@@ -36,6 +41,7 @@ static easgd_status forward_backward(void *self, const step_request *request, st
               : loader_take(fit->rows, request->work, request->count, &rows, &out->read_seconds, err))
         return err->status;
     fit->model->upcoming = local ? (batch){0} : loader_peek(fit->rows, &request->next, request->count);
+    fit->model->position = request->work->first + request->work->used;
     out->loss = model_forward_backward(fit->model, &rows, request->x) *
                 model_config_loss_unit(&fit->prepared->config);
     return err->status;
@@ -54,7 +60,6 @@ typedef struct scoring {
     model *model;
     const void *x;
     model_score sums;
-    double rows;
 } scoring;
 
 static easgd_status score_batch(void *self, const batch *rows, int64_t first, error *err)
@@ -62,7 +67,6 @@ static easgd_status score_batch(void *self, const batch *rows, int64_t first, er
     (void)first;
     scoring *job = self;
     model_evaluate(job->model, rows, job->x, &job->sums, NULL);
-    job->rows += (double)rows->count;
     return err->status;
 }
 
@@ -71,7 +75,7 @@ static scoring score_share(fitting *fit, dataset *data, size_t sample_rows, cons
 {
     scoring job = {.model = fit->model, .x = x};
     batch sample = {0};
-    if (request->whole && dataset_is_covered(data, request->parts)) {
+    if (request->whole && !fit->prepared->scores_sample && dataset_is_covered(data, request->parts)) {
         dataset_visit(data, request->part, request->parts, SCANNED_TOGETHER, score_batch, &job, err);
     } else if (dataset_sample(data, sample_rows, &sample, err) == EASGD_OK) {
         size_t first = sample.count * (size_t)request->part / (size_t)request->parts;
@@ -89,22 +93,31 @@ static easgd_status evaluate(void *self, const void *x, const evaluation_request
     const problem *prepared = fit->prepared;
     scoring train = score_share(fit, prepared->data, fit->train_sample, x, request, err);
     out->train_loss += train.sums.loss;
-    out->train_count += train.rows;
+    out->train_count += train.sums.weight;
     if (dataset_stopping(prepared->data) && !request->whole) {
         scoring stopping = score_share(fit, dataset_stopping(prepared->data), DECISIVE_ROWS, x, request, err);
         out->stopping_loss += stopping.sums.loss;
-        out->stopping_count += stopping.rows;
+        out->stopping_count += stopping.sums.weight;
     }
     if (!prepared->validation || failed(err))
         return err->status;
     scoring validation = score_share(fit, prepared->validation, fit->validation_sample, x, request, err);
     out->validation_loss += validation.sums.loss;
-    out->validation_count += validation.rows;
-    if (prepared->config.loss != LOSS_SQUARED) {
+    out->validation_count += validation.sums.weight;
+    if (!model_config_has_targets(&prepared->config)) {
         out->validation_correct += validation.sums.correct;
-        out->classified_count += validation.rows;
+        out->classified_count += validation.sums.weight;
     }
     return err->status;
+}
+
+static void complete(void *self, void *x, bool whole, error *err)
+{
+    fitting *fit = self;
+    batch sample = {0};
+    if (dataset_sample(fit->prepared->data, whole ? fit->measured_sample : fit->train_sample, &sample, err) ==
+        EASGD_OK)
+        model_measure(fit->model, &sample, x);
 }
 
 static void to_stored(void *self, const void *x, void *stored)
@@ -181,7 +194,7 @@ static void describe(void *self, const void *x, archive *file, error *err)
     if (!fit->schema_text && !(fit->schema_text = model_config_text(config, err)))
         return;
     model_config_store(config, fit->schema_text, file, err);
-    if (config->hidden.count)
+    if (model_config_is_network(config))
         return;
     size_t outputs = model_config_outputs(config), width = config->schema.width;
     to_user_units(fit, x, fit->plain);
@@ -206,11 +219,10 @@ static double *charges_for(const problem *prepared, error *err)
     return charges;
 }
 
-static easgd_status build_model(const problem *prepared, size_t largest_batch, model **out, error *err)
+static easgd_status build_model(const problem *prepared, const settings *s, model **out, error *err)
 {
-    model_spec spec = model_config_spec(&prepared->config);
-    spec.class_weights = prepared->class_weights;
-    spec.largest_batch = largest_batch;
+    model_spec spec = problem_spec(prepared, s);
+    spec.largest_batch = (size_t)MIN(s->batch, dataset_rows(prepared->data));
     bool charged = prepared->penalties && spec.sparse && !prepared->whitened;
     double *charges = charged ? charges_for(prepared, err) : NULL;
     if (!failed(err) && model_config_build(&spec, charges, out, err) == EASGD_OK && !charged &&
@@ -258,9 +270,11 @@ easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, o
     int64_t rows = dataset_rows(prepared->data);
     bool decides = s->has.patience || s->has.target_loss || s->has.target_accuracy;
     *out = (fitting){.prepared = prepared, .options = s, .train_sample = quick_rows(prepared, s)};
+    double samples = planned_steps(hyperparameters_of(s), rows, 1) * (double)MIN(s->batch, rows);
+    out->measured_sample =
+        (size_t)fmin(fmax(QUICK_SHARE * samples, FEWEST_MEASURED_ROWS), MOST_MEASURED_ROWS);
     out->validation_sample = decides ? DECISIVE_ROWS : out->train_sample;
-    if (build_model(prepared, (size_t)MIN(s->batch, rows), &out->model, err) != EASGD_OK ||
-        start_loader(out, err) != EASGD_OK)
+    if (build_model(prepared, s, &out->model, err) != EASGD_OK || start_loader(out, err) != EASGD_OK)
         return err->status;
     out->plain = allocate_unzeroed(out->model->stored_size, sizeof *out->plain, err);
     double row_cost = row_cost_estimate(config, prepared->facts);
@@ -274,8 +288,8 @@ easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, o
                                .row_cost = row_cost,
                                .evaluation_cost =
                                    row_cost / 2 * (double)(MIN(rows, (int64_t)out->train_sample) + validated),
-                               .convex = config->hidden.count == 0,
-                               .baseline_loss = problem_baseline(prepared),
+                               .convex = !model_config_is_network(config),
+                               .baseline_loss = prepared->baseline,
                                .identity = prepared->identity,
                                .forward_backward = forward_backward,
                                .apply_gradient = apply_gradient,
@@ -283,6 +297,9 @@ easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, o
                                .expect = dataset_is_host_local(prepared->data) ? NULL : expect,
                                .forget_spans = forget_spans,
                                .regroup = regroup,
+                               .matrices = out->model->matrices,
+                               .matrix_count = model_config_is_network(config) ? out->model->matrix_count : 0,
+                               .complete = plan_find(&config->network, LAYER_BATCH_NORM) ? complete : NULL,
                                .evaluate = evaluate,
                                .stored_size = out->model->stored_size,
                                .to_stored = to_stored,
@@ -300,16 +317,17 @@ static void choose_start(fitting *fit, void *x)
     model_initialise(fit->model, (uint64_t)s->seed, x);
     if (prepared->start)
         fitting_from_plain(fit, prepared->start, x);
-    if (prepared->start || !(prepared->config.hidden.count || from_constant))
+    if (prepared->start || !(model_config_is_network(&prepared->config) || from_constant))
         return;
     fitting_to_plain(fit, x, fit->plain);
-    if (prepared->config.hidden.count)
+    if (model_config_is_network(&prepared->config))
         standardise_start(&prepared->scaling, prepared->facts, &prepared->config, fit->plain);
     if (from_constant) {
         double steps = planned_steps(hyperparameters_of(s), dataset_rows(prepared->data), 1);
-        parameters_multiply(&prepared->config.parameters, PARAMETER_LAST_LAYER,
+        parameters_multiply(&prepared->config.network.parameters, PARAMETER_LAST_LAYER,
                             fmin(steps / STEPS_TO_UNLEARN, 1), fit->plain);
-        problem_constant_scores(prepared, model_config_output_biases(&prepared->config, fit->plain));
+        memcpy(model_config_output_biases(&prepared->config, fit->plain), prepared->constants,
+               model_config_outputs(&prepared->config) * sizeof(double));
     }
     fitting_from_plain(fit, fit->plain, x);
 }
@@ -320,21 +338,21 @@ void fitting_initialise(fitting *fit, void *x)
     fitting_release_plain(fit);
 }
 
-/* parameters_squared_norm of values in their own type, of which only a few at a time become doubles. */
+/* Of the penalised values, each by its feature's penalty. Only a few at a time become doubles. */
 static double squared_norm(const problem *prepared, const char *stored)
 {
     element_type type = prepared->config.type;
-    parameter_table piece = {.count = 1};
     double values[CONVERTED_TOGETHER], sum = 0;
-    FOR_EACH_PARAMETER (each, &prepared->config.parameters)
-        for (size_t done = 0, count; done < parameter_size(each); done += count) {
+    FOR_EACH_PARAMETER (each, &prepared->config.network.parameters)
+        for (size_t done = 0, count; each->flags & PARAMETER_PENALISED && done < parameter_size(each);
+             done += count) {
             size_t column = done % each->columns;
             count = MIN(each->columns - column, CONVERTED_TOGETHER);
-            piece.items[0] = (parameter){.rows = 1, .columns = count, .flags = each->flags};
             elements_convert(count, type, stored + (each->offset + done) * element_size(type), ELEMENT_F64,
                              values);
             bool emphasised = prepared->penalties && each->flags & PARAMETER_FIRST_LAYER;
-            sum += parameters_squared_norm(&piece, values, emphasised ? prepared->penalties + column : NULL);
+            for (size_t j = 0; j < count; j++)
+                sum += values[j] * values[j] * (emphasised ? prepared->penalties[column + j] : 1);
         }
     return sum;
 }

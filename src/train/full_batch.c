@@ -15,11 +15,12 @@ easgd_status full_batch_create(const full_batch_config *config, full_batch *out,
     *out = (full_batch){.config = *config};
     model_spec *spec = &out->config.spec;
     spec->largest_batch = ROWS_TOGETHER;
+    spec->rounds = false;
+    spec->loss.weight_factor = 1 / config->facts->weight_mean;
     if (model_config_build(spec, NULL, &out->model, err) != EASGD_OK)
         return err->status;
-    const parameter_table stored = model_spec_parameters(spec);
-    out->weights = *parameter_find(&stored, PARAMETER_WEIGHTS);
-    out->biases = *parameter_find(&stored, PARAMETER_BIASES);
+    out->weights = *parameter_find(&spec->plan->parameters, PARAMETER_WEIGHTS);
+    out->biases = *parameter_find(&spec->plan->parameters, PARAMETER_BIASES);
     out->x = allocate(out->model->size, element_size(spec->type), err);
     out->gradient = allocate(out->model->size, element_size(spec->type), err);
     out->stored = allocate(out->model->stored_size, element_size(spec->type), err);
@@ -36,7 +37,7 @@ easgd_status full_batch_create(const full_batch_config *config, full_batch *out,
         out->variance[out->active_count] = config->facts->variance[j] * factor * factor;
         out->active[out->active_count++] = (int32_t)j;
     }
-    out->size = (out->active_count + 1) * spec->outputs;
+    out->size = (out->active_count + 1) * spec->loss.outputs;
     return err->status;
 }
 
@@ -62,7 +63,7 @@ static size_t stored_place(const full_batch *fit, size_t k, size_t i)
 void full_batch_to_point(full_batch *fit, const void *x, double *point)
 {
     model_to_stored(fit->model, x, fit->stored);
-    for (size_t k = 0; k < fit->config.spec.outputs; k++)
+    for (size_t k = 0; k < fit->config.spec.loss.outputs; k++)
         for (size_t i = 0; i <= fit->active_count; i++)
             *point++ = scalar_get(fit->config.spec.type, fit->stored, stored_place(fit, k, i));
 }
@@ -71,7 +72,7 @@ void full_batch_to_parameters(full_batch *fit, const double *point, void *x)
 {
     element_type type = fit->config.spec.type;
     memset(fit->stored, 0, fit->model->stored_size * element_size(type));
-    for (size_t k = 0; k < fit->config.spec.outputs; k++)
+    for (size_t k = 0; k < fit->config.spec.loss.outputs; k++)
         for (size_t i = 0; i <= fit->active_count; i++)
             scalar_set(type, fit->stored, stored_place(fit, k, i), *point++);
     model_from_stored(fit->model, fit->stored, x);
@@ -104,7 +105,7 @@ double full_batch_end(full_batch *fit, const double *point, double rows, bool pe
 {
     double value = fit->loss / rows;
     full_batch_to_point(fit, fit->gradient, gradient);
-    for (size_t k = 0; k < fit->config.spec.outputs; k++)
+    for (size_t k = 0; k < fit->config.spec.loss.outputs; k++)
         for (size_t i = 0; i <= fit->active_count; i++, point++, gradient++) {
             double pull = penalised && i < fit->active_count ? penalty_of(fit, i) * *point : 0;
             value += pull * *point / 2;
@@ -128,7 +129,7 @@ static void divide_by_diagonal(const full_batch *fit, double *weights)
 void full_batch_precondition(void *self, double *point)
 {
     const full_batch *fit = self;
-    size_t outputs = fit->config.spec.outputs;
+    size_t outputs = fit->config.spec.loss.outputs;
     int side = (int)fit->active_count + 1;
     for (size_t k = 0; !fit->config.matrix && k < outputs; k++)
         divide_by_diagonal(fit, point + k * (fit->active_count + 1));

@@ -6,7 +6,8 @@
 
 /* Nanoseconds, by row_cost_estimate, that a run may take for more than its fewest epochs. */
 static const double LINEAR_BUDGET = 1.5e8, NETWORK_BUDGET = 4e9;
-static const double PROBE_BUDGET = 4e7; /* for each trial */
+static const double CONVOLUTION_SAMPLES = 7e5; /* that a convolutional network learns from */
+static const double PROBE_BUDGET = 4e7;        /* for each trial */
 
 /* The rows that the workers' batches add up to even in a short run, and the fewest that fill a worker's
  * tiles. */
@@ -14,7 +15,7 @@ static const double LEAST_JOINT_BATCH = 128, LEAST_BATCH = 16;
 
 /* A larger batch saves no time worth having once a step's fixed cost is under this share of its rows' cost.
  */
-static const double FIXED_COST_SHARE = 0.03;
+static const double FIXED_COST_SHARE = 0.03, MATRIX_COST_SHARE = 0.5;
 
 /* A longer run gets no larger batch, since it may be stopped early. */
 static const double SHORT_RUN_EPOCHS = 5;
@@ -29,12 +30,25 @@ static double clamp(double value, double least, double most) { return fmax(least
 
 double row_cost_estimate(const model_config *config, const statistics *data)
 {
+    if (!model_config_find(config, PARAMETER_FIRST_LAYER))
+        return 30 + 0.3 * (double)data->width + 0.02 * config->network.products +
+               0.6 * config->network.values;
     double entries = (double)data->entries / (double)data->rows,
            units = (double)model_config_find(config, PARAMETER_FIRST_LAYER)->rows;
-    double later_layers = config->parameters.values - ((double)data->width + 1) * units;
+    double later_layers = config->network.parameters.values - ((double)data->width + 1) * units;
     double miss = (double)data->width * units > 1e5 ? 2 : 0;
     double entry_cost = config->schema.sparse ? 2 + miss + 0.2 * units : 0.3 + 0.03 * units;
     return 30 + 3 * (double)model_config_outputs(config) + entries * entry_cost + 0.04 * later_layers;
+}
+
+/* Nanoseconds of the products by which an optimizer reshapes each matrix's gradient. */
+static double matrix_cost(const model_config *config)
+{
+    double sum = 0;
+    FOR_EACH_PARAMETER (each, &config->network.parameters)
+        if (each->flags & PARAMETER_WEIGHTS)
+            sum += 0.07 * (double)parameter_size(each) * (double)MIN(each->rows, each->columns);
+    return sum;
 }
 
 /* Nanoseconds that a step costs whatever its rows. */
@@ -42,7 +56,8 @@ static double fixed_cost(const training_facts *facts)
 {
     const model_config *config = facts->config;
     double each = facts->whitened ? 2 + 0.1 * (double)facts->data->width : config->schema.sparse ? 0 : 0.2;
-    return 500 + each * config->parameters.values;
+    return 500 + each * config->network.parameters.values +
+           (facts->optimizer.by_matrices ? matrix_cost(config) : 0);
 }
 
 static double step_cost(const training_facts *facts, double size)
@@ -76,6 +91,9 @@ static int64_t choose_batch(const training_facts *facts, double epochs)
         size = clamp((double)facts->data->width * (config->schema.sparse ? 2 : 1), 64, 512);
     else if (model_config_is_sparse_linear(config))
         size = 32;
+    else if (facts->optimizer
+                 .by_matrices) /* its steps gain from rows for longer, and cost more without them */
+        size = fmax(fixed_cost(facts) / (MATRIX_COST_SHARE * row_cost_estimate(config, facts->data)), 64);
     /* A short run needs enough steps more than it needs quick ones. */
     size = fmin(size, fmax(fmin(samples / 200, rows / 4) / workers, 8));
     return (int64_t)exp2(floor(log2(clamp(size, 1, rows))));
@@ -86,7 +104,7 @@ static int64_t choose_batch(const training_facts *facts, double epochs)
 static double steady_learning_rate(const training_facts *facts, double size)
 {
     const curvature *measured = &facts->curvature;
-    bool squared = facts->config->loss == LOSS_SQUARED;
+    bool squared = model_config_has_targets(facts->config);
     /* A row cannot push a classifier without bound, but it can a regression; so can an elastic pull. */
     double row = squared ? fmax(measured->heavy_row, measured->longest_row / 2) : measured->mean_row;
     double pull = squared && facts->workers > 1 && facts->optimizer.momentum > 0 ? 2 : 1;
@@ -99,16 +117,18 @@ static double steady_learning_rate(const training_facts *facts, double size)
 /* Without a penalty, a classifier gains nothing on new rows from a close approach to its optimum. */
 static double budget(const model_config *config, double l2)
 {
-    if (config->hidden.count)
+    if (model_config_is_network(config))
         return NETWORK_BUDGET;
-    return config->loss != LOSS_SQUARED && l2 == 0 ? LINEAR_BUDGET / 2 : LINEAR_BUDGET;
+    return !model_config_has_targets(config) && l2 == 0 ? LINEAR_BUDGET / 2 : LINEAR_BUDGET;
 }
 
 /* The more parameters a network has for each row, the sooner it learns its rows by heart. One with weights of
  * its own for most rows, as on words, does so in the third epoch. */
 static double network_epochs(const training_facts *facts, double epoch, double affordable)
 {
-    double rows_each = (double)facts->data->rows / facts->config->parameters.values;
+    double rows_each = (double)facts->data->rows / facts->config->network.parameters.values;
+    if (facts->config->network.spatial)
+        return clamp(CONVOLUTION_SAMPLES / (double)facts->data->rows, 3, 60);
     if (facts->config->schema.sparse && rows_each < 0.1)
         return clamp(200 / epoch, 2, 50);
     double wanted = fmax(fmin(2000 / epoch, 300), fmin(8 * sqrt(rows_each), 30));
@@ -119,12 +139,12 @@ static double linear_epochs(const training_facts *facts, double size, double epo
 {
     const model_config *config = facts->config;
     double wanted = 10000, needed = 500;
-    if (config->loss == LOSS_SQUARED && !facts->optimizer.adaptive) {
+    if (model_config_has_targets(config) && !facts->optimizer.adaptive) {
         wanted = facts->whitened ? 2000 : wanted;
         needed = fmax(facts->whitened ? 50 : needed,
                       30 * (1 - facts->optimizer.momentum) / steady_learning_rate(facts, size));
     }
-    wanted = fmax(wanted, 3000 * config->parameters.values * epoch / (double)facts->data->rows);
+    wanted = fmax(wanted, 3000 * config->network.parameters.values * epoch / (double)facts->data->rows);
     needed = fmin(needed, fmax(10 * affordable, 20 * epoch));
     return fmax(config->schema.sparse ? 2 : 3, fmax(fmin(wanted, affordable), needed) / epoch);
 }
@@ -135,8 +155,8 @@ static double choose_epochs(const training_facts *facts, double size)
     double rows = (double)facts->data->rows, workers = facts->workers;
     double epoch = rows / fmin(size, rows) / workers;
     double affordable = budget(facts->config, facts->optimizer.l2) / sqrt(workers) / step_cost(facts, size);
-    return round(facts->config->hidden.count ? network_epochs(facts, epoch, affordable)
-                                             : linear_epochs(facts, size, epoch, affordable));
+    return round(model_config_is_network(facts->config) ? network_epochs(facts, epoch, affordable)
+                                                        : linear_epochs(facts, size, epoch, affordable));
 }
 
 /* What a learning rate of SGD that is stable for the workers' mean is divided by. Steps that are summed
@@ -148,7 +168,8 @@ static double overshoot(const training_facts *facts)
     if (!facts->method.sums_workers || facts->workers == 1)
         return facts->method.gain;
     double steps = facts->method.tau;
-    bool forgiving = facts->config->loss != LOSS_SQUARED && (steps == 1 || facts->config->hidden.count);
+    bool forgiving =
+        !model_config_has_targets(facts->config) && (steps == 1 || model_config_is_network(facts->config));
     return facts->method.gain * steps / (forgiving ? 1 : 1 - facts->optimizer.momentum);
 }
 
@@ -156,7 +177,7 @@ static double overshoot(const training_facts *facts)
  * momentum magnifies by only the root of its gain. */
 static double adaptive_overshoot(const training_facts *facts)
 {
-    bool noisy = facts->config->hidden.count && facts->method.outer_momentum;
+    bool noisy = model_config_is_network(facts->config) && facts->method.outer_momentum;
     return noisy ? sqrt(facts->method.gain) : facts->method.gain;
 }
 
@@ -167,11 +188,13 @@ static double adaptive_learning_rate(const training_facts *facts, double steps)
     bool accumulates = facts->optimizer.accumulates;
     double size =
         sqrt(facts->curvature.mean_row * (double)facts->data->rows / ((double)facts->data->entries + 1));
-    if (config->hidden.count)
+    if (facts->optimizer.by_matrices)
+        return 0.01 / fmax(size / 2, 1);
+    if (model_config_is_network(config))
         return (accumulates ? 10 : 1) *
-               (config->parameters.values < 20000 && !config->schema.sparse ? 0.01 : 0.003) /
+               (config->network.parameters.values < 20000 && !config->schema.sparse ? 0.01 : 0.003) /
                fmax(size / 2, 1);
-    double reach = (config->loss == LOSS_SQUARED ? 1 : 4) / sqrt(facts->curvature.mean_row);
+    double reach = (model_config_has_targets(config) ? 1 : 4) / sqrt(facts->curvature.mean_row);
     return accumulates ? reach : reach * 10 / sqrt(steps + 1000);
 }
 
@@ -189,7 +212,7 @@ static double steady_learning_rate_of_method(const training_facts *facts, double
 
 static double linear_learning_rate(const training_facts *facts, double size, double steps)
 {
-    bool squared = facts->config->loss == LOSS_SQUARED;
+    bool squared = model_config_has_targets(facts->config);
     double learning_rate = steady_learning_rate_of_method(facts, size);
     /* A classifier's loss flattens as it learns. What one worker alone has met is diluted in the center. */
     if (!squared && model_config_is_sparse_linear(facts->config) && !facts->whitened)
@@ -207,9 +230,15 @@ static double linear_learning_rate(const training_facts *facts, double size, dou
  * rate of all workers' rows together. */
 static double network_learning_rate(const training_facts *facts, double size)
 {
-    double learning_rate = facts->config->loss == LOSS_SQUARED
-                               ? 0.5 * steady_learning_rate(facts, size)
-                               : 6 * steady_learning_rate(facts, size * facts->workers);
+    /* The rows' curvature says little of a network that does not start by weighing them. */
+    if (!model_config_find(facts->config, PARAMETER_FIRST_LAYER))
+        return (model_config_has_targets(facts->config) ? 0.02 / (double)model_config_outputs(facts->config)
+                                                        : 0.3) *
+               (1 - facts->optimizer.momentum);
+    double learning_rate =
+        model_config_has_targets(facts->config)
+            ? 0.5 * steady_learning_rate(facts, size) / (double)model_config_outputs(facts->config)
+            : 6 * steady_learning_rate(facts, size * facts->workers);
     /* The noise that it can bear sets a limit that grows as the root of the joint batch, up to a point. */
     double most = fmin(0.8 * sqrt(size * facts->workers / 128), 1.3);
     return fmin(learning_rate, most * (1 - facts->optimizer.momentum));
@@ -229,9 +258,9 @@ static double choose_learning_rate(hyperparameters chosen, const training_facts 
     if (facts->window > 0)
         steps = fmin(steps, WINDOWS_IN_HORIZON * (double)facts->window / facts->workers);
     double learning_rate =
-        facts->optimizer.adaptive     ? adaptive_learning_rate(facts, steps) / adaptive_overshoot(facts)
-        : facts->config->hidden.count ? network_learning_rate(facts, size) / overshoot(facts)
-                                      : linear_learning_rate(facts, size, steps);
+        facts->optimizer.adaptive ? adaptive_learning_rate(facts, steps) / adaptive_overshoot(facts)
+        : model_config_is_network(facts->config) ? network_learning_rate(facts, size) / overshoot(facts)
+                                                 : linear_learning_rate(facts, size, steps);
     /* A learning rate that never falls leaves its noise in the result. */
     return rounded(facts->constant_schedule ? learning_rate / 4 : learning_rate);
 }
@@ -250,7 +279,8 @@ hyperparameters hyperparameters_choose(hyperparameters given, const training_fac
 
 int64_t probe_steps(hyperparameters chosen, const training_facts *facts)
 {
-    if (facts->config->hidden.count || (facts->config->loss == LOSS_SQUARED && !facts->optimizer.adaptive))
+    if (model_config_is_network(facts->config) ||
+        (model_config_has_targets(facts->config) && !facts->optimizer.adaptive))
         return 0;
     /* The one worker of a probe would find a learning rate that the method cannot bear. */
     if (facts->method.gain > 1)

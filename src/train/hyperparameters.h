@@ -24,7 +24,7 @@ typedef struct training_facts {
     const model_config *config;
     const statistics *data;
     curvature curvature;
-    double heaviest_class;              /* the largest class weight, or 1 */
+    double heaviest_class; /* the largest class weight, times what rows' weights add to the noise */
     double least_penalty, most_penalty; /* L2 of the weights that the optimizer sees */
     int workers;
     method_traits method;

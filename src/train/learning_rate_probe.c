@@ -22,8 +22,7 @@ settings probe_settings(const settings *s)
     return plain;
 }
 
-/* For one worker, with nothing that follows the clock. */
-static settings plain_settings(const settings *s, int64_t steps)
+settings lone_probe_settings(const settings *s, int64_t steps)
 {
     settings plain = probe_settings(s);
     option_flags *has = &plain.has;
@@ -54,9 +53,9 @@ probe_result probe_learning_rate(problem *prepared, const settings *s, int64_t s
 {
     problem unvalidated = *prepared;
     unvalidated.validation = NULL;
-    settings plain = plain_settings(s, steps);
+    settings plain = lone_probe_settings(s, steps);
     double learning_rate = s->lr, best = final_objective(&unvalidated, &plain, learning_rate, err);
-    double move = MOVE, gain = 0, enough = s->l2 > 0 ? 0 : CLOSE_ENOUGH * problem_baseline(prepared);
+    double move = MOVE, gain = 0, enough = s->l2 > 0 ? 0 : CLOSE_ENOUGH * prepared->baseline;
     for (int moves = 0; moves < MOST_MOVES && best > enough && !failed(err); moves++) {
         double value = final_objective(&unvalidated, &plain, learning_rate * move, err);
         if (value < best * (1 - LEAST_GAIN)) {

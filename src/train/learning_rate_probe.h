@@ -18,3 +18,6 @@ settings probe_settings(const settings *s);
 /* On this rank alone: fits for that many steps at the settings' learning rate, and at three times or a third
  * of it for as long as that lowers the objective. */
 probe_result probe_learning_rate(problem *prepared, const settings *s, int64_t steps, error *err);
+
+/* The same for so many steps of one worker, with nothing that follows the clock. */
+settings lone_probe_settings(const settings *s, int64_t steps);

@@ -80,7 +80,7 @@ double length_search(const comm *world, problem *prepared, const settings *s, in
         run_fold(world, prepared, s, fold, &mean, err);
     if (prepared->scaling.precondition !=
         PRECONDITION_NONE) /* a run of no length is then the best constant */
-        mean.loss_sums[0] = fmin(mean.loss_sums[0], problem_baseline(prepared) * mean.rows);
+        mean.loss_sums[0] = fmin(mean.loss_sums[0], prepared->baseline * mean.rows);
     size_t best = 0, chosen = 0;
     for (size_t i = 0; i < mean.points; i++)
         best = mean.loss_sums[i] < mean.loss_sums[best] ? i : best;

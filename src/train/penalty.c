@@ -55,8 +55,8 @@ bool penalty_is_open(const model_config *config, const statistics *facts)
 {
     /* On new rows, least squares is worse than the truth by about features / rows of the noise. */
     bool overfits =
-        config->loss != LOSS_SQUARED || (double)facts->width > CLEARLY_BETTER / 2 * (double)facts->rows;
-    return config->hidden.count == 0 && overfits && facts->rows > 2;
+        !model_config_has_targets(config) || (double)facts->width > CLEARLY_BETTER / 2 * (double)facts->rows;
+    return !model_config_is_network(config) && overfits && facts->rows > 2;
 }
 
 static double informative_share(const statistics *facts)
@@ -72,11 +72,12 @@ static void draw_sample(const comm *world, cross_validation *job, error *err)
 {
     const statistics *facts = dataset_statistics(job->request->data);
     double share = informative_share(facts), rows = (double)facts->rows;
-    double enough = fmax(FOLDS * SCORED_ROWS, ROWS_A_PARAMETER * job->scaled.parameters.values) / share;
+    double enough =
+        fmax(FOLDS * SCORED_ROWS, ROWS_A_PARAMETER * job->scaled.network.parameters.values) / share;
     double affordable = fmax(PASS_BUDGET / row_cost_estimate(&job->scaled, facts), LEAST_SHARE * rows);
     /* How well a regression on many features generalises depends on its having all of its rows. */
     double wanted =
-        job->scaled.loss == LOSS_SQUARED ? rows : fmin(enough, fmax(affordable, SCORED_ROWS / share));
+        model_config_has_targets(&job->scaled) ? rows : fmin(enough, fmax(affordable, SCORED_ROWS / share));
     if (dataset_gather_sample(world, job->request->data, (size_t)wanted, err) != EASGD_OK ||
         dataset_sample(job->request->data, (size_t)wanted, &job->sample, err) != EASGD_OK)
         return;
@@ -112,7 +113,7 @@ static void set_up(const comm *world, cross_validation *job, error *err)
                                 .presence = job->scaled.schema.sparse ? job->presence : NULL,
                                 .penalties = job->units,
                                 .matrix = job->matrix};
-    config.spec.class_weights = request->class_weights;
+    config.spec.loss.class_weights = request->class_weights;
     if (!failed(err))
         full_batch_create(&config, &job->fit, err);
 }
@@ -209,7 +210,7 @@ static path_point fit_folds(const comm *world, cross_validation *job, error *err
 /* The mean second derivative of a classifier's loss by a score, roughly, from its mean loss. */
 static double curvature_at(const cross_validation *job, double loss)
 {
-    if (job->scaled.loss == LOSS_SQUARED)
+    if (model_config_has_targets(&job->scaled))
         return 1;
     return fmax(-expm1(-loss) / fmax((double)model_config_outputs(&job->scaled), 2), 1e-6);
 }
@@ -230,7 +231,7 @@ static void find_ends(const cross_validation *job, double *strongest, double *we
 /* How much worse than the best a point must be for the path to end there. */
 static double clear_margin(const cross_validation *job, const path_point *point, const path_point *best)
 {
-    if (job->scaled.loss != LOSS_SQUARED)
+    if (!model_config_has_targets(&job->scaled))
         return PAST_THE_BEST;
     double folds = (double)job->folds, squares = 0;
     for (size_t k = 0; k < job->folds; k++)
@@ -260,7 +261,7 @@ static double follow_path(const comm *world, cross_validation *job, error *err)
             break;
         job->fit.config.l2 /= step;
     }
-    if (job->scaled.loss == LOSS_SQUARED && !past_the_best)
+    if (model_config_has_targets(&job->scaled) && !past_the_best)
         return 0;
     while (chosen < best && chosen->loss > best->loss + TIE / (double)job->sample.count)
         chosen++;

@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include "dataset/host_local.h"
 #include "engine/config.h"
+#include "predict/model_file.h"
+#include "train/augmentation_probe.h"
 #include "train/class_weights.h"
 #include "train/learning_rate_probe.h"
 #include "train/length_search.h"
@@ -84,15 +86,33 @@ static easgd_status share_covariance(const comm *world, problem *prepared, covar
     return err->status;
 }
 
+/* A warm start's scores keep their meaning. */
+static void choose_labels(const settings *s, problem *prepared, const model_config *earlier,
+                          const logger *logs, error *err)
+{
+    model_config *config = &prepared->config;
+    target_request request = target_request_of(s);
+    request.earlier = earlier->targets;
+    if (s->has.class_weights)
+        prepared->class_weights = class_weights_read(s->class_weights, &config->schema, prepared->facts, err);
+    prepared->constants = allocate(model_config_outputs(config), sizeof(double), err);
+    if (!failed(err) && model_config_has_targets(config))
+        prepared->baseline = targets_choose(&request, prepared->data, config, prepared->constants, logs, err);
+    else if (!failed(err))
+        problem_weigh_classes(prepared);
+}
+
 /* Collective. The model and its objective, on which all the other choices depend. */
-static void choose_objective(const comm *world, settings *s, problem *prepared, covariance *standard,
-                             error *err)
+static void choose_objective(const comm *world, settings *s, problem *prepared, const model_config *earlier,
+                             covariance *standard, const logger *logs, error *err)
 {
     const statistics *facts = prepared->facts;
+    if (facts->weight_mean == 0)
+        fail(err, EASGD_ERR_INPUT, "every training row has a weight of zero");
     if (resolve_model(s, dataset_schema(prepared->data), facts, dataset_type(prepared->data),
                       &prepared->config, err) == EASGD_OK &&
-        s->has.class_weights)
-        prepared->class_weights = class_weights_read(s->class_weights, &prepared->config.schema, facts, err);
+        (!prepared->start || resolve_same_network(s, earlier, &prepared->config, err) == EASGD_OK))
+        choose_labels(s, prepared, earlier, logs, err);
     if (comm_agree(world, err) == EASGD_OK && l2_is_automatic(s) &&
         penalty_is_open(&prepared->config, facts) &&
         (!covariance_is_useful(prepared) || share_covariance(world, prepared, standard, err) == EASGD_OK)) {
@@ -102,13 +122,13 @@ static void choose_objective(const comm *world, settings *s, problem *prepared, 
                                    .config = &prepared->config,
                                    .class_weights = prepared->class_weights,
                                    .standard = standard,
-                                   .baseline = problem_baseline(prepared)};
+                                   .baseline = prepared->baseline};
         s->l2 = penalty_choose(world, &request, err);
         s->has.l2 = true;
     }
 }
 
-static void choose_scaling(const settings *s, problem *prepared, const model_config *earlier, error *err)
+static void choose_scaling(const settings *s, problem *prepared, model_config *earlier, error *err)
 {
     const statistics *facts = prepared->facts;
     prepared->scaling = scaling_config_of(s);
@@ -118,6 +138,15 @@ static void choose_scaling(const settings *s, problem *prepared, const model_con
     prepared->whitened = prepared->scaling.precondition == PRECONDITION_FULL;
     if (prepared->whitened || (refines(s) && covariance_is_useful(prepared)))
         prepared->matrix = allocate((facts->width + 1) * (facts->width + 1), sizeof *prepared->matrix, err);
+    if (prepared->start &&
+        !model_config_find(earlier, PARAMETER_FIRST_LAYER)) { /* no weights can take up a change */
+        model_config *config = &prepared->config;
+        double *shift = config->shift, *factor = config->factor;
+        config->shift = earlier->shift;
+        config->factor = earlier->factor;
+        earlier->shift = shift;
+        earlier->factor = factor;
+    }
     if (prepared->start) {
         model_config_unscale(earlier, prepared->start);
         model_config_scale(&prepared->config, prepared->start);
@@ -169,6 +198,7 @@ static training_facts gather_facts(const settings *s, const problem *prepared, i
                             .window = s->has.min_change ? s->window : 0};
     for (size_t k = 0; prepared->class_weights && k < data->classes; k++)
         facts.heaviest_class = fmax(k ? facts.heaviest_class : 0, prepared->class_weights[k]);
+    facts.heaviest_class *= data->weight_square_mean / (data->weight_mean * data->weight_mean);
     if (prepared->penalties) {
         facts.least_penalty = INFINITY;
         facts.most_penalty = 0;
@@ -189,6 +219,8 @@ static void choose_hyperparameters(const comm *world, settings *s, problem *prep
          may_lengthen = length_is_automatic(s);
     int folds = resolve_folds(s, facts.data->rows);
     record_hyperparameters(s, hyperparameters_choose(hyperparameters_of(s), &facts));
+    if (recipe_is_automatic(s) && !s->has.augment)
+        probe_augmentation(world, prepared, s, err);
     if (folds > 0)
         s->epochs = length_search(world, prepared, s, folds, err);
     int64_t steps = may_probe ? probe_steps(hyperparameters_of(s), &facts) : 0;
@@ -201,6 +233,15 @@ static void choose_hyperparameters(const comm *world, settings *s, problem *prep
     s->lr = corrected.learning_rate;
     s->epochs = corrected.epochs;
     comm_agree(world, err);
+}
+
+/* Collective. Rank 0's processor decides. */
+static void choose_precision(const comm *world, settings *s, model_config *config)
+{
+    bool rounds = architecture_gains_by_rounding(config) && isa_has_bfloat16();
+    comm_broadcast(world, 0, &rounds, sizeof rounds);
+    CHOOSE_TEXT(s, precision, rounds ? "bfloat16" : element_name(config->type));
+    config->rounds = strcmp(s->precision, "bfloat16") == 0;
 }
 
 static json_t *fingerprint_of(const dataset *data)
@@ -233,7 +274,7 @@ easgd_status problem_prepare(const comm *world, settings *s, const text_list *pa
             EASGD_OK) {
         prepared->tuning_seconds = -clock_seconds();
         check_host_local(s, prepared->data, workers, err);
-        choose_objective(world, s, prepared, &standard, err);
+        choose_objective(world, s, prepared, &earlier, &standard, logs, err);
     }
     if (!failed(err))
         prepared->optimizer = resolve_optimizer(s, &prepared->config, prepared->facts, err);
@@ -244,7 +285,7 @@ easgd_status problem_prepare(const comm *world, settings *s, const text_list *pa
         prepared->curvature = measure_curvature(world, s, prepared, &standard, err);
     covariance_free(&standard);
     if (!failed(err)) {
-        CHOOSE_TEXT(s, precision, element_name(prepared->config.type));
+        choose_precision(world, s, &prepared->config);
         prepared->identity = identify(prepared);
         choose_hyperparameters(world, s, prepared, workers, err);
         dataset *stopping = dataset_stopping(prepared->data);

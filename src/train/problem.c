@@ -1,17 +1,16 @@
 /* A model on its data, and the best constant prediction that it must beat. */
 #include "train/problem.h"
 
+#include "train/resolve.h"
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
 int64_t problem_rows(const problem *prepared) { return dataset_rows(prepared->data); }
 
-double problem_baseline(const problem *prepared)
+static double class_entropy(const problem *prepared)
 {
     const statistics *facts = prepared->facts;
-    if (prepared->config.loss == LOSS_SQUARED)
-        return facts->targets->variance / 2;
     double total = 0, sum = 0; /* of the classes' masses m, and of m log m */
     for (size_t k = 0; k < facts->classes; k++) {
         double mass = facts->class_rows[k] * (prepared->class_weights ? prepared->class_weights[k] : 1);
@@ -29,16 +28,27 @@ static double log_mass(const problem *prepared, size_t k)
         fmax(rows * (prepared->class_weights ? prepared->class_weights[k] : 1), rows > 0 ? DBL_MIN : 0.5));
 }
 
-void problem_constant_scores(const problem *prepared, double *out)
+void problem_weigh_classes(problem *prepared)
 {
-    const model_config *config = &prepared->config;
-    size_t outputs = model_config_outputs(config);
-    if (config->loss == LOSS_SQUARED)
-        *out = (prepared->facts->targets->mean - config->label_shift) * config->label_factor;
-    else if (config->loss == LOSS_LOGISTIC)
-        *out = log_mass(prepared, 1) - log_mass(prepared, 0);
-    for (size_t k = 0; config->loss == LOSS_SOFTMAX && k < outputs; k++)
-        out[k] = log_mass(prepared, k) - log((double)dataset_rows(prepared->data) / (double)outputs);
+    size_t outputs = model_config_outputs(&prepared->config);
+    prepared->baseline = class_entropy(prepared);
+    if (prepared->config.loss == LOSS_LOGISTIC)
+        *prepared->constants = log_mass(prepared, 1) - log_mass(prepared, 0);
+    for (size_t k = 0; prepared->config.loss == LOSS_SOFTMAX && k < outputs; k++)
+        prepared->constants[k] =
+            log_mass(prepared, k) - log((double)dataset_rows(prepared->data) / (double)outputs);
+}
+
+model_spec problem_spec(const problem *prepared, const settings *s)
+{
+    model_spec spec = model_config_spec(&prepared->config);
+    spec.loss.class_weights = prepared->class_weights;
+    spec.loss.weight_factor = 1 / prepared->facts->weight_mean;
+    spec.loss.smoothing = s->has.label_smoothing ? s->label_smoothing : 0;
+    spec.augment = resolve_augmentation(s, &(error){0});
+    spec.augment.epoch_rows = dataset_rows(prepared->data);
+    spec.seed = (uint64_t)s->seed;
+    return spec;
 }
 
 void problem_free(problem *prepared)
@@ -49,6 +59,7 @@ void problem_free(problem *prepared)
     dataset_close(prepared->data);
     model_config_free(&prepared->config);
     free(prepared->class_weights);
+    free(prepared->constants);
     free(prepared->penalties);
     free(prepared->matrix);
     free(prepared->start);

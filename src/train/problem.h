@@ -16,19 +16,22 @@ typedef struct problem {
     optimizer_config optimizer;
     curvature curvature;
     double *class_weights; /* NULL for ones */
+    double *constants;     /* the best constant prediction, as a score for each output */
+    double baseline;       /* its loss on the training rows, in the user's units */
     double *penalties;     /* see standardise_penalties */
     double *matrix;        /* see curvature_whiten: with precondition full, and for refinement if it fits */
+    bool scores_sample;    /* even the last evaluation is of a sample, as in a brief trial */
     bool whitened;         /* the steps use it */
     double *start;         /* stored parameters of a warm start, in the config's scaling */
     double tuning_seconds; /* spent on choosing the settings, once the rows were read */
     json_t *identity;      /* what a resumed run or search must share with the saved one */
 } problem;
 
-/* The loss of the best constant prediction on the training rows, in the user's units. */
-double problem_baseline(const problem *prepared);
+/* Sets the constants and the baseline of a classifier, once the class weights are there. */
+void problem_weigh_classes(problem *prepared);
 
-/* That prediction, as a score for each output in the model's scaling. */
-void problem_constant_scores(const problem *prepared, double *out);
+/* The model as the steps have it, but for the batch. */
+model_spec problem_spec(const problem *prepared, const settings *s);
 
 /* Training rows in an epoch. */
 int64_t problem_rows(const problem *prepared);

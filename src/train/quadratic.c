@@ -36,7 +36,8 @@ double *quadratic_measure(const comm *readers, problem *prepared, double l2, err
 {
     const model_config *config = &prepared->config;
     size_t width = config->schema.width, n = width + 1;
-    bool applies = config->loss == LOSS_SQUARED && config->hidden.count == 0 && n <= MOST_PARAMETERS;
+    bool applies = config->loss == LOSS_SQUARED && label_width(config->schema.layout) == 1 &&
+                   !config->targets->logarithmic && !model_config_is_network(config) && n <= MOST_PARAMETERS;
     double *gram = applies ? allocate(n * (n + 1), sizeof *gram, err) : NULL;
     if (comm_agree(readers, err) != EASGD_OK || !gram)
         return gram;

@@ -1,14 +1,31 @@
 /* Between the options and the automatic settings. */
 #include "train/resolve.h"
 
+#include "base/memory.h"
 #include "engine/config.h"
 #include "engine/methods/method.h"
 #include "train/early_stopping.h"
 #include <math.h>
 #include <string.h>
 
+static const double USUAL_SMOOTHING = 0.1;
+
 static const char *const precondition_names[] = {
     [PRECONDITION_NONE] = "none", [PRECONDITION_DIAGONAL] = "diagonal", [PRECONDITION_FULL] = "full"};
+
+augmentation resolve_augmentation(const settings *s, error *err)
+{
+    static const char *const words[] = {"flip", "shift", "none"};
+    bool listed[COUNT_OF(words) + 1] = {false};
+    char text[sizeof s->augment], *rest = NULL;
+    memcpy(text, s->has.augment ? s->augment : "", s->has.augment ? sizeof text : 1);
+    for (char *word = strtok_r(text, ", ", &rest); word; word = strtok_r(NULL, ", ", &rest))
+        listed[text_find(words, COUNT_OF(words), word)] = true;
+    if (listed[COUNT_OF(words)] || (listed[2] && (listed[0] || listed[1])))
+        fail(err, EASGD_ERR_INPUT, "--augment is '%s', but must be flip, shift, flip,shift or none",
+             s->augment);
+    return (augmentation){listed[0], listed[1], 0};
+}
 
 void resolve_check(const settings *s, error *err)
 {
@@ -20,38 +37,73 @@ void resolve_check(const settings *s, error *err)
     if (!validates && (s->has.patience || s->has.target_accuracy))
         fail(err, EASGD_ERR_INPUT, "--%s needs validation data; add --holdout 0.1 or --validate FILE",
              s->has.patience ? "patience" : "target-accuracy");
+    if (s->given.hidden && s->given.layers)
+        fail(err, EASGD_ERR_INPUT, "--hidden and --layers both give the layers; use one of them");
+    if (s->has.huber_delta && !(s->has.loss && strcmp(s->loss, "huber") == 0))
+        fail(err, EASGD_ERR_INPUT, "--huber-delta needs --loss huber");
+    resolve_augmentation(s, err);
 }
 
 static bool model_is(const settings *s, const char *name) { return s->has.model && !strcmp(s->model, name); }
 
 label_kind resolve_labels(const settings *s)
 {
-    if (model_is(s, "linear"))
+    if (model_is(s, "linear") || s->has.loss || s->given.target_scale)
         return LABELS_TARGETS;
-    bool classes = model_is(s, "logistic") || model_is(s, "softmax") || s->has.class_weights;
+    bool classes = model_is(s, "logistic") || model_is(s, "softmax") || s->has.class_weights ||
+                   (s->given.label_smoothing && s->label_smoothing > 0);
     return classes ? LABELS_CLASSES : LABELS_AUTOMATIC;
 }
 
 easgd_status resolve_warm_start(settings *s, const model_config *earlier, error *err)
 {
-    const count_list *hidden = &earlier->hidden;
+    count_list hidden = model_config_hidden(earlier);
+    const network_request *request = &earlier->network.request;
     CHOOSE_TEXT(s, model, model_config_name(earlier));
-    if (hidden->count)
-        CHOOSE(s, hidden, *hidden);
     if (!model_is(s, model_config_name(earlier)))
         return fail(err, EASGD_ERR_INPUT, "the model of %s is %s, so it cannot start a %s model",
                     s->warm_start, model_config_name(earlier), s->model);
-    if (s->has.hidden && (s->hidden.count != hidden->count ||
-                          memcmp(s->hidden.items, hidden->items, hidden->count * sizeof *hidden->items) != 0))
-        return fail(err, EASGD_ERR_INPUT, "%s has other hidden layers; leave --hidden out to keep them",
-                    s->warm_start);
+    if (hidden.count && !s->has.layers)
+        CHOOSE(s, hidden, hidden);
+    else if (model_config_is_network(earlier) && !s->has.hidden)
+        CHOOSE_TEXT(s, layers, earlier->layers);
+    if (model_config_is_network(earlier))
+        CHOOSE_TEXT(s, activation, activation_names[request->activation]);
+    if (earlier->network.spatial && !request->channels_first)
+        CHOOSE(s, shape,
+               ((count_list){3,
+                             {(int64_t)request->image.height, (int64_t)request->image.width,
+                              (int64_t)request->image.channels}}));
+    if (earlier->loss == LOSS_HUBER || earlier->loss == LOSS_POISSON)
+        CHOOSE_TEXT(s, loss, loss_names[earlier->loss]);
     return EASGD_OK;
+}
+
+easgd_status resolve_same_network(const settings *s, const model_config *earlier, const model_config *now,
+                                  error *err)
+{
+    const network_plan *a = &earlier->network, *b = &now->network;
+    bool same = a->count == b->count && a->parameters.count == b->parameters.count;
+    for (size_t l = 0; same && l < a->count; l++)
+        same = a->layers[l].kind == b->layers[l].kind &&
+               !memcmp(&a->layers[l].out, &b->layers[l].out, sizeof(volume));
+    for (size_t k = 0; same && k < a->parameters.count; k++)
+        same = a->parameters.items[k].columns == b->parameters.items[k].columns;
+    if (!same)
+        fail(err, EASGD_ERR_INPUT, "%s has other hidden layers; leave --%s out to keep them", s->warm_start,
+             s->has.layers ? "layers" : "hidden");
+    return err->status;
+}
+
+static bool asks_for_network(const settings *s)
+{
+    return s->has.hidden || s->has.layers || model_is(s, "mlp") || model_is(s, "cnn");
 }
 
 static bool stops_early(const settings *s)
 {
-    return (s->has.hidden || model_is(s, "mlp")) && s->command == FOR_TRAIN && length_is_automatic(s) &&
-           !s->has.patience && !s->has.stop_holdout;
+    return asks_for_network(s) && s->command == FOR_TRAIN && length_is_automatic(s) && !s->has.patience &&
+           !s->has.stop_holdout;
 }
 
 int64_t resolve_stopping_rows(const settings *s, int64_t rows)
@@ -63,28 +115,79 @@ int resolve_folds(const settings *s, int64_t rows) { return stops_early(s) ? ear
 
 static bool is_automatic_linear(const settings *s)
 {
-    return learning_rate_is_automatic(s) && !s->given.weight_decay && !s->has.hidden;
+    return learning_rate_is_automatic(s) && !s->given.weight_decay && !asks_for_network(s);
 }
 
 bool l2_is_automatic(const settings *s) { return is_automatic_linear(s) && !s->given.l2; }
 
+/* Refuses options that this model has no use for. */
+static void check_model(const settings *s, const model_config *config, error *err)
+{
+    augmentation augment = resolve_augmentation(s, err);
+    bool network = model_config_is_network(config), augments = augment.flips || augment.shifts;
+    if (!network && (s->given.activation || augments))
+        fail(err, EASGD_ERR_INPUT, "--%s is for networks; add --model mlp or --model cnn",
+             augments ? "augment" : "activation");
+    if (augments && (config->schema.sparse ||
+                     (config->schema.axes.rank < 2 && !s->has.shape && !config->network.spatial)))
+        fail(err, EASGD_ERR_INPUT, "--augment needs dense rows with a shape; give --shape H,W[,C]");
+    if (s->given.shape && !config->network.spatial && !augments)
+        fail(err, EASGD_ERR_INPUT,
+             "--shape has no effect without a convolution; add --model cnn or --layers");
+    if (s->has.label_smoothing && s->label_smoothing > 0 && refines(s))
+        fail(err, EASGD_ERR_INPUT, "--refine cannot go with --label-smoothing");
+    const planned_layer *norm = config->network.layers;
+    for (; s->has.batch && s->batch == 1 && norm < config->network.layers + config->network.count; norm++)
+        if (norm->kind == LAYER_BATCH_NORM && volume_pixels(norm->out) == 1)
+            fail(err, EASGD_ERR_INPUT,
+                 "norm after a dense layer needs a --batch of at least 2; layernorm does not");
+}
+
+target_request target_request_of(const settings *s)
+{
+    return (target_request){!s->has.target_scale                  ? TARGETS_AUTOMATIC
+                            : strcmp(s->target_scale, "log") == 0 ? TARGETS_LOGARITHMIC
+                                                                  : TARGETS_LINEAR,
+                            s->has.huber_delta ? s->huber_delta : 0,
+                            .unscaled = strcmp(s->scale, "none") == 0 &&
+                                        (s->has.precondition ? strcmp(s->precondition, "none") == 0
+                                                             : !learning_rate_is_automatic(s))};
+}
+
+bool recipe_is_automatic(const settings *s)
+{
+    return s->given.model && model_is(s, "cnn") && !s->given.layers && !s->has.warm_start;
+}
+
 easgd_status resolve_model(settings *s, const schema *columns, const statistics *facts, element_type stored,
                            model_config *out, error *err)
 {
-    model_request given = {s->has.model ? s->model : NULL, s->has.hidden ? &s->hidden : NULL};
+    model_request given = {s->has.model ? s->model : NULL,   s->has.hidden ? &s->hidden : NULL,
+                           s->has.layers ? s->layers : NULL, s->has.activation ? s->activation : NULL,
+                           s->has.loss ? s->loss : NULL,     s->has.shape ? &s->shape : NULL};
     if (architecture_choose(given, columns, facts, out, err) != EASGD_OK)
         return err->status;
     out->type = s->has.precision ? settings_precision(s) : architecture_precision(out, facts, stored);
+    if (recipe_is_automatic(s) && !model_config_has_targets(out))
+        CHOOSE(s, label_smoothing, USUAL_SMOOTHING);
     CHOOSE_TEXT(s, model, model_config_name(out));
-    if (out->hidden.count)
-        CHOOSE(s, hidden, out->hidden);
+    if (model_config_hidden(out).count && !s->has.layers)
+        CHOOSE(s, hidden, model_config_hidden(out));
+    else if (model_config_is_network(out))
+        CHOOSE_TEXT(s, layers, out->layers);
+    if (model_config_is_network(out))
+        CHOOSE_TEXT(s, activation, activation_names[out->network.request.activation]);
     if (s->command == FOR_TRAIN)
         CHOOSE_TEXT(s, refine,
-                    is_automatic_linear(s) && length_is_automatic(s) && !s->has.patience ? "yes" : "no");
-    if (refines(s) && out->hidden.count)
+                    is_automatic_linear(s) && length_is_automatic(s) && !s->has.patience &&
+                            !(s->has.label_smoothing && s->label_smoothing > 0)
+                        ? "yes"
+                        : "no");
+    if (refines(s) && model_config_is_network(out))
         fail(err, EASGD_ERR_INPUT, "--refine is for models without hidden layers");
-    if (s->has.target_accuracy && out->loss == LOSS_SQUARED)
+    if (s->has.target_accuracy && model_config_has_targets(out))
         fail(err, EASGD_ERR_INPUT, "--target-accuracy needs classes; for numbers use --target-loss");
+    check_model(s, out, err);
     return err->status;
 }
 
@@ -122,7 +225,7 @@ optimizer_config resolve_optimizer(settings *s, const model_config *config, cons
         s, precondition,
         precondition_names[wanted == PRECONDITION_FULL && chosen.adaptive ? PRECONDITION_DIAGONAL : wanted]);
     if (precondition_of(s) == PRECONDITION_FULL &&
-        (chosen.adaptive || config->hidden.count || facts->width > WIDEST_WHITENED))
+        (chosen.adaptive || model_config_is_network(config) || facts->width > WIDEST_WHITENED))
         fail(err, EASGD_ERR_INPUT,
              "precondition full needs sgd, momentum or nesterov, no hidden layers and at most %d features",
              WIDEST_WHITENED);

@@ -3,12 +3,22 @@
 #pragma once
 
 #include "train/architecture.h"
+#include "train/targets.h"
 
 /* Refuses options that contradict each other. */
 void resolve_check(const settings *s, error *err);
 
 /* Makes the settings name the model of an earlier run, and refuses another. */
 easgd_status resolve_warm_start(settings *s, const model_config *earlier, error *err);
+
+/* Refuses layers that are not that run's. */
+easgd_status resolve_same_network(const settings *s, const model_config *earlier, const model_config *now,
+                                  error *err);
+
+augmentation resolve_augmentation(const settings *s, error *err);
+
+/* Whether --model cnn is to choose its layers and what goes with them. */
+bool recipe_is_automatic(const settings *s);
 
 /* What the labels must be for the model that was asked for, if one was. */
 label_kind resolve_labels(const settings *s);
@@ -18,7 +28,7 @@ label_kind resolve_labels(const settings *s);
 int64_t resolve_stopping_rows(const settings *s, int64_t rows);
 int resolve_folds(const settings *s, int64_t rows);
 
-/* Completes model, hidden and refine. Fills in the config but for its scaling. */
+/* Completes model, its layers, activation and refine. Fills in the config but for its scaling. */
 easgd_status resolve_model(settings *s, const schema *columns, const statistics *facts, element_type stored,
                            model_config *out, error *err);
 
@@ -29,6 +39,7 @@ bool l2_is_automatic(const settings *s);
 optimizer_config resolve_optimizer(settings *s, const model_config *config, const statistics *facts,
                                    error *err);
 
+target_request target_request_of(const settings *s);
 scaling_config scaling_config_of(const settings *s);
 method_traits method_traits_of(const settings *s, int workers);
 hyperparameters hyperparameters_of(const settings *s);

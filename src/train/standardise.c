@@ -2,15 +2,14 @@
 #include "train/standardise.h"
 
 #include "base/memory.h"
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
 static const double USUAL_REACH = 4; /* deviations from a well-behaved feature's mean to its largest value */
 static const double ROWS_AT_ONCE = 32; /* in a sparse batch */
 
-/* Sums over ranks differ in their last bits with the number of ranks, and the scaling must not. So this keeps
- * 24 bits of a size, and the same places of a value that is measured against it. */
-static double coarse(double value, double size)
+double coarse(double value, double size)
 {
     int exponent = 0;
     frexp(size, &exponent);
@@ -55,7 +54,7 @@ static double tempered_deviation(const statistics *facts, double shared, size_t 
 static bool may_rescale(const scaling_config *how, const model_config *config)
 {
     return how->precondition != PRECONDITION_NONE &&
-           (how->l2 == 0 || (config->hidden.count == 0 && !how->weight_decay));
+           (how->l2 == 0 || (!model_config_is_network(config) && !how->weight_decay));
 }
 
 /* Of the unscaled weights of a model without hidden layers. */
@@ -102,7 +101,7 @@ static void choose_factors(const scaling_config *how, const statistics *facts, m
 {
     bool sparse = config->schema.sparse, diagonal = how->precondition == PRECONDITION_DIAGONAL;
     bool rescaled = may_rescale(how, config),
-         tempered = !sparse && (config->hidden.count || (diagonal && rescaled));
+         tempered = !sparse && (model_config_is_network(config) || (diagonal && rescaled));
     bool standard = how->standardises, by_rarity = diagonal && model_config_is_sparse_linear(config);
     double shared = tempered ? shared_deviation(facts) : 0;
     for (size_t j = 0; j < facts->width; j++) {
@@ -117,16 +116,37 @@ static void choose_factors(const scaling_config *how, const statistics *facts, m
     }
 }
 
+/* A convolution treats all pixels alike, so each channel has one shift and one factor. */
+static void standardise_channels(const statistics *facts, model_config *config)
+{
+    const network_request *request = &config->network.request;
+    size_t pixels = volume_pixels(request->image), channels = request->image.channels;
+    size_t pixel_step = request->channels_first ? 1 : channels,
+           channel_step = request->channels_first ? pixels : 1;
+    for (size_t c = 0; c < channels; c++) {
+        double mean = 0, variance = 0;
+        for (size_t p = 0; p < pixels; p++)
+            mean += facts->mean[c * channel_step + p * pixel_step] / (double)pixels;
+        for (size_t p = 0, j = c * channel_step; p < pixels; p++, j += pixel_step)
+            variance += (facts->variance[j] + pow(facts->mean[j] - mean, 2)) / (double)pixels;
+        double spread = variance > pow(FLT_EPSILON * mean, 2) ? sqrt(variance) : 0;
+        for (size_t p = 0, j = c * channel_step; p < pixels; p++, j += pixel_step) {
+            config->shift[j] = coarse(mean, spread);
+            config->factor[j] = spread > 0 ? 1 / coarse(spread, spread) : 0;
+        }
+    }
+}
+
 easgd_status standardise(const scaling_config *how, const statistics *facts, model_config *config, error *err)
 {
-    config->label_shift = 0;
-    config->label_factor = 1;
     if (!how->standardises && how->precondition == PRECONDITION_NONE)
         return err->status;
-    if (config->loss == LOSS_SQUARED) {
-        double spread = sqrt(facts->targets->variance);
-        config->label_shift = coarse(facts->targets->mean, spread);
-        config->label_factor = spread > 0 ? 1 / coarse(spread, spread) : 1;
+    if (config->network.spatial) {
+        config->shift = allocate(facts->width, sizeof *config->shift, err);
+        config->factor = allocate(facts->width, sizeof *config->factor, err);
+        if (!failed(err))
+            standardise_channels(facts, config);
+        return err->status;
     }
     if (!config->schema.sparse && (config->shift = allocate(facts->width, sizeof *config->shift, err)))
         for (size_t j = 0; j < facts->width; j++)
@@ -164,7 +184,7 @@ void standardise_start(const scaling_config *how, const statistics *facts, const
     bool shrinks = !normalises(how, config) && how->precondition != PRECONDITION_NONE,
          sparse = config->schema.sparse;
     const parameter *first = model_config_find(config, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
-    for (size_t k = 0; k < first->rows; k++) {
+    for (size_t k = 0; first && k < first->rows; k++) {
         double *weights = stored + first->offset + k * first->columns;
         for (size_t j = 0; j < first->columns; j++) {
             if (facts->variance[j] == 0)
@@ -173,8 +193,8 @@ void standardise_start(const scaling_config *how, const statistics *facts, const
                 weights[j] /= fmax(deviation(facts, sparse, j), 1);
         }
     }
-    FOR_EACH_PARAMETER (each, &config->parameters)
-        if (each->flags & PARAMETER_LAST_LAYER && config->loss == LOSS_SQUARED &&
-            facts->targets->variance == 0)
-            memset(stored + each->offset, 0, parameter_size(each) * sizeof *stored);
+    const parameter *last = model_config_find(config, PARAMETER_LAST_LAYER | PARAMETER_WEIGHTS);
+    for (size_t k = 0; k < facts->target_count; k++)
+        if (facts->targets[k].variance == 0)
+            memset(stored + last->offset + k * last->columns, 0, last->columns * sizeof *stored);
 }

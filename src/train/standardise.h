@@ -20,7 +20,11 @@ typedef struct scaling_config {
     bool weight_decay, warm_start;
 } scaling_config;
 
-/* Fills in the model config's scaling. A constant feature has a factor of zero, unless there is a warm start.
+/* Sums over ranks differ in their last bits with the number of ranks, and a scaling must not. So this keeps
+ * 24 bits of a size, and the same places of a value that is measured against it. */
+double coarse(double value, double size);
+
+/* Fills in the features' scaling. A constant feature has a factor of zero, unless there is a warm start.
  */
 easgd_status standardise(const scaling_config *how, const statistics *facts, model_config *config,
                          error *err);
@@ -37,4 +41,4 @@ void standardise_start(const scaling_config *how, const statistics *facts, const
                        double *stored);
 
 /* The second derivative of a row's loss by its score, as it typically is in a fitted model. */
-static inline double usual_curvature(loss_kind loss) { return loss == LOSS_SQUARED ? 1 : 0.1; }
+static inline double usual_curvature(loss_kind loss) { return loss_has_targets(loss) ? 1 : 0.1; }

@@ -10,13 +10,22 @@
 static void announce(const problem *prepared, const settings *s, int workers, const logger *logs)
 {
     const model_config *config = &prepared->config;
-    char layers[(OPTION_LIST_SIZE + 2) * NUMBER_TEXT_SIZE], length[2 * NUMBER_TEXT_SIZE];
-    size_t used = (size_t)snprintf(layers, sizeof layers, "%zu", config->schema.width);
-    for (size_t i = 0; i < config->hidden.count; i++)
-        used += (size_t)snprintf(layers + used, sizeof layers - used, "-%lld",
-                                 (long long)config->hidden.items[i]);
-    log_note(logs, "Model: %s %s-%zu, %.0f parameters in %s", s->model, layers, model_config_outputs(config),
-             config->parameters.values, s->precision);
+    const network_plan *plan = &config->network;
+    count_list hidden = model_config_hidden(config);
+    char layers[OPTION_TEXT_SIZE + 4 * NUMBER_TEXT_SIZE], length[2 * NUMBER_TEXT_SIZE];
+    volume in = plan->layers->in;
+    size_t used = (size_t)(plan->spatial ? snprintf(layers, sizeof layers, "%zux%zux%zu", in.height, in.width,
+                                                    in.channels)
+                                         : snprintf(layers, sizeof layers, "%zu", config->schema.width));
+    for (size_t i = 0; i < hidden.count; i++)
+        used += (size_t)snprintf(layers + used, sizeof layers - used, "-%lld", (long long)hidden.items[i]);
+    if (model_config_is_network(config) && !hidden.count)
+        snprintf(layers + used, sizeof layers - used, "-%s", config->layers);
+    log_note(logs, "Model: %s %s-%zu, %.0f parameters in %s%s%s%s%s", s->model, layers,
+             model_config_outputs(config), plan->parameters.values, s->precision,
+             model_config_is_network(config) ? ", " : "",
+             model_config_is_network(config) ? s->activation : "", s->has.augment ? ", augment " : "",
+             s->has.augment ? s->augment : "");
     if (s->has.steps)
         snprintf(length, sizeof length, "%s%lld steps", s->has.epochs ? "at most " : "", (long long)s->steps);
     else

@@ -43,6 +43,11 @@ INLINE void start_sums(int vectors, const product *job, const product_block *at,
     }
 }
 
+INLINE vector add_product(bool paired, vector sum, vector a, vector b)
+{
+    return paired ? add_pair_products(sum, a, b) : sum + a * b;
+}
+
 INLINE void add_row(int vectors, real weight, const real *b, vector *sums)
 {
     UNROLL
@@ -59,8 +64,8 @@ INLINE void store_sums(int vectors, real *c, const vector *sums)
 
 /* Adds the rows of b that `mask` names to the sums of one or two rows. The mask runs ahead of the
  * arithmetic, so the unpredictable end of the loop costs little. */
-INLINE void add_masked(int rows, int vectors, const product *job, const real *a, const real *b, uint64_t mask,
-                       vector sums[][WIDEST])
+INLINE void add_masked(bool paired, int rows, int vectors, const product *job, const real *a, const real *b,
+                       uint64_t mask, vector sums[][WIDEST])
 {
     for (; mask; mask &= mask - 1) {
         size_t d = (size_t)__builtin_ctzll(mask);
@@ -70,16 +75,16 @@ INLINE void add_masked(int rows, int vectors, const product *job, const real *a,
         UNROLL
         for (int v = 0; v < vectors; v++) {
             vector value = rows > 1 ? in_register(load(from + v * LANES)) : load(from + v * LANES);
-            sums[0][v] += first * value;
+            sums[0][v] = add_product(paired, sums[0][v], first, value);
             if (rows > 1)
-                sums[1][v] += second * value;
+                sums[1][v] = add_product(paired, sums[1][v], second, value);
         }
     }
 }
 
 /* A single row needs a load for each multiply-add, and loads set the speed. Two rows share those that both
  * need. */
-INLINE void masked_tile(int rows, int vectors, const product *job, product_block *at, size_t row)
+INLINE void masked_tile(bool paired, int rows, int vectors, const product *job, product_block *at, size_t row)
 {
     const real *a = job->a + row * job->a_row + at->first * job->a_step;
     const real *b = job->b + at->first * job->b_stride + at->column;
@@ -101,26 +106,27 @@ INLINE void masked_tile(int rows, int vectors, const product *job, product_block
         }
     if (rows > 1) {
         shared = mask[0] & mask[1];
-        add_masked(2, vectors, job, a, b, shared, sums);
+        add_masked(paired, 2, vectors, job, a, b, shared, sums);
     }
     UNROLL
     for (int r = 0; r < rows; r++) {
-        add_masked(1, vectors, job, a + (size_t)r * job->a_row, b, mask[r] & ~shared, sums + r);
+        add_masked(paired, 1, vectors, job, a + (size_t)r * job->a_row, b, mask[r] & ~shared, sums + r);
         store_sums(vectors, job->c + (row + (size_t)r) * job->c_stride + at->column, sums[r]);
     }
 }
 
-INLINE void masked_rows(int vectors, const product *original, product_block *at)
+INLINE void masked_rows(bool paired, int vectors, const product *original, product_block *at)
 {
     const product job = *original; /* a copy, which the stores cannot alias */
     size_t row = 0;
     for (; 2 * vectors + 4 <= VECTOR_REGISTERS && row + 2 <= job.rows; row += 2)
-        masked_tile(2, vectors, &job, at, row);
+        masked_tile(paired, 2, vectors, &job, at, row);
     for (; row < job.rows; row++)
-        masked_tile(1, vectors, &job, at, row);
+        masked_tile(paired, 1, vectors, &job, at, row);
 }
 
-INLINE void dense_tile(int rows, int vectors, const product *job, const product_block *at, size_t row)
+INLINE void dense_tile(bool paired, int rows, int vectors, const product *job, const product_block *at,
+                       size_t row)
 {
     const real *a = job->a + row * job->a_row + at->first * job->a_step;
     const real *b = job->b + at->first * job->b_stride + at->column;
@@ -130,9 +136,17 @@ INLINE void dense_tile(int rows, int vectors, const product *job, const product_
     for (int r = 0; r < rows; r++)
         start_sums(vectors, job, at, row + (size_t)r, sums[r]);
     for (size_t left = at->depth; left > 0; left--, a += a_step, b += b_stride) {
+        vector values[TILE_VECTORS];
         UNROLL
-        for (int r = 0; r < rows; r++)
-            add_row(vectors, a[(size_t)r * a_row], b, sums[r]);
+        for (int v = 0; v < vectors; v++)
+            values[v] = paired ? in_register(load(b + v * LANES)) : load(b + v * LANES);
+        UNROLL
+        for (int r = 0; r < rows; r++) {
+            vector weight = splat(a[(size_t)r * a_row]);
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = add_product(paired, sums[r][v], weight, values[v]);
+        }
     }
     UNROLL
     for (int r = 0; r < rows; r++)
@@ -140,22 +154,22 @@ INLINE void dense_tile(int rows, int vectors, const product *job, const product_
 }
 
 /* At least two rows, in tiles of 2 to TILE_ROWS. */
-INLINE void dense_rows(int vectors, const product *job, product_block *at)
+INLINE void dense_rows(bool paired, int vectors, const product *job, product_block *at)
 {
     for (size_t row = 0, rows; row < job->rows; row += rows) {
         size_t left = job->rows - row;
         rows = left <= TILE_ROWS ? left : left < TILE_ROWS + 4 ? left / 2 : TILE_ROWS;
         fetch_ahead(at, rows);
         if (rows == 6)
-            dense_tile(6, vectors, job, at, row);
+            dense_tile(paired, 6, vectors, job, at, row);
         else if (rows == 5)
-            dense_tile(5, vectors, job, at, row);
+            dense_tile(paired, 5, vectors, job, at, row);
         else if (rows == 4)
-            dense_tile(4, vectors, job, at, row);
+            dense_tile(paired, 4, vectors, job, at, row);
         else if (rows == 3)
-            dense_tile(3, vectors, job, at, row);
+            dense_tile(paired, 3, vectors, job, at, row);
         else
-            dense_tile(2, vectors, job, at, row);
+            dense_tile(paired, 2, vectors, job, at, row);
     }
 }
 
@@ -170,11 +184,16 @@ INLINE void listed_rows(int vectors, size_t count, const int32_t *rows, const re
 
 #define EACH_WIDTH(f) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11) f(12)
 #define SPECIALISE(n)                                                                                        \
-    static void masked_##n(const product *job, product_block *at) { masked_rows(n, job, at); }               \
+    static void masked_##n(const product *job, product_block *at)                                            \
+    {                                                                                                        \
+        HAS_PAIRS && job->paired ? masked_rows(true, n, job, at) : masked_rows(false, n, job, at);           \
+    }                                                                                                        \
     static void dense_##n(const product *job, product_block *at)                                             \
     {                                                                                                        \
-        if (n <= TILE_VECTORS)                                                                               \
-            dense_rows(MIN(n, TILE_VECTORS), job, at);                                                       \
+        if (n <= TILE_VECTORS && HAS_PAIRS && job->paired)                                                   \
+            dense_rows(true, MIN(n, TILE_VECTORS), job, at);                                                 \
+        else if (n <= TILE_VECTORS)                                                                          \
+            dense_rows(false, MIN(n, TILE_VECTORS), job, at);                                                \
     }                                                                                                        \
     static void listed_##n(size_t count, const int32_t *rows, const real *weights, const real *b,            \
                            size_t b_stride, real *c)                                                         \

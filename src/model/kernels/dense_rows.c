@@ -27,7 +27,7 @@ static bool worth_folding(const network *net)
         nonzero += value_at(chunk->block->type, source_row(chunk, k % ROWS_AHEAD, bytes), j) !=
                    net->folded.exact_shift[j];
     }
-    return product_cost((double)nonzero / SAMPLED_VALUES, net->layers[0].padded_outputs) < 1;
+    return product_cost((double)nonzero / SAMPLED_VALUES, net->parameters->padded_outputs) < 1;
 }
 
 INLINE void standardise(element_type type, const standardiser *scale, size_t width, const void *from,
@@ -54,21 +54,34 @@ INLINE void fetch_row(const char *row, size_t bytes)
         __builtin_prefetch(row + MIN(at, bytes - 1));
 }
 
+static void put_channels_last(volume image, const real *from, real *to)
+{
+    size_t pixels = volume_pixels(image);
+    for (size_t c = 0; c < image.channels; c++)
+        for (size_t p = 0; p < pixels; p++)
+            to[p * image.channels + c] = from[c * pixels + p];
+}
+
 INLINE void read_rows(element_type type, network *net, bool masking)
 {
     const batch *chunk = &net->chunk;
     const standardiser *scale = net->folding ? &net->folded : &net->plain;
-    activations *inputs = &net->inputs[0];
+    activations *inputs = net->layers->in;
     size_t width = chunk->block->width, bytes = width * element_size(type), nonzeros = 0;
+    bool augments = net->source_row && net->pass == PASS_TRAINING;
     size_t ahead = MAX(ROWS_AHEAD, 1024 / (bytes + 32));
     for (size_t i = 0; i < MIN(ahead, chunk->count); i++)
         fetch_row(source_row(chunk, i, bytes), bytes);
     for (size_t i = 0; i < chunk->count; i++) {
         if (i + ahead < chunk->count)
             fetch_row(source_row(chunk, i + ahead, bytes), bytes);
-        standardise(type, scale, width, source_row(chunk, i, bytes), row_of(inputs, i));
+        const char *source = source_row(chunk, i, bytes);
+        standardise(type, scale, width, augments ? augment_row(net, i, source) : source,
+                    net->unordered_row ? net->unordered_row : row_of(inputs, i));
+        if (net->unordered_row)
+            put_channels_last(net->layers->plan->in, net->unordered_row, row_of(inputs, i));
         if (masking)
-            nonzeros += mask_row(net, inputs, i, net->layers[0].padded_inputs);
+            nonzeros += mask_row(net, inputs, i, net->parameters->padded_inputs);
     }
     inputs->density = masking ? (double)nonzeros / (double)(chunk->count * width) : 1;
 }
@@ -83,12 +96,13 @@ INLINE void fetch_pages(const batch *chunk)
     }
 }
 
-void read_dense_rows(network *net)
+static void read_dense_rows(network *net)
 {
-    const layer *current = &net->layers[0];
+    const panel_matrix *current = net->parameters;
+    activations *inputs = net->layers->in;
     fetch_pages(&net->chunk);
     net->folding = worth_folding(net);
-    bool masking = current->panels && (net->folding || !net->centring);
+    bool masking = inputs->mask && (net->folding || !net->centring);
     if (net->chunk.block->type == ELEMENT_U8)
         read_rows(ELEMENT_U8, net, masking);
     else if (net->chunk.block->type == ELEMENT_F32)
@@ -96,8 +110,9 @@ void read_dense_rows(network *net)
     else
         read_rows(ELEMENT_F64, net, masking);
     if (net->folding) {
-        memcpy(row_of(&net->inputs[0], net->chunk.count), net->centring,
-               current->padded_inputs * sizeof(real));
-        mask_row(net, &net->inputs[0], net->chunk.count, current->padded_inputs);
+        memcpy(row_of(inputs, net->chunk.count), net->centring, current->padded_inputs * sizeof(real));
+        mask_row(net, inputs, net->chunk.count, current->padded_inputs);
     }
 }
+
+const network_kernels VARIANT(network_input) = {.read_rows = read_dense_rows};

@@ -2,10 +2,11 @@
 #include "model/sparse_kernels.h"
 
 #include "base/memory.h"
+#include "kernel/panels.h"
 #include "kernel/rule.h"
 #include "kernel/simd.h"
 
-enum { STAGE = 256, ROWS_AHEAD = 4, LINE_BYTES = 64, MOST_FETCHED = 256, CACHED_WEIGHTS = 1 << 16 };
+enum { STAGE = 256, ROWS_AHEAD = 4, MOST_FETCHED = 256, CACHED_WEIGHTS = 1 << 16 };
 
 typedef struct trait {
     real factor, charge;
@@ -29,7 +30,7 @@ typedef struct entry_run {
 
 INLINE const int64_t *row_start(const batch *rows, size_t i)
 {
-    return rows->block->starts + (rows->rows ? (size_t)rows->rows[i] : i);
+    return rows->block->starts + batch_row(rows, i);
 }
 
 INLINE entry_range row_extent(const batch *rows, size_t i)
@@ -139,7 +140,7 @@ static void score(const sparse_work *work, const batch *rows, const void *x)
     real stage[STAGE];
     for (size_t i = 0; i < work->upcoming.count; i++) {
         __builtin_prefetch(row_start(&work->upcoming, i));
-        __builtin_prefetch(block->labels + work->upcoming.rows[i]);
+        __builtin_prefetch(row_labels(block, (size_t)work->upcoming.rows[i]));
     }
     for (size_t i = work->fetched; i < MIN(rows->count, ROWS_AHEAD); i++)
         fetch_entries(block, row_extent(rows, i));

@@ -14,12 +14,12 @@ void sparse_first_layer(network *net, const real *x)
 {
     enum { STAGE = 128 };
     const row_block *block = net->chunk.block;
-    size_t width = net->layers[0].padded_outputs;
-    const real *weights = x + net->layers[0].weights;
-    real *part = row_of(&net->inputs[1], net->chunk.count), values[STAGE];
+    size_t width = net->parameters->padded_outputs;
+    const real *weights = x + net->parameters->first;
+    real *part = row_of(net->layers->out, net->chunk.count), values[STAGE];
     for (size_t i = 0; i < net->chunk.count; i++) {
         const int64_t *start = &block->starts[net->chunk.rows[i]];
-        real *sums = memset(row_of(&net->inputs[1], i), 0, width * sizeof(real));
+        real *sums = memset(row_of(net->layers->out, i), 0, width * sizeof(real));
         for (int64_t entry = start[0]; entry < start[1]; entry += STAGE) {
             size_t count = (size_t)MIN(start[1] - entry, STAGE);
             for (size_t k = 0; k < count; k++)
@@ -49,8 +49,8 @@ static void enqueue(network *net, int32_t row, int64_t entry)
 static void hand_over_column(network *net, size_t column, update *step)
 {
     column_queue *queue = &net->queue;
-    const activations *deltas = &net->deltas[0];
-    size_t width = net->layers[0].padded_outputs, count = 0;
+    const activations *deltas = net->layers->deltas;
+    size_t width = net->parameters->padded_outputs, count = 0;
     real *values = queue->weights;
     for (int32_t row = queue->heads[column], next; row >= 0; row = next) {
         next = queue->links[row];
@@ -59,17 +59,17 @@ static void hand_over_column(network *net, size_t column, update *step)
         enqueue(net, row, queue->cursors[row] + 1);
     }
     combine_rows(count, queue->rows, values, deltas->values, deltas->stride, width, net->tile);
-    update_range(step, net->layers[0].weights + column * width, width, net->tile, false);
+    update_range(step, net->parameters->first + column * width, width, net->tile, false);
 }
 
 void sparse_first_gradient(network *net, update *step)
 {
-    const layer *current = &net->layers[0];
+    const panel_matrix *current = net->parameters;
     uint64_t *waiting = net->queue.waiting;
     for (size_t i = 0; i < net->chunk.count; i++)
         enqueue(net, (int32_t)i, net->chunk.block->starts[net->chunk.rows[i]]);
     for (size_t word = 0; word <= current->inputs / 64; word++)
         for (; waiting[word]; waiting[word] &= waiting[word] - 1)
             hand_over_column(net, word * 64 + (size_t)__builtin_ctzll(waiting[word]), step);
-    update_penalise_later(step, current->weights, current->weight_count);
+    update_penalise_later(step, current->first, current->count);
 }

@@ -1,5 +1,5 @@
-/* The gradient of each layer, inputs' x deltas, handed to the update a tile at a time. It is never whole in
- * memory, and skips the zeros of whichever factor has more of them. */
+/* The gradient of a dense layer, inputs' x deltas, handed to the update a tile at a time. It is never whole
+ * in memory, and skips the zeros of whichever factor has more of them. */
 #include "model/passes.h"
 
 #include "kernel/rule.h"
@@ -10,10 +10,11 @@ static const double TRANSPOSE_ROWS = 2;
 
 /* One layer's gradient. `sums` is that of its biases; with folded centring, centring x sums is added. */
 typedef struct factors {
-    const layer *current;
+    const panel_matrix *current;
     const activations *inputs, *deltas;
     const real *centring, *sums;
     size_t rows;
+    bool paired;
 } factors;
 
 /* The parameters and state that the update is about to touch. */
@@ -29,9 +30,9 @@ static lookahead update_ahead(const update *step, size_t first, size_t count)
 }
 
 /* Fills column_mask with a word for each column and each MASK_BITS rows, and returns its stride. */
-static size_t mask_columns(const network *net, const activations *values, size_t columns)
+static size_t mask_columns(const network *net, const activations *values, size_t rows, size_t columns)
 {
-    size_t words = (columns + MASK_BITS - 1) / MASK_BITS, rows = net->chunk.count;
+    size_t words = (columns + MASK_BITS - 1) / MASK_BITS;
     for (size_t first = 0; first < rows; first += MASK_BITS)
         for (size_t word = 0; word < words; word++)
             transpose_mask(MIN(rows - first, MASK_BITS), values->mask + word * mask_stride(net) + first,
@@ -41,7 +42,7 @@ static size_t mask_columns(const network *net, const activations *values, size_t
 
 static void narrow_gradient(const network *net, const factors *of, update *step)
 {
-    const layer *current = of->current;
+    const panel_matrix *current = of->current;
     real *tile = net->tile;
     size_t most = WIDEST_PANEL_LINES * PANEL_LINES * LINE;
     for (size_t first = 0; first < current->padded_inputs; first += most) {
@@ -57,7 +58,7 @@ static void narrow_gradient(const network *net, const factors *of, update *step)
                             .c = tile,
                             .c_stride = width});
         for (size_t j = 0; j < current->outputs; j++)
-            update_range(step, current->weights + j * current->padded_inputs + first, width, tile + j * width,
+            update_range(step, current->first + j * current->padded_inputs + first, width, tile + j * width,
                          true);
     }
 }
@@ -65,11 +66,11 @@ static void narrow_gradient(const network *net, const factors *of, update *step)
 /* A row of the tile for each input, as the panels have them. */
 static void gradient_by_input(const network *net, const factors *of, bool masked, update *step)
 {
-    const layer *current = of->current;
-    size_t stride = masked ? mask_columns(net, of->inputs, current->inputs) : 0;
+    const panel_matrix *current = of->current;
+    size_t stride = masked ? mask_columns(net, of->inputs, of->rows, current->inputs) : 0;
     size_t height = of->rows <= MASK_BITS && !BLAS_IS_FASTER ? 12 : 60;
     for (size_t p = 0; p < current->panels; p++) {
-        panel columns = layer_panel(current, p);
+        panel columns = matrix_panel(current, p);
         for (size_t first = 0; first < current->inputs; first += height) {
             size_t rows = MIN(current->inputs - first, height), place = panel_place(current, columns, first);
             multiply(&(product){.rows = rows,
@@ -86,6 +87,7 @@ static void gradient_by_input(const network *net, const factors *of, bool masked
                                 .c_stride = columns.width,
                                 .left = of->centring ? of->centring + first : NULL,
                                 .right = of->sums + columns.first,
+                                .paired = of->paired,
                                 .next = update_ahead(step, place, of->rows < 8 ? 0 : rows * columns.width)});
             update_range(step, place, rows * columns.width, net->tile, true);
         }
@@ -95,14 +97,14 @@ static void gradient_by_input(const network *net, const factors *of, bool masked
 /* A row of the tile for each output, which lets the zeros of the deltas be skipped; then it is transposed. */
 static void gradient_by_output(const network *net, const factors *of, update *step)
 {
-    const layer *current = of->current;
+    const panel_matrix *current = of->current;
     real *tile = net->tile;
-    size_t stride = mask_columns(net, of->deltas, current->outputs);
+    size_t stride = mask_columns(net, of->deltas, of->rows, current->outputs);
     for (size_t g = 0, groups = panel_count(current->padded_inputs, LINE); g < groups; g++) {
         panel inputs = panel_at(current->padded_inputs, LINE, groups, g);
         size_t count = MIN(inputs.width, current->inputs - inputs.first), tile_stride = inputs.width | LINE;
         for (size_t p = 0; p < current->panels; p++) {
-            panel columns = layer_panel(current, p);
+            panel columns = matrix_panel(current, p);
             size_t place = panel_place(current, columns, inputs.first);
             multiply(&(product){.rows = columns.width,
                                 .depth = of->rows,
@@ -118,6 +120,7 @@ static void gradient_by_output(const network *net, const factors *of, update *st
                                 .c_stride = tile_stride,
                                 .left = of->centring ? of->sums + columns.first : NULL,
                                 .right = of->centring ? of->centring + inputs.first : NULL,
+                                .paired = of->paired,
                                 .next = update_ahead(step, place, count * columns.width)});
             for (size_t k = 0; k < count; k += LINE) {
                 transpose(columns.width, tile + k, tile_stride, net->strip, columns.width);
@@ -130,7 +133,7 @@ static void gradient_by_output(const network *net, const factors *of, update *st
 
 static void weight_gradient(const network *net, const factors *of, update *step)
 {
-    const layer *current = of->current;
+    const panel_matrix *current = of->current;
     double by_input = product_cost(of->inputs->density, current->padded_outputs);
     double by_output =
         product_cost(of->deltas->density, current->padded_inputs) + TRANSPOSE_ROWS / (double)of->rows;
@@ -155,20 +158,40 @@ static const real *sum_rows(const activations *values, size_t rows, size_t colum
     return sums;
 }
 
-void apply_network_gradient(network *net, update *step)
+/* The chunk's rows of `from`, each two of them paired. */
+static activations pair_across(const network *net, size_t index, const activations *from, size_t columns)
 {
-    for (size_t l = net->layer_count; l-- > 0;) {
-        const layer *current = &net->layers[l];
-        factors of = {.current = current,
-                      .inputs = &net->inputs[l],
-                      .deltas = &net->deltas[l],
-                      .centring = l == 0 && net->folding ? net->centring : NULL,
-                      .sums = sum_rows(&net->deltas[l], net->chunk.count, current->padded_outputs),
-                      .rows = net->chunk.count};
-        update_range(step, current->biases, current->padded_outputs, of.sums, false);
-        if (l == 0 && net->base.spec.sparse)
-            sparse_first_gradient(net, step);
-        else
-            weight_gradient(net, &of, step);
+    activations paired = paired_view(net, index, columns);
+    size_t rows = net->chunk.count, nonzeros = 0;
+    bool masks = useful_mask(from, PANEL_LINES * LINE);
+    for (size_t i = 0; i < rows; i += 2) {
+        pair_rows(columns, row_of(from, i), i + 1 < rows ? row_of(from, i + 1) : NULL,
+                  row_of(&paired, i / 2));
+        nonzeros += masks ? mask_row(net, &paired, i / 2, columns) : 0;
+    }
+    paired.density = masks ? 2 * (double)nonzeros / (double)(rows * columns) : 1;
+    return paired;
+}
+
+void dense_gradient(network *net, layer *self, update *step)
+{
+    const panel_matrix *weights = self->parameters, *biases = weights + 1;
+    bool first = self == net->layers;
+    factors of = {.current = weights,
+                  .inputs = self->in,
+                  .deltas = self->deltas,
+                  .centring = first && net->folding ? net->centring : NULL,
+                  .sums = sum_rows(self->deltas, net->chunk.count, weights->padded_outputs),
+                  .rows = net->chunk.count};
+    update_range(step, biases->first, biases->count, of.sums, false);
+    if (first && net->base.spec.sparse) {
+        sparse_first_gradient(net, step);
+    } else if (repays_rounding(net, weights)) {
+        activations inputs = pair_across(net, 0, self->in, weights->padded_inputs),
+                    deltas = pair_across(net, 1, self->deltas, weights->padded_outputs);
+        weight_gradient(
+            net, &(factors){weights, &inputs, &deltas, of.centring, of.sums, (of.rows + 1) / 2, true}, step);
+    } else {
+        weight_gradient(net, &of, step);
     }
 }
