@@ -107,3 +107,11 @@ void text_list_free(text_list *list)
     free(list->items);
     *list = (text_list){0};
 }
+
+size_t text_list_find(const text_list *list, const char *text)
+{
+    size_t place = 0;
+    while (place < list->count && strcmp(list->items[place], text) != 0)
+        place++;
+    return place;
+}

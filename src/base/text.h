@@ -35,3 +35,6 @@ typedef struct text_list {
 easgd_status text_list_take(text_list *list, char *text, error *err);
 easgd_status text_list_add(text_list *list, const char *text, error *err);
 void text_list_free(text_list *list);
+
+/* The first place of the text in the list, or the list's count. */
+size_t text_list_find(const text_list *list, const char *text);

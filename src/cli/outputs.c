@@ -49,6 +49,15 @@ static void add_options(const settings *s, bool outputs, text_list *paths, error
     }
 }
 
+/* These options name datasets or columns, or else files. */
+static void add_possible_inputs(const settings *s, text_list *paths, error *err)
+{
+    for (size_t i = 0; i < s->y.count; i++)
+        text_list_add(paths, s->y.items[i], err);
+    if (s->has.weights)
+        text_list_add(paths, s->weights, err);
+}
+
 /* Adds the files that reading the named ones opens. What is wrong with them is for the reader to say. */
 static void add_implied_inputs(text_list *paths, error *err)
 {
@@ -154,6 +163,7 @@ easgd_status outputs_check(const invocation *call, error *err)
             text_list_add(&inputs, call->arguments->items[i], err);
         add_options(call->options, false, &inputs, err);
         add_implied_inputs(&inputs, err);
+        add_possible_inputs(call->options, &inputs, err);
         refuse_inputs(&all_written, &inputs, err);
         if (appends && find_same(&printed, &inputs))
             fail(err, EASGD_ERR_INPUT, "standard output goes to the input %s", find_same(&printed, &inputs));

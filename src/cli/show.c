@@ -99,7 +99,12 @@ static easgd_status run(invocation *call, error *err)
 static void print(const invocation *call)
 {
     bool is_run = json_object_get(call->result, "diagnosis") != NULL;
-    json_t *lines = is_run ? overview_wording(call->result, RUN_TABLE_ROWS) : json_incref(call->result);
+    json_t *lines = is_run ? overview_wording(call->result, RUN_TABLE_ROWS) : json_copy(call->result);
+    /* A list would get a line for each size. */
+    char *axes = is_run ? NULL : json_dumps(json_object_get(lines, "axes"), 0);
+    if (axes)
+        json_object_set_new(lines, "axes", json_string(axes));
+    free(axes);
     listing_print(lines, DATA_TABLE_ROWS);
     json_decref(lines);
 }

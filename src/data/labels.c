@@ -205,6 +205,12 @@ easgd_status label_refuse(const label_map *map, const raw_label *label, const ch
     if (label->length && !is_utf8(label->text, label->length))
         return fail(err, EASGD_ERR_INPUT, "%s: the label is not UTF-8; name its encoding with --encoding",
                     place);
+    if (label_count(map->data_schema->layout) > 1)
+        return fail(
+            err, EASGD_ERR_INPUT,
+            "%s: the label '%.*s' is not a finite number; several labels must all be numbers to predict, "
+            "and only a single one can name classes",
+            place, length, text);
     if (!classes->count)
         return fail(err, EASGD_ERR_INPUT,
                     "%s: the label '%.*s' is not a finite number; correct it, or use a model of classes such "
@@ -215,6 +221,18 @@ easgd_status label_refuse(const label_map *map, const raw_label *label, const ch
         "%s: the label '%.*s' was not seen in training, which had %zu classes from '%.60s' to '%.60s'", place,
         length, text, classes->count, dictionary_text(classes, 0),
         dictionary_text(classes, classes->count - 1));
+}
+
+easgd_status weight_refuse(const raw_label *weight, const char *place, error *err)
+{
+    if (isnan(weight->value) && weight->length && is_utf8(weight->text, weight->length))
+        return fail(err, EASGD_ERR_INPUT, "%s: the weight '%.*s' is not a finite number; correct it", place,
+                    (int)MIN(weight->length, SHOWN_LENGTH), weight->text);
+    return fail(err, EASGD_ERR_INPUT, "%s: the weight is %s; every row needs a finite weight of 0 or more",
+                place,
+                isnan(weight->value)   ? "NaN or missing"
+                : isinf(weight->value) ? "infinite"
+                                       : "negative");
 }
 
 void label_map_free(label_map *map)

@@ -50,4 +50,7 @@ int64_t label_map_count_unseen(const label_map *map, const tally *seen, char exa
 /* Fails, saying why label_map_find found nothing for the label at this place in a file. */
 easgd_status label_refuse(const label_map *map, const raw_label *label, const char *place, error *err);
 
+/* Fails, saying why what a file has at this place is no weight. */
+easgd_status weight_refuse(const raw_label *weight, const char *place, error *err);
+
 void label_map_free(label_map *map);

@@ -24,7 +24,8 @@ easgd_status row_buffer_reserve(row_buffer *buffer, size_t rows, size_t entries,
     size_t size = element_size(buffer->type), needed = buffer->count + rows;
     if (needed > buffer->row_capacity || !buffer->row_capacity) {
         size_t capacity = MAX(needed, buffer->row_capacity + buffer->row_capacity / 2 + 1);
-        if ((buffer->labelled && !resize(&buffer->labels, capacity, sizeof(double), err)) ||
+        if ((buffer->labelled &&
+             !resize(&buffer->labels, capacity, label_width(buffer->layout) * sizeof(double), err)) ||
             !(buffer->sparse ? resize(&buffer->starts, capacity + 1, sizeof(int64_t), err)
                              : resize(&buffer->values, capacity, buffer->width * size, err)))
             return err->status;
@@ -55,7 +56,17 @@ static inline __attribute__((always_inline)) void prefetch_row(const row_block *
     if (block->starts)
         __builtin_prefetch(block->columns + start);
     if (block->labels)
-        __builtin_prefetch(block->labels + row);
+        __builtin_prefetch(row_labels(block, row));
+}
+
+static void append_labels(row_buffer *buffer, const row_block *from, size_t row)
+{
+    double *to = row_buffer_labels(buffer, buffer->count);
+    size_t count = label_count(buffer->layout), present = from->labels ? label_count(from->layout) : 0;
+    for (size_t k = 0; k < count; k++)
+        to[k] = k < present ? row_labels(from, row)[k] : NAN;
+    if (buffer->layout.weighted)
+        to[count] = from->labels ? row_weight(from, row) : 1;
 }
 
 /* Appends one row, for which there is room. */
@@ -82,7 +93,7 @@ static void append_row(row_buffer *buffer, const row_block *from, size_t row)
         buffer->starts[buffer->count + 1] = (int64_t)(at + entries);
     }
     if (buffer->labelled)
-        buffer->labels[buffer->count] = from->labels ? from->labels[row] : NAN;
+        append_labels(buffer, from, row);
     buffer->count++;
 }
 
@@ -166,7 +177,8 @@ row_block row_buffer_view(const row_buffer *buffer)
                        .values = buffer->values,
                        .starts = buffer->starts,
                        .columns = buffer->columns,
-                       .labels = buffer->labels};
+                       .labels = buffer->labels,
+                       .layout = buffer->layout};
 }
 
 void row_buffer_free(row_buffer *buffer)
@@ -175,6 +187,9 @@ void row_buffer_free(row_buffer *buffer)
     free(buffer->starts);
     free(buffer->columns);
     free(buffer->labels);
-    *buffer = (row_buffer){
-        .width = buffer->width, .type = buffer->type, .sparse = buffer->sparse, .labelled = buffer->labelled};
+    *buffer = (row_buffer){.width = buffer->width,
+                           .type = buffer->type,
+                           .sparse = buffer->sparse,
+                           .labelled = buffer->labelled,
+                           .layout = buffer->layout};
 }

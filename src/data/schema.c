@@ -5,10 +5,12 @@
 #include "data/spelling.h"
 #include <string.h>
 
-enum { SCHEMA_VERSION = 1 };
+/* The first is written where it will do, so that a reader of that version refuses only what it would misread.
+ */
+enum { SINGLE_LABEL_VERSION = 1, SCHEMA_VERSION = 2 };
 
 const char *const label_kind_names[] = {"automatic", "classes", "targets", "none", NULL};
-const char *const column_role_names[] = {"number", "category", "label", "dropped", NULL};
+const char *const column_role_names[] = {"number", "category", "label", "weight", "dropped", NULL};
 
 schema_column *schema_add_column(schema *data_schema, const char *name, error *err)
 {
@@ -29,6 +31,28 @@ void schema_number_features(schema *data_schema)
         data_schema->width +=
             column->role == COLUMN_CATEGORY ? column->levels.count : column->role == COLUMN_NUMBER;
     }
+}
+
+size_t schema_count_columns(const schema *data_schema, column_role role)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < data_schema->column_count; i++)
+        count += data_schema->columns[i].role == role;
+    return count;
+}
+
+easgd_status schema_label_column_names(const schema *data_schema, text_list *out, error *err)
+{
+    for (size_t left = schema_count_columns(data_schema, COLUMN_LABEL); left && !failed(err); left--)
+        text_list_add(out, "", err);
+    for (size_t i = 0; i < data_schema->column_count && !failed(err); i++) {
+        const schema_column *column = &data_schema->columns[i];
+        if (column->role == COLUMN_LABEL) {
+            free(out->items[column->target]);
+            out->items[column->target] = text_format(err, "%s", column->name);
+        }
+    }
+    return err->status;
 }
 
 easgd_status schema_feature_names(const schema *data_schema, text_list *out, error *err)
@@ -62,6 +86,14 @@ static json_t *texts_to_json(const text_list *texts)
     return list;
 }
 
+json_t *row_axes_to_json(const row_axes *axes)
+{
+    json_t *list = json_array();
+    for (size_t k = 0; k < axes->rank; k++)
+        json_array_append_new(list, json_integer((json_int_t)axes->sizes[k]));
+    return list;
+}
+
 static json_t *column_to_json(const schema_column *column)
 {
     json_t *out = json_pack("{ss ss}", "name", column->name, "role", column_role_names[column->role]);
@@ -69,6 +101,8 @@ static json_t *column_to_json(const schema_column *column)
         json_object_set_new(out, "fill", json_real(column->fill));
     if (column->role == COLUMN_CATEGORY)
         json_object_set_new(out, "levels", words_to_json(&column->levels));
+    if (column->target)
+        json_object_set_new(out, "target", json_integer((json_int_t)column->target));
     return out;
 }
 
@@ -82,13 +116,40 @@ static json_t *table_to_json(const schema *data_schema)
                      "not_missing", texts_to_json(&data_schema->not_missing), "columns", columns);
 }
 
+static int version_needed(const schema *data_schema)
+{
+    bool single = label_width(data_schema->layout) == 1 &&
+                  schema_count_columns(data_schema, COLUMN_LABEL) <= 1 &&
+                  !schema_count_columns(data_schema, COLUMN_WEIGHT);
+    return single ? SINGLE_LABEL_VERSION : SCHEMA_VERSION;
+}
+
+/* Nonzero on failure. */
+static int put_layout(const schema *data_schema, json_t *out)
+{
+    int faults = 0;
+    if (label_count(data_schema->layout) > 1)
+        faults |= json_object_set_new(out, "target_names", texts_to_json(&data_schema->target_names));
+    if (data_schema->label_paths.count)
+        faults |= json_object_set_new(out, "label_paths", texts_to_json(&data_schema->label_paths));
+    if (data_schema->layout.weighted)
+        faults |= json_object_set_new(out, "weighted", json_true());
+    const char *name = data_schema->weight_name;
+    if (name && is_utf8(name, strlen(name)))
+        faults |= json_object_set_new(out, "weight_name", json_string(name));
+    return faults;
+}
+
 json_t *schema_to_json(const schema *data_schema, error *err)
 {
-    json_t *out = json_pack(
-        "{si sI sb ss so* so*}", "schema_version", SCHEMA_VERSION, "width", (json_int_t)data_schema->width,
-        "sparse", data_schema->sparse, "labels", label_kind_names[data_schema->labels], "label_name",
-        json_string(data_schema->label_name), "feature_path", json_string(data_schema->feature_path));
-    int faults = !out;
+    json_t *out =
+        json_pack("{si sI sb ss so* so*}", "schema_version", version_needed(data_schema), "width",
+                  (json_int_t)data_schema->width, "sparse", data_schema->sparse, "labels",
+                  label_kind_names[data_schema->labels], "label_name", json_string(data_schema->label_name),
+                  "feature_path", json_string(data_schema->feature_path));
+    int faults = !out || put_layout(data_schema, out);
+    if (data_schema->axes.rank)
+        faults |= json_object_set_new(out, "axes", row_axes_to_json(&data_schema->axes));
     if (data_schema->labels == LABELS_CLASSES) {
         faults |= json_object_set_new(out, "classes", words_to_json(&data_schema->classes));
         faults |= json_object_set_new(out, "numeric_classes", json_boolean(data_schema->numeric_classes));
@@ -144,8 +205,9 @@ static bool column_from_json(json_t *stored, schema *out, error *err)
     const char *name, *role;
     json_t *levels = NULL;
     double fill = 0;
-    if (json_unpack(stored, "{ss ss s?F s?o}", "name", &name, "role", &role, "fill", &fill, "levels",
-                    &levels) ||
+    json_int_t target = 0;
+    if (json_unpack(stored, "{ss ss s?F s?o s?I}", "name", &name, "role", &role, "fill", &fill, "levels",
+                    &levels, "target", &target) ||
         find_name(column_role_names, role) < 0)
         return false;
     schema_column *column = schema_add_column(out, name, err);
@@ -153,6 +215,7 @@ static bool column_from_json(json_t *stored, schema *out, error *err)
         return false;
     column->role = (column_role)find_name(column_role_names, role);
     column->fill = fill;
+    column->target = (size_t)target;
     return words_from_json(levels, &column->levels, err) &&
            !spellings_index(&column->levels, &column->spellings, err);
 }
@@ -172,9 +235,36 @@ static bool table_from_json(json_t *stored, schema *out, error *err)
     for (size_t i = 0; i < json_array_size(columns); i++)
         if (!column_from_json(json_array_get(columns, i), out, err))
             return false;
-    size_t stated_width = out->width;
+    size_t stated_width = out->width, labels = schema_count_columns(out, COLUMN_LABEL);
+    for (size_t i = 0; i < out->column_count; i++)
+        if (out->columns[i].target >= (out->columns[i].role == COLUMN_LABEL ? labels : 1))
+            return false;
     schema_number_features(out);
     return out->width == stated_width;
+}
+
+static bool axes_from_json(json_t *list, schema *out)
+{
+    double width = 1;
+    if (json_array_size(list) > COUNT_OF(out->axes.sizes))
+        return false;
+    for (; out->axes.rank < json_array_size(list); out->axes.rank++) {
+        out->axes.sizes[out->axes.rank] = (size_t)json_integer_value(json_array_get(list, out->axes.rank));
+        width *= (double)out->axes.sizes[out->axes.rank];
+    }
+    return !out->axes.rank || (width > 0 && width == (double)out->width);
+}
+
+static bool layout_from_json(json_t *stored, schema *out, error *err)
+{
+    const char *weight_name = json_string_value(json_object_get(stored, "weight_name"));
+    out->weight_name = weight_name ? text_format(err, "%s", weight_name) : NULL;
+    if (!texts_from_json(json_object_get(stored, "target_names"), &out->target_names, err) ||
+        !texts_from_json(json_object_get(stored, "label_paths"), &out->label_paths, err))
+        return false;
+    size_t targets = out->target_names.count;
+    out->layout = (label_layout){targets, json_is_true(json_object_get(stored, "weighted"))};
+    return !targets || (targets > 1 && targets <= MAX_TARGETS && out->labels == LABELS_TARGETS);
 }
 
 static bool members_from_json(json_t *stored, schema *out, error *err)
@@ -198,7 +288,8 @@ static bool members_from_json(json_t *stored, schema *out, error *err)
     out->index_base = MAX(base, 0);
     out->transposed = json_is_true(json_object_get(stored, "transposed"));
     out->unpacked = json_is_true(json_object_get(stored, "unpacked"));
-    return texts_from_json(json_object_get(stored, "table_paths"), &out->table_paths, err) &&
+    return axes_from_json(json_object_get(stored, "axes"), out) && layout_from_json(stored, out, err) &&
+           texts_from_json(json_object_get(stored, "table_paths"), &out->table_paths, err) &&
            words_from_json(classes, &out->classes, err) && (!table || table_from_json(table, out, err));
 }
 
@@ -235,6 +326,9 @@ void schema_free(schema *data_schema)
     }
     free(data_schema->columns);
     free(data_schema->label_name);
+    text_list_free(&data_schema->target_names);
+    text_list_free(&data_schema->label_paths);
+    free(data_schema->weight_name);
     free(data_schema->feature_path);
     text_list_free(&data_schema->table_paths);
     dictionary_free(&data_schema->classes);

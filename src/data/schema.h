@@ -13,12 +13,19 @@ typedef enum label_kind {
     LABELS_NONE,
 } label_kind;
 
-typedef enum column_role { COLUMN_NUMBER, COLUMN_CATEGORY, COLUMN_LABEL, COLUMN_DROPPED } column_role;
+typedef enum column_role {
+    COLUMN_NUMBER,
+    COLUMN_CATEGORY,
+    COLUMN_LABEL,
+    COLUMN_WEIGHT,
+    COLUMN_DROPPED
+} column_role;
 
 typedef struct schema_column {
     char *name;
     column_role role;
     size_t feature;       /* the first of its features */
+    size_t target;        /* of a label: its place among the labels of a row */
     double fill;          /* of a number: stands in for a missing cell */
     dictionary levels;    /* of a category: a feature each, in sorted order; "" is that of missing cells */
     dictionary spellings; /* of those levels, for spelling_find; not stored */
@@ -40,6 +47,7 @@ typedef struct schema {
     char *label_name; /* of the column or dataset; may be NULL */
     label_layout layout;
     text_list target_names; /* one for each target, if there are several */
+    text_list label_paths;  /* the datasets that held them in HDF5 files, if there were several */
     char *weight_name;      /* of the column or dataset of the rows' weights; may be NULL */
     dictionary classes;     /* their names, sorted: classes.count of them, read with dictionary_text */
     bool numeric_classes;   /* every name is a number, and they are sorted by value */
@@ -68,6 +76,15 @@ easgd_status schema_feature_names(const schema *data_schema, text_list *out, err
 
 /* Adds a column of numbers. NULL, with err set, when memory is short. */
 schema_column *schema_add_column(schema *data_schema, const char *name, error *err);
+
+/* The number of columns that have the role. */
+size_t schema_count_columns(const schema *data_schema, column_role role);
+
+/* Adds the names of the label columns to an empty list, in the order of a row's labels. */
+easgd_status schema_label_column_names(const schema *data_schema, text_list *out, error *err);
+
+/* A new array of their sizes. */
+json_t *row_axes_to_json(const row_axes *axes);
 
 /* Gives each column its first feature, and sets the width. */
 void schema_number_features(schema *data_schema);

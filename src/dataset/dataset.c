@@ -58,6 +58,7 @@ static void open_index(const comm *world, const comm *host, const data_request *
     store->files.rules =
         (reading){.options = options, .logs = request->logs, .need = needs[request->use], .memory = memory};
     store->files.rules.validating = request->use == USE_VALIDATION;
+    store->files.rules.borrowed_weights = request->use == USE_VALIDATION || request->schema_only;
     dataset_index_request files = {
         .paths = request->paths,
         .known = request->known,
@@ -145,24 +146,6 @@ static easgd_status gather_samples(const comm *world, dataset *data, error *err)
     return err->status;
 }
 
-static void tell_labels(const schema *data_schema, const logger *logs)
-{
-    char classes[200] = "";
-    size_t shown = 0;
-    for (size_t used = 0; shown < data_schema->classes.count && used < 80; shown++)
-        used += (size_t)snprintf(classes + used, sizeof classes - used, "%s%.60s", shown ? ", " : "",
-                                 dictionary_text(&data_schema->classes, shown));
-    const char *quote = data_schema->label_name ? "'" : "",
-               *name = data_schema->label_name ? data_schema->label_name : "";
-    if (data_schema->labels == LABELS_CLASSES)
-        log_note(logs, "label%s%s%s%s: %zu classes (%s%s)", *quote ? " " : "", quote, name, quote,
-                 data_schema->classes.count, classes, shown < data_schema->classes.count ? ", ..." : "");
-    else if (data_schema->labels == LABELS_TARGETS)
-        log_note(logs, "label%s%s%s%s: a number to predict", *quote ? " " : "", quote, name, quote);
-    else
-        log_note(logs, "no labels");
-}
-
 /* Collective. */
 static void tell_hosts(const comm *world, const dataset *data, const data_request *request, bool resident)
 {
@@ -176,8 +159,7 @@ static void tell_hosts(const comm *world, const dataset *data, const data_reques
         request->paths->items[0], (long long)data->store->hosts.all_rows, hosts, hosts == 1 ? "" : "s",
         (long long)-extremes[1], (long long)extremes[0], streaming, (long long)data->rows,
         dataset_schema(data)->width);
-    if (!request->known)
-        tell_labels(dataset_schema(data), request->logs);
+    dataset_index_tell_labels(dataset_schema(data), request->known, request->logs);
 }
 
 static void tell_summary(const dataset *data, const data_request *request, bool resident)
@@ -198,8 +180,7 @@ static void tell_summary(const dataset *data, const data_request *request, bool 
              request->use > USE_VALIDATION ? ""
              : resident                    ? " in memory"
                                            : ", streamed");
-    if (!request->known)
-        tell_labels(data_schema, request->logs);
+    dataset_index_tell_labels(data_schema, request->known, request->logs);
     if (!resident && request->use == USE_TRAINING && files->sources->format->divisible)
         log_note(request->logs,
                  "text is parsed again in every epoch; shards from 'easgd import' stream faster");
@@ -292,6 +273,10 @@ static void prepare(const comm *world, const comm *host, const data_request *req
         dataset_index_release(&store->files);
     if (!gather_samples(world, data, err) && request->use != USE_PREDICTION && request->use != USE_COPYING)
         measure_dataset(world, data, request->use != USE_VALIDATION, err);
+    if (!failed(err) && request->use <= USE_VALIDATION && dataset_schema(data)->layout.weighted &&
+        data->facts.weight_mean == 0)
+        fail(err, EASGD_ERR_INPUT, "%s: the weights are all zero in the rows that are left to use",
+             request->paths->items[0]);
 }
 
 easgd_status dataset_open(const comm *world, const data_request *request, dataset **out, error *err)

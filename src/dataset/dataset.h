@@ -11,7 +11,7 @@ typedef enum data_use {
     USE_TRAINING,   /* needs labels; applies --holdout and --labels; resident if it fits */
     USE_VALIDATION, /* needs labels and a known schema; resident if it fits */
     USE_PREDICTION, /* needs a known schema; never resident, and without statistics. A block's labels are
-                       NULL if the files have none, and NaN in a row of a table whose label cell is empty */
+                       NULL if the files have none, and all NaN in a row that lacks any */
     USE_COPYING,    /* labels are optional; never resident, and without statistics */
     USE_DESCRIBING, /* the same, but with statistics, and with the rows that have no label */
 } data_use;
@@ -25,6 +25,7 @@ typedef struct data_request {
     /* Optional, for training: how many of so many rows to set aside to stop on. */
     int64_t (*stopping_rows)(const settings *options, int64_t rows);
     const logger *logs; /* hears what was decided; must outlive the dataset */
+    bool schema_only;   /* the options are for other files, so these may lack what --weights names */
 } data_request;
 
 typedef struct dataset dataset;
@@ -49,6 +50,7 @@ void dataset_fold(const comm *world, dataset *data, int folds, int fold, uint64_
                   dataset **held, error *err);
 void dataset_close_fold(dataset *data);
 
+/* Its layout is that of every block: under a known schema too, it is weighted only if these files are. */
 const schema *dataset_schema(const dataset *data);
 const statistics *dataset_statistics(const dataset *data);
 int64_t dataset_rows(const dataset *data);

@@ -5,16 +5,49 @@
 #include "dataset/dataset_parts.h"
 #include <math.h>
 
-typedef struct extremes {
+/* West's running mean and sum of squares. */
+typedef struct running_moments {
+    double mean, spread;
+} running_moments;
+
+typedef struct class_total {
+    int64_t rows;
+    double weight;
+} class_total;
+
+/* What the statistics of training do not hold, or would count unlabelled rows in. */
+typedef struct data_survey {
     double least, most;
     int64_t labelled_rows;
-    double label_mean, label_spread; /* Welford's running mean and sum of squares */
-} extremes;
+    double weight, least_weight, most_weight;
+    running_moments *targets; /* one of these two is NULL */
+    class_total *classes;
+} data_survey;
+
+static void add_labels(data_survey *seen, const row_block *block, size_t row)
+{
+    const double *labels = row_labels(block, row);
+    double weight = row_weight(block, row);
+    seen->labelled_rows++;
+    seen->weight += weight;
+    seen->least_weight = MIN(seen->least_weight, weight);
+    seen->most_weight = MAX(seen->most_weight, weight);
+    if (seen->classes) {
+        seen->classes[(size_t)*labels].rows++;
+        seen->classes[(size_t)*labels].weight += weight;
+    }
+    for (size_t k = 0; seen->targets && weight > 0 && k < label_count(block->layout); k++) {
+        running_moments *target = &seen->targets[k];
+        double offset = weight * (labels[k] - target->mean);
+        target->mean += offset / seen->weight;
+        target->spread += offset * (labels[k] - target->mean);
+    }
+}
 
 static easgd_status widen(void *self, const batch *rows, int64_t first, error *err)
 {
     (void)first;
-    extremes *seen = self;
+    data_survey *seen = self;
     const row_block *block = rows->block;
     for (size_t i = 0; i < rows->count; i++) {
         size_t row = (size_t)rows->rows[i];
@@ -29,11 +62,8 @@ static easgd_status widen(void *self, const batch *rows, int64_t first, error *e
                 seen->most = MAX(seen->most, values[k]);
             }
         }
-        if (block->labels && !isnan(block->labels[row])) {
-            double offset = block->labels[row] - seen->label_mean;
-            seen->label_mean += offset / (double)++seen->labelled_rows;
-            seen->label_spread += offset * (block->labels[row] - seen->label_mean);
-        }
+        if (block->labels && !isnan(*row_labels(block, row)))
+            add_labels(seen, block, row);
     }
     return err->status;
 }
@@ -57,27 +87,65 @@ static json_t *describe_columns(const schema *data_schema, const statistics *fac
     return columns;
 }
 
-static void describe_labels(const schema *data_schema, const statistics *facts, const extremes *seen,
-                            json_t *out)
+static json_t *describe_classes(const schema *data_schema, const data_survey *seen)
+{
+    json_t *classes = json_array();
+    for (size_t k = 0; k < data_schema->classes.count; k++) {
+        json_t *item = json_pack("{ss sI}", "name", dictionary_text(&data_schema->classes, k), "rows",
+                                 (json_int_t)seen->classes[k].rows);
+        if (data_schema->layout.weighted)
+            json_object_set_new(item, "weight", json_real(seen->classes[k].weight));
+        json_array_append_new(classes, item);
+    }
+    return classes;
+}
+
+static json_t *deviation(const data_survey *seen, size_t k)
+{
+    return json_real(sqrt(seen->targets[k].spread / seen->weight));
+}
+
+static json_t *describe_targets(const text_list *names, const data_survey *seen)
+{
+    json_t *targets = json_array();
+    for (size_t k = 0; k < names->count; k++)
+        json_array_append_new(targets, json_pack("{ss sf so*}", "name", names->items[k], "mean",
+                                                 seen->targets[k].mean, "deviation", deviation(seen, k)));
+    return targets;
+}
+
+static void describe_labels(const schema *data_schema, const data_survey *seen, json_t *out)
 {
     json_object_set_new(out, "labels", json_string(label_kind_names[data_schema->labels]));
     if (data_schema->label_name && data_schema->labels != LABELS_NONE)
         json_object_set_new(out, "label", json_string(data_schema->label_name));
-    if (data_schema->labels == LABELS_TARGETS) {
-        json_object_set_new(out, "label_mean", json_real(seen->label_mean));
-        json_object_set_new(out, "label_deviation",
-                            json_real(sqrt(seen->label_spread / (double)seen->labelled_rows)));
-    } else if (data_schema->labels == LABELS_CLASSES) {
-        json_t *classes = json_array();
-        for (size_t k = 0; k < data_schema->classes.count; k++)
-            json_array_append_new(classes,
-                                  json_pack("{ss sI}", "name", dictionary_text(&data_schema->classes, k),
-                                            "rows", (json_int_t)facts->class_rows[k]));
-        json_object_set_new(out, "classes", classes);
+    if (seen->classes) {
+        json_object_set_new(out, "classes", describe_classes(data_schema, seen));
+    } else if (seen->targets && data_schema->target_names.count) {
+        json_object_set_new(out, "targets", describe_targets(&data_schema->target_names, seen));
+    } else if (seen->targets) {
+        json_object_set_new(out, "label_mean", json_real(seen->targets->mean));
+        json_object_set_new(out, "label_deviation", deviation(seen, 0));
+    }
+    if (data_schema->layout.weighted) {
+        json_object_set_new(out, "weights", json_string(data_schema->weight_name));
+        json_object_set_new(out, "weight_minimum", json_real(seen->least_weight));
+        json_object_set_new(out, "weight_maximum", json_real(seen->most_weight));
+        json_object_set_new(out, "weight_mean", json_real(seen->weight / (double)seen->labelled_rows));
     }
 }
 
-static json_t *summarise(const dataset *data, extremes seen, json_t *notes)
+static easgd_status survey(dataset *data, data_survey *seen, error *err)
+{
+    const schema *data_schema = dataset_schema(data);
+    if (data_schema->labels == LABELS_CLASSES)
+        seen->classes = allocate(data_schema->classes.count, sizeof *seen->classes, err);
+    else if (data_schema->labels == LABELS_TARGETS)
+        seen->targets = allocate(label_count(data_schema->layout), sizeof *seen->targets, err);
+    return failed(err) ? err->status : dataset_visit(data, 0, 1, SIZE_MAX, widen, seen, err);
+}
+
+static json_t *summarise(const dataset *data, data_survey seen, json_t *notes)
 {
     const dataset_index *files = &data->store->files;
     const schema *data_schema = dataset_schema(data);
@@ -94,7 +162,9 @@ static json_t *summarise(const dataset *data, extremes seen, json_t *notes)
                             (json_int_t)facts->rows, "features", (json_int_t)data_schema->width, "entries",
                             (json_int_t)facts->entries, "sparse", data_schema->sparse, "minimum", seen.least,
                             "maximum", seen.most, "mean", mean);
-    describe_labels(data_schema, facts, &seen, out);
+    if (data_schema->axes.rank)
+        json_object_set_new(out, "axes", row_axes_to_json(&data_schema->axes));
+    describe_labels(data_schema, &seen, out);
     if (data_schema->column_count)
         json_object_set_new(out, "columns", describe_columns(data_schema, facts));
     json_object_set(out, "notes", notes);
@@ -111,10 +181,12 @@ json_t *data_describe(const text_list *paths, const settings *options, error *er
     logger collector = {.self = notes, .note = keep_note};
     data_request request = {.paths = paths, .options = options, .use = USE_DESCRIBING, .logs = &collector};
     dataset *data = NULL;
-    extremes seen = {.least = INFINITY, .most = -INFINITY};
-    if (!dataset_open(&solo, &request, &data, err) &&
-        !dataset_visit(data, 0, 1, SIZE_MAX, widen, &seen, err) && !(out = summarise(data, seen, notes)))
+    data_survey seen = {.least = INFINITY, .most = -INFINITY, .least_weight = INFINITY};
+    if (!dataset_open(&solo, &request, &data, err) && !survey(data, &seen, err) &&
+        !(out = summarise(data, seen, notes)))
         fail(err, EASGD_ERR_MEMORY, "out of memory while describing the data");
+    free(seen.targets);
+    free(seen.classes);
     dataset_close(data);
     json_decref(notes);
     return out;

@@ -69,7 +69,8 @@ static void move_rows(const comm *world, const comm *host, const handover *plan,
     if (!giving && !taking)
         return;
     move_items(world, host, plan, memory, block->values, entry, given[1], element_size(block->type));
-    move_items(world, host, plan, memory, block->labels, first, rows, sizeof *block->labels);
+    move_items(world, host, plan, memory, block->labels, first, rows,
+               label_width(block->layout) * sizeof *block->labels);
     if (block->starts) {
         move_items(world, host, plan, memory, block->columns, entry, given[1], sizeof *block->columns);
         move_items(world, host, plan, memory, block->starts, first + 1, rows, sizeof *block->starts);

@@ -89,7 +89,8 @@ static easgd_status join_rows(const comm *world, row_buffer *own, row_buffer *al
         return err->status;
     all->count = rows;
     join_items(world, own->values, first_entry, own_entries, entries, element_size(all->type), all->values);
-    join_items(world, own->labels, first, own->count, rows, sizeof *all->labels, all->labels);
+    join_items(world, own->labels, first, own->count, rows, label_width(all->layout) * sizeof *all->labels,
+               all->labels);
     if (!all->sparse)
         return EASGD_OK;
     for (size_t i = 0; i < own->count; i++)

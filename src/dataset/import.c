@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "data/holdout.h"
 #include "data/labels.h"
+#include "dataset/data_paths.h"
 #include "dataset/loader.h"
 #include "dataset/shard_writer.h"
 #include <math.h>
@@ -58,6 +59,7 @@ static void write_shards(const comm *world, dataset *data, const settings *optio
     spec->entries = dataset_entries(data);
     spec->type = dataset_type(data);
     spec->labelled = dataset_has_labels(data);
+    spec->layout = spec->labelled ? data_schema->layout : (label_layout){0};
     double *class_values = spec->labelled ? choose_labels(data_schema, &spec->label_type, err) : NULL;
     spec->class_values = class_values;
     spec->schema = schema_to_json(data_schema, err);
@@ -72,13 +74,22 @@ static void write_shards(const comm *world, dataset *data, const settings *optio
     free(class_values);
 }
 
-/* Collective. The data that --like names, opened only for its schema. */
-static dataset *open_model_data(const comm *world, const settings *options, error *err)
+/* Collective. The data that --like names, opened only for its schema, under options that must outlive it.
+ * HDF5 files have their own labels, so a file of labels is then for the new rows alone. */
+static dataset *open_model_data(const comm *world, settings *options, error *err)
 {
     dataset *data = NULL;
-    text_list paths = {0};
+    text_list paths = {0}, files = {0};
     text_list_add(&paths, options->like, err);
-    dataset_open(world, &(data_request){.paths = &paths, .options = options, .use = USE_COPYING}, &data, err);
+    data_paths_expand(&paths, &files, &(error){0});
+    if (options->labels.count && files.count && is_hdf5_name(files.items[0])) {
+        options->labels = options->target = (text_list){0};
+        options->has.labels = options->has.target = false;
+    }
+    text_list_free(&files);
+    dataset_open(
+        world, &(data_request){.paths = &paths, .options = options, .use = USE_COPYING, .schema_only = true},
+        &data, err);
     text_list_free(&paths);
     return data;
 }
@@ -91,8 +102,9 @@ easgd_status import_data(const comm *world, const text_list *paths, const settin
         fail(err, EASGD_ERR_INPUT, "import needs --out, the folder for the shards");
     else if (!world->rank)
         shards_check_output(options->out, options->force, err);
-    dataset *like =
-                !comm_agree(world, err) && options->has.like ? open_model_data(world, options, err) : NULL,
+    settings like_options = *options;
+    dataset *like = !comm_agree(world, err) && options->has.like ? open_model_data(world, &like_options, err)
+                                                                 : NULL,
             *data = NULL;
     data_request request = {.paths = paths,
                             .options = options,
@@ -113,6 +125,10 @@ easgd_status import_data(const comm *world, const text_list *paths, const settin
             "type", element_name(spec.type), "sparse", spec.sparse, "labels",
             label_kind_names[spec.labelled ? dataset_schema(data)->labels : LABELS_NONE], "classes",
             (json_int_t)dataset_schema(data)->classes.count, "seconds", clock_seconds() - start);
+    if (!failed(err) && label_count(spec.layout) > 1)
+        json_object_set_new(*result, "targets", json_integer((json_int_t)spec.layout.targets));
+    if (!failed(err) && spec.layout.weighted)
+        json_object_set_new(*result, "weighted", json_true());
     dataset_close(data);
     dataset_close(like);
     return err->status;

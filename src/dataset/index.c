@@ -1,7 +1,6 @@
 /* Settling the schema and the chunks of a dataset index, and reading a chunk under that schema. */
 #include "dataset/index.h"
 #include "base/memory.h"
-#include "data/class_codes.h"
 #include "data/holdout.h"
 #include "data/input_limits.h"
 #include <math.h>
@@ -16,7 +15,9 @@ static void start_rules(const dataset_index_request *request, reading *rules, er
 {
     const text_list *missing = &rules->options->missing;
     rules->known = request->known;
+    rules->wanted = request->labels;
     rules->chunk_bytes = MIN(MAX(request->span_bytes / USUALLY_MIXED, SMALLEST_CHUNK), LARGEST_CHUNK);
+    dataset_index_check_targets(rules, err);
     if (request->known)
         schema_copy(request->known, &rules->data_schema, err);
     rules->data_schema.transposed = reading_is_transposed(rules);
@@ -122,78 +123,6 @@ static void settle_features(const comm *world, dataset_index *files, error *err)
                                             : "");
 }
 
-/* Labels that a known schema has no place for. Only rows that are scored may have them. */
-static void tell_unseen_labels(const dataset_index *files, const tally *seen, error *err)
-{
-    const reading *rules = &files->rules;
-    const char *path = files->sources->file.path;
-    char example[LABEL_TEXT_SIZE];
-    long long unseen = label_map_count_unseen(&rules->classes, seen, example);
-    bool predicting = rules->need == NEED_ALL_ROWS;
-    if (!unseen || !(predicting || rules->validating))
-        return;
-    if (rules->data_schema.labels == LABELS_TARGETS)
-        log_note(predicting ? rules->logs : NULL,
-                 "%s: %lld rows have a label that is no number, such as '%s', and are not scored", path,
-                 unseen, example);
-    else if (rules->validating && unseen == files->rows)
-        fail(err, EASGD_ERR_INPUT,
-             "%s: the label '%s' was not seen in training, and nor was any other of its labels", path,
-             example);
-    else
-        log_note(
-            rules->logs,
-            "%s: %lld rows have a label that was not seen in training, such as '%s'; they count as wrong, "
-            "and add nothing to the loss",
-            path, unseen, example);
-}
-
-static void settle_labels(dataset_index *files, const tally *seen, label_kind wanted, error *err)
-{
-    reading *rules = &files->rules;
-    const source *first = files->sources, *bare = NULL;
-    bool any_inline = seen->counts.numbers || seen->counts.texts;
-    for (const source *from = first; from < first + files->source_count; from++) {
-        bool labelled = from->labels.present || (from->inline_labels && any_inline);
-        files->labelled |= labelled;
-        bare = bare || labelled ? bare : from;
-        if (from->labels.present && from->labels.rows != from->rows)
-            fail(err, EASGD_ERR_INPUT, "%s has %lld rows, but %s has %lld %s%s", from->file.path,
-                 (long long)from->rows,
-                 from->labels.name && !from->labels.owned_path ? from->labels.name : from->labels.file.path,
-                 (long long)from->labels.rows, rules->exact ? "values" : "labels",
-                 array_fits_transposed(&from->values, from->labels.rows) ||
-                         from->labels.rows == (int64_t)from->width
-                     ? "; it may need transposing, with --transpose"
-                     : "");
-        if (from->labels.present && from->labels.width != 1 && (rules->exact || wanted == LABELS_TARGETS))
-            fail(err, EASGD_ERR_INPUT, "%s has %zu values to predict in a row; there can be only one",
-                 from->labels.file.path, from->labels.width);
-        if (wanted == LABELS_AUTOMATIC && from->labels.present && from->labels.width > 1)
-            wanted = LABELS_CLASSES;
-    }
-    if (bare && (rules->need == NEED_LABELS || (rules->need == NEED_ANY_LABELS && files->labelled)))
-        fail(err, EASGD_ERR_INPUT, "%s has no %s: %s", bare->file.path,
-             rules->exact ? "right-hand side" : "labels",
-             rules->exact         ? "name its file with --rhs"
-             : bare->label_advice ? bare->label_advice
-                                  : "name their file with --labels");
-    if (rules->known)
-        files->labelled &= rules->data_schema.labels != LABELS_NONE;
-    else if (!files->labelled)
-        rules->data_schema.labels = LABELS_NONE;
-    if (rules->known || !files->labelled || failed(err))
-        return;
-    if (first->label_name && !rules->data_schema.label_name)
-        rules->data_schema.label_name = text_format(err, "%s", first->label_name);
-    char origin[ERROR_MESSAGE_SIZE];
-    snprintf(origin, sizeof origin, "%s: the label%s%.100s", first->file.path, first->label_name ? " " : "",
-             first->label_name ? first->label_name : "");
-    if (rules->options->legacy_reading && wanted == LABELS_AUTOMATIC && could_be_codes(seen))
-        wanted = LABELS_CLASSES;
-    labels_decide(seen, wanted, origin, rules->logs, &rules->data_schema, err);
-}
-
 /* Turns the chunks' counts of rows and lines into places. */
 static void place_chunks(dataset_index *files, scan_result *found, error *err)
 {
@@ -233,7 +162,8 @@ static void take_chunks(dataset_index *files, const scan_result *found, const da
                         error *err)
 {
     const schema *data_schema = &files->rules.data_schema;
-    size_t row_bytes = data_schema->width * element_size(files->type) + sizeof(double), capacity = 0;
+    size_t label_bytes = label_width(data_schema->layout) * sizeof(double);
+    size_t row_bytes = data_schema->width * element_size(files->type) + label_bytes, capacity = 0;
     settle_span(request, row_bytes, files);
     int64_t most_rows = (int64_t)MAX(1, files->span_bytes / FEWEST_MIXED / row_bytes);
     for (const chunk *whole = found->chunks; whole < found->chunks + found->chunk_count; whole++) {
@@ -270,8 +200,9 @@ static void settle_schema(const comm *world, const dataset_index_request *reques
     if (dataset_index_agree(world, request, err))
         return;
     settle_features(world, files, err);
+    dataset_index_settle_axes(world, files, err);
     if (!failed(err))
-        settle_labels(files, &found->labels, wanted, err);
+        dataset_index_settle_labels(files, found, wanted, err);
     dataset_index_agree(world, request, err);
 }
 
@@ -300,7 +231,7 @@ easgd_status dataset_index_open(const comm *world, const comm *host, const datas
     if (!failed(err) && !label_map_start(&files->rules.classes, &files->rules.data_schema, err))
         take_chunks(files, &found, request, err);
     if (!failed(err) && files->rules.known && files->labelled)
-        tell_unseen_labels(files, &found.labels, err);
+        dataset_index_tell_unseen(files, &found.labels, err);
     if (!failed(err))
         dataset_index_expect(files, 0, files->rows);
     scan_result_free(&found, columns);
@@ -331,12 +262,14 @@ row_buffer dataset_index_buffer(const dataset_index *files)
     return (row_buffer){.width = files->rules.data_schema.width,
                         .type = files->type,
                         .sparse = files->rules.data_schema.sparse,
-                        .labelled = files->labelled};
+                        .labelled = files->labelled,
+                        .layout = files->rules.data_schema.layout};
 }
 
 size_t dataset_index_row_bytes(const dataset_index *files)
 {
-    size_t size = element_size(files->type), label = files->labelled ? sizeof(double) : 0;
+    size_t size = element_size(files->type),
+           label = files->labelled ? label_width(files->rules.data_schema.layout) * sizeof(double) : 0;
     if (!files->rules.data_schema.sparse)
         return files->rules.data_schema.width * size + label;
     return (size_t)files->entries * (size + sizeof(int32_t)) / (size_t)MAX(files->rows, 1) + sizeof(int64_t) +
@@ -367,22 +300,44 @@ void dataset_index_expect(dataset_index *files, int64_t first, int64_t end)
     }
 }
 
+/* Reads what is apart from the rows, which the format has read. A row that lacks one label lacks them all. */
+static void complete_labels(source *from, const reading *rules, const chunk *part, double *labels, error *err)
+{
+    label_layout layout = rules->data_schema.layout;
+    size_t rows = (size_t)part->rows, count = label_count(layout);
+    if (from->labels.present)
+        label_array_read(&from->labels, rules, part->first, rows, labels, err);
+    if (layout.weighted && from->weights.present && !from->inline_weights)
+        weight_array_read(&from->weights, rules, part->first, rows, labels, err);
+    for (size_t i = 0; count > 1 && rules->need == NEED_ALL_ROWS && i < rows;
+         i++, labels += label_width(layout))
+        if (lacks_label(layout, labels))
+            for (size_t k = 0; k < count; k++)
+                labels[k] = NAN;
+}
+
 /* Appends rows that are dense or sparse as the source's are. */
 static void read_as_stored(dataset_index *files, source *from, const chunk *part, row_buffer *out, error *err)
 {
     size_t first = out->count, rows = (size_t)part->rows;
     if (row_buffer_reserve(out, rows, (size_t)part->entries, err))
         return;
-    for (size_t i = 0; out->labelled && !from->labels.present && i < rows; i++)
-        out->labels[first + i] = NAN;
+    /* A weight in a column is judged before labels from elsewhere are read, and must not find them missing.
+     */
+    double *labels = out->labelled ? row_buffer_labels(out, first) : NULL,
+           unread = from->labels.present ? 0 : NAN;
+    for (size_t i = 0, count = labels ? rows * label_width(out->layout) : 0; i < count; i++)
+        labels[i] = unread;
     error cause = {0}; /* which a change to the file would explain better */
     if (!from->format->read(from, &files->rules, part, out, &cause) && out->count != first + rows)
         fail(&cause, EASGD_ERR_INPUT, "%s changed while it was being read", from->file.path);
-    if (out->labelled && from->labels.present && !failed(&cause))
-        label_array_read(&from->labels, &files->rules, part->first, rows, out->labels + first, &cause);
+    if (labels && !failed(&cause))
+        complete_labels(from, &files->rules, part, row_buffer_labels(out, first), &cause);
     input_file_check_unchanged(&from->file, err);
     if (from->labels.owned_path)
         input_file_check_unchanged(&from->labels.file, err);
+    if (from->weights.owned_path)
+        input_file_check_unchanged(&from->weights.file, err);
     if (failed(&cause))
         fail(err, cause.status, "%s", cause.message);
 }
@@ -398,8 +353,11 @@ easgd_status dataset_index_read(dataset_index *files, size_t index, row_buffer *
     if (from->sparse == out->sparse) {
         read_as_stored(files, from, part, out, err);
     } else {
-        row_buffer stored = {
-            .width = out->width, .type = from->type, .sparse = from->sparse, .labelled = out->labelled};
+        row_buffer stored = {.width = out->width,
+                             .type = from->type,
+                             .sparse = from->sparse,
+                             .labelled = out->labelled,
+                             .layout = out->layout};
         read_as_stored(files, from, part, &stored, err);
         row_block block = row_buffer_view(&stored);
         if (!failed(err))

@@ -70,7 +70,18 @@ easgd_status dataset_index_open_sources(const comm *host, const dataset_index_re
 easgd_status dataset_index_scan(const comm *world, dataset_index *files, scan_result *found, error *err);
 easgd_status dataset_index_check_options(const dataset_index_request *request, const dataset_index *files,
                                          error *err);
+easgd_status dataset_index_check_targets(const reading *rules, error *err);
 void scan_result_free(scan_result *found, size_t columns);
+
+/* After the scan. The first is collective over the world; none agrees on err. The last tells of labels that a
+ * known schema has no place for. */
+easgd_status dataset_index_settle_axes(const comm *world, dataset_index *files, error *err);
+easgd_status dataset_index_settle_labels(dataset_index *files, const scan_result *found, label_kind wanted,
+                                         error *err);
+void dataset_index_tell_unseen(const dataset_index *files, const tally *seen, error *err);
+
+/* Tells of the weights and, unless the schema was known, of the labels. */
+void dataset_index_tell_labels(const schema *data_schema, bool known, const logger *logs);
 
 /* comm_agree, for a failure that is this rank's own: under a host-local request, it names the host. */
 easgd_status dataset_index_agree(const comm *world, const dataset_index_request *request, error *err);
@@ -86,7 +97,7 @@ easgd_status dataset_index_match_labels(const comm *world, const dataset_index *
  * column differently, and then their features do not mean the same. */
 bool same_stored_features(json_t *stored, json_t *reference);
 
-/* Reads the vector in a file of any format as an array, which may be coded or one-hot. A binary file's array
- * stays on disk, where `path` and `scratch` must outlive it. */
+/* Reads the vector in a file of any format as an array, which may be coded or have several columns. A binary
+ * file's array stays on disk, where `path` and `scratch` must outlive it. */
 easgd_status dataset_index_open_vector(const char *path, const reading *outer, spool *scratch, array *out,
                                        error *err);

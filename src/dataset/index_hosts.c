@@ -97,6 +97,20 @@ static bool same_labels(const schema *own, const schema *other)
     return same;
 }
 
+static void match_layout(const char *path, const schema *own, const schema *other, error *err)
+{
+    if (own->layout.weighted != other->layout.weighted)
+        fail(err, EASGD_ERR_INPUT, "%s has %s, unlike the first host's data; all hosts need them, or none",
+             path, own->layout.weighted ? "weights" : "no weights");
+    if (label_count(own->layout) != label_count(other->layout))
+        fail(err, EASGD_ERR_INPUT, "%s has %zu targets in a row, but the first host's data has %zu", path,
+             label_count(own->layout), label_count(other->layout));
+    for (size_t k = 0; k < own->target_names.count && !failed(err); k++)
+        if (strcmp(own->target_names.items[k], other->target_names.items[k]) != 0)
+            fail(err, EASGD_ERR_INPUT, "target %zu of %s is '%s', but on the first host it is '%s'", k + 1,
+                 path, own->target_names.items[k], other->target_names.items[k]);
+}
+
 easgd_status dataset_index_match_labels(const comm *world, const dataset_index *files, error *err)
 {
     schema other = {0};
@@ -106,6 +120,8 @@ easgd_status dataset_index_match_labels(const comm *world, const dataset_index *
         fail(err, EASGD_ERR_INPUT,
              "%s has another kind of labels than the first host's data; give --label-kind",
              files->sources->file.path);
+    else if (!failed(err))
+        match_layout(files->sources->file.path, &files->rules.data_schema, &other, err);
     schema_free(&other);
     json_decref(own);
     json_decref(first);

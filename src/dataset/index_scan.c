@@ -40,7 +40,9 @@ static void scan_my_share(const comm *world, dataset_index *files, bool dividing
             from->format->scan(from, rules, start, end, found, err);
         bool counted = rules->known ? rules->data_schema.labels == LABELS_CLASSES : !rules->exact;
         if (owner && from->labels.present && counted && !failed(err))
-            label_array_scan(&from->labels, rules, &found->labels, err);
+            label_array_scan(&from->labels, rules, found, err);
+        if (owner && from->weights.present && !failed(err))
+            weight_array_scan(&from->weights, found, err);
         for (size_t k = first; k < found->chunk_count; k++)
             found->chunks[k].source = (int32_t)i;
         source_rest(from);
@@ -69,6 +71,9 @@ static void merge(scan_result *found, size_t columns, parcel *box, error *err)
     found->counts.empty_rows += more.empty_rows;
     found->counts.total_rows += more.total_rows;
     found->counts.decimal_commas += more.decimal_commas;
+    found->counts.longest_label_list = MAX(found->counts.longest_label_list, more.longest_label_list);
+    found->counts.not_one_hot |= more.not_one_hot;
+    found->counts.any_weight |= more.any_weight;
     if (!*found->counts.missing_label)
         memcpy(found->counts.missing_label, more.missing_label, sizeof more.missing_label);
     parcel_take(box, &chunks, sizeof chunks);

@@ -35,11 +35,11 @@ static void copy_bytes(void *to, const void *from, size_t size)
  * row before it. */
 static void place_chunk(const row_buffer *rows, int64_t row, int64_t entry, const arrays *to)
 {
-    size_t size = element_size(rows->type),
+    size_t size = element_size(rows->type), labels = label_width(rows->layout),
            entries = rows->sparse ? (size_t)rows->starts[rows->count] : rows->count * rows->width;
     copy_bytes(to->values + (size_t)entry * size, rows->values, entries * size);
     if (rows->labelled)
-        memcpy(to->labels + row, rows->labels, rows->count * sizeof *to->labels);
+        memcpy(to->labels + (size_t)row * labels, rows->labels, rows->count * labels * sizeof *to->labels);
     if (rows->sparse)
         copy_bytes(to->columns + entry, rows->columns, entries * sizeof *to->columns);
     for (size_t i = 1; rows->sparse && i <= rows->count; i++)
@@ -88,9 +88,11 @@ easgd_status resident_load(const comm *host, dataset_index *files, int64_t spare
                            resident_rows *out, error *err)
 {
     bool sparse = files->rules.data_schema.sparse;
+    label_layout layout = files->rules.data_schema.layout;
     size_t rows = (size_t)(files->rows + spare_rows), entries = (size_t)(files->entries + spare_entries);
     size_t labels_at = whole_lines(entries * element_size(files->type));
-    size_t starts_at = labels_at + whole_lines(files->labelled ? rows * sizeof(double) : 0);
+    size_t starts_at =
+        labels_at + whole_lines(files->labelled ? rows * label_width(layout) * sizeof(double) : 0);
     size_t columns_at = starts_at + whole_lines(sparse ? (rows + 1) * sizeof(int64_t) : 0);
     if (host_memory_create(host, columns_at + whole_lines(sparse ? entries * sizeof(int32_t) : 0),
                            &out->memory, err))
@@ -114,6 +116,7 @@ easgd_status resident_load(const comm *host, dataset_index *files, int64_t spare
                              .values = to.values,
                              .starts = to.starts,
                              .columns = to.columns,
-                             .labels = to.labels};
+                             .labels = to.labels,
+                             .layout = layout};
     return err->status;
 }

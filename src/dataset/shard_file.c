@@ -1,4 +1,4 @@
-/* One HDF5 shard: /x, dense or a CSR group, with /y, /schema and any extras. */
+/* One HDF5 shard: /x, dense or a CSR group, with /y, /weights, /schema and any extras. */
 #include "dataset/shard_file.h"
 #include "base/memory.h"
 #include "base/stop.h"
@@ -6,6 +6,7 @@
 #include "formats/hdf5/writer.h"
 #include "formats/source.h"
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { WRITE_BYTES = 1 << 19, STORAGE_CHUNK_ENTRIES = 1 << 14 };
@@ -13,21 +14,23 @@ enum { WRITE_BYTES = 1 << 19, STORAGE_CHUNK_ENTRIES = 1 << 14 };
 typedef struct shard {
     const shard_spec *spec;
     hdf5_writer file;
-    hid_t values, labels, columns, starts;
+    hid_t values, labels, weights, columns, starts;
+    double *some_weights; /* room for those of one write */
     size_t rows, entries; /* written so far */
 } shard;
 
 size_t shard_row_bytes(const shard_spec *spec)
 {
     size_t size = element_size(spec->type);
-    return sizeof(double) +
+    return label_width(spec->layout) * sizeof(double) +
            (spec->sparse ? (size_t)(spec->entries / spec->rows) * (size + sizeof(int32_t)) + sizeof(int64_t)
                          : spec->width * size);
 }
 
 static void put_description(hdf5_writer *file, const shard_spec *spec)
 {
-    hdf5_add_attribute(file, "/", "shard_version", H5T_NATIVE_INT, 0, &(int){SHARD_VERSION});
+    int version = label_width(spec->layout) > 1 ? SHARD_VERSION : SINGLE_LABEL_SHARD_VERSION;
+    hdf5_add_attribute(file, "/", "shard_version", H5T_NATIVE_INT, 0, &version);
     if (spec->sparse)
         hdf5_add_attribute(file, "x", "encoding-type", file->text_type, 0,
                            (const void *)&(const char *){"csr_matrix"});
@@ -58,12 +61,31 @@ static void create_shard(shard *out, const char *path, size_t rows)
         out->starts = hdf5_add_dataset(file, "x/indptr", H5T_NATIVE_INT64, rows + 1, 0, 0);
         hdf5_add_attribute(file, "x", "shape", H5T_NATIVE_INT64, 2,
                            (int64_t[]){(int64_t)rows, (int64_t)spec->width});
+    } else if (spec->axes.rank) {
+        const size_t *axes = spec->axes.sizes;
+        out->values = hdf5_add_array(file, "x", type, 1 + (int)spec->axes.rank,
+                                     (hsize_t[]){rows, axes[0], axes[1], axes[2]});
     } else {
         out->values = hdf5_add_dataset(file, "x", type, rows, spec->width, 0);
     }
+    size_t columns = label_count(spec->layout) > 1 ? spec->layout.targets : 0;
     if (spec->labelled)
-        out->labels = hdf5_add_dataset(file, "y", hdf5_native_type(spec->label_type), rows, 0, 0);
+        out->labels = hdf5_add_dataset(file, "y", hdf5_native_type(spec->label_type), rows, columns, 0);
+    if (spec->layout.weighted)
+        out->weights = hdf5_add_dataset(file, "weights", H5T_NATIVE_DOUBLE, rows, 0, 0);
     put_description(file, spec);
+}
+
+/* Writes the weights, and closes up the labels that they lay between. */
+static void append_weights(shard *out, row_buffer *rows)
+{
+    size_t count = label_count(rows->layout);
+    for (size_t i = 0; i < rows->count; i++) {
+        const double *labels = row_buffer_labels(rows, i);
+        out->some_weights[i] = labels[count];
+        memmove(rows->labels + i * count, labels, count * sizeof *labels);
+    }
+    hdf5_write_rows(&out->file, out->weights, H5T_NATIVE_DOUBLE, out->rows, rows->count, out->some_weights);
 }
 
 /* Writes the buffer and empties it. */
@@ -82,6 +104,8 @@ static void append(shard *out, row_buffer *rows)
     } else {
         hdf5_write_rows(file, out->values, type, out->rows, rows->count, rows->values);
     }
+    if (rows->layout.weighted)
+        append_weights(out, rows);
     for (size_t i = 0; out->spec->class_values && i < rows->count; i++)
         rows->labels[i] = out->spec->class_values[(size_t)rows->labels[i]];
     if (rows->labelled)
@@ -94,9 +118,14 @@ easgd_status shard_file_write(const char *path, const shard_spec *spec, int64_t 
                               int64_t run_first, int64_t run_end, error *err)
 {
     shard out = {.spec = spec};
-    row_buffer rows = {
-        .width = spec->width, .type = spec->type, .sparse = spec->sparse, .labelled = spec->labelled};
+    row_buffer rows = {.width = spec->width,
+                       .type = spec->type,
+                       .sparse = spec->sparse,
+                       .labelled = spec->labelled,
+                       .layout = spec->layout};
     size_t step = MAX(1, WRITE_BYTES / shard_row_bytes(spec));
+    if (spec->layout.weighted && !(out.some_weights = allocate(step, sizeof *out.some_weights, err)))
+        return err->status;
     hdf5_enter();
     create_shard(&out, path, (size_t)(end - first));
     hdf5_leave();
@@ -125,5 +154,6 @@ easgd_status shard_file_write(const char *path, const shard_spec *spec, int64_t 
     if (descriptor >= 0)
         close(descriptor);
     row_buffer_free(&rows);
+    free(out.some_weights);
     return hdf5_writer_status(&out.file, spec->path, err);
 }

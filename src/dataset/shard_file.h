@@ -3,8 +3,7 @@
 
 #include "base/error.h"
 #include "base/logger.h"
-#include "data/rows.h"
-#include <jansson.h>
+#include "data/schema.h"
 
 /* A float64 dataset that goes into every shard beside the rows, such as the truth of a generated problem. */
 typedef struct shard_extra {
@@ -22,7 +21,9 @@ typedef struct shard_spec {
     bool sparse;
     int64_t entries;   /* of sparse rows, roughly: only to choose the number of shards */
     element_type type; /* of /x, and of the blocks that `produce` gives */
+    row_axes axes;     /* optional: those that a dense /x is to have after its rows */
     bool labelled;
+    label_layout layout;
     element_type label_type;    /* of /y */
     const double *class_values; /* optional: what /y holds for each class, in place of its number */
     json_t *schema;             /* optional */

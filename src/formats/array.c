@@ -44,6 +44,15 @@ void array_stand_upright(array *items)
     }
 }
 
+void array_lay_flat(array *items)
+{
+    if (items->width == 1 && items->rank == 2 && !items->coded) {
+        array_transpose(items);
+        items->width = (size_t)items->rows;
+        items->rows = 1;
+    }
+}
+
 void array_transpose(array *items)
 {
     for (int low = 0, high = items->rank - 1; low < high; low++, high--) {
@@ -235,7 +244,8 @@ easgd_status array_code_strings(array *items, error *err)
 {
     size_t size = items->item.size, step = MAX(1, (1 << 20) / size), rows = (size_t)items->rows;
     if (items->width != 1)
-        return fail(err, EASGD_ERR_INPUT, "%s holds several strings in a row; only labels can be text",
+        return fail(err, EASGD_ERR_INPUT,
+                    "%s holds several strings in a row; only labels can be text, and only one to a row",
                     items->file.path);
     int32_t *codes = allocate(rows, sizeof *codes, err);
     char *strings = allocate(MIN(step, rows), size, err);
@@ -265,6 +275,11 @@ void array_take_codes(array *items, int32_t *codes)
 const char *array_place(const array *items, int64_t row, int64_t column, char out[ERROR_MESSAGE_SIZE])
 {
     char second[32] = "";
+    if (items->parts) {
+        for (items = items->parts; column >= (int64_t)items->width; items++)
+            column -= (int64_t)items->width;
+        column = items->width > 1 ? column : -1;
+    }
     if (column >= 0)
         snprintf(second, sizeof second, ", %lld", (long long)column);
     snprintf(out, ERROR_MESSAGE_SIZE, "%s: %s%s%s[%lld%s]", items->file.path,
@@ -326,6 +341,10 @@ void array_free(array *items)
     free(items->source_rows.items);
     free(items->owned_path);
     free(items->memory);
+    for (size_t i = 0; i < items->part_count; i++)
+        array_free(&items->parts[i]);
+    free(items->parts);
+    text_list_free(&items->headings);
     dictionary_free(&items->names);
     *items = (array){0};
 }

@@ -1,6 +1,7 @@
 /* An array of numbers or names in a binary file, seen as rows: its first axis, with the others flattened. */
 #pragma once
 
+#include "base/text.h"
 #include "data/dictionary.h"
 #include "formats/input_file.h"
 #include "formats/row_ranges.h"
@@ -59,6 +60,9 @@ struct array {
     int64_t storage_chunk_rows; /* rows that are stored together, and best read together; 0 if any will do */
     bool compressed;
     void *memory; /* or else the items are here */
+    array *parts; /* or in these, side by side */
+    size_t part_count;
+    text_list headings; /* a name for each column, if the file has them */
 
     bool incomplete;        /* some items were never written... */
     row_ranges unwritten;   /* ...and these are the rows of which none was */
@@ -84,7 +88,10 @@ easgd_status array_check_length(array *items, error *err);
 /* Makes a single row of n items into n rows. */
 void array_stand_upright(array *items);
 
-/* Before an array is measured: reverses its axes, so that its rows run along the last. */
+/* Undoes that. */
+void array_lay_flat(array *items);
+
+/* Reverses its axes, so that its rows run along the last. Measure it afterwards. */
 void array_transpose(array *items);
 
 /* The narrowest type of a row block that holds every item exactly, or ELEMENT_F64. */
@@ -93,6 +100,14 @@ element_type array_natural_type(const array *items);
 /* Reads count x width numbers. `type` is ELEMENT_I64 only for integers, and ELEMENT_U8 only if that is
  * natural. */
 easgd_status array_read(array *items, int64_t first, size_t count, element_type type, void *out, error *err);
+
+/* Makes one array of several, which must hold numbers in equal rows. It takes over `parts`, even on failure.
+ */
+easgd_status array_join(array *parts, size_t count, array *out, error *err);
+
+/* Adds a name for each column to an empty list: its heading, or else the name of its dataset or "y", with a
+ * number from 1 if that is not enough. */
+easgd_status array_column_names(const array *items, text_list *out, error *err);
 
 /* Turns an array of strings into a coded one in memory. */
 easgd_status array_code_strings(array *items, error *err);

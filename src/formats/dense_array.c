@@ -1,10 +1,15 @@
-/* Arrays as the rows of a source, and as its labels. */
+/* Arrays as the rows of a source. */
 #include "base/memory.h"
 #include "data/input_limits.h"
 #include "formats/source.h"
 #include <math.h>
 
-enum { LABEL_ITEMS = 1 << 16 };
+void source_take_axes(source *from, const array *values)
+{
+    from->axis_count = (size_t)MAX(values->rank - 1, 0);
+    for (size_t k = 0; k < from->axis_count; k++)
+        from->axes[k] = (size_t)values->sizes[k + 1];
+}
 
 easgd_status dense_array_adopt(source *from, const reading *rules, error *err)
 {
@@ -23,6 +28,7 @@ easgd_status dense_array_adopt(source *from, const reading *rules, error *err)
     from->rows = values->rows;
     from->width = values->width;
     from->type = array_natural_type(values);
+    source_take_axes(from, values);
     return err->status;
 }
 
@@ -70,81 +76,4 @@ easgd_status dense_array_read(source *from, const reading *rules, const chunk *p
     }
     out->count += (size_t)part->rows;
     return EASGD_OK;
-}
-
-/* The place of the single 1 among zeros, or NaN. */
-static double hot_place(size_t width, const double *row)
-{
-    size_t ones = 0, zeros = 0, place = 0;
-    for (size_t j = 0; j < width; j++) {
-        ones += row[j] == 1;
-        zeros += row[j] == 0;
-        place = row[j] == 1 ? j : place;
-    }
-    return ones == 1 && zeros == width - 1 ? (double)place : NAN;
-}
-
-/* Gets each label in turn; `index` counts from the first that was asked for. False refuses the label. */
-typedef bool label_visitor(void *self, const raw_label *label, size_t index, error *err);
-
-static easgd_status visit_labels(array *labels, int64_t first, size_t count, label_visitor *visit, void *self,
-                                 const label_map *map, error *err)
-{
-    size_t width = labels->width, step = MIN(count, MAX(1, LABEL_ITEMS / width));
-    double *values = allocate(step * width, sizeof *values, err);
-    char place[ERROR_MESSAGE_SIZE];
-    for (size_t i = 0, k = step; i < count && !failed(err); i++, k++) {
-        int64_t row = first + (int64_t)i;
-        if (k == step && (k = 0, array_read(labels, row, MIN(step, count - i), ELEMENT_F64, values, err)))
-            break;
-        raw_label label = {.value = width == 1 ? values[k] : hot_place(width, values + k * width)};
-        if (width > 1 && isnan(label.value))
-            fail(err, EASGD_ERR_INPUT, "%s has %zu values that are not one-hot; a row has one label",
-                 array_place(labels, row, -1, place), width);
-        if (labels->coded && label.value >= 0 && label.value < (double)labels->names.count)
-            label = label_from_text(dictionary_text(&labels->names, (size_t)label.value),
-                                    labels->names.words[(size_t)label.value].length);
-        else if (labels->coded)
-            label.value = NAN;
-        if (!visit(self, &label, i, err))
-            label_refuse(map, &label, array_place(labels, row, -1, place), err);
-    }
-    free(values);
-    return err->status;
-}
-
-typedef struct label_destination {
-    const reading *rules;
-    tally *seen;
-    double *out;
-} label_destination;
-
-static bool count_label(void *self, const raw_label *label, size_t index, error *err)
-{
-    (void)index;
-    const label_destination *to = self;
-    labels_count(to->seen, label, err);
-    return label->length || isfinite(label->value) || to->rules->known;
-}
-
-easgd_status label_array_scan(array *labels, const reading *rules, tally *seen, error *err)
-{
-    const schema undecided = {0};
-    return visit_labels(labels, 0, (size_t)labels->rows, count_label,
-                        &(label_destination){rules, .seen = seen}, &(label_map){.data_schema = &undecided},
-                        err);
-}
-
-static bool store_label(void *self, const raw_label *label, size_t index, error *err)
-{
-    (void)err;
-    const label_destination *to = self;
-    return find_label(to->rules, label, &to->out[index]);
-}
-
-easgd_status label_array_read(array *labels, const reading *rules, int64_t first, size_t count, double *out,
-                              error *err)
-{
-    return visit_labels(labels, first, count, store_label, &(label_destination){rules, .out = out},
-                        &rules->classes, err);
 }

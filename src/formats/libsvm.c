@@ -1,4 +1,4 @@
-/* LIBSVM and SVMlight text: on each line a label, then index:value pairs. */
+/* LIBSVM and SVMlight text: on each line a label, or targets between commas, then index:value pairs. */
 #include "base/memory.h"
 #include "data/decimal.h"
 #include "data/input_limits.h"
@@ -41,7 +41,7 @@ static bool libsvm_recognise(const char *head, size_t size)
 }
 
 /* Reads the label, if there is one, and skips a query id. Returns the start of the first pair. */
-static const char *read_label(const text_cursor *at, const char *text, raw_label *label, error *err)
+static const char *read_label(const char *text, raw_label *label)
 {
     *label = (raw_label){.text = text};
     const char *end = decimal_scan(text, '.', &label->value);
@@ -51,9 +51,6 @@ static const char *read_label(const text_cursor *at, const char *text, raw_label
         if (*end == ':')
             end = text;
         *label = label_from_text(text, (size_t)(end - text));
-        if (memchr(text, ',', (size_t)(end - text)))
-            text_fail(at, at->line, err, "'%.*s' is a list of labels; a row can have only one",
-                      text_word_length(text), text);
     }
     label->length = (size_t)(end - text);
     end = skip_blanks(end);
@@ -61,6 +58,59 @@ static const char *read_label(const text_cursor *at, const char *text, raw_label
         while (!ends_word(*end))
             end++;
     return skip_blanks(end);
+}
+
+/* The labels in the word that read_label found. */
+static size_t list_length(const raw_label *word)
+{
+    size_t count = 1;
+    for (size_t i = 0; isnan(word->value) && i < word->length; i++)
+        count += word->text[i] == ',';
+    return count;
+}
+
+static void count_labels(const raw_label *word, scan_result *found, error *err)
+{
+    int64_t count = (int64_t)list_length(word);
+    if (count == 1) {
+        labels_count(&found->labels, word, err);
+        return;
+    }
+    found->labels.counts.numbers++;
+    found->counts.longest_label_list = MAX(found->counts.longest_label_list, count);
+}
+
+static void take_label(const text_cursor *at, const reading *rules, const raw_label *label, double *out,
+                       error *err)
+{
+    if (!find_label(rules, label, out)) {
+        char place[ERROR_MESSAGE_SIZE];
+        snprintf(place, sizeof place, "%s:%lld", at->file->path, (long long)at->line);
+        label_refuse(&rules->classes, label, place, err);
+    }
+}
+
+static void take_labels(const text_cursor *at, const reading *rules, const raw_label *word, double *out,
+                        error *err)
+{
+    size_t count = label_count(rules->data_schema.layout);
+    if (count == 1 || !word->length) {
+        take_label(at, rules, word, out, err);
+        return;
+    }
+    if (list_length(word) != count)
+        text_fail(
+            at, at->line, err,
+            "'%.*s' is a list of %zu, but other rows have %zu labels; each row needs a number for every "
+            "target, and lists of classes cannot be read",
+            text_word_length(word->text), word->text, list_length(word), count);
+    const char *text = word->text, *end = text + word->length;
+    for (size_t k = 0; k < count && !failed(err); k++) {
+        size_t length = k + 1 < count ? strcspn(text, ",") : (size_t)(end - text);
+        raw_label label = label_from_text(text, length);
+        take_label(at, rules, &label, &out[k], err);
+        text += length + 1;
+    }
 }
 
 /* Reads "index:". Returns the start of the value, or NULL. */
@@ -106,9 +156,9 @@ static void scan_line(void *self, text_cursor *at, chunk *part, error *err)
     const char *text = skip_blanks(at->next);
     if (!is_skipped_line(text)) {
         raw_label label;
-        text = read_label(at, text, &label, err);
+        text = read_label(text, &label);
         if (state->from->inline_labels)
-            labels_count(&state->found->labels, &label, err);
+            count_labels(&label, state->found, err);
         uint64_t index, largest = 0;
         int64_t entries = 0, zeros = 0;
         for (const char *value; !ends_row(*text); text = skip_blanks(skip_value(value)), entries++) {
@@ -195,9 +245,9 @@ static easgd_status libsvm_read(source *from, const reading *rules, const chunk 
         const char *text = skip_blanks(at->next);
         if (!is_skipped_line(text)) {
             raw_label label;
-            text = read_label(at, text, &label, err);
+            text = read_label(text, &label);
             if (from->inline_labels && out->labelled)
-                take_label(rules, &label, at, at->line, out, err);
+                take_labels(at, rules, &label, row_buffer_labels(out, out->count), err);
             text = read_pairs(at, text, rules->data_schema.index_base, out, err);
         }
         text_finish_line(at, text);

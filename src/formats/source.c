@@ -92,11 +92,35 @@ bool reading_is_transposed(const reading *rules)
            (options->transpose || (rules->data_schema.transposed && !options->given.transpose));
 }
 
+bool reading_takes_weights(const reading *rules)
+{
+    return !rules->vector && strcmp(rules->options->weights, "none") != 0;
+}
+
+const char *reading_weight_option(const reading *rules)
+{
+    return rules->options->has.weights && reading_takes_weights(rules) ? rules->options->weights : NULL;
+}
+
+const char *reading_weight_name(const reading *rules)
+{
+    if (rules->options->has.weights)
+        return reading_weight_option(rules);
+    return rules->known && rules->data_schema.layout.weighted ? rules->data_schema.weight_name : NULL;
+}
+
+bool reading_has_no_target(const reading *rules)
+{
+    const text_list *targets = &rules->options->target;
+    return targets->count == 1 && !strcmp(targets->items[0], "none");
+}
+
 void source_rest(source *from)
 {
     input_file_rest(&from->file);
     array_rest(&from->values);
     array_rest(&from->labels);
+    array_rest(&from->weights);
     if (from->state && from->format->rest)
         from->format->rest(from);
 }
@@ -108,6 +132,9 @@ void source_close(source *from)
         from->format->close(from);
     array_free(&from->values);
     array_free(&from->labels);
+    array_free(&from->weights);
+    text_list_free(&from->label_paths);
+    free(from->weight_name);
     json_decref(from->stored_schema);
     free(from->state);
     free(from->label_name);
@@ -158,13 +185,18 @@ bool find_label(const reading *rules, const raw_label *label, double *out)
     return predicting || rules->validating;
 }
 
-easgd_status take_label(const reading *rules, const raw_label *label, const text_cursor *at, int64_t line,
-                        row_buffer *out, error *err)
+bool lacks_label(label_layout layout, const double *labels)
 {
-    if (!find_label(rules, label, &out->labels[out->count])) {
-        char place[ERROR_MESSAGE_SIZE];
-        snprintf(place, sizeof place, "%s:%lld", at->file->path, (long long)line);
-        label_refuse(&rules->classes, label, place, err);
-    }
-    return err->status;
+    bool lacking = false;
+    for (size_t k = 0; k < label_count(layout); k++)
+        lacking |= isnan(labels[k]);
+    return lacking;
+}
+
+bool find_weight(const reading *rules, const raw_label *weight, double *labels)
+{
+    label_layout layout = rules->data_schema.layout;
+    bool sound = weight->value >= 0 && isfinite(weight->value);
+    labels[label_count(layout)] = sound ? weight->value + 0.0 : 0;
+    return sound || (isnan(weight->value) && rules->need == NEED_ALL_ROWS && lacks_label(layout, labels));
 }

@@ -34,6 +34,9 @@ typedef struct scan_result {
         int64_t empty_rows;         /* of separators alone, which were left out */
         int64_t total_rows;         /* spreadsheet totals that were left out */
         int64_t decimal_commas;     /* files that use them */
+        int64_t longest_label_list; /* of a LIBSVM line that has several */
+        bool not_one_hot;           /* some row of an array of several labels is not */
+        bool any_weight;            /* is other than zero */
         char missing_label[8];      /* a word such as NA, for which a row was left out */
     } counts;
 } scan_result;
@@ -50,11 +53,14 @@ typedef struct reading {
     const settings *options;
     const logger *logs;
     label_need need;
-    bool exact;       /* nothing may be filled in, coded or left out */
-    bool vector;      /* the file is to hold one vector */
-    bool known;       /* the schema was given, and is not being decided */
-    bool validating;  /* the rows are only scored, so their classes need not be the schema's */
-    bool label_named; /* a table's label is not merely its last column */
+    label_kind wanted;     /* of the labels, unless the schema is known */
+    bool exact;            /* nothing may be filled in, coded or left out */
+    bool vector;           /* the file is to hold only the labels of another, or one vector */
+    bool of_weights;       /* and that is of weights */
+    bool borrowed_weights; /* --weights was given for other files, and these may lack what it names */
+    bool known;            /* the schema was given, and is not being decided */
+    bool validating;       /* the rows are only scored, so their classes need not be the schema's */
+    bool label_named;      /* a table's label is not merely its last column */
     schema data_schema;
     label_map classes;
     bool *as_text;       /* for each column of the schema: the scan keeps its numbers as words too */
@@ -74,18 +80,26 @@ typedef struct source {
     bool compressed; /* so that its rows are unpacked at every read */
     bool empty;      /* it failed to open for want of rows, which a part of a dataset may lack */
     element_type type;
-    int64_t rows;          /* negative until it is known */
-    array values;          /* in a format that is a dense array */
+    size_t axis_count, axes[ARRAY_MAX_RANK]; /* of a row that was an array, slowest first */
+    int64_t rows;                            /* negative until it is known */
+    array values;                            /* in a format that is a dense array */
     array labels;          /* if they are apart from the rows: in another dataset or another file */
     bool inline_labels;    /* or if the format reads them with the rows */
     char *label_name;      /* of their column or dataset */
+    text_list label_paths; /* their datasets, in an HDF5 file */
     char *label_advice;    /* what to do, if there are none */
+    array weights;         /* if they are in a dataset or a file of their own */
+    bool inline_weights;   /* the format reads them with the rows, from there or from a column */
+    char *weight_name;     /* NULL if there are none */
     json_t *stored_schema; /* of a shard that was imported */
     int64_t wanted_first, wanted_end; /* the rows that this rank expects to read */
     void *state;
 } source;
 
-enum { HEAD_BYTES = 1 << 16, SHARD_VERSION = 1 };
+enum { HEAD_BYTES = 1 << 16 };
+
+/* A shard has the later version only if it has several targets or weights. */
+enum { SINGLE_LABEL_SHARD_VERSION = 1, SHARD_VERSION = 2 };
 
 struct format {
     const char *name;
@@ -144,15 +158,31 @@ easgd_status scan_text(text_cursor *at, int64_t end, const reading *rules, recor
  * prediction, and NaN in validation, which the losses count as wrong. */
 bool find_label(const reading *rules, const raw_label *label, double *out);
 
-/* Sets the label of the buffer's next row from a line of text, or refuses it. */
-easgd_status take_label(const reading *rules, const raw_label *label, const text_cursor *at, int64_t line,
-                        row_buffer *out, error *err);
+/* Puts a weight after a row's labels; false if it is to be refused. A row that is kept without a label needs
+ * none, and then gets 0. */
+bool find_weight(const reading *rules, const raw_label *weight, double *labels);
+
+/* Whether one of a row's labels is NaN. */
+bool lacks_label(label_layout layout, const double *labels);
 
 /* The rows of a chunk, for rows of this size that are stored as the array's are. */
 int64_t array_chunk_rows(const array *values, size_t row_bytes, const reading *rules);
 
 /* Whether the rows of arrays run along their last axis: by the option, or else as they did in training. */
 bool reading_is_transposed(const reading *rules);
+
+/* Whether weights are to be looked for, and what --weights names if they are; or NULL. */
+bool reading_takes_weights(const reading *rules);
+const char *reading_weight_option(const reading *rules);
+
+/* That, or else what held the weights of a known schema; or NULL. */
+const char *reading_weight_name(const reading *rules);
+
+/* Whether --target says that there is no label. */
+bool reading_has_no_target(const reading *rules);
+
+/* Gives the source's rows the further axes of this array. */
+void source_take_axes(source *from, const array *values);
 
 /* The scan and the read of every format whose rows are `values`. */
 easgd_status dense_array_adopt(source *from, const reading *rules, error *err);
@@ -161,7 +191,21 @@ easgd_status dense_array_scan(source *from, const reading *rules, int64_t start,
 easgd_status dense_array_read(source *from, const reading *rules, const chunk *part, row_buffer *out,
                               error *err);
 
-/* The same two jobs for labels that are apart from the rows. */
-easgd_status label_array_scan(array *labels, const reading *rules, tally *seen, error *err);
+/* The same two jobs for labels that are apart from the rows. `out` has the schema's layout. */
+easgd_status label_array_scan(array *labels, const reading *rules, scan_result *found, error *err);
 easgd_status label_array_read(array *labels, const reading *rules, int64_t first, size_t count, double *out,
                               error *err);
+
+/* For a choice that cannot wait for the scan. */
+bool label_array_starts_one_hot(array *labels, error *err);
+
+/* Refuses an array that is not a number for each of the rows of the file at `path`. Their count may be
+ * negative, if it is not yet known. */
+easgd_status weight_array_check(const array *weights, int64_t rows, const char *path, error *err);
+
+/* And for weights, which go after `labels`. The last takes one that was read from that row, or refuses it. */
+easgd_status weight_array_scan(array *weights, scan_result *found, error *err);
+easgd_status weight_array_read(array *weights, const reading *rules, int64_t first, size_t count,
+                               double *labels, error *err);
+void weight_array_take(const array *weights, const reading *rules, int64_t row, double value, double *labels,
+                       error *err);

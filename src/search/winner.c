@@ -47,6 +47,9 @@ static easgd_status write_config(const settings *s, const text_list *data, doubl
         json_object_set_new(values, "validate", full_paths(&s->validate, err));
     if (s->labels.count > 0)
         json_object_set_new(values, "labels", full_paths(&s->labels, err));
+    /* A plain word is taken for a column or a dataset, even if a file has that name too. */
+    if (strpbrk(s->weights, "./") && file_exists(s->weights))
+        json_object_set_new(values, "weights", full_path(s->weights, err));
     if (!s->given.memory)
         json_object_del(shared, "memory");
     json_object_foreach (shared, key, value) {

@@ -168,7 +168,7 @@ def test_bad_hdf5_is_refused_by_its_cause(easgd):
     x, y = sample(shape=(23, 6))
     assert "23 rows, but /y has 22" in refused(easgd, write_hdf5("a.h5", x=x, y=y[1:]))
     assert "transposing" in refused(easgd, write_hdf5("a.h5", x=x.T, y=y))
-    assert "not one-hot" in refused(easgd, write_hdf5("a.h5", x=x, y=x[:, :2]))
+    assert "not one-hot" in refused(easgd, write_hdf5("a.h5", x=x, y=x[:, :2]), "--label-kind", "classes")
     assert "/y[0]: the label is NaN" in refused(easgd, write_hdf5("a.h5", x=x, y=y * np.nan))
     assert "complex" in refused(easgd, write_hdf5("a.h5", x=x * 1j))
     assert "empty" in refused(easgd, write_hdf5("a.h5", x=x[:0]))
@@ -181,8 +181,8 @@ def test_bad_hdf5_is_refused_by_its_cause(easgd):
     assert "must rise" in refused(easgd, write_csr("a.h5", [1.0], [0], [0, 1, 0], (2, 2)))
     assert "tocsr" in refused(easgd, write_csr("a.h5", [1.0], [0], [0, 1], (1, 1), format="csc"))
     with h5py.File(write_hdf5("a.h5", x=x), "a") as file:
-        file.attrs["shard_version"] = 2
-    assert "shard of format 2" in refused(easgd, "a.h5")
+        file.attrs["shard_version"] = 3
+    assert "shard of format 3" in refused(easgd, "a.h5")
 
 
 def test_idx_files_are_paired_however_they_are_given(easgd):
@@ -256,7 +256,7 @@ BAD_FILES = [
     (b"1 1:1\n1 2:nan\n", "bad:2: '2:nan'"),
     (b"1 1:1\n1 -2:1\n", "bad:2: '-2:1'"),
     (b"1 1:1\n2:1\n", "bad:2: the label"),
-    (b"1,2 1:1\n", "list of labels"),
+    (b"1,2 1:1\n3 1:1\n", "bad:2: '3' is a list of 1, but other rows have 2"),
     (b"1 1:1 4000000000:1\n", "beyond the limit of 268435456"),
     (MARKET + b"2 2 2\n1 1 1\n", "truncated"),
     (MARKET + b"2 2 1\n1 1 1\n2 2 1\n", "bad:4: there are more entries"),

@@ -25,7 +25,7 @@ def save(header, *columns, name="a.csv", delimiter=",", end="", encoding="utf-8"
 
 def test_two_values_of_an_option_are_refused(easgd):
     save("a b y", *X.T, Y)
-    for option, first, second in (("target", "b", "y"), ("y", "u", "v"), ("lr", "auto", 0.1), ("seed", 1, 2)):
+    for option, first, second in (("weights", "b", "y"), ("lr", "auto", 0.1), ("seed", 1, 2)):
         message = easgd.refusal("train", "a.csv", f"--{option}", first, f"--{option}", second)
         assert f"--{option} is given twice, as '{first}' and as '{second}'" in message
     Path("a.yaml").write_text("target: b\n")

@@ -36,6 +36,13 @@ def test_a_shard_trains_a_model_for_its_table(easgd, weights):
     assert error_of(easgd, "new.h5", weights) < 0.3
 
 
+def test_a_shard_of_several_targets_and_weights_reads(easgd):
+    """Its rows (a, u, v, w) are (1, 2, 10, 1), (2, 4, 20, 0) and (3, 6, 50, 3)."""
+    shown = easgd.json("show", FIXTURES / "shard-2")
+    assert [(target["name"], target["mean"]) for target in shown["targets"]] == [("v", 40), ("u", 5)]
+    assert (shown["features"], shown["weights"], shown["weight_maximum"]) == (1, "w", 3)
+
+
 @pytest.mark.parametrize("ranks", [0, 3])
 def test_a_checkpoint_resumes(easgd, weights, ranks):
     with h5py.File("stopped.h5.checkpoint") as saved:

@@ -28,9 +28,11 @@ static uint64_t hash_rows(uint64_t hash, const row_buffer *rows, const schema *d
                 abort();
         if (find_not_finite(count, rows->type, (const char *)rows->values + start * size) < count)
             abort();
-        if (rows->labelled &&
-            (!isfinite(rows->labels[i]) ||
-             (data_schema->classes.count && rows->labels[i] >= (double)data_schema->classes.count)))
+        const double *labels = rows->labelled ? row_buffer_labels(rows, i) : NULL;
+        size_t width = label_width(rows->layout);
+        if (labels && (find_not_finite(width, ELEMENT_F64, labels) < width ||
+                       (data_schema->classes.count && *labels >= (double)data_schema->classes.count) ||
+                       (rows->layout.weighted && labels[width - 1] < 0)))
             abort();
         hash = XXH3_64bits_withSeed((const char *)rows->values + start * size, count * size, hash);
     }

@@ -1,5 +1,6 @@
 /* Finding the features and the labels by the options, by the schema, or by name and shape. */
 #include "formats/hdf5/choice.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include <string.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@ enum { MOST_OTHERS = 8 };
 
 static const char *const feature_names[] = {"/x", "/X", NULL};
 static const char *const label_names[] = {"/y", "/Y", NULL};
+static const char *const weight_names[] = {"/weights", NULL};
 static const char *const vector_names[] = {"/solution", "/b", "/y", "/x", NULL};
 
 /* Between several datasets that fit, these names decide. */
@@ -17,10 +19,7 @@ static const char *const likely_labels[] = {"/label", "/labels", "/target", "/ta
 /* The list may be NULL. */
 static bool is_listed(const char *name, const text_list *names)
 {
-    for (size_t i = 0; names && i < names->count; i++)
-        if (!strcmp(names->items[i], name))
-            return true;
-    return false;
+    return names && text_list_find(names, name) < names->count;
 }
 
 /* Also if it cannot be opened, so that no other dataset is taken in its place. */
@@ -174,12 +173,13 @@ static char *resolve(hdf5_opening *state, const char *word, const text_list *fea
 }
 
 /* Adds the name, unless nothing is there. */
-static bool add_resolved(hdf5_opening *state, const char *word, text_list *out, error *err)
+static bool add_resolved(hdf5_opening *state, const char *option, const char *word, const text_list *features,
+                         text_list *out, error *err)
 {
-    char *name = resolve(state, word, NULL, err);
+    char *name = resolve(state, word, features, err);
     bool found = name;
     if (name && is_listed(name, out))
-        fail(err, EASGD_ERR_INPUT, "--x names %s twice", name);
+        fail(err, EASGD_ERR_INPUT, "--%s names %s twice", option, name);
     else if (name)
         text_list_add(out, name, err);
     free(name);
@@ -206,17 +206,23 @@ static void find_features_unasked(hdf5_opening *state, text_list *out, error *er
 {
     const reading *rules = state->rules;
     text_list labels = {0};
-    if (rules->options->has.y && !rules->vector)
-        add_resolved(state, rules->options->y, &labels, err);
-    const char *name = first_present(state->file, rules->vector ? vector_names : feature_names, &labels, err);
-    if (!name)
+    for (size_t i = 0; !rules->vector && i < rules->options->y.count; i++)
+        add_resolved(state, "y", rules->options->y.items[i], NULL, &labels, err);
+    if (reading_weight_option(rules) && !state->shard)
+        text_list_take(&labels, resolve(state, rules->options->weights, NULL, err), err);
+    const char *const *usual = rules->of_weights ? weight_names
+                               : rules->vector   ? vector_names
+                                                 : feature_names;
+    const char *name = first_present(state->file, usual, &labels, err);
+    if (!name && (!rules->of_weights || contents_of(state, err)->count == 1))
         name = find_features(contents_of(state, err), rules->vector, &labels);
     if (name)
         text_list_add(out, name, err);
     else
         refuse(state,
-               rules->vector ? "no one dataset is the vector"
-                             : "there is no /x or /X, so name the features with --x",
+               rules->of_weights ? "there is no /weights"
+               : rules->vector   ? "no one dataset is the vector"
+                                 : "there is no /x or /X, so name the features with --x",
                "", err);
     text_list_free(&labels);
 }
@@ -225,7 +231,7 @@ easgd_status hdf5_choose_features(hdf5_opening *state, text_list *out, error *er
 {
     const text_list *given = &state->rules->options->x;
     for (size_t i = 0; !state->rules->vector && i < given->count; i++)
-        if (!add_resolved(state, given->items[i], out, err))
+        if (!add_resolved(state, "x", given->items[i], NULL, out, err))
             refuse(state, "nothing is at --x ", given->items[i], err);
     if (!out->count && !failed(err) && !state->shard)
         follow_schema(state, out, err);
@@ -234,44 +240,95 @@ easgd_status hdf5_choose_features(hdf5_opening *state, text_list *out, error *er
     return err->status;
 }
 
-char *hdf5_choose_labels(hdf5_opening *state, const text_list *features, bool by_target, error *err)
+/* If --target names anything else than datasets and members, it is left to the columns of the table. */
+static void add_given_labels(hdf5_opening *state, const text_list *features, text_list *out, error *err)
 {
     const settings *options = state->rules->options;
-    if (options->has.y || (by_target && options->has.target)) {
-        char *given = resolve(state, options->has.y ? options->y : options->target, features, err);
-        if (!given && options->has.y)
-            refuse(state, "nothing is at --y ", options->y, err);
-        return given;
+    const text_list *given = options->y.count ? &options->y : &options->target;
+    for (size_t i = 0; i < given->count; i++)
+        if (!add_resolved(state, options->y.count ? "y" : "target", given->items[i], features, out, err) &&
+            options->y.count)
+            refuse(state, "nothing is at --y ", given->items[i], err);
+    if (out->count < given->count)
+        text_list_free(out);
+}
+
+/* Adds the datasets that held the labels of training, if the file has them all. */
+static bool follow_schema_labels(hdf5_opening *state, const text_list *features, text_list *out, error *err)
+{
+    schema *data_schema = &state->rules->data_schema;
+    text_list stored = data_schema->label_paths.count ? data_schema->label_paths
+                                                      : (text_list){.items = &data_schema->label_name,
+                                                                    .count = data_schema->label_name != NULL};
+    for (size_t i = 0; i < stored.count; i++)
+        if (*stored.items[i] == '/' && is_present(state->file, stored.items[i]) &&
+            !is_listed(stored.items[i], features))
+            text_list_add(out, stored.items[i], err);
+    if (out->count < stored.count)
+        text_list_free(out);
+    return out->count;
+}
+
+easgd_status hdf5_choose_labels(hdf5_opening *state, const text_list *features, bool by_target,
+                                text_list *out, error *err)
+{
+    const settings *options = state->rules->options;
+    if (options->y.count || (by_target && options->target.count)) {
+        add_given_labels(state, features, out, err);
+        return err->status;
     }
-    const char *stored = state->rules->data_schema.label_name;
-    bool follows = stored && *stored == '/' && !state->shard && is_present(state->file, stored) &&
-                   !is_listed(stored, features);
-    const char *name = follows ? stored : first_present(state->file, label_names, features, err);
+    if (!state->shard && follow_schema_labels(state, features, out, err))
+        return err->status;
+    const char *name = first_present(state->file, label_names, features, err);
     if (!name)
         name = find_labels(contents_of(state, err), state->from->rows, features);
     if (!name && options->legacy_reading)
         name = find_only_vector(contents_of(state, err), state->from->rows, features);
-    if (!name && !failed(err))
+    /* One of several datasets of training is not all its labels. */
+    if (name && (state->shard || !is_listed(name, &state->rules->data_schema.label_paths)))
+        text_list_add(out, name, err);
+    else if (!failed(err))
         state->from->label_advice = advice(state, "name them with --y", "", err);
-    return name ? text_format(err, "%s", name) : NULL;
+    return err->status;
 }
 
-void hdf5_tell_others(hdf5_opening *state, const char *features, const char *labels, error *err)
+/* Whether the option is the one that the shard was imported with. */
+static bool names_imported_weights(const hdf5_opening *state, const char *option)
+{
+    const char *stored = state->stored.weight_name;
+    return stored && (!strcasecmp(stored, option) || !strcmp(file_name(stored), file_name(option)));
+}
+
+char *hdf5_choose_weights(hdf5_opening *state, const text_list *features, error *err)
+{
+    const reading *rules = state->rules;
+    const char *option = reading_weight_option(rules),
+               *word = state->shard ? option : reading_weight_name(rules);
+    if (state->shard && reading_takes_weights(rules) && is_present(state->file, *weight_names) &&
+        (!option || rules->borrowed_weights || names_imported_weights(state, option)))
+        return text_format(err, "%s", *weight_names);
+    return word ? resolve(state, word, features, err) : NULL;
+}
+
+void hdf5_tell_others(hdf5_opening *state, const char *features, error *err)
 {
     const hdf5_contents *contents = contents_of(state, &(error){0}); /* damage elsewhere is no obstacle */
     hdf5_item others[MOST_OTHERS];
     size_t count = 0;
+    const text_list *labels = &state->from->label_paths;
+    const char *weights = state->from->weight_name;
     for (const hdf5_item *item = contents->items; item < contents->items + contents->count; item++)
         if ((item->numeric || item->text || item->records) && !item->coordinates &&
             item->rows == state->from->rows && strcmp(item->name, features) != 0 &&
-            !(labels && !strcmp(item->name, labels)) && count++ < MOST_OTHERS)
+            !is_listed(item->name, labels) && !(weights && !strcmp(item->name, weights)) &&
+            count++ < MOST_OTHERS)
             others[count - 1] = *item;
     char *list = count ? hdf5_contents_text(&(hdf5_contents){others, MIN(count, MOST_OTHERS), 0}, err) : NULL;
     if (list)
         log_note(state->rules->logs,
                  "%s: the features are %s alone; %s%s would fit too: repeat --x for each%s",
                  state->from->file.path, features, list, count > MOST_OTHERS ? " and more" : "",
-                 labels ? "" : ", and name labels with --y");
+                 labels->count ? "" : ", and name labels with --y");
     free(list);
 }
 

@@ -82,24 +82,53 @@ static bool is_transposed(const hdf5_opening *state)
     return !state->shard && reading_is_transposed(state->rules);
 }
 
-static void open_labels(hdf5_opening *state, const char *name, error *err)
+/* Opens a dataset that has something for each row of the features, whichever way it runs. */
+static void open_beside(hdf5_opening *state, const char *name, array *out, error *err)
+{
+    open_named(state, name, false, out, err);
+    if (!failed(err) && is_transposed(state) && array_fits_transposed(out, state->from->rows)) {
+        array_free(out);
+        open_named(state, name, true, out, err);
+    }
+    if (state->from->rows != 1)
+        array_stand_upright(out);
+}
+
+static void open_labels(hdf5_opening *state, error *err)
 {
     source *from = state->from;
-    array *labels = &from->labels;
-    from->label_name = text_format(err, "%s", name);
-    open_named(state, name, false, labels, err);
-    if (!failed(err) && is_transposed(state) && array_fits_transposed(labels, from->rows)) {
-        array_free(labels);
-        open_named(state, name, true, labels, err);
-    }
-    if (from->rows != 1)
-        array_stand_upright(labels);
-    if (!failed(err) && !labels->coded && !state->rules->exact && !state->rules->options->legacy_reading &&
+    const text_list *paths = &from->label_paths;
+    array *labels = &from->labels, *parts = allocate(paths->count, sizeof *parts, err);
+    if (!parts)
+        return;
+    for (size_t i = 0; i < paths->count && !failed(err); i++)
+        open_beside(state, paths->items[i], &parts[i], err);
+    if (array_join(parts, paths->count, labels, err) || paths->count > 1)
+        return;
+    from->label_name = text_format(err, "%s", paths->items[0]);
+    if (!labels->coded && !state->rules->exact && !state->rules->options->legacy_reading &&
         !labels_are_numbers(&state->rules->data_schema))
         hdf5_array_code_enumeration(labels, err);
 }
 
-/* An imported shard has its schema beside the rows. Labels that were text are numbers of its classes. */
+static void open_weights(hdf5_opening *state, const text_list *features, error *err)
+{
+    source *from = state->from;
+    const char *name = from->weight_name = hdf5_choose_weights(state, features, err);
+    if (!name)
+        return;
+    if (text_list_find(&from->label_paths, name) < from->label_paths.count)
+        fail(err, EASGD_ERR_INPUT, "%s: %s cannot be both a label and the weights", from->file.path, name);
+    else if (features->count == 1 && !strcmp(features->items[0], name))
+        fail(err, EASGD_ERR_INPUT, "%s: %s cannot be both the features and the weights", from->file.path,
+             name);
+    else
+        open_beside(state, name, &from->weights, err);
+    if (!failed(err))
+        weight_array_check(&from->weights, from->rows, from->file.path, err);
+}
+
+/* An imported shard has its schema beside the rows. */
 static void read_stored_schema(hdf5_opening *state, error *err)
 {
     source *from = state->from;
@@ -108,18 +137,36 @@ static void read_stored_schema(hdf5_opening *state, error *err)
     hid_t dataset = H5Dopen2(state->file, "schema", H5P_DEFAULT);
     char *text = hdf5_read_string(dataset, err);
     H5Dclose(dataset);
-    schema stored = {0};
     error cause = {0};
-    if (text && schema_from_json(from->stored_schema = json_loads(text, 0, NULL), &stored, &cause))
+    if (text && schema_from_json(from->stored_schema = json_loads(text, 0, NULL), &state->stored, &cause))
         fail(err, cause.status, "%s: %s", from->file.path, cause.message);
-    if (stored.classes.count && !stored.numeric_classes && from->labels.present && !from->labels.coded &&
-        !strcmp(from->label_name, "/y")) {
-        from->labels.coded = true;
-        from->labels.names = stored.classes;
-        stored.classes = (dictionary){0};
-    }
-    schema_free(&stored);
     free(text);
+}
+
+/* Gives the source what its datasets do not show. Labels that were text are numbers of the schema's classes.
+ */
+static void apply_stored_schema(schema *stored, source *from)
+{
+    array *labels = &from->labels;
+    bool imported_labels = labels->present && from->label_name && !strcmp(from->label_name, "/y");
+    if (imported_labels && stored->classes.count && !stored->numeric_classes && !labels->coded) {
+        labels->coded = true;
+        labels->names = stored->classes;
+        stored->classes = (dictionary){0};
+    }
+    if (imported_labels) {
+        labels->headings = stored->target_names;
+        stored->target_names = (text_list){0};
+    }
+    if (stored->weight_name && from->weight_name && !strcmp(from->weight_name, "/weights")) {
+        free(from->weight_name);
+        from->weight_name = stored->weight_name;
+        stored->weight_name = NULL;
+    }
+    if (stored->axes.rank && stored->width == from->width) {
+        from->axis_count = stored->axes.rank;
+        memcpy(from->axes, stored->axes.sizes, sizeof stored->axes.sizes);
+    }
 }
 
 static void check_version(hdf5_opening *state, error *err)
@@ -142,7 +189,7 @@ static bool open_columns(hdf5_opening *state, const text_list *features, hdf5_co
         if (out->names.count == before)
             text_list_add(&out->names, features->items[i], err);
     }
-    out->arrays = allocate(out->names.count + 1, sizeof *out->arrays, err);
+    out->arrays = allocate(out->names.count, sizeof *out->arrays, err);
     for (size_t i = 0; i < out->names.count && !failed(err); i++) {
         array *column = &out->arrays[out->count++];
         open_named(state, out->names.items[i], is_transposed(state), column, err);
@@ -183,7 +230,7 @@ static void open_dense(hdf5_opening *state, hdf5_columns *columns, error *err)
 }
 
 /* What later files, and those of prediction, are to be read by. */
-static void remember_choice(hdf5_opening *state, const text_list *features, const char *labels, error *err)
+static void remember_choice(hdf5_opening *state, const text_list *features, error *err)
 {
     reading *rules = state->rules;
     schema *data_schema = &rules->data_schema;
@@ -193,8 +240,11 @@ static void remember_choice(hdf5_opening *state, const text_list *features, cons
     data_schema->unpacked = !rules->options->legacy_reading;
     for (size_t i = 0; source_is_table(state->from) && i < features->count; i++)
         text_list_add(&data_schema->table_paths, features->items[i], err);
+    const text_list *labels = &state->from->label_paths;
+    for (size_t i = 0; labels->count > 1 && i < labels->count; i++)
+        text_list_add(&data_schema->label_paths, labels->items[i], err);
     if (!state->shard && !rules->vector && !rules->options->x.count)
-        hdf5_tell_others(state, features->items[0], labels, err);
+        hdf5_tell_others(state, features->items[0], err);
 }
 
 static void open_features(hdf5_opening *state, const text_list *features, error *err)
@@ -207,11 +257,12 @@ static void open_features(hdf5_opening *state, const text_list *features, error 
         hdf5_sparse_open(state->file, features->items[0], from, rules, err);
     else
         columns.records = open_columns(state, features, &columns, err);
-    bool labelled = !failed(err) && rules->need != NEED_NO_LABELS && !rules->vector;
-    char *labels =
-        labelled ? hdf5_choose_labels(state, features, !sparse && hdf5_has_columns(&columns), err) : NULL;
-    if (labels && !failed(err))
-        open_labels(state, labels, err);
+    if (!failed(err) && rules->need != NEED_NO_LABELS && !rules->vector)
+        hdf5_choose_labels(state, features, !sparse && hdf5_has_columns(&columns), &from->label_paths, err);
+    if (from->label_paths.count && !failed(err))
+        open_labels(state, err);
+    if (!failed(err))
+        open_weights(state, features, err);
     if (!sparse && !failed(err) &&
         !hdf5_check_written(columns.arrays, columns.count, &from->labels, rules->logs, err)) {
         if (is_table(state, &columns))
@@ -220,9 +271,8 @@ static void open_features(hdf5_opening *state, const text_list *features, error 
             open_dense(state, &columns, err);
     }
     if (!failed(err))
-        remember_choice(state, features, labels, err);
+        remember_choice(state, features, err);
     hdf5_columns_free(&columns);
-    free(labels);
 }
 
 static void open_contents(hdf5_opening *state, error *err)
@@ -230,10 +280,14 @@ static void open_contents(hdf5_opening *state, error *err)
     text_list features = {0};
     state->shard = H5Aexists(state->file, "shard_version") > 0;
     check_version(state, err);
-    if (!failed(err) && !hdf5_choose_features(state, &features, err))
-        open_features(state, &features, err);
-    if (!failed(err) && state->shard && !strcmp(features.items[0], "/x"))
+    if (!failed(err) && !hdf5_choose_features(state, &features, err) && state->shard &&
+        !strcmp(features.items[0], "/x"))
         read_stored_schema(state, err);
+    if (!failed(err))
+        open_features(state, &features, err);
+    if (!failed(err))
+        apply_stored_schema(&state->stored, state->from);
+    schema_free(&state->stored);
     text_list_free(&features);
 }
 

@@ -1,7 +1,6 @@
-/* Naming the columns of arrays, and reading their rows as cells. */
+/* Reading the rows of arrays as cells. */
 #include "formats/hdf5/table.h"
 #include "base/memory.h"
-#include "data/input_limits.h"
 #include "formats/table/rows.h"
 #include <math.h>
 #include <string.h>
@@ -22,91 +21,27 @@ typedef struct hdf5_table {
 
 static const format hdf5_table_format;
 
-void hdf5_columns_free(hdf5_columns *columns)
-{
-    for (size_t i = 0; i < columns->count; i++)
-        array_free(&columns->arrays[i]);
-    free(columns->arrays);
-    text_list_free(&columns->names);
-    *columns = (hdf5_columns){0};
-}
-
-static const char *label_column_name(const schema *data_schema)
-{
-    for (size_t j = 0; j < data_schema->column_count; j++)
-        if (data_schema->columns[j].role == COLUMN_LABEL)
-            return data_schema->columns[j].name;
-    return NULL;
-}
-
-/* Returns the array that the labels are, or NO_COLUMN if they stay apart or there are none. */
-static size_t take_labels(hdf5_columns *columns, source *from, const schema *data_schema, error *err)
-{
-    array *labels = &from->labels;
-    if (!labels->present || labels->width != 1 || labels->rows != from->rows ||
-        (data_schema->column_count && !label_column_name(data_schema)))
-        return NO_COLUMN;
-    size_t index = 0;
-    while (index < columns->count && strcmp(columns->names.items[index], from->label_name) != 0)
-        index++;
-    if (index < columns->count)
-        array_free(&columns->arrays[index]);
-    else if (text_list_add(&columns->names, from->label_name, err))
-        return NO_COLUMN;
-    columns->count = columns->names.count;
-    columns->arrays[index] = *labels;
-    *labels = (array){0};
-    return index;
-}
-
-/* A member's name or a dataset's, with an index if it has several columns; the full name where that is taken.
- */
-static void name_columns(const hdf5_columns *columns, size_t label, const schema *data_schema,
-                         table_structure *out, error *err)
-{
-    dictionary taken = {0};
-    for (size_t i = 0; i < columns->count && !failed(err); i++) {
-        const array *items = &columns->arrays[i];
-        const char *stem = items->member ? items->member : columns->names.items[i] + 1;
-        if (dictionary_find(&taken, stem, strlen(stem)) >= 0)
-            stem = columns->names.items[i];
-        dictionary_add(&taken, stem, strlen(stem), 0, err);
-        if (i == label) {
-            out->label = out->names.count;
-            stem = label_column_name(data_schema) ? label_column_name(data_schema) : stem;
-        }
-        if (items->width > MAX_COLUMNS - out->names.count)
-            fail(err, EASGD_ERR_INPUT, "%s has more than %d columns, which is the limit", items->file.path,
-                 MAX_COLUMNS);
-        if (!is_utf8(stem, strlen(stem)))
-            fail(err, EASGD_ERR_INPUT, "%s: the name of column %zu is not UTF-8", items->file.path,
-                 out->names.count + 1);
-        for (size_t j = 0; j < items->width && !failed(err); j++) {
-            char *name =
-                items->width == 1 ? text_format(err, "%s", stem) : text_format(err, "%s[%zu]", stem, j);
-            text_list_take(&out->names, name, err);
-        }
-    }
-    out->columns = out->names.count;
-    dictionary_free(&taken);
-}
-
 /* One array has no names of its own. Nor do those that --x gives a model under other names than it knows. */
 static bool has_names(const table_structure *shape, bool several, const reading *rules)
 {
-    bool recognised = !rules->known || !rules->options->x.count;
-    for (size_t j = 0; j < shape->columns && !recognised; j++)
-        recognised =
-            j != shape->label && table_find_column(&rules->data_schema, shape->names.items[j]) != NO_COLUMN;
-    return several && recognised;
+    size_t recognised = 0;
+    if (!several || !rules->known || !rules->options->x.count)
+        return several;
+    for (size_t j = 0; j < shape->columns && recognised <= shape->label_count; j++)
+        recognised += table_find_column(&rules->data_schema, shape->names.items[j]) != NO_COLUMN;
+    /* The labels were given the schema's names. */
+    return recognised > shape->label_count;
 }
 
-static element_type common_type(const hdf5_columns *columns, size_t label, const reading *rules)
+static element_type common_type(const hdf5_columns *columns, const source *from, const reading *rules)
 {
     element_type type = rules->data_schema.missing.count ? ELEMENT_F32 : ELEMENT_U8;
     for (size_t i = 0; i < columns->count; i++) {
         element_type own = array_natural_type(&columns->arrays[i]);
-        type = i != label && element_size(own) > element_size(type) ? own : type;
+        const char *name = columns->names.items[i];
+        bool feature = text_list_find(&from->label_paths, name) == from->label_paths.count &&
+                       !(from->weight_name && !strcmp(name, from->weight_name));
+        type = feature && element_size(own) > element_size(type) ? own : type;
     }
     return type;
 }
@@ -127,15 +62,18 @@ easgd_status hdf5_table_open(hdf5_columns *columns, source *from, reading *rules
                              .missing = &rules->data_schema.missing,
                              .not_missing = &rules->data_schema.not_missing};
     bool several = hdf5_has_columns(&table->columns);
-    size_t label = take_labels(&table->columns, from, &rules->data_schema, err);
-    bool open = !from->label_name && (table->columns.records || rules->options->has.target);
-    table_structure shape = {.label_settled = !open, .label = NO_COLUMN};
-    name_columns(&table->columns, label, &rules->data_schema, &shape, err);
-    shape.has_header = has_names(&shape, several, rules);
-    if (!failed(err))
+    if (!several)
+        source_take_axes(from, table->columns.arrays);
+    from->type = common_type(&table->columns, from, rules);
+    from->inline_weights = from->weights.present;
+    bool open = !from->label_paths.count && (table->columns.records || rules->options->has.target);
+    table_structure shape = {.label_settled = !open, .weights_settled = from->weights.present};
+    if (!hdf5_columns_lay_out(&table->columns, from, rules, &shape, err)) {
+        shape.has_header = has_names(&shape, several, rules);
         column_map_start(&table->map, &shape, from, rules, err);
-    from->type = common_type(&table->columns, label, rules);
+    }
     text_list_free(&shape.names);
+    free(shape.labels);
     return err->status;
 }
 
@@ -234,12 +172,13 @@ static void take_row(const source *from, const reading *rules, int64_t row, doub
                                                  : "a missing value, and nothing may stand in for it");
     elements_convert(out->width, ELEMENT_F64, features, out->type,
                      (char *)out->values + out->count * out->width * element_size(out->type));
-    raw_label label;
-    if (out->labelled && table_row_label(&table->map, rules, table->cells, &label) &&
-        !find_label(rules, &label, &out->labels[out->count])) {
+    bad = out->labelled
+              ? table_row_labels(&table->map, rules, table->cells, row_buffer_labels(out, out->count))
+              : NO_COLUMN;
+    if (bad != NO_COLUMN) {
         char place[ERROR_MESSAGE_SIZE];
         snprintf(place, sizeof place, "%s: in row %lld", from->file.path, (long long)row);
-        label_refuse(&rules->classes, &label, place, err);
+        table_refuse_label(&table->map, rules, table->cells, bad, place, err);
     }
     out->count++;
 }
@@ -250,10 +189,21 @@ static easgd_status hdf5_table_read(source *from, const reading *rules, const ch
     hdf5_table *table = from->state;
     double *features = allocate(out->width, sizeof *features, err);
     int64_t end = part->offset + part->bytes, kept = -part->skip;
+    /* The weights go by stored rows, of which some may be left out. */
+    bool weighing = out->labelled && out->layout.weighted && from->weights.present && from->inline_weights;
+    double *weights = weighing ? allocate_unzeroed((size_t)part->bytes, sizeof *weights, err) : NULL;
+    if (weights)
+        array_read(&from->weights, part->offset, (size_t)part->bytes, ELEMENT_F64, weights, err);
     for (int64_t row = part->offset;
-         row < end && kept < part->rows && !failed(err) && !load_row(table, rules, row, end, err); row++)
-        if (!table_row_is_unlabelled(&table->map, rules, table->cells, NULL) && kept++ >= 0)
-            take_row(from, rules, row, features, out, err);
+         row < end && kept < part->rows && !failed(err) && !load_row(table, rules, row, end, err); row++) {
+        if (table_row_is_unlabelled(&table->map, rules, table->cells, NULL) || kept++ < 0)
+            continue;
+        take_row(from, rules, row, features, out, err);
+        if (weights)
+            weight_array_take(&from->weights, rules, row, weights[row - part->offset],
+                              row_buffer_labels(out, out->count - 1), err);
+    }
+    free(weights);
     free(features);
     return err->status;
 }

@@ -71,6 +71,8 @@ static void tell_blank_end(array *features, size_t count, array *labels, const l
 
 static void tell_incomplete(const array *items, const logger *logs)
 {
+    for (size_t i = 0; i < items->part_count; i++)
+        tell_incomplete(&items->parts[i], logs);
     if (items->incomplete)
         log_note(
             logs,

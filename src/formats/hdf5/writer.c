@@ -41,11 +41,9 @@ void hdf5_writer_close(hdf5_writer *out)
     H5Tclose(out->text_type);
 }
 
-hid_t hdf5_add_dataset(hdf5_writer *out, const char *path, hid_t type, size_t rows, size_t columns,
-                       hsize_t storage_chunk)
+/* Closes the space. */
+static hid_t add_dataset(hdf5_writer *out, const char *path, hid_t type, hid_t space, hsize_t storage_chunk)
 {
-    hid_t space = H5Screate_simple(columns ? 2 : 1, (hsize_t[]){rows, columns},
-                                   storage_chunk ? (hsize_t[]){H5S_UNLIMITED, 0} : NULL);
     hid_t links = H5Pcreate(H5P_LINK_CREATE), creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_create_intermediate_group(links, true);
     H5Pset_obj_track_times(creation, false);
@@ -59,12 +57,25 @@ hid_t hdf5_add_dataset(hdf5_writer *out, const char *path, hid_t type, size_t ro
     return dataset;
 }
 
+hid_t hdf5_add_dataset(hdf5_writer *out, const char *path, hid_t type, size_t rows, size_t columns,
+                       hsize_t storage_chunk)
+{
+    hid_t space = H5Screate_simple(columns ? 2 : 1, (hsize_t[]){rows, columns},
+                                   storage_chunk ? (hsize_t[]){H5S_UNLIMITED, 0} : NULL);
+    return add_dataset(out, path, type, space, storage_chunk);
+}
+
+hid_t hdf5_add_array(hdf5_writer *out, const char *path, hid_t type, int rank, const hsize_t *sizes)
+{
+    return add_dataset(out, path, type, H5Screate_simple(rank, sizes, NULL), 0);
+}
+
 void hdf5_write_rows(hdf5_writer *out, hid_t dataset, hid_t type, size_t first, size_t rows,
                      const void *values)
 {
     if (!rows || out->broken)
         return;
-    hsize_t sizes[2] = {0};
+    hsize_t sizes[H5S_MAX_RANK] = {0}, start[H5S_MAX_RANK] = {first};
     hid_t space = H5Dget_space(dataset);
     int rank = H5Sget_simple_extent_dims(space, sizes, NULL);
     if (sizes[0] < first + rows) {
@@ -75,8 +86,7 @@ void hdf5_write_rows(hdf5_writer *out, hid_t dataset, hid_t type, size_t first, 
     }
     sizes[0] = rows;
     hid_t memory = H5Screate_simple(rank, sizes, NULL);
-    if (hdf5_writer_check(
-            out, H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){first, 0}, NULL, sizes, NULL)) >= 0)
+    if (hdf5_writer_check(out, H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, sizes, NULL)) >= 0)
         hdf5_writer_check(out, H5Dwrite(dataset, type, memory, space, H5P_DEFAULT, values));
     H5Sclose(memory);
     H5Sclose(space);

@@ -26,6 +26,9 @@ easgd_status hdf5_writer_status(const hdf5_writer *out, const char *path, error 
 hid_t hdf5_add_dataset(hdf5_writer *out, const char *path, hid_t type, size_t rows, size_t columns,
                        hsize_t storage_chunk);
 
+/* Of a fixed size, with its rows along the first axis. */
+hid_t hdf5_add_array(hdf5_writer *out, const char *path, hid_t type, int rank, const hsize_t *sizes);
+
 /* `type` is that of the values in memory. */
 void hdf5_write_rows(hdf5_writer *out, hid_t dataset, hid_t type, size_t first, size_t rows,
                      const void *values);

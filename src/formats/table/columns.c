@@ -1,5 +1,6 @@
 /* Matching a file's columns to the schema's, by name or else by position. */
 #include "formats/table/columns.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "data/decimal.h"
 #include <math.h>
@@ -76,26 +77,83 @@ static size_t require_column(const char *path, const schema *data_schema, const 
     return NO_COLUMN;
 }
 
-static size_t choose_label(const char *path, const table_structure *structure, const reading *rules,
+/* The file's column of weights, by what the format, the option or a known schema calls it; or NO_COLUMN. A
+ * number counts the columns of the files that it was given for. */
+static size_t find_named_weights(const table_structure *structure, const reading *rules)
+{
+    const char *option = reading_weight_option(rules),
+               *word = structure->weights_settled ? structure->weight_name : reading_weight_name(rules);
+    if (!word)
+        return NO_COLUMN;
+    word = !option && *word == '/' ? file_name(word) : word;
+    size_t column = text_list_find(&structure->names, word), number = number_in(word);
+    for (size_t j = 0; j < structure->columns && column >= structure->columns; j++)
+        column = same_name(structure->names.items[j], word) ? j : column;
+    if (column < structure->columns)
+        return column;
+    return option && !rules->validating && number && number <= structure->columns ? number - 1 : NO_COLUMN;
+}
+
+static void choose_weights(const char *path, const table_structure *structure, reading *rules, error *err)
+{
+    const char *option = reading_weight_option(rules);
+    size_t column = find_named_weights(structure, rules);
+    if (column != NO_COLUMN)
+        rules->data_schema.columns[column].role = COLUMN_WEIGHT;
+    else if (option && !structure->weights_settled && !rules->borrowed_weights && !file_exists(option))
+        require_column(path, &rules->data_schema, "weights", option, err);
+}
+
+/* The column of a row's label k, once those after it have theirs; or NO_COLUMN. */
+static size_t choose_label(const char *path, const table_structure *structure, const reading *rules, size_t k,
                            error *err)
 {
     const schema *data_schema = &rules->data_schema;
-    const settings *options = rules->options;
+    const text_list *targets = &rules->options->target;
     if (structure->label_settled)
-        return structure->label;
-    if (rules->vector && structure->columns == structure->index_columns + 1)
-        return structure->index_columns;
-    if (rules->vector)
-        return options->has.target ? table_find_column(data_schema, options->target) : NO_COLUMN;
-    if (rules->need == NEED_NO_LABELS || (options->has.target && !strcmp(options->target, "none") &&
-                                          table_find_column(data_schema, "none") == NO_COLUMN))
+        return structure->labels[k];
+    if (rules->need == NEED_NO_LABELS)
         return NO_COLUMN;
-    if (options->has.target)
-        return require_column(path, data_schema, "target", options->target, err);
+    if (rules->vector && structure->columns == structure->index_columns + 1)
+        return k ? NO_COLUMN : structure->index_columns;
+    if (rules->vector)
+        return targets->count ? table_find_column(data_schema, targets->items[k]) : NO_COLUMN;
+    if (reading_has_no_target(rules) && table_find_column(data_schema, "none") == NO_COLUMN)
+        return NO_COLUMN;
+    if (targets->count)
+        return require_column(path, data_schema, "target", targets->items[k], err);
     size_t last = data_schema->column_count - 1;
-    while (last && data_schema->columns[last].role == COLUMN_DROPPED)
+    while (last && data_schema->columns[last].role != COLUMN_NUMBER)
         last--;
     return last > structure->index_columns || rules->need == NEED_LABELS ? last : NO_COLUMN;
+}
+
+static void choose_labels(const char *path, const table_structure *structure, reading *rules, error *err)
+{
+    schema *data_schema = &rules->data_schema;
+    size_t count = structure->label_settled       ? structure->label_count
+                   : rules->options->target.count ? rules->options->target.count
+                                                  : label_count(data_schema->layout);
+    for (size_t k = count; k-- && !failed(err);) {
+        size_t j = choose_label(path, structure, rules, k, err);
+        if (j == NO_COLUMN)
+            continue;
+        schema_column *column = &data_schema->columns[j];
+        if (column->role == COLUMN_LABEL)
+            fail(err, EASGD_ERR_INPUT, "%s: --target names the column '%s' twice", path, column->name);
+        if (column->role == COLUMN_WEIGHT)
+            fail(err, EASGD_ERR_INPUT, "%s: the column '%s' cannot be both a label and the weights", path,
+                 column->name);
+        column->role = COLUMN_LABEL;
+        column->target = k;
+    }
+    size_t chosen = schema_count_columns(data_schema, COLUMN_LABEL);
+    if (chosen && chosen < count)
+        fail(err, EASGD_ERR_INPUT, "%s has only %zu of the %zu columns that --target names", path, chosen,
+             count);
+    for (size_t j = 0; rules->vector && chosen && j < data_schema->column_count; j++)
+        if (data_schema->columns[j].role != COLUMN_LABEL)
+            data_schema->columns[j].role = COLUMN_DROPPED;
 }
 
 /* Every column starts as a number, which the scan may revise. */
@@ -123,20 +181,22 @@ static void create_columns(const char *path, const table_structure *structure, r
         if ((j = require_column(path, data_schema, "numeric", options->numeric.items[i], err)) != NO_COLUMN)
             data_schema->columns[j].role = COLUMN_NUMBER;
     rules->label_named = options->has.target || structure->label_settled;
-    size_t label = failed(err) ? NO_COLUMN : choose_label(path, structure, rules, err);
-    for (size_t j = 0; j < data_schema->column_count && !failed(err); j++) {
+    for (size_t j = 0; j < data_schema->column_count && !failed(err); j++)
         rules->as_text[j] |= !rules->exact && table_column_is_key(data_schema, j);
-        if (label != NO_COLUMN && (j == label || rules->vector))
-            data_schema->columns[j].role = j == label ? COLUMN_LABEL : COLUMN_DROPPED;
-    }
+    if (!failed(err))
+        choose_weights(path, structure, rules, err);
+    if (!failed(err))
+        choose_labels(path, structure, rules, err);
 }
 
-/* For a schema that came from arrays, the table has the features in order, and perhaps the label. */
+/* For a schema that came from arrays, the table has the features in order, and perhaps the labels and a named
+ * column of weights. */
 static void improvise_columns(const char *path, const table_structure *structure, reading *rules, error *err)
 {
     schema *data_schema = &rules->data_schema;
     size_t width = data_schema->width, columns = structure->columns - structure->index_columns;
-    if (columns != width && columns != width + 1) {
+    columns -= find_named_weights(structure, rules) != NO_COLUMN;
+    if (columns != width && columns != width + label_count(data_schema->layout)) {
         fail(err, EASGD_ERR_INPUT, "%s has %zu columns, but the model takes %zu features", path, columns,
              width);
         return;
@@ -151,6 +211,20 @@ static void improvise_columns(const char *path, const table_structure *structure
              data_schema->width, width);
 }
 
+/* Whether a file that has so many columns fewer than the schema is without the weights. */
+static bool lacks_weights(const char *path, size_t absent, const reading *rules, error *err)
+{
+    size_t labels = schema_count_columns(&rules->data_schema, COLUMN_LABEL);
+    if (!schema_count_columns(&rules->data_schema, COLUMN_WEIGHT))
+        return false;
+    if (absent != 1 || labels != 1)
+        return absent == 1 || absent == labels + 1;
+    if (rules->need != NEED_LABELS && rules->need != NEED_NO_LABELS)
+        fail(err, EASGD_ERR_INPUT,
+             "%s may lack either the weights or the label of the earlier table; give it a header", path);
+    return rules->need == NEED_LABELS;
+}
+
 /* The file's first `skipped` columns are not the schema's. */
 static void match_by_position(const char *path, const table_structure *structure, size_t skipped,
                               const reading *rules, size_t *places, error *err)
@@ -163,9 +237,11 @@ static void match_by_position(const char *path, const table_structure *structure
              "%s may lack either the row numbers or the label of the earlier table; give it a header", path);
     while (count < skipped)
         places[count++] = NO_COLUMN;
+    size_t absent = data_schema->column_count - (structure->columns - skipped);
+    bool unweighted = lacks_weights(path, absent, rules, err), unlabelled = absent != (size_t)unweighted;
     for (size_t j = 0; j < data_schema->column_count; j++)
-        if (structure->columns - skipped == data_schema->column_count ||
-            data_schema->columns[j].role != COLUMN_LABEL) {
+        if (!(unlabelled && data_schema->columns[j].role == COLUMN_LABEL) &&
+            !(unweighted && data_schema->columns[j].role == COLUMN_WEIGHT)) {
             if (count < structure->columns)
                 places[count] = j;
             count++;
@@ -192,6 +268,8 @@ static void match_names(const table_structure *structure, const reading *rules, 
                         bool *matched, error *err)
 {
     const schema *data_schema = &rules->data_schema;
+    const text_list *targets = &rules->options->target;
+    bool renaming = folding && targets->count == schema_count_columns(data_schema, COLUMN_LABEL);
     dictionary free_names = {0}; /* with the file's column in place of the uses */
     for (size_t j = 0; j < structure->columns && !failed(err); j++) {
         char *name = folding ? fold_name(structure->names.items[j], err)
@@ -201,8 +279,9 @@ static void match_names(const table_structure *structure, const reading *rules, 
         free(name);
     }
     for (size_t j = 0; j < data_schema->column_count && !failed(err); j++) {
-        bool renamed = folding && data_schema->columns[j].role == COLUMN_LABEL && rules->options->has.target;
-        const char *wanted = renamed ? rules->options->target : data_schema->columns[j].name;
+        const schema_column *column = &data_schema->columns[j];
+        bool renamed = renaming && column->role == COLUMN_LABEL;
+        const char *wanted = renamed ? targets->items[column->target] : column->name;
         char *name = folding ? fold_name(wanted, err) : text_format(err, "%s", wanted);
         int64_t found = name && !matched[j] ? dictionary_find(&free_names, name, strlen(name)) : -1;
         if (found >= 0 && places[free_names.words[found].uses] == NO_COLUMN) {
@@ -247,4 +326,27 @@ easgd_status table_match_columns(const char *path, const table_structure *struct
     else
         match_by_position(path, structure, first ? 0 : structure->index_columns, rules, places, err);
     return err->status;
+}
+
+size_t table_match_weights(const char *path, const table_structure *structure, const reading *rules,
+                           const size_t *places, error *err)
+{
+    const schema *data_schema = &rules->data_schema;
+    const char *option = reading_weight_option(rules);
+    if (structure->weights_settled || !reading_weight_name(rules))
+        return NO_COLUMN;
+    for (size_t j = 0; j < structure->columns; j++)
+        if (places[j] != NO_COLUMN && data_schema->columns[places[j]].role == COLUMN_WEIGHT &&
+            (!option || rules->borrowed_weights || table_find_column(data_schema, option) == places[j]))
+            return j;
+    size_t column = rules->known ? find_named_weights(structure, rules) : NO_COLUMN;
+    if (column == NO_COLUMN || places[column] == NO_COLUMN ||
+        data_schema->columns[places[column]].role > COLUMN_LABEL)
+        return column;
+    if (option)
+        fail(err, EASGD_ERR_INPUT,
+             "%s: the column '%s' is a feature or a label of the model, so it cannot be "
+             "the weights",
+             path, structure->names.items[column]);
+    return NO_COLUMN;
 }

@@ -10,6 +10,10 @@
 easgd_status table_match_columns(const char *path, const table_structure *structure, reading *rules,
                                  size_t *places, error *err);
 
+/* After that, the file's column of weights; or NO_COLUMN. */
+size_t table_match_weights(const char *path, const table_structure *structure, const reading *rules,
+                           const size_t *places, error *err);
+
 /* The `decide` of the format. */
 easgd_status table_decide(reading *rules, const scan_result *found, bool *again, error *err);
 

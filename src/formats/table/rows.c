@@ -6,55 +6,80 @@
 #include <math.h>
 #include <string.h>
 
+static void map_labels(column_map *map, source *from, const schema *data_schema, error *err)
+{
+    text_list names = {0};
+    schema_label_column_names(data_schema, &names, err);
+    map->labels = allocate(names.count, sizeof *map->labels, err);
+    for (size_t k = 0; k < names.count && !failed(err); k++)
+        map->labels[k] = NO_COLUMN;
+    for (size_t j = 0; j < map->count && !failed(err); j++)
+        if (map->places[j] != NO_COLUMN && data_schema->columns[map->places[j]].role == COLUMN_LABEL)
+            map->labels[data_schema->columns[map->places[j]].target] = j;
+    size_t found = 0;
+    while (found < names.count && !failed(err) && map->labels[found] != NO_COLUMN)
+        found++;
+    map->label_count = found == names.count ? found : 0;
+    from->inline_labels = map->label_count;
+    if (map->label_count == 1 && !from->label_name)
+        from->label_name = text_format(err, "%s", names.items[0]);
+    else if (!from->inline_labels && !from->label_advice)
+        from->label_advice = text_format(err, "it needs the column '%s'",
+                                         names.count > 1           ? names.items[found]
+                                         : data_schema->label_name ? data_schema->label_name
+                                                                   : "of labels");
+    text_list_free(&names);
+}
+
 easgd_status column_map_start(column_map *map, const table_structure *structure, source *from, reading *rules,
                               error *err)
 {
-    const schema *data_schema = &rules->data_schema;
     *map = (column_map){.count = structure->columns,
                         .places = allocate(structure->columns, sizeof *map->places, err),
-                        .label = NO_COLUMN,
+                        .weight = NO_COLUMN,
                         .plain = (tally **)allocate(structure->columns, sizeof *map->plain, err)};
     if (failed(err) || table_match_columns(from->file.path, structure, rules, map->places, err))
         return err->status;
-    for (size_t j = 0; j < map->count; j++)
-        if (map->places[j] != NO_COLUMN && data_schema->columns[map->places[j]].role == COLUMN_LABEL)
-            map->label = j;
-    from->inline_labels = map->label != NO_COLUMN;
-    if (from->inline_labels && !from->label_name)
-        from->label_name = text_format(err, "%s", data_schema->columns[map->places[map->label]].name);
-    else if (!from->inline_labels && !from->label_advice)
-        from->label_advice = text_format(err, "it needs the column '%s'",
-                                         data_schema->label_name ? data_schema->label_name : "of labels");
+    map_labels(map, from, &rules->data_schema, err);
+    map->weight = table_match_weights(from->file.path, structure, rules, map->places, err);
+    if (map->weight != NO_COLUMN) {
+        from->inline_weights = true;
+        from->weight_name = text_format(err, "%s", structure->names.items[map->weight]);
+    }
     return err->status;
 }
 
 void column_map_free(column_map *map)
 {
     free(map->places);
+    free(map->labels);
     free((void *)map->plain);
     *map = (column_map){0};
 }
 
-/* The schema may since have given the label's column another role. */
-static bool has_label(const column_map *map, const reading *rules)
+/* The schema may since have given a single label's column another role. */
+static size_t labels_in_row(const column_map *map, const reading *rules)
 {
-    return map->label != NO_COLUMN &&
-           rules->data_schema.columns[map->places[map->label]].role == COLUMN_LABEL;
+    return map->label_count && rules->data_schema.columns[map->places[*map->labels]].role == COLUMN_LABEL
+               ? map->label_count
+               : 0;
 }
 
 bool table_row_is_unlabelled(const column_map *map, const reading *rules, cell *cells, scan_result *found)
 {
-    if (!has_label(map, rules))
-        return false;
-    cell *label = &cells[map->label];
-    if (label->kind == CELL_PLACEHOLDER && rules->numeric_labels)
-        label->kind = CELL_MISSING;
-    if (label->kind != CELL_MISSING || rules->need > NEED_ANY_LABELS || rules->exact)
+    const cell *label = NULL;
+    for (size_t k = 0, count = labels_in_row(map, rules); k < count; k++) {
+        cell *item = &cells[map->labels[k]];
+        if (item->kind == CELL_PLACEHOLDER && (rules->numeric_labels || count > 1))
+            item->kind = CELL_MISSING;
+        label = item->kind == CELL_MISSING ? item : label;
+    }
+    if (!label || rules->need > NEED_ANY_LABELS || rules->exact)
         return false;
     if (found) {
         found->counts.unlabelled++;
         if (label->length && is_letter(*label->text) && !*found->counts.missing_label &&
-            label->length < sizeof found->counts.missing_label)
+            map->label_count == 1 && label->length < sizeof found->counts.missing_label)
             memcpy(found->counts.missing_label, label->text, label->length);
     }
     return true;
@@ -128,6 +153,22 @@ static void count_known_cell(const schema_column *column, const cell *item, tall
     }
 }
 
+/* Several labels are numbers whatever they hold, so a row counts once: by its first cell that is no number.
+ */
+static void count_labels(const column_map *map, const cell *cells, scan_result *found, error *err)
+{
+    size_t k = 0;
+    while (k + 1 < map->label_count && cells[map->labels[k]].kind == CELL_NUMBER)
+        k++;
+    const cell *item = &cells[map->labels[k]];
+    raw_label label = label_in(item);
+    if (map->label_count > 1 && item->kind == CELL_NUMBER)
+        found->labels.counts.numbers++;
+    else
+        labels_count(&found->labels, &label, err);
+    found->counts.placeholder_labels += item->kind == CELL_PLACEHOLDER;
+}
+
 void table_rows_start_scan(column_map *map, const reading *rules, scan_result *found)
 {
     for (size_t j = 0; j < map->count; j++) {
@@ -152,14 +193,14 @@ void table_row_scan(const column_map *map, const reading *rules, const cell *cel
         column_role role = place == NO_COLUMN ? COLUMN_DROPPED : rules->data_schema.columns[place].role;
         if (role == COLUMN_NUMBER && !rules->known) {
             count_new_cell(rules, place, item, &found->columns[place], err);
-        } else if (role == COLUMN_LABEL) {
-            raw_label label = label_in(item);
-            labels_count(&found->labels, &label, err);
-            found->counts.placeholder_labels += item->kind == CELL_PLACEHOLDER;
-        } else if (role != COLUMN_DROPPED) {
+        } else if (role <= COLUMN_CATEGORY) {
             count_known_cell(&rules->data_schema.columns[place], item, &found->columns[place], err);
         }
     }
+    if (labels_in_row(map, rules))
+        count_labels(map, cells, found, err);
+    if (map->weight != NO_COLUMN)
+        found->counts.any_weight |= label_in(&cells[map->weight]).value != 0;
 }
 
 size_t table_row_encode(const column_map *map, const reading *rules, const cell *cells, double *row)
@@ -187,9 +228,31 @@ size_t table_row_encode(const column_map *map, const reading *rules, const cell 
     return NO_COLUMN;
 }
 
-bool table_row_label(const column_map *map, const reading *rules, const cell *cells, raw_label *out)
+size_t table_row_labels(const column_map *map, const reading *rules, const cell *cells, double *labels)
 {
-    if (has_label(map, rules))
-        *out = label_in(&cells[map->label]);
-    return has_label(map, rules);
+    label_layout layout = rules->data_schema.layout;
+    size_t count = labels_in_row(map, rules) == label_count(layout) ? label_count(layout) : 0;
+    for (size_t k = 0; k < count; k++) {
+        raw_label label = label_in(&cells[map->labels[k]]);
+        if (!find_label(rules, &label, &labels[k]))
+            return map->labels[k];
+    }
+    if (map->weight == NO_COLUMN || !layout.weighted)
+        return NO_COLUMN;
+    raw_label weight = label_in(&cells[map->weight]);
+    return find_weight(rules, &weight, labels) ? NO_COLUMN : map->weight;
+}
+
+easgd_status table_refuse_label(const column_map *map, const reading *rules, const cell *cells, size_t column,
+                                const char *place, error *err)
+{
+    raw_label label = label_in(&cells[column]);
+    if (column == map->weight)
+        return weight_refuse(&label, place, err);
+    if (map->label_count == 1)
+        return label_refuse(&rules->classes, &label, place, err);
+    char within[ERROR_MESSAGE_SIZE];
+    snprintf(within, sizeof within, "%s: column '%.100s'", place,
+             rules->data_schema.columns[map->places[column]].name);
+    return label_refuse(&rules->classes, &label, within, err);
 }

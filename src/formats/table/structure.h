@@ -14,7 +14,10 @@ typedef struct table_structure {
     int64_t lines_above;     /* that are neither empty nor the header: titles, comments, units */
     total_words usual_words; /* those that are ordinary values in this table */
     bool label_settled;      /* by the format, so that --target and the order of the columns have no say */
-    size_t label;            /* then its column, or NO_COLUMN */
+    size_t *labels;          /* then their columns, in the order of a row's labels */
+    size_t label_count;
+    bool weights_settled;    /* by the format too, which then reads them itself */
+    const char *weight_name; /* then the name of their column, if they have one */
 } table_structure;
 
 /* `out` starts zeroed, and its names are the caller's to free. */

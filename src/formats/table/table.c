@@ -170,7 +170,10 @@ static void refuse_cell(const table_file *table, const reading *rules, const sch
                         const cell *item, error *err)
 {
     const char *advice =
-        rules->exact   ? "correct it, or leave the column out with --ignore"
+        rules->of_weights ? "correct it"
+        : rules->vector
+            ? "several labels must all be numbers to predict, so correct it, or pick columns with --target"
+        : rules->exact ? "correct it, or leave the column out with --ignore"
         : rules->known ? "correct it, or name it with --missing"
         : table->line == 1
             ? "if this line is a header, give --header yes"
@@ -207,9 +210,13 @@ static easgd_status table_read(source *from, const reading *rules, const chunk *
             table_row_encode(&table->map, rules, cells, (double *)out->values + out->count * out->width);
         if (bad != NO_COLUMN)
             refuse_cell(table, rules, &rules->data_schema.columns[table->map.places[bad]], &cells[bad], err);
-        raw_label label;
-        if (out->labelled && table_row_label(&table->map, rules, cells, &label))
-            take_label(rules, &label, &table->at, table->line, out, err);
+        bad = out->labelled ? table_row_labels(&table->map, rules, cells, row_buffer_labels(out, out->count))
+                            : NO_COLUMN;
+        if (bad != NO_COLUMN) {
+            char place[ERROR_MESSAGE_SIZE];
+            snprintf(place, sizeof place, "%s:%lld", from->file.path, (long long)table->line);
+            table_refuse_label(&table->map, rules, cells, bad, place, err);
+        }
         out->count++;
     }
     return err->status;
