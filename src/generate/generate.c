@@ -11,7 +11,7 @@ enum { BLOCK_ENTRIES = 1 << 18, WIDEST_TABLE = 10000, LONGEST_SHOWN_TRUTH = 100 
 
 typedef struct producer {
     synthetic source;
-    row_buffer drawn, stored; /* in float64, and in the type of the files */
+    row_buffer drawn, stored; /* as they are drawn, and in the type of the files */
     row_block block;
     int64_t *numbers; /* 0, 1, 2... */
     size_t block_rows;
@@ -20,10 +20,11 @@ typedef struct producer {
 static easgd_status producer_start(producer *out, error *err)
 {
     const synthetic *source = &out->source;
-    out->drawn = (row_buffer){source->width, ELEMENT_F64, .sparse = source->draws > 0, .labelled = true};
+    out->drawn = (row_buffer){source->width, source->type, .sparse = source->draws > 0, .labelled = true,
+                              .layout = source->layout};
     out->stored = out->drawn;
     /* A consistent system stays consistent only with every digit. */
-    out->stored.type = source->classes ? ELEMENT_F32 : ELEMENT_F64;
+    out->stored.type = source->classes && source->type == ELEMENT_F64 ? ELEMENT_F32 : source->type;
     out->block_rows = MAX(BLOCK_ENTRIES / (source->draws ? source->draws : source->width), 1);
     out->numbers = allocate(out->block_rows, sizeof *out->numbers, err);
     for (size_t i = 0; out->numbers && i < out->block_rows; i++)
@@ -52,12 +53,15 @@ static void write_table_rows(FILE *stream, const row_block *block)
     char text[NUMBER_TEXT_SIZE];
     for (size_t i = 0; i < block->count; i++) {
         for (size_t j = i * block->width; j < (i + 1) * block->width; j++) {
-            if (block->type == ELEMENT_F32)
+            if (block->type == ELEMENT_U8)
+                fprintf(stream, "%d,", ((const uint8_t *)block->values)[j]);
+            else if (block->type == ELEMENT_F32)
                 fprintf(stream, "%.9g,", (double)((const float *)block->values)[j]);
             else
                 fprintf(stream, "%.17g,", ((const double *)block->values)[j]);
         }
-        fprintf(stream, "%s\n", number_text(block->labels[i], text));
+        for (size_t k = 0, count = label_count(block->layout); k < count; k++)
+            fprintf(stream, "%s%c", number_text(row_labels(block, i)[k], text), k + 1 < count ? ',' : '\n');
     }
 }
 
@@ -65,7 +69,11 @@ static void fill_table(producer *maker, const settings *s, const logger *logs, F
 {
     for (size_t j = 0; j < maker->source.width; j++)
         fprintf(stream, "x%zu,", j + 1);
-    fputs("y\n", stream);
+    size_t targets = label_count(maker->source.layout);
+    if (targets == 1)
+        fputs("y\n", stream);
+    for (size_t k = 1; targets > 1 && k <= targets; k++)
+        fprintf(stream, "y%zu%c", k, k < targets ? ',' : '\n');
     batch rows = {0};
     for (int64_t first = 0; first < s->generate_rows && !ferror(stream); first += (int64_t)rows.count) {
         if (stop_check_writing(s->out, err) != EASGD_OK ||
@@ -112,10 +120,12 @@ static int64_t write_shards(const comm *world, producer *maker, const settings *
         .sparse = source->draws > 0,
         .entries = s->generate_rows * (int64_t)source->draws,
         .type = maker->stored.type,
+        .axes = source->axes,
         .labelled = true,
+        .layout = source->layout,
         .label_type = source->classes ? ELEMENT_I32 : ELEMENT_F64,
         .extras = truth,
-        .extra_count = COUNT_OF(truth) - !source->centers,
+        .extra_count = source->outputs ? COUNT_OF(truth) - !source->centers : 0,
         .produce = produce,
         .self = maker,
         .logs = logs,
@@ -139,7 +149,11 @@ static json_t *summarise(const synthetic *source, const settings *s, const char 
                                 (json_int_t)source->width, "noise", source->noise);
     if (source->classes)
         json_object_set_new(summary, "classes", json_integer((json_int_t)source->classes));
-    if (source->outputs * source->width <= LONGEST_SHOWN_TRUTH) {
+    if (source->layout.targets)
+        json_object_set_new(summary, "targets", json_integer((json_int_t)source->layout.targets));
+    if (source->axes.rank)
+        json_object_set_new(summary, "axes", row_axes_to_json(&source->axes));
+    if (source->outputs && source->outputs * source->width <= LONGEST_SHOWN_TRUTH) {
         json_t *coefficients = json_array();
         for (size_t k = 0; k < source->outputs; k++)
             json_array_append_new(coefficients,

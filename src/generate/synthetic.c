@@ -2,7 +2,6 @@
 #include "generate/synthetic.h"
 
 #include "base/memory.h"
-#include "base/random.h"
 #include <math.h>
 #include <string.h>
 
@@ -10,21 +9,6 @@ enum { MEDIAN_ROWS = 4001, PART_SHIFT = 44 };
 
 static const double CLASS_DISTANCE = 4; /* between two centers, on average */
 static const double MOST_COEFFICIENTS = 1e9;
-
-typedef struct drawn_row {
-    double *values;
-    int32_t *columns; /* NULL if dense */
-    size_t count;
-} drawn_row;
-
-struct synthetic_kind {
-    const char *name;
-    int64_t features, classes, draws;
-    double noise;
-    void (*draw_truth)(synthetic *source, const settings *s, random_stream *stream, error *err);
-    /* Returns the label. */
-    double (*draw_row)(const synthetic *source, random_stream *stream, drawn_row *row);
-};
 
 static void draw_normals(random_stream *stream, size_t count, double deviation, double *out)
 {
@@ -132,7 +116,7 @@ static void draw_linear_truth(synthetic *source, const settings *s, random_strea
         draw_conditioning(source, s->condition, stream, err);
 }
 
-static double draw_linear_row(const synthetic *source, random_stream *stream, drawn_row *row)
+static void draw_linear_row(const synthetic *source, random_stream *stream, drawn_row *row)
 {
     double *x = row->values;
     for (size_t i = 0; i < row->count; i++)
@@ -150,7 +134,7 @@ static double draw_linear_row(const synthetic *source, random_stream *stream, dr
         x[t->first] = t->cosine * first - t->sine * second;
         x[t->second] = t->sine * first + t->cosine * second;
     }
-    return true_score(source, 0, row) + source->noise * random_normal(stream);
+    *row->labels = true_score(source, 0, row) + source->noise * random_normal(stream);
 }
 
 /* Equally likely classes, normal around c_k with deviation s, have the scores (c_k.x - |c_k|^2 / 2) / s^2.
@@ -174,12 +158,12 @@ static void draw_classes_truth(synthetic *source, const settings *s, random_stre
     }
 }
 
-static double draw_classes_row(const synthetic *source, random_stream *stream, drawn_row *row)
+static void draw_classes_row(const synthetic *source, random_stream *stream, drawn_row *row)
 {
     size_t label = random_below(stream, source->classes);
     for (size_t j = 0; j < source->width; j++)
         row->values[j] = source->centers[label * source->width + j] + source->noise * random_normal(stream);
-    return (double)label;
+    *row->labels = (double)label;
 }
 
 /* Columns of log-uniform popularity, like the words of a text, in a row of length 1. */
@@ -234,7 +218,7 @@ static void draw_sparse_truth(synthetic *source, const settings *s, random_strea
 }
 
 /* The largest of score + Gumbel noise is a draw from the softmax of the scores. */
-static double draw_sparse_row(const synthetic *source, random_stream *stream, drawn_row *row)
+static void draw_sparse_row(const synthetic *source, random_stream *stream, drawn_row *row)
 {
     draw_words(source, stream, row);
     size_t label = 0, unscored = source->classes - source->outputs;
@@ -248,25 +232,38 @@ static double draw_sparse_row(const synthetic *source, random_stream *stream, dr
             label = k;
         }
     }
-    return (double)label;
+    *row->labels = (double)label;
 }
 
-static const synthetic_kind kinds[] = {
-    {"linear", .features = 20, .noise = 0.1, .draw_truth = draw_linear_truth, .draw_row = draw_linear_row},
-    {"classes", .features = 20, .classes = 3, .noise = 1, .draw_truth = draw_classes_truth,
-     .draw_row = draw_classes_row},
-    {"sparse", .features = 1 << 20, .classes = 2, .draws = 80, .noise = 0.25, .draw_truth = draw_sparse_truth,
-     .draw_row = draw_sparse_row},
-};
+static const synthetic_kind linear_kind = {"linear", .features = 20, .noise = 0.1,
+                                           .draw_truth = draw_linear_truth, .draw_row = draw_linear_row};
+static const synthetic_kind classes_kind = {"classes",
+                                            .features = 20,
+                                            .classes = 3,
+                                            .noise = 1,
+                                            .draw_truth = draw_classes_truth,
+                                            .draw_row = draw_classes_row};
+static const synthetic_kind sparse_kind = {"sparse",
+                                           .features = 1 << 20,
+                                           .classes = 2,
+                                           .draws = 80,
+                                           .noise = 0.25,
+                                           .draw_truth = draw_sparse_truth,
+                                           .draw_row = draw_sparse_row};
+
+static const synthetic_kind *const kinds[] = {&linear_kind, &classes_kind, &sparse_kind, &surrogate_kind,
+                                              &images_kind};
 
 static void refuse_unused(const synthetic_kind *kind, const option_flags *given, error *err)
 {
-    bool linear = kind->classes == 0;
+    bool linear = kind == &linear_kind;
     const struct {
         const char *name;
         bool unused;
     } options[] = {
-        {"classes", given->classes && linear},
+        {"features", given->features && kind->lay_out},
+        {"shape", given->image_shape && kind != &images_kind},
+        {"classes", given->classes && !kind->classes},
         {"nonzeros", given->nonzeros && !linear && !kind->draws},
         {"coefficients", given->coefficients && !linear},
         {"intercept", given->generate_intercept && !linear},
@@ -280,12 +277,13 @@ static void refuse_unused(const synthetic_kind *kind, const option_flags *given,
 
 easgd_status synthetic_create(const char *kind, settings *s, synthetic *out, error *err)
 {
-    *out = (synthetic){.seed = (uint64_t)s->seed, .part = (uint64_t)s->part};
+    *out = (synthetic){.seed = (uint64_t)s->seed, .part = (uint64_t)s->part, .type = ELEMENT_F64};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (strcmp(kinds[i].name, kind) == 0)
-            out->kind = &kinds[i];
+        if (strcmp(kinds[i]->name, kind) == 0)
+            out->kind = kinds[i];
     if (!out->kind)
-        return fail(err, EASGD_ERR_INPUT, "cannot generate '%s': the kinds are linear, classes and sparse",
+        return fail(err, EASGD_ERR_INPUT,
+                    "cannot generate '%s': the kinds are linear, classes, sparse, surrogate and images",
                     kind);
     refuse_unused(out->kind, &s->given, err);
     if (s->has.coefficients)
@@ -296,6 +294,10 @@ easgd_status synthetic_create(const char *kind, settings *s, synthetic *out, err
     out->noise = s->noise;
     out->classes = (size_t)(s->has.classes ? s->classes : out->kind->classes);
     out->draws = (size_t)(s->has.nonzeros ? s->nonzeros : out->kind->draws);
+    if (out->kind->lay_out) {
+        out->kind->lay_out(out, s, err);
+        return err->status;
+    }
     out->outputs = out->classes > 2 ? out->classes : 1;
     if ((double)out->outputs * (double)out->width > MOST_COEFFICIENTS)
         fail(err, EASGD_ERR_INPUT, "%zu classes of %zu features pass the limit of %g coefficients",
@@ -320,11 +322,13 @@ easgd_status synthetic_rows(const synthetic *source, int64_t first, size_t count
     for (size_t i = 0; i < count; i++) {
         random_stream stream =
             random_start(source->seed, "row", (source->part << PART_SHIFT) + (uint64_t)first + i);
-        drawn_row row = {.values = (double *)out->values + used,
+        drawn_row row = {.values = out->type == ELEMENT_U8 ? NULL : (double *)out->values + used,
+                         .pixels = out->type == ELEMENT_U8 ? (uint8_t *)out->values + used : NULL,
                          .columns = out->sparse ? out->columns + used : NULL,
-                         .count = out->sparse ? source->draws : source->width};
-        out->labels[i] = source->kind->draw_row(source, &stream, &row);
-        if (!isfinite(out->labels[i]))
+                         .count = out->sparse ? source->draws : source->width,
+                         .labels = row_buffer_labels(out, i)};
+        source->kind->draw_row(source, &stream, &row);
+        if (!isfinite(*row.labels))
             return fail(err, EASGD_ERR_INPUT, "a target overflows: use smaller coefficients or features");
         if (out->sparse) {
             out->starts[i] = (int64_t)used;

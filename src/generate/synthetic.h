@@ -2,9 +2,8 @@
 #pragma once
 
 #include "data/row_buffer.h"
-#include "options/settings.h"
-
-typedef struct synthetic_kind synthetic_kind;
+#include "data/schema.h"
+#include "generate/kinds.h"
 
 /* Turns features `first` and `second` by one angle. */
 typedef struct turn {
@@ -12,14 +11,18 @@ typedef struct turn {
     double cosine, sine;
 } turn;
 
-typedef struct synthetic {
+struct synthetic {
     const synthetic_kind *kind;
     uint64_t seed, part;
-    size_t width, classes; /* no classes for a linear problem */
-    size_t draws;          /* of a sparse row; zero for dense rows */
+    size_t width, classes; /* no classes for a problem of targets */
+    label_layout layout;
+    row_axes axes;
+    element_type type; /* in which rows are drawn */
+    size_t draws;      /* of a sparse row; zero for dense rows */
     double noise;
 
     /* The model that explains the labels, as /model has it: with two classes, one output scores the second.
+     * There are no outputs if no linear model does.
      */
     size_t outputs;
     double *coefficients, *intercept; /* outputs x width; outputs */
@@ -31,14 +34,14 @@ typedef struct synthetic {
     turn *turns;     /* their rotation */
     size_t turn_count;
     int32_t *by_popularity; /* width columns, or NULL */
-} synthetic;
+};
 
-/* `kind` is linear, classes or sparse. Chooses the options that have no value, and refuses any that the kind
- * does not use. */
+/* `kind` is linear, classes, sparse, surrogate or images. Chooses the options that have no value, and refuses
+ * any that the kind does not use. */
 easgd_status synthetic_create(const char *kind, settings *s, synthetic *out, error *err);
 
-/* Replaces the contents of a labelled float64 buffer, sparse if the problem has draws. A row depends on its
- * number alone, so any rank can make any of them. */
+/* Replaces the contents of a labelled buffer of the problem's type and layout, sparse if the problem has
+ * draws. A row depends on its number alone, so any rank can make any of them. */
 easgd_status synthetic_rows(const synthetic *source, int64_t first, size_t count, row_buffer *out,
                             error *err);
 

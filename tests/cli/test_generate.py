@@ -52,6 +52,35 @@ def test_sparse_rows_are_like_text(easgd):
     assert np.ravel(x.multiply(x).sum(axis=1)) == pytest.approx(1, rel=1e-5)
 
 
+def test_a_surrogate_follows_its_formula(easgd):
+    easgd.run("generate", "surrogate", "--rows", 200, "--out", "a.h5")
+    easgd.run("generate", "surrogate", "--rows", 200, "--out", "a.csv")
+    x, y = read("a.h5", "x"), read("a.h5", "y")
+    p, z = x.T[:, :, None], np.linspace(0, 1, 64)
+    peak = (0.5 + p[0]) * np.exp(-(z - p[1]) ** 2 / (0.01 + 0.05 * p[2]))
+    wave = 0.3 * p[3] * np.sin(2 * np.pi * ((1 + 2 * p[4]) * z + p[5]))
+    assert x.shape == (200, 8) and 0 <= x.min() < 0.01 and 0.99 < x.max() < 1
+    np.testing.assert_allclose(y, peak + wave + p[6] * z ** (1 + p[7]), atol=1e-12)
+    assert np.array_equal(np.loadtxt("a.csv", delimiter=",", skiprows=1), np.hstack([x, y]))
+
+
+def test_images_are_told_apart_by_shape_and_not_by_a_linear_model(easgd):
+    problem = ["generate", "images", "--rows", 2000, "--shape", "10,9,2"]
+    easgd.run(*problem, "--noise", 0, "--out", "clean.h5")
+    easgd.run(*problem, "--out", "a.h5")
+    clean, x, y = read("clean.h5", "x"), read("a.h5", "x"), read("a.h5", "y")
+    assert x.shape == (2000, 10, 9, 2) and x.dtype == np.uint8
+    assert np.std(x - clean.astype(float)) == pytest.approx(16, rel=0.05)
+    classes_of_figures = {}
+    for image, label in zip(clean[..., 0], y):
+        figure = np.argwhere(image != np.median(image))
+        classes_of_figures.setdefault((figure - figure.min(axis=0)).tobytes(), set()).add(label)
+    assert sorted(map(tuple, classes_of_figures.values())) == [(k,) for k in range(10)]
+    flat = x.reshape(2000, -1) - 128.0
+    fit = np.linalg.lstsq(flat[:1500], np.eye(10)[y[:1500]], rcond=None)[0]
+    assert np.mean((flat[1500:] @ fit).argmax(axis=1) == y[1500:]) < 0.2
+
+
 def test_rows_do_not_depend_on_ranks_or_format(easgd):
     problem = ["generate", "classes", "--rows", 1001]
     easgd.run(*problem, "--out", "one.h5")
@@ -77,6 +106,9 @@ def test_another_part_shares_only_the_truth(easgd):
     (["linear", "--coefficients", "1,2", "--features", 3, "--out", "a.h5"], "2 coefficients for 3"),
     (["linear", "--uniform", "3", "--out", "a.h5"], "low and a high"),
     (["sparse", "--out", "a.csv"], "dense"),
+    (["surrogate", "--features", 3, "--out", "a.h5"], "--features"),
+    (["images", "--shape", "4,9", "--out", "a.h5"], "at least 5"),
+    (["images", "--classes", 11, "--out", "a.h5"], "at most 10"),
 ])
 def test_refusals_write_nothing(easgd, arguments, words):
     assert words in easgd.refusal("generate", *arguments)
