@@ -322,16 +322,15 @@ static void read_as_stored(dataset_index *files, source *from, const chunk *part
     size_t first = out->count, rows = (size_t)part->rows;
     if (row_buffer_reserve(out, rows, (size_t)part->entries, err))
         return;
-    /* A weight in a column is judged before labels from elsewhere are read, and must not find them missing.
-     */
-    double *labels = out->labelled ? row_buffer_labels(out, first) : NULL,
-           unread = from->labels.present ? 0 : NAN;
-    for (size_t i = 0, count = labels ? rows * label_width(out->layout) : 0; i < count; i++)
-        labels[i] = unread;
+    /* A weight in a column is judged before labels from elsewhere are read, so those must not be NaN. */
+    double unread = from->labels.present ? 0 : NAN;
+    bool filling = out->labelled && (!from->labels.present || from->inline_weights);
+    for (size_t i = 0, count = filling ? rows * label_width(out->layout) : 0; i < count; i++)
+        row_buffer_labels(out, first)[i] = unread;
     error cause = {0}; /* which a change to the file would explain better */
     if (!from->format->read(from, &files->rules, part, out, &cause) && out->count != first + rows)
         fail(&cause, EASGD_ERR_INPUT, "%s changed while it was being read", from->file.path);
-    if (labels && !failed(&cause))
+    if (out->labelled && !failed(&cause))
         complete_labels(from, &files->rules, part, row_buffer_labels(out, first), &cause);
     input_file_check_unchanged(&from->file, err);
     if (from->labels.owned_path)
