@@ -1,7 +1,7 @@
 /* Matrix kernels, for files in a kernels/ folder. Rows are padded with zeros to whole cache lines. */
 #pragma once
 
-#include "kernel/simd.h"
+#include "kernel/pairs.h"
 
 #define multiply VARIANT(multiply)
 #define combine_rows VARIANT(combine_rows)
@@ -40,7 +40,7 @@ typedef struct product {
     size_t c_stride;
     bool accumulate;          /* start is c */
     const real *left, *right; /* or else start[r][j] = left[r] right[j], or zero if these are NULL */
-    bool paired;              /* each value of a and b is a pair along the depth; see kernel/simd.h */
+    bool paired;              /* each value of a and b is a pair along the depth; see kernel/pairs.h */
     lookahead next;
 } product;
 

@@ -48,10 +48,11 @@ instruction_set isa_in_use(void)
 bool isa_has_bfloat16(void)
 {
 #ifdef EASGD_X86_KERNELS
-    return isa_in_use() == ISA_AVX512 && __builtin_cpu_supports("avx512bf16");
-#else
-    return false;
+    if (isa_in_use() == ISA_AVX512)
+        return __builtin_cpu_supports("avx512bf16");
 #endif
+    const char *emulated = getenv("EASGD_EMULATE_BFLOAT16");
+    return emulated && *emulated;
 }
 
 bool isa_use(instruction_set set)

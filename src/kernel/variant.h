@@ -23,7 +23,8 @@ bool isa_available(instruction_set set);
 /* The best available set, going no higher than the one that the environment variable EASGD_ISA names. */
 instruction_set isa_in_use(void);
 
-/* Whether the set in use multiplies bfloat16 numbers on this processor. */
+/* Whether the set in use multiplies bfloat16 numbers on this processor. For tests, those below AVX-512 do
+ * so, slowly, if the environment variable EASGD_EMULATE_BFLOAT16 is set. */
 bool isa_has_bfloat16(void);
 
 /* For tests, which loop over the sets: switches to one, or returns false if it is not available. */

@@ -247,7 +247,7 @@ static void look_ahead(const product *job, size_t groups, product_block *at)
 void multiply(const product *job)
 {
     bool tiled = !job->mask && job->rows > 1;
-    if (tiled && BLAS_IS_FASTER && job->rows >= 4 && job->depth >= 4) {
+    if (tiled && BLAS_IS_FASTER && !job->paired && job->rows >= 4 && job->depth >= 4) {
         multiply_with_blas(job);
         return;
     }

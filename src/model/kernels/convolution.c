@@ -19,6 +19,9 @@ typedef struct convolution {
     real *gradient, *bias_gradient;
 } convolution;
 
+/* oneDNN has no emulation. */
+INLINE bool onednn_rounds(const network *net) { return NATIVE_PAIRS && net->may_round; }
+
 static void setup(network *net, layer *self, error *err)
 {
     convolution *conv = self->state = network_own(net, 1, sizeof *conv, err);
@@ -43,9 +46,9 @@ static void setup(network *net, layer *self, error *err)
     conv->inputs = network_own(net, conv->group * volume_size(padded.in) + 2 * LANES, sizeof(real), err);
     conv->rounded_deltas = network_own(net, conv->group * conv->image_values / 2 + LANES, sizeof(real), err);
     const bool wanted[] = {[PRODUCT_FORWARD] = true,
-                           [PRODUCT_ROUNDED_FORWARD] = net->may_round,
-                           [PRODUCT_BACKWARD] = self->back && !net->may_round,
-                           [PRODUCT_ROUNDED_BACKWARD] = self->back && net->may_round};
+                           [PRODUCT_ROUNDED_FORWARD] = onednn_rounds(net),
+                           [PRODUCT_BACKWARD] = self->back && !onednn_rounds(net),
+                           [PRODUCT_ROUNDED_BACKWARD] = self->back && onednn_rounds(net)};
     conv->onednn = failed(err) ? NULL : onednn_create(&padded, conv->group, wanted, err);
 }
 
@@ -94,7 +97,8 @@ static void forward(network *net, layer *self, const void *parameters)
     const real *x = parameters, *biases = has_biases(self) ? x + self->parameters[1].first : NULL;
     volume out = self->plan->out;
     size_t stride = self->parameters->padded_outputs;
-    convolution_product which = net->rounds_forward ? PRODUCT_ROUNDED_FORWARD : PRODUCT_FORWARD;
+    convolution_product which =
+        onednn_rounds(net) && net->rounds_forward ? PRODUCT_ROUNDED_FORWARD : PRODUCT_FORWARD;
     if (conv->onednn)
         onednn_set_weights(conv->onednn, which, x + self->parameters->first);
     for (size_t first = 0; first < net->chunk.count; first += conv->group) {
@@ -143,7 +147,7 @@ static void propagate(const network *net, layer *self, const real *x, size_t fir
 {
     convolution *conv = self->state;
     size_t size = volume_size(self->plan->in);
-    if (conv->onednn && net->may_round) {
+    if (conv->onednn && onednn_rounds(net)) {
         pair_columns(count * conv->image_values, conv->outputs, conv->rounded_deltas);
         onednn_multiply(conv->onednn, PRODUCT_ROUNDED_BACKWARD, conv->rounded_deltas, conv->inputs);
     } else if (conv->onednn) {
@@ -178,7 +182,7 @@ static void backward_input(network *net, layer *self, const void *parameters)
     convolution *conv = self->state;
     const real *x = parameters;
     if (conv->onednn && self->back)
-        onednn_set_weights(conv->onednn, net->may_round ? PRODUCT_ROUNDED_BACKWARD : PRODUCT_BACKWARD,
+        onednn_set_weights(conv->onednn, onednn_rounds(net) ? PRODUCT_ROUNDED_BACKWARD : PRODUCT_BACKWARD,
                            x + self->parameters->first);
     memset(conv->bias_gradient, 0, self->parameters->padded_outputs * sizeof(real));
     for (size_t first = 0; first < net->chunk.count; first += conv->group) {
