@@ -70,7 +70,7 @@ class Side:
     read: Callable[[Report], tuple[float | None, float]] = lambda said: (said["seconds"], said["quality"])
     ours: bool = False
     environment: dict[str, str] = field(default_factory=dict)
-    reference: bool = False  # one of ours that stands in for a peer, such as a single worker
+    reference: bool = False  # sets a case's margin; if ours, such as a single worker, it stands in for a peer
     one_core: bool = False
     cap: float = float("inf")  # a peer that gives up prints this as its seconds
 
@@ -96,6 +96,16 @@ class Case:
         return self.at_least <= quality <= self.at_most
 
 
+def made(path: Path, make: Callable[[Path], object]) -> Path:
+    """A file that `make` writes if it is not there yet."""
+    if not path.exists():
+        partial = path.with_name("partial-" + path.name)
+        partial.unlink(missing_ok=True)
+        make(partial)
+        partial.rename(path)
+    return path
+
+
 @dataclass
 class Bench:
     """What a workload builds its commands from."""
@@ -104,6 +114,7 @@ class Bench:
     pythons: dict[str, Path]  # "torch" has PyTorch, and "peers" all the others
     folder: Path  # for inputs, which are kept between runs, and outputs
     fashion: Path
+    cifar: Path
     pmlb: Path
     cores: int
     cap: float  # seconds of work after which a peer that can give up does so
@@ -119,13 +130,7 @@ class Bench:
 
     def made(self, name: str, make: Callable[[Path], object]) -> Path:
         """An input file in the folder, which `make` writes if it is not there yet."""
-        path = self.folder / name
-        if not path.exists():
-            partial = path.with_name("partial-" + path.name)
-            partial.unlink(missing_ok=True)
-            make(partial)
-            partial.rename(path)
-        return path
+        return made(self.folder / name, make)
 
 
 def tree_memory(root: int) -> float:
@@ -145,6 +150,20 @@ def tree_memory(root: int) -> float:
     return max(shares, peak) / 1024
 
 
+def last_json(printed: str) -> Report:
+    said: Report = json.loads(printed[("\n" + printed).rindex("\n{"):])
+    return said
+
+
+def run_json(command: Sequence[Word]) -> Report:
+    """What a command that is not timed printed last."""
+    words = [str(word) for word in command]
+    done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise CommandFailed(f"{shlex.join(words)}\n{done.stderr[-2000:]}")
+    return last_json(done.stdout)
+
+
 def run_once(side: Side, number: int, watch_memory: bool = False) -> dict[str, float]:
     command = [str(word).replace(RUN, str(number)) for word in side.command]
     environment = {key: value for key, value in os.environ.items() if side.ours or key not in OPENBLAS_LIMITS}
@@ -161,8 +180,8 @@ def run_once(side: Side, number: int, watch_memory: bool = False) -> dict[str, f
         errors.seek(0)
         if process.returncode != 0:
             raise CommandFailed(f"{shlex.join(command)}\n{errors.read()[-2000:]}")
-        printed = "\n" + output.read()
-    work, quality = side.read(json.loads(printed[printed.rindex("\n{"):]))
+        printed = output.read()
+    work, quality = side.read(last_json(printed))
     return {"work": whole if work is None else work, "whole": whole, "quality": quality, "memory": memory}
 
 

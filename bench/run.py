@@ -9,6 +9,7 @@ import platform
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 from harness import BUILD, RUNS, Bench, CommandFailed, Report, Unavailable, run_case
@@ -17,13 +18,19 @@ HERE = Path(__file__).resolve().parent
 WORKLOADS = sorted(path.stem for path in (HERE / "workloads").glob("[!_]*.py"))
 
 
+def add_place(parser: argparse.ArgumentParser, flag: str, variable: str, usual: Path, meaning: str) -> None:
+    parser.add_argument(flag, type=Path, default=os.environ.get(variable, usual), metavar="PATH",
+                        help=f"{meaning} (default: ${variable}, or {usual})")
+
+
+def add_programs(parser: argparse.ArgumentParser) -> None:
+    add_place(parser, "--easgd", "EASGD", BUILD / "easgd", "the program")
+    add_place(parser, "--torch", "EASGD_TORCH_PYTHON", BUILD / "torch/bin/python", "Python with PyTorch")
+
+
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-
-    def place(flag: str, variable: str, usual: Path, meaning: str) -> None:
-        parser.add_argument(flag, type=Path, default=os.environ.get(variable, usual), metavar="PATH",
-                            help=f"{meaning} (default: ${variable}, or {usual})")
-
+    place = partial(add_place, parser)
     parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: w1 to w6)")
     parser.add_argument("--runs", type=int, default=RUNS, help=f"timed runs of each side (default: {RUNS})")
     parser.add_argument("--case", default="", metavar="TEXT", help="only cases whose name holds this")
@@ -31,10 +38,10 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--cap", type=float, default=20, metavar="SECONDS",
                         help="of training, after which a peer on Gloo gives up (default: 20)")
     parser.add_argument("--no-memory", action="store_true", help="skip the untimed first round")
-    place("--easgd", "EASGD", BUILD / "easgd", "the program")
+    add_programs(parser)
     place("--peers", "EASGD_PEERS_PYTHON", BUILD / "peers/bin/python", "Python with every peer but PyTorch")
-    place("--torch", "EASGD_TORCH_PYTHON", BUILD / "torch/bin/python", "Python with PyTorch")
     place("--fashion", "EASGD_FASHION", Path("/usr/share/datasets/fashion-mnist"), "Fashion-MNIST as IDX")
+    place("--cifar", "EASGD_CIFAR", BUILD / "CIFAR-10-images", "CIFAR-10 as folders of JPEGs")
     place("--pmlb", "EASGD_PMLB", BUILD / "pmlb/datasets", "PMLB's datasets folder")
     place("--folder", "EASGD_BENCH_FOLDER", BUILD / "bench", "where inputs are made and kept")
     parser.add_argument("--out", type=Path, metavar="PATH",
@@ -82,9 +89,9 @@ def print_case(result: Report) -> None:
 def save(result: Report, path: Path) -> None:
     cases = {case["name"]: case for case in json.loads(path.read_text())["cases"]} if path.exists() else {}
     cases[result["name"]] = result
-    partial = path.with_name(path.name + ".partial")
-    partial.write_text(json.dumps({"cases": list(cases.values())}, indent=1) + "\n")
-    partial.replace(path)
+    unfinished = path.with_name(path.name + ".partial")
+    unfinished.write_text(json.dumps({"cases": list(cases.values())}, indent=1) + "\n")
+    unfinished.replace(path)
 
 
 def main() -> int:
@@ -92,8 +99,8 @@ def main() -> int:
     options.folder.mkdir(parents=True, exist_ok=True)
     bench = Bench(program=options.easgd.absolute(),
                   pythons={"peers": options.peers.absolute(), "torch": options.torch.absolute()},
-                  folder=options.folder.absolute(), fashion=options.fashion, pmlb=options.pmlb,
-                  cores=len(os.sched_getaffinity(0)), cap=options.cap)
+                  folder=options.folder.absolute(), fashion=options.fashion, cifar=options.cifar,
+                  pmlb=options.pmlb, cores=len(os.sched_getaffinity(0)), cap=options.cap)
     machine = describe_machine(bench)
     print(f"{machine['processor']}, {bench.cores} cores; medians of {options.runs} runs")
     status = 0
@@ -102,7 +109,8 @@ def main() -> int:
             for case in importlib.import_module(f"workloads.{name}").cases(bench):
                 if options.case not in case.name:
                     continue
-                case.sides = [side for side in case.sides if side.ours or options.peer in side.name]
+                case.sides = [side for side in case.sides
+                              if side.ours or side.reference or options.peer in side.name]
                 result = {"workload": name, **run_case(case, options.runs, not options.no_memory), **machine}
                 print_case(result)
                 save(result, options.out or bench.folder / "results.json")

@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Redoes the experiments of docs/experiments.md: draws their figures and prints their tables.
 
-    examples/experiments.py --out results [a] [b] [c] [d]
+    examples/experiments.py --out results [a] [b] [c] [d] [e --cifar FOLDER]
 
 Runs that are finished in the folder are kept, so an interrupted set goes on where it stopped. It needs only
-easgd, mpirun and gnuplot; c and d need Fashion-MNIST too. EASGD and MPIEXEC name other programs to use.
+easgd, mpirun and gnuplot; c and d need Fashion-MNIST too, and e the two files that bench/cifar.py writes.
+EASGD and MPIEXEC name other programs to use.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import statistics
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 CONFIGS = Path(__file__).resolve().parents[1] / "configs"
 PROGRAM = os.environ.get("EASGD", "easgd")
@@ -144,33 +145,38 @@ TAUS = [1, 4, 16, 64]
 RHOS = [0.01, 0.03, 0.1, 0.3, 1, 3, 9]
 RATES = [float(f"{digit}e{power}") for power in range(-5, 2) for digit in (1, 2, 5)]
 
-# The rate to try first, and the options of each method.
 METHODS = {
-    "EASGD": (0.5, {"method": "easgd", "center": "pull", "optimizer": "sgd"}),
-    "EAMSGD": (0.1, {"method": "easgd", "center": "pull", "optimizer": "nesterov"}),
-    "EAMSGD, center mean": (0.1, {"method": "easgd", "center": "mean", "optimizer": "nesterov"}),
-    "DOWNPOUR": (0.1, {"method": "downpour", "optimizer": "sgd"}),
-    "local SGD": (0.1, {"method": "local", "optimizer": "nesterov"}),
-    "DiLoCo": (0.001, {"method": "diloco", "optimizer": "adamw"}),
+    "EASGD": {"method": "easgd", "center": "pull", "optimizer": "sgd"},
+    "EAMSGD": {"method": "easgd", "center": "pull", "optimizer": "nesterov"},
+    "EAMSGD, center mean": {"method": "easgd", "center": "mean", "optimizer": "nesterov"},
+    "DOWNPOUR": {"method": "downpour", "optimizer": "sgd"},
+    "local SGD": {"method": "local", "optimizer": "nesterov"},
+    "DiLoCo": {"method": "diloco", "optimizer": "adamw"},
 }
+FIRST_RATES = {**dict.fromkeys(METHODS, 0.1), "EASGD": 0.5, "DiLoCo": 0.001}
 
 
-def train(data: list[str], ranks: int, **options: object) -> Summary:
-    path = "-".join(f"{key}-{value}" for key, value in options.items()) + ".h5"
+class Problem(NamedTuple):
+    name: str  # starts the names of its runs
+    arguments: list[str]  # the data, the network and the length
+
+
+def train(problem: Problem, ranks: int, **options: object) -> Summary:
+    path = "-".join([problem.name, *(f"{key}-{value}" for key, value in options.items())]) + ".h5"
     flags = [word for key, value in options.items() for word in (f"--{key}", value)]
-    return run(path, "train", CONFIGS / "fashion-methods.yaml", *data, *flags, ranks=ranks)
+    return run(path, "train", *problem.arguments, *flags, ranks=ranks)
 
 
 def accuracy(summary: Summary) -> float:
     return float(summary["validation_accuracy"]) if summary["status"] == "finished" else 0.0
 
 
-def at_best_rate(data: list[str], ranks: int, start: float, **options: object) -> Summary:
+def at_best_rate(problem: Problem, ranks: int, start: float, **options: object) -> Summary:
     """Climbs along RATES to one that both its neighbours are worse than, going down past diverged ones."""
     tried: dict[int, Summary] = {}
     best = RATES.index(start)
     while places := [i for i in (best - 1, best, best + 1) if 0 <= i < len(RATES) and i not in tried]:
-        tried.update({i: train(data, ranks, **options, lr=RATES[i]) for i in places})
+        tried.update({i: train(problem, ranks, **options, lr=RATES[i]) for i in places})
         best = max(sorted(tried), key=lambda i: accuracy(tried[i]))
     return tried[best]
 
@@ -179,26 +185,32 @@ def cell(summary: Summary) -> str:
     return f"{accuracy(summary):.4f} ({summary['settings']['lr']:g})"
 
 
-def methods(data: list[str]) -> None:
-    """d. The methods at four periods, each at its best rate."""
+def compare_methods(problem: Problem, first_rates: dict[str, float], taus: list[int]) -> list[tuple[str, str]]:
+    """Prints each method's accuracy at each tau and its best rate, and returns those runs."""
     rows, runs = [], []
-    for name, (rate, options) in METHODS.items():
+    for name, rate in first_rates.items():
         rows.append([name])
-        for tau in TAUS:
-            best = at_best_rate(data, WORKERS + 1, rate, **options, tau=tau)
+        for tau in taus:
+            best = at_best_rate(problem, WORKERS + 1, rate, **METHODS[name], tau=tau)
             rate = best["settings"]["lr"]
             rows[-1].append(cell(best))
             runs.append((name, best["file"]))
-    print_table(["Method", *(f"tau {tau}" for tau in TAUS)], rows)
-    print(f"One worker with batch 128: {cell(at_best_rate(data, 1, 0.1, method='sgd', batch=128))}\n")
+    print_table(["Method", *(f"tau {tau}" for tau in taus)], rows)
+    return runs
+
+
+def methods(problem: Problem) -> None:
+    """d. The methods at four periods, each at its best rate."""
+    runs = compare_methods(problem, FIRST_RATES, TAUS)
+    print(f"One worker with batch 128: {cell(at_best_rate(problem, 1, 0.1, method='sgd', batch=128))}\n")
     plot("methods.png", runs, "--kind", "sweep", "--by", "tau", "--y-range", "86:", "--size", "760,440")
 
 
-def stiffness(data: list[str]) -> None:
+def stiffness(problem: Problem) -> None:
     """d. How far workers explore under each rho."""
     rows, runs = [], []
     for rho in RHOS:
-        summary = train(data, WORKERS + 1, method="easgd", center="pull", tau=4, lr=0.1, rho=rho)
+        summary = train(problem, WORKERS + 1, method="easgd", center="pull", tau=4, lr=0.1, rho=rho)
         distances = [float(row["distance"]) for row in table(summary["file"], "distance") if row["distance"]]
         rows.append([f"{rho:g}", f"{0.1 * rho:g}", f"{statistics.mean(distances):.3g}",
                      f"{accuracy(summary):.4f}" if accuracy(summary) else "diverged"])
@@ -207,16 +219,36 @@ def stiffness(data: list[str]) -> None:
     plot("rho.png", runs, "--kind", "spread,sweep", "--by", "rho")
 
 
+CIFAR_FILES = ["cifar-train.h5", "cifar-test.h5"]
+CIFAR_NETWORK = ["--layers", "conv16,pool,norm,conv32,pool,norm,conv32,pool,norm", "--epochs", "2",
+                 "--batch", "32", "--deterministic"]
+CIFAR_TAUS = [4, 64]
+CIFAR_FIRST_RATES = {"EASGD": 0.2, "EAMSGD": 0.05, "DOWNPOUR": 0.05, "local SGD": 0.05}
+
+
+def convolutional(folder: Path) -> None:
+    """e. The comparison of Zhang, Choromanska and LeCun (2015) in small, at a short and a long period."""
+    training, test = (str(folder / name) for name in CIFAR_FILES)
+    problem = Problem("cifar", [training, "--validate", test, *CIFAR_NETWORK])
+    runs = compare_methods(problem, CIFAR_FIRST_RATES, CIFAR_TAUS)
+    plot("cifar.png", runs, "--kind", "sweep", "--by", "tau", "--size", "760,440")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("experiments", nargs="*", default=list("abcd"), help="any of a b c d; default all")
+    parser.add_argument("experiments", nargs="*", help="any of a b c d e; default all, and e only with --cifar")
     parser.add_argument("--out", type=Path, default="experiments", help="folder for runs and figures")
     parser.add_argument("--fashion", type=Path, default="/usr/share/datasets/fashion-mnist",
                         help="folder of the IDX files, as Debian's dataset-fashion-mnist installs them")
+    parser.add_argument("--cifar", type=Path, help=f"folder of {' and '.join(CIFAR_FILES)}")
     arguments = parser.parse_args()
+    cifar = arguments.cifar and arguments.cifar.resolve()
+    arguments.experiments = arguments.experiments or list("abcde" if cifar else "abcd")
     folder = arguments.fashion.resolve()
-    if not set(arguments.experiments) <= set("abcd"):
-        parser.error("the experiments are a, b, c and d")
+    if not set(arguments.experiments) <= set("abcde"):
+        parser.error("the experiments are a, b, c, d and e")
+    if "e" in arguments.experiments and not (cifar and all((cifar / name).exists() for name in CIFAR_FILES)):
+        parser.error(f"e needs --cifar with a folder of {' and '.join(CIFAR_FILES)}; see bench/cifar.py")
     arguments.out.mkdir(parents=True, exist_ok=True)
     os.chdir(arguments.out)
     if "a" in arguments.experiments:
@@ -226,8 +258,11 @@ def main() -> None:
     if "c" in arguments.experiments:
         rate_search(fashion(folder))
     if "d" in arguments.experiments:
-        methods(fashion(folder))
-        stiffness(fashion(folder))
+        problem = Problem("fashion", [str(CONFIGS / "fashion-methods.yaml"), *fashion(folder)])
+        methods(problem)
+        stiffness(problem)
+    if "e" in arguments.experiments:
+        convolutional(cifar)
 
 
 if __name__ == "__main__":

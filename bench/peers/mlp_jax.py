@@ -1,7 +1,8 @@
-"""A ReLU network in JAX, with the whole run under jit and lax.scan. Compiling is not counted as work."""
+"""A dense network in JAX, with the whole run under jit and lax.scan. Compiling is not counted as work."""
 
 import json
 import time
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,18 +15,29 @@ options = option_parser().parse_args()
 jax.config.update("jax_enable_x64", options.precision == "float64")
 jax.config.update("jax_num_cpu_devices", options.replicas)
 task = load(options)
+activation = getattr(jax.nn, options.activation)  # its gelu is the tanh form
 
 
-def forward(layers: Any, x: Any) -> Any:
+def rounded_product(a: Any, b: Any) -> Any:
+    return jnp.dot(a.astype(jnp.bfloat16), b.astype(jnp.bfloat16), preferred_element_type=jnp.float32)
+
+
+# Left to itself, JAX would take the backward products in float32.
+bfloat16_product = jax.custom_vjp(rounded_product)
+bfloat16_product.defvjp(lambda a, b: (rounded_product(a, b), (a, b)),
+                        lambda kept, g: (rounded_product(g, kept[1].T), rounded_product(kept[0].T, g)))
+
+
+def forward(layers: Any, x: Any, product: Any = jnp.dot) -> Any:
     for weights, biases in layers[:-1]:
-        x = jax.nn.relu(x @ weights + biases)
-    return x @ layers[-1][0] + layers[-1][1]
+        x = activation(product(x, weights) + biases)
+    return product(x, layers[-1][0]) + layers[-1][1]
 
 
 def loss(layers: Any, x: Any, y: Any) -> Any:
-    scores = forward(layers, x)
+    scores = forward(layers, x, bfloat16_product if options.precision == "bfloat16" else jnp.dot)
     if task.regression:
-        return jnp.mean((scores[:, 0] - y) ** 2) / 2
+        return jnp.mean((scores - y) ** 2) / 2
     return -jnp.mean(jnp.sum(jax.nn.log_softmax(scores) * jax.nn.one_hot(y, scores.shape[1]), axis=1))
 
 
@@ -33,7 +45,8 @@ def train(layers: Any, x: Any, y: Any, plan: Any) -> Any:
     def step(state: Any, turn: Any) -> tuple[Any, None]:
         rows, rate, count = turn
         gradient = jax.grad(loss)(state[0], x[rows], y[rows])
-        updated = jax.tree.map(lambda *own: update(options.optimizer, rate, count, *own), *state, gradient)
+        updated = jax.tree.map(partial(update, options.optimizer, rate, count, beta2=options.beta2),
+                               *state, gradient)
         return jax.tree.transpose(jax.tree.structure(gradient), None, updated), None
 
     def period(state: Any, turns: Any) -> tuple[Any, None]:
@@ -48,7 +61,7 @@ def train(layers: Any, x: Any, y: Any, plan: Any) -> Any:
 
 
 def main() -> None:
-    counts = np.arange(1, len(task.rates) + 1, dtype=options.precision)
+    counts = np.arange(1, len(task.rates) + 1, dtype=task.rates.dtype)
     mesh = jax.sharding.Mesh(np.array(jax.devices()), ("replicas",))
     whole, split = jax.sharding.PartitionSpec(), jax.sharding.PartitionSpec("replicas")
     batches = jax.device_put(task.batches.reshape(-1, options.batch), jax.NamedSharding(mesh, split))

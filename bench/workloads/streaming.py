@@ -7,7 +7,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 from fashion import fashion_files
-from harness import Bench, Case, Report, Side, Word
+from harness import Bench, Case
+from networks import streaming_sides
 
 SHARDS = 22  # of 188 MB each: Fashion-MNIST's training set in float32, sorted by label
 
@@ -20,18 +21,9 @@ def write_shard(source: Path, path: Path) -> None:
         file["x"], file["y"] = x[order].astype(np.float32), y[order]
 
 
-def read(said: Report) -> tuple[float, float]:
-    return said["train_seconds"], said["validation_accuracy"]
-
-
 def cases(bench: Bench) -> Iterator[Case]:
     train, test = fashion_files(bench)
     shards = [bench.made(f"streaming-{k}.h5", partial(write_shard, train)) for k in range(SHARDS)]
     for name, count in (("0.4 GB", 2), ("4 GB", SHARDS)):
-        work: list[Word] = ["train", *shards[:count], "--validate", test, "--hidden", "256,128",
-                            "--model", "mlp", "--epochs", 1, "--force", "--out", bench.folder / "streamed.h5"]
-        ranks = bench.cores + 1
-        capped = bench.easgd(*work, "--memory", 256, ranks=ranks)
-        sides = [Side("easgd, --memory 256", capped, read, ours=True),
-                 Side("easgd, in memory", bench.easgd(*work, ranks=ranks), read, ours=True, reference=True)]
+        sides = streaming_sides(bench, shards[:count], test, "--hidden", "256,128", "--epochs", 1)
         yield Case(f"Streaming {name}", sides, "test accuracy", at_least=0.86)

@@ -1,10 +1,10 @@
-"""W1: three epochs of a ReLU network on Fashion-MNIST, in float32, to a test accuracy of 0.880."""
+"""W1: three epochs of a ReLU network on Fashion-MNIST, to a test accuracy of 0.880."""
 
 from collections.abc import Iterator
 
 from fashion import fashion_files
 from harness import Bench, Case
-from networks import easgd_side, jax_side, torch_side
+from networks import easgd_side, has_bfloat16, jax_side, torch_side
 
 # For each network, the peers' batch and Nesterov rate: as one process, then as a replica on each core.
 # A larger batch is faster, so these are the largest tried that reach the accuracy on two cores.
@@ -27,4 +27,6 @@ def cases(bench: Bench) -> Iterator[Case]:
                  jax_side(bench, "JAX, replicas", *replicas),
                  torch_side(bench, "PyTorch, threads", *threads),
                  torch_side(bench, "PyTorch, replicas", *replicas)]
+        if has_bfloat16():
+            sides.append(torch_side(bench, "PyTorch, replicas, bfloat16", *replicas, "--precision=bfloat16"))
         yield Case(f"W1 network {hidden}", sides, "test accuracy", at_least=0.880)

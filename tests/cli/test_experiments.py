@@ -55,6 +55,19 @@ def test_the_program_may_be_named_by_a_relative_path(easgd, monkeypatch):
     assert Path("experiments/plane.png").exists()
 
 
+@needs_gnuplot
+def test_every_method_trains_a_convolutional_network_at_both_periods(easgd):
+    for part, name in enumerate(["cifar-train.h5", "cifar-test.h5"]):
+        easgd.run("generate", "images", "--shape", "16,16,3", "--classes", 3, "--rows", 1000, "--part", part,
+                  "--out", name)
+    lines = example("experiments.py", "e", "--cifar", ".", "--out", "runs").strip().splitlines()
+    assert lines[0] == "| Method | tau 4 | tau 64 |"
+    rows = [line.strip("| ").split(" | ") for line in lines[2:]]
+    assert [row[0] for row in rows] == ["EASGD", "EAMSGD", "DOWNPOUR", "local SGD"]
+    assert all(float(cell.split()[0]) > 0 for row in rows for cell in row[1:])  # 0 stands for diverged
+    assert Path("runs/cifar.png").exists()
+
+
 def test_h5py_and_matplotlib_read_a_run(easgd):
     easgd.run("generate", "classes", "--rows", 500, "--out", "data.h5")
     trained = easgd.json("train", "data.h5", "--holdout", 0.2, "--epochs", 5, "--lr", 0.05, ranks=3)
