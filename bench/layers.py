@@ -16,7 +16,7 @@ import numpy as np
 from harness import CommandFailed, Word, run_json
 from run import add_programs
 
-ROWS, OUTPUTS, RATE = 24, 3, 0.1
+ROWS, OUTPUTS, RATE = 24, 3, 0.02
 TOLERANCE = 1e-3  # of a parameter's largest change: easgd's float32 against PyTorch's float64
 IMAGE, SIGNAL, TABLE = (9, 11, 3), (1, 37, 2), (13,)
 

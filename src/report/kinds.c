@@ -40,7 +40,9 @@ json_t *legend_entry(const plot_request *request, const run_view *run, const cha
 static const char *loss_of(const run_view *run)
 {
     const char *model = member_text(run->settings, "model");
-    if (strcmp(model, "linear") == 0)
+    const char *loss = member_text(run->settings, "loss");
+    if (strcmp(model, "linear") == 0 && (!*loss || strcmp(loss, "squared") == 0) &&
+        strcmp(member_text(run->settings, "target_scale"), "log") != 0)
         return "loss (half the mean squared error)";
     bool classifies = strcmp(model, "logistic") == 0 || strcmp(model, "softmax") == 0 ||
                       column_present(&run->center, CENTER_VALIDATION_ACCURACY) ||

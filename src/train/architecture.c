@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { FEW_FEATURES = 16, MANY_ROWS = 20000 };
 enum { NARROW = 1024 }; /* features of a model whose precision costs little */
 
 static const double MOST_PARAMETERS = 1e10, FEWEST_ROUNDED_PRODUCTS = 3e4;
@@ -18,10 +19,10 @@ static count_list usual_hidden(const statistics *facts, bool sparse)
         return (count_list){1, {64}};
     if (facts->rows < 2000)
         return (count_list){1, {64}};
-    if (facts->target_count > 0 && facts->rows >= 20000)
+    if (facts->target_count > 0 && facts->rows >= MANY_ROWS)
         return (count_list){3, {128, 128, 128}};
-    return facts->width > 100 && facts->rows >= 20000 ? (count_list){2, {256, 128}}
-                                                      : (count_list){2, {128, 64}};
+    return facts->width > 100 && facts->rows >= MANY_ROWS ? (count_list){2, {256, 128}}
+                                                          : (count_list){2, {128, 64}};
 }
 
 static loss_kind choose_loss(model_request given, const char *name, const schema *columns)
@@ -119,7 +120,14 @@ static const char *optimizer_for(const method_traits *how, const model_config *c
     return how->sums_workers && !model_config_has_targets(config) ? usual : "sgd";
 }
 
-const char *architecture_optimizer(const model_config *config, precondition_kind precondition,
+/* Many rows pin down a function of a few features so well that the fit is held back by its conditioning,
+ * which SOAP mends. Otherwise it is held back by the rows seen, and cheaper steps see more. */
+static bool limited_by_conditioning(const model_config *config, int64_t rows)
+{
+    return config->schema.width <= FEW_FEATURES && rows >= MANY_ROWS;
+}
+
+const char *architecture_optimizer(const model_config *config, int64_t rows, precondition_kind precondition,
                                    const method_traits *method)
 {
     bool plain = precondition == PRECONDITION_FULL ? model_config_has_targets(config)
@@ -130,7 +138,7 @@ const char *architecture_optimizer(const model_config *config, precondition_kind
     else if (config->network.spatial && method)
         usual = "muon";
     else if (model_config_is_network(config) && model_config_has_targets(config))
-        usual = method ? "soap" : "adam";
+        usual = !method ? "adam" : limited_by_conditioning(config, rows) ? "soap" : "adamw";
     return method ? optimizer_for(method, config, usual) : usual;
 }
 

@@ -26,5 +26,5 @@ bool architecture_gains_by_rounding(const model_config *config);
 precondition_kind architecture_precondition(const model_config *config, const statistics *facts, double l2);
 
 /* The name of the one that suits the model. `method` is NULL for a single worker's. */
-const char *architecture_optimizer(const model_config *config, precondition_kind precondition,
+const char *architecture_optimizer(const model_config *config, int64_t rows, precondition_kind precondition,
                                    const method_traits *method);

@@ -15,7 +15,7 @@ static const double LEAST_JOINT_BATCH = 128, LEAST_BATCH = 16;
 
 /* A larger batch saves no time worth having once a step's fixed cost is under this share of its rows' cost.
  */
-static const double FIXED_COST_SHARE = 0.03, MATRIX_COST_SHARE = 0.5;
+static const double FIXED_COST_SHARE = 0.03;
 
 /* A longer run gets no larger batch, since it may be stopped early. */
 static const double SHORT_RUN_EPOCHS = 5;
@@ -25,6 +25,9 @@ static const double SHORT_RUN_EPOCHS = 5;
  * pass for converged.
  */
 static const double LONGEST_HORIZON = 20000, WINDOWS_IN_HORIZON = 20;
+
+/* A shorter run than this many steps decays as much in each, and so less in all. */
+static const double SHORTEST_DECAYING_RUN = 1000;
 
 static double clamp(double value, double least, double most) { return fmax(least, fmin(value, most)); }
 
@@ -93,7 +96,9 @@ static int64_t choose_batch(const training_facts *facts, double epochs)
         size = 32;
     else if (facts->optimizer
                  .by_matrices) /* its steps gain from rows for longer, and cost more without them */
-        size = fmax(fixed_cost(facts) / (MATRIX_COST_SHARE * row_cost_estimate(config, facts->data)), 64);
+        size = fmax(fixed_cost(facts) /
+                        ((config->network.spatial ? 0.1 : 1) * row_cost_estimate(config, facts->data)),
+                    64);
     /* A short run needs enough steps more than it needs quick ones. */
     size = fmin(size, fmax(fmin(samples / 200, rows / 4) / workers, 8));
     return (int64_t)exp2(floor(log2(clamp(size, 1, rows))));
@@ -181,6 +186,18 @@ static double adaptive_overshoot(const training_facts *facts)
     return noisy ? sqrt(facts->method.gain) : facts->method.gain;
 }
 
+/* A step moves a unit's sum by about the learning rate times its inputs, so wide layers need a lower one. So
+ * does a long run, whose end is spent on smaller errors. */
+static double decayed_learning_rate(const training_facts *facts, double steps)
+{
+    double width = 1;
+    FOR_EACH_PARAMETER (each, &facts->config->network.parameters)
+        if (!(each->flags & PARAMETER_FIRST_LAYER))
+            width = fmax(width, (double)each->columns);
+    double rate = facts->optimizer.by_matrices ? 0.04 * fmin(1, 128 / width) : 0.01 * fmin(1, 256 / width);
+    return rate * fmin(1, pow(steps / 2000, -0.25));
+}
+
 /* An adaptive optimizer moves each parameter by about the learning rate, whatever the gradient. */
 static double adaptive_learning_rate(const training_facts *facts, double steps)
 {
@@ -188,8 +205,11 @@ static double adaptive_learning_rate(const training_facts *facts, double steps)
     bool accumulates = facts->optimizer.accumulates;
     double size =
         sqrt(facts->curvature.mean_row * (double)facts->data->rows / ((double)facts->data->entries + 1));
-    if (facts->optimizer.by_matrices)
-        return 0.01 / fmax(size / 2, 1);
+    if (config->network.spatial)
+        return (accumulates ? 0.03 : facts->optimizer.by_matrices ? 0.01 : 0.003);
+    if (facts->optimizer.weight_decay > 0 && model_config_is_network(config) && !config->schema.sparse &&
+        (facts->optimizer.by_matrices || model_config_has_targets(config)))
+        return decayed_learning_rate(facts, steps) / fmax(size / 2, 1);
     if (model_config_is_network(config))
         return (accumulates ? 10 : 1) *
                (config->network.parameters.values < 20000 && !config->schema.sparse ? 0.01 : 0.003) /
@@ -265,6 +285,17 @@ static double choose_learning_rate(hyperparameters chosen, const training_facts 
     return rounded(facts->constant_schedule ? learning_rate / 4 : learning_rate);
 }
 
+/* What counts is how often in a run the weights forget their past: learning rate x decay x steps. A fit that
+ * is to be precise can afford little of that. */
+static double choose_weight_decay(hyperparameters chosen, const training_facts *facts)
+{
+    if (!model_config_is_network(facts->config) || facts->optimizer.weight_decay == 0)
+        return 0;
+    double steps = fmax(planned_steps(chosen, facts->data->rows, facts->workers), SHORTEST_DECAYING_RUN);
+    bool precise = facts->optimizer.by_matrices && !facts->config->network.spatial;
+    return rounded((precise ? 0.3 : 2) / (chosen.learning_rate * facts->method.gain * steps));
+}
+
 hyperparameters hyperparameters_choose(hyperparameters given, const training_facts *facts)
 {
     hyperparameters chosen = given;
@@ -272,8 +303,10 @@ hyperparameters hyperparameters_choose(hyperparameters given, const training_fac
         chosen.batch = choose_batch(facts, given.epochs);
     if (given.steps == 0 && given.epochs == 0)
         chosen.epochs = choose_epochs(facts, (double)chosen.batch);
-    if (given.learning_rate == 0)
+    if (given.learning_rate == 0) {
         chosen.learning_rate = choose_learning_rate(chosen, facts);
+        chosen.weight_decay = choose_weight_decay(chosen, facts);
+    }
     return chosen;
 }
 

@@ -10,6 +10,7 @@
 typedef struct hyperparameters {
     int64_t batch, steps;
     double epochs, learning_rate;
+    double weight_decay; /* goes with a learning rate that is chosen, for a network whose optimizer has one */
 } hyperparameters;
 
 /* What the automatic settings need to know of the distributed method. */

@@ -69,6 +69,8 @@ void images_choose_layers(volume image, int64_t rows, bool has_targets, char *ou
 {
     bool signal = image.height == 1 || image.width == 1;
     size_t channels = rows >= MANY_ROWS ? 32 : 16, used = 0, shrink = signal ? 4 : 2;
+    /* A resumed run has only the layers to tell it that the second axis is channels. */
+    const char *conv = image.height == 1 ? "conv1d" : "conv";
     const char *kernel = signal ? "k7" : "", *pool = signal ? "pool4" : "pool";
     for (bool first = true; first || volume_pixels(image) > LAST_PIXELS; first = false) {
         size_t shortest = signal ? volume_pixels(image) : MIN(image.height, image.width);
@@ -76,10 +78,10 @@ void images_choose_layers(volume image, int64_t rows, bool has_targets, char *ou
             break;
         bool pools = shortest >= 2 * shrink, large = volume_pixels(image) > LARGEST_STEM;
         used +=
-            (size_t)snprintf(out + used, size - used, "conv%zu%s,%s%snorm,", large ? channels / 2 : channels,
-                             kernel, pools ? pool : "", pools ? "," : "");
+            (size_t)snprintf(out + used, size - used, "%s%zu%s,%s%snorm,", conv,
+                             large ? channels / 2 : channels, kernel, pools ? pool : "", pools ? "," : "");
         if (!large)
-            used += (size_t)snprintf(out + used, size - used, "conv%zu%s,norm,", channels, kernel);
+            used += (size_t)snprintf(out + used, size - used, "%s%zu%s,norm,", conv, channels, kernel);
         image.height = pools ? MAX(image.height / shrink, 1) : image.height;
         image.width = pools ? MAX(image.width / shrink, 1) : image.width;
         channels = large ? channels : MIN(2 * channels, WIDEST_STAGE);

@@ -24,6 +24,8 @@ typedef struct mean_curve {
 
 static void add_curve(mean_curve *mean, const series *trace, double rows)
 {
+    if (isnan(series_row(trace, 0)[CENTER_VALIDATION_LOSS])) /* the fold's rows have no weight */
+        return;
     mean->points = MIN(trace->count, mean->folds > 0 ? mean->points : MOST_POINTS);
     mean->folds++;
     mean->rows += rows;

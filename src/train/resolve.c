@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-static const double USUAL_SMOOTHING = 0.1;
+static const double USUAL_SMOOTHING = 0.1, SHORT_BETA2 = 0.95;
 
 static const char *const precondition_names[] = {
     [PRECONDITION_NONE] = "none", [PRECONDITION_DIAGONAL] = "diagonal", [PRECONDITION_FULL] = "full"};
@@ -218,7 +218,11 @@ optimizer_config resolve_optimizer(settings *s, const model_config *config, cons
                                                    : PRECONDITION_NONE;
     method_traits traits = method_traits_of(s, 1);
     CHOOSE_TEXT(s, optimizer,
-                implied_optimizer(s, architecture_optimizer(config, wanted, automatic ? &traits : NULL)));
+                implied_optimizer(
+                    s, architecture_optimizer(config, facts->rows, wanted, automatic ? &traits : NULL)));
+    /* A regression's gradients shrink by orders of magnitude, which a short memory of their size follows. */
+    if (automatic && !s->given.optimizer && !s->given.weight_decay && strcmp(s->optimizer, "adamw") == 0)
+        CHOOSE(s, beta2, SHORT_BETA2);
     optimizer_config chosen = optimizer_resolve(s, err);
     /* A rule that rescales each parameter's step by itself would distort a whitened gradient. */
     CHOOSE_TEXT(
@@ -260,6 +264,9 @@ hyperparameters hyperparameters_of(const settings *s)
 
 void record_hyperparameters(settings *s, hyperparameters chosen)
 {
+    bool ours = !s->given.optimizer || strcmp(s->optimizer, "adamw") != 0;
+    if (chosen.weight_decay > 0 && !s->given.weight_decay && ours)
+        s->weight_decay = chosen.weight_decay;
     CHOOSE(s, batch, chosen.batch);
     CHOOSE(s, lr, chosen.learning_rate);
     if (chosen.epochs > 0)

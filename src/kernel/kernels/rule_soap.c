@@ -149,10 +149,11 @@ static void update_matrix(update *step, const panel_matrix *weights, void *facto
     move_weights(step, weights, c.learning_rate, g);
 }
 
-const update_rule VARIANT(rule_soap) = {RULE_LOOPS,
-                                        .usual = {.beta1 = 0.95, .beta2 = 0.95, .epsilon = 1e-8},
-                                        .adaptive = true,
-                                        .corrects_bias = true,
-                                        .takes = takes,
-                                        .factor_count = factor_count,
-                                        .matrix = update_matrix};
+const update_rule VARIANT(rule_soap) = {
+    RULE_LOOPS,
+    .usual = {.beta1 = 0.9, .beta2 = 0.9, .epsilon = 1e-8, .weight_decay = 0.01},
+    .adaptive = true,
+    .corrects_bias = true,
+    .takes = takes,
+    .factor_count = factor_count,
+    .matrix = update_matrix};

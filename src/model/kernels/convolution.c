@@ -6,10 +6,15 @@
 
 enum { GROUP_PIXELS = 768, LARGEST_GROUP = 32, FEWEST_ONEDNN_CHANNELS = 8 };
 
+/* The most that a product with skipped zeros may cost, as a share of a full one, to make up for its patches.
+ */
+static const double DEAREST_SKIPPING = 0.6;
+
 typedef struct convolution {
     size_t group;
     size_t image_values; /* of one image in `outputs` */
     bool pools;
+    bool onednn_propagates; /* and not the patches */
     patch_matrix patches;
     onednn_convolution *onednn; /* NULL where the patches do it all */
     real *inputs;               /* a group's, or the derivatives by them, end to end for oneDNN */
@@ -21,6 +26,26 @@ typedef struct convolution {
 
 /* oneDNN has no emulation. */
 INLINE bool onednn_rounds(const network *net) { return NATIVE_PAIRS && net->may_round; }
+
+/* The share of the derivatives by a convolution's own outputs that its pooling leaves zero. */
+static double zeros_of(const planned_layer *plan)
+{
+    return 1 - (double)volume_pixels(plan->out) / (double)volume_pixels(plan->window.out);
+}
+
+static bool skips_zeros(const layer *self)
+{
+    return product_cost(1 - zeros_of(self->plan), self->parameters->padded_inputs) < DEAREST_SKIPPING;
+}
+
+/* ReLU leaves about this share of its values. */
+static bool skips_inputs(const network *net, const layer *self)
+{
+    const double density = 0.4;
+    return self > net->layers && self[-1].plan->activates &&
+           net->base.spec.plan->request.activation == ACTIVATION_RELU &&
+           product_cost(density, self->parameters->padded_outputs) < DEAREST_SKIPPING;
+}
 
 static void setup(network *net, layer *self, error *err)
 {
@@ -40,15 +65,17 @@ static void setup(network *net, layer *self, error *err)
     conv->choices = network_own(net, net->capacity, choice_count(&self->plan->pool) * sizeof(uint16_t), err);
     conv->gradient = network_own(net, weights->padded_inputs, weights->padded_outputs * sizeof(real), err);
     conv->bias_gradient = network_own(net, weights->padded_outputs, sizeof(real), err);
-    patches_start(net, self, conv->group, &conv->patches, err);
-    if (REAL_TYPE != ELEMENT_F32 || padded.in.channels < FEWEST_ONEDNN_CHANNELS || failed(err))
+    bool by_onednn = REAL_TYPE == ELEMENT_F32 && padded.in.channels >= FEWEST_ONEDNN_CHANNELS;
+    conv->onednn_propagates = self->back && by_onednn && (onednn_rounds(net) || !skips_zeros(self));
+    patches_start(net, self, conv->group, self->back && !conv->onednn_propagates, &conv->patches, err);
+    if (!by_onednn || failed(err))
         return;
     conv->inputs = network_own(net, conv->group * volume_size(padded.in) + 2 * LANES, sizeof(real), err);
     conv->rounded_deltas = network_own(net, conv->group * conv->image_values / 2 + LANES, sizeof(real), err);
-    const bool wanted[] = {[PRODUCT_FORWARD] = true,
+    const bool wanted[] = {[PRODUCT_FORWARD] = !skips_inputs(net, self),
                            [PRODUCT_ROUNDED_FORWARD] = onednn_rounds(net),
-                           [PRODUCT_BACKWARD] = self->back && !onednn_rounds(net),
-                           [PRODUCT_ROUNDED_BACKWARD] = self->back && onednn_rounds(net)};
+                           [PRODUCT_BACKWARD] = conv->onednn_propagates && !onednn_rounds(net),
+                           [PRODUCT_ROUNDED_BACKWARD] = conv->onednn_propagates && onednn_rounds(net)};
     conv->onednn = failed(err) ? NULL : onednn_create(&padded, conv->group, wanted, err);
 }
 
@@ -99,15 +126,16 @@ static void forward(network *net, layer *self, const void *parameters)
     size_t stride = self->parameters->padded_outputs;
     convolution_product which =
         onednn_rounds(net) && net->rounds_forward ? PRODUCT_ROUNDED_FORWARD : PRODUCT_FORWARD;
-    if (conv->onednn)
+    bool masked = which == PRODUCT_FORWARD && skips_inputs(net, self), by_onednn = conv->onednn && !masked;
+    if (by_onednn)
         onednn_set_weights(conv->onednn, which, x + self->parameters->first);
     for (size_t first = 0; first < net->chunk.count; first += conv->group) {
         size_t count = MIN(net->chunk.count - first, conv->group);
-        if (conv->onednn) {
+        if (by_onednn) {
             convolve_by_onednn(self, which, first, count);
         } else {
             patches_take_images(&conv->patches, self->in, first, count, false);
-            patches_forward(&conv->patches, count, x, conv->outputs);
+            patches_forward(&conv->patches, count, x, masked, conv->outputs);
         }
         for (size_t i = 0; i < count; i++) {
             const real *image = conv->outputs + i * conv->image_values;
@@ -143,22 +171,18 @@ static void take_deltas(layer *self, size_t row, real *image)
     copy_pixels(out, deltas, out.channels, NULL, image, stride);
 }
 
-static void propagate(const network *net, layer *self, const real *x, size_t first, size_t count)
+static void propagate_by_onednn(const network *net, layer *self, size_t first, size_t count)
 {
     convolution *conv = self->state;
     size_t size = volume_size(self->plan->in);
-    if (conv->onednn && onednn_rounds(net)) {
+    if (onednn_rounds(net)) {
         pair_columns(count * conv->image_values, conv->outputs, conv->rounded_deltas);
         onednn_multiply(conv->onednn, PRODUCT_ROUNDED_BACKWARD, conv->rounded_deltas, conv->inputs);
-    } else if (conv->onednn) {
+    } else {
         onednn_multiply(conv->onednn, PRODUCT_BACKWARD, conv->outputs, conv->inputs);
     }
     for (size_t i = 0; i < count; i++)
-        if (conv->onednn)
-            memcpy(row_of(self->back, first + i), conv->inputs + i * size, size * sizeof(real));
-        else
-            patches_backward(&conv->patches, x, conv->outputs + i * conv->image_values,
-                             row_of(self->back, first + i));
+        memcpy(row_of(self->back, first + i), conv->inputs + i * size, size * sizeof(real));
 }
 
 /* The gradient is a sum over the images, so two of them can make the pairs of a rounded product. */
@@ -167,7 +191,7 @@ static void add_gradient(const network *net, layer *self, size_t first, size_t c
     convolution *conv = self->state;
     bool paired = HAS_PAIRS && net->may_round;
     size_t size = conv->image_values;
-    double zeros = 1 - (double)volume_pixels(self->plan->out) / (double)volume_pixels(self->plan->window.out);
+    double zeros = zeros_of(self->plan);
     patches_take_images(&conv->patches, self->in, first, count, paired);
     for (size_t i = 0; paired && i < count; i += 2)
         pair_rows(size, conv->outputs + i * size, i + 1 < count ? conv->outputs + (i + 1) * size : NULL,
@@ -181,16 +205,20 @@ static void backward_input(network *net, layer *self, const void *parameters)
 {
     convolution *conv = self->state;
     const real *x = parameters;
-    if (conv->onednn && self->back)
+    if (conv->onednn_propagates)
         onednn_set_weights(conv->onednn, onednn_rounds(net) ? PRODUCT_ROUNDED_BACKWARD : PRODUCT_BACKWARD,
                            x + self->parameters->first);
+    else if (self->back)
+        patches_turn_weights(&conv->patches, x);
     memset(conv->bias_gradient, 0, self->parameters->padded_outputs * sizeof(real));
     for (size_t first = 0; first < net->chunk.count; first += conv->group) {
         size_t count = MIN(net->chunk.count - first, conv->group);
         for (size_t i = 0; i < count; i++)
             take_deltas(self, first + i, conv->outputs + i * conv->image_values);
-        if (self->back)
-            propagate(net, self, x, first, count);
+        if (conv->onednn_propagates)
+            propagate_by_onednn(net, self, first, count);
+        else if (self->back)
+            patches_backward(&conv->patches, count, conv->outputs, skips_zeros(self), self->back, first);
         add_gradient(net, self, first, count);
     }
     patches_finish_gradient(&conv->patches, conv->gradient);
