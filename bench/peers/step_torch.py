@@ -41,7 +41,7 @@ def step_errors(folder: Path) -> dict[str, float]:
     scores = network(x.view(-1, *shape))
     if y.is_floating_point():
         shifts, factors = (torch.tensor([one[key] for one in scaling["targets"]]) for key in ("shift", "factor"))
-        loss = torch.nn.functional.mse_loss(scores, (y - shifts) * factors) / 2
+        loss = torch.nn.functional.mse_loss(scores, (y - shifts) * factors, reduction="sum") / 2 / len(y)
     else:
         loss = torch.nn.functional.cross_entropy(scores, y, label_smoothing=settings.get("label_smoothing", 0))
     loss.backward()
