@@ -26,6 +26,9 @@ enum { FEWEST_MEASURED_ROWS = 1024, MOST_MEASURED_ROWS = 16384 };
  */
 static const double STEPS_TO_UNLEARN = 1000;
 
+/* Scoring every training image would take nearly half an epoch. */
+enum { MOST_SCORED_IMAGES = 10000 };
+
 enum { DECISIVE_ROWS = 100000, SCANNED_TOGETHER = 4096, CONVERTED_TOGETHER = 1024 };
 
 /* A sparse model with one output waits on memory more than it computes. From so many rows on, its steps even
@@ -75,7 +78,9 @@ static scoring score_share(fitting *fit, dataset *data, size_t sample_rows, cons
 {
     scoring job = {.model = fit->model, .x = x};
     batch sample = {0};
-    if (request->whole && !fit->prepared->scores_sample && dataset_is_covered(data, request->parts)) {
+    bool too_many = data == fit->prepared->data && (size_t)dataset_rows(data) > fit->most_scored;
+    sample_rows = request->whole && too_many ? fit->most_scored : sample_rows;
+    if (request->whole && !too_many && dataset_is_covered(data, request->parts)) {
         dataset_visit(data, request->part, request->parts, SCANNED_TOGETHER, score_batch, &job, err);
     } else if (dataset_sample(data, sample_rows, &sample, err) == EASGD_OK) {
         size_t first = sample.count * (size_t)request->part / (size_t)request->parts;
@@ -273,6 +278,9 @@ easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, o
     double samples = planned_steps(hyperparameters_of(s), rows, 1) * (double)MIN(s->batch, rows);
     out->measured_sample =
         (size_t)fmin(fmax(QUICK_SHARE * samples, FEWEST_MEASURED_ROWS), MOST_MEASURED_ROWS);
+    out->most_scored = prepared->scores_sample   ? out->train_sample
+                       : config->network.spatial ? MOST_SCORED_IMAGES
+                                                 : SIZE_MAX;
     out->validation_sample = decides ? DECISIVE_ROWS : out->train_sample;
     if (build_model(prepared, s, &out->model, err) != EASGD_OK || start_loader(out, err) != EASGD_OK)
         return err->status;

@@ -11,6 +11,7 @@ typedef struct fitting {
     loader *rows;
     size_t train_sample, validation_sample; /* rows in a quick evaluation */
     size_t measured_sample;                 /* and for model_measure at the end */
+    size_t most_scored;                     /* of the training rows, in the last evaluation */
     double *plain;     /* room for the parameters as doubles, which takes memory only while it is in use */
     char *schema_text; /* made when it is first needed */
     double *quadratic; /* see train/quadratic.h; may be NULL */

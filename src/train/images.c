@@ -71,7 +71,8 @@ void images_choose_layers(volume image, int64_t rows, bool has_targets, char *ou
     size_t channels = rows >= MANY_ROWS ? 32 : 16, used = 0, shrink = signal ? 4 : 2;
     /* A resumed run has only the layers to tell it that the second axis is channels. */
     const char *conv = image.height == 1 ? "conv1d" : "conv";
-    const char *kernel = signal ? "k7" : "", *pool = signal ? "pool4" : "pool";
+    const char *kernel = signal && volume_pixels(image) >= LAST_PIXELS ? "k7" : "",
+               *pool = signal ? "pool4" : "pool";
     for (bool first = true; first || volume_pixels(image) > LAST_PIXELS; first = false) {
         size_t shortest = signal ? volume_pixels(image) : MIN(image.height, image.width);
         if (shortest < 2 * shrink && !first)
