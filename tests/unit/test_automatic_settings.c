@@ -39,7 +39,7 @@ static made_up *make_up(int kind, int64_t rows)
     schema columns = {.width = WIDTH, .labels = kinds[kind].classes ? LABELS_CLASSES : LABELS_TARGETS};
     for (size_t k = 0; k < kinds[kind].classes; k++)
         dictionary_add(&columns.classes, &"abcde"[k], 1, 1, &err);
-    architecture_choose((model_request){kinds[kind].asked, NULL}, &columns, &made.data, &made.config, &err);
+    architecture_choose((model_request){.name = kinds[kind].asked}, &columns, &made.data, &made.config, &err);
     assert_ok(err);
     schema_free(&columns);
     made.facts = (training_facts){.config = &made.config,
@@ -71,20 +71,20 @@ START_TEST(hidden_layers_grow_with_the_rows_unless_given)
 {
     double before = 0;
     for (int64_t rows = 10; rows < 100000000; rows *= 3) {
-        double values = make_up(CLASSIFYING_NETWORK, rows)->config.parameters.values;
+        double values = make_up(CLASSIFYING_NETWORK, rows)->config.network.parameters.values;
         ck_assert_double_ge(values, before);
         before = values;
     }
     const made_up *made = make_up(LINEAR, 100);
     model_config config = {0};
     error err = {0};
-    architecture_choose((model_request){NULL, &(count_list){2, {7, 3}}}, &made->config.schema, &made->data,
-                        &config, &err);
+    architecture_choose((model_request){.hidden = &(count_list){2, {7, 3}}}, &made->config.schema,
+                        &made->data, &config, &err);
     assert_ok(err);
-    ck_assert_double_eq(config.parameters.values, (WIDTH + 1) * 7 + 8 * 3 + 4);
+    ck_assert_double_eq(config.network.parameters.values, (WIDTH + 1) * 7 + 8 * 3 + 4);
     model_config_free(&config);
-    architecture_choose((model_request){"linear", &(count_list){1, {7}}}, &made->config.schema, &made->data,
-                        &config, &err);
+    architecture_choose((model_request){"linear", .hidden = &(count_list){1, {7}}}, &made->config.schema,
+                        &made->data, &config, &err);
     assert_failed(err, EASGD_ERR_INPUT, "no hidden layers");
     model_config_free(&config);
 }
@@ -94,12 +94,12 @@ START_TEST(the_parameter_table_has_no_gaps_and_penalises_only_weights)
 {
     const model_config *config = &make_up(_i, 5000)->config;
     size_t end = 0;
-    FOR_EACH_PARAMETER (each, &config->parameters) {
+    FOR_EACH_PARAMETER (each, &config->network.parameters) {
         ck_assert_uint_eq(each->offset, end);
         ck_assert_int_eq((each->flags & PARAMETER_PENALISED) != 0, strstr(each->name, ".weights") != NULL);
         end += parameter_size(each);
     }
-    ck_assert_double_eq((double)end, config->parameters.values);
+    ck_assert_double_eq((double)end, config->network.parameters.values);
     ck_assert_uint_eq(model_config_find(config, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS)->columns, WIDTH);
     ck_assert_uint_eq(model_config_find(config, PARAMETER_LAST_LAYER | PARAMETER_BIASES)->offset,
                       end - model_config_outputs(config));
@@ -133,7 +133,7 @@ START_TEST(a_center_with_momentum_gets_workers_without_it)
     const model_config *config = &make_up(_i, 1000)->config;
     ck_assert_str_eq(
         architecture_optimizer(config, PRECONDITION_DIAGONAL, &(method_traits){.outer_momentum = true}),
-        config->hidden.count ? "adam" : "sgd");
+        model_config_is_network(config) ? "adam" : "sgd");
 }
 END_TEST
 

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "kernel/exchange.h"
-#include "kernel/loss.h"
+#include "model/loss.h"
 #include "support/harness.h"
 #include <math.h>
 #include <string.h>
@@ -103,16 +103,20 @@ START_TEST(vector_kernels_match_plain_loops)
 END_TEST
 
 /* One row of two classes whose log-odds are z, as either loss sees it. */
-static loss_job score_row(element_type type, loss_kind kind, double z, double label, double *second)
+static model_score score_row(element_type type, loss_kind kind, double z, double label, double *second)
 {
     size_t outputs = kind == LOSS_SOFTMAX ? 2 : 1;
     double scores[2], probabilities[2];
     elements_convert(outputs, ELEMENT_F64, (double[]){0, z} + 2 - outputs, type, scores);
-    loss_job job = {
-        kind, 1, outputs, scores, outputs, .multiplier = 1, .labels = &label, .predictions = probabilities};
+    loss_job job = {&(loss_config){.kind = kind, .outputs = outputs},
+                    {&(row_block){1, .labels = &label}, NULL, 1},
+                    scores,
+                    outputs,
+                    .multiplier = 1,
+                    .predictions = probabilities};
     loss_apply(type, &job);
     *second = probabilities[outputs - 1];
-    return (loss_job){.loss = job.loss, .correct = job.correct};
+    return job.sums;
 }
 
 START_TEST(losses_are_accurate_at_any_score)
@@ -123,7 +127,7 @@ START_TEST(losses_are_accurate_at_any_score)
     for (instruction_set set = 0; set < ISA_COUNT && isa_use(set); set++) {
         for (int eighths = -360; eighths <= 360; eighths++) {
             double z = eighths / 8.0, loss = fmax(z, 0) + log1p(exp(-fabs(z)));
-            loss_job sums = score_row(type, kind, z, 0, &second);
+            model_score sums = score_row(type, kind, z, 0, &second);
             ck_assert_double_eq_tol(sums.loss, loss, tolerance * (1 + loss));
             ck_assert_double_eq_tol(second * (1 + exp(-z)), 1, tolerance);
             ck_assert_double_eq(sums.correct, z <= 0);
@@ -131,7 +135,7 @@ START_TEST(losses_are_accurate_at_any_score)
         ck_assert_double_eq(score_row(type, kind, -0x1p100, 1, &second).loss, 0x1p100);
         ck_assert_double_eq(second, 0);
         ck_assert_double_nan(score_row(type, kind, NAN, 0, &second).loss);
-        loss_job unknown = score_row(type, kind, 1, 2, &second);
+        model_score unknown = score_row(type, kind, 1, 2, &second);
         ck_assert(unknown.loss == 0 && unknown.correct == 0);
     }
 }

@@ -44,7 +44,7 @@ static const trial trials[] = {
 typedef struct problem {
     const trial *plan;
     size_t layers;
-    int64_t hidden[MOST_LAYERS];
+    network_plan network;
     double shift[WIDEST], factor[WIDEST], class_weights[WIDEST];
     double *table, *labels, *stored; /* the rows as plain numbers; the parameters in the order of files */
     int64_t *order, *starts;
@@ -89,8 +89,9 @@ static void draw_rows(problem *p, random_stream *stream)
     }
     elements_convert(entries, ELEMENT_F64, kept, plan->rows_type, p->values);
     free(kept);
-    p->block = (row_block){plan->rows, width,    plan->rows_type, p->values, plan->sparse ? p->starts : NULL,
-                           p->columns, p->labels};
+    p->block = (row_block){
+        plan->rows,         width, plan->rows_type, p->values, plan->sparse ? p->starts : NULL, p->columns,
+        .labels = p->labels};
     p->rows = (batch){&p->block, p->order, plan->rows};
 }
 
@@ -125,24 +126,27 @@ static problem *problem_create(const trial *plan, element_type type)
     problem *p = zeros(1, sizeof *p);
     random_stream stream = random_start(3, "network test", plan->rows);
     double unit = plan->rows_type == ELEMENT_U8 ? 128 : 1;
+    layer_list list = {0};
     for (p->plan = plan; p->layers < MOST_LAYERS && plan->widths[p->layers + 1]; p->layers++)
-        p->hidden[p->layers] = (int64_t)plan->widths[p->layers + 1];
+        list.items[list.count++] = (listed_layer){.kind = LAYER_DENSE, .units = plan->widths[p->layers + 1]};
+    list.count--;
+    network_plan_make(&list, &(network_request){{1, 1, plan->widths[0]}, .outputs = plan->widths[p->layers]},
+                      &p->network, &(error){0});
+    static const target_scaling target = {.shift = 0.25, .factor = 2};
     for (size_t j = 0; j < WIDEST; j++) {
         p->shift[j] = plan->unscaled || plan->sparse ? 0 : unit * (j % 50 == 7 ? 9 : random_uniform(&stream));
         p->factor[j] = plan->unscaled ? 1 : (0.5 + random_uniform(&stream)) / unit;
         p->class_weights[j] = plan->weighted ? 2 * random_uniform(&stream) : 1;
     }
-    model_spec spec = {.type = type,
-                       .loss = plan->loss,
-                       .inputs = plan->widths[0],
-                       .outputs = plan->widths[p->layers],
-                       .hidden_count = p->layers - 1,
-                       .hidden = p->hidden,
-                       .sparse = plan->sparse,
-                       .scale = {plan->unscaled || plan->sparse ? NULL : p->shift,
-                                 plan->unscaled ? NULL : p->factor, 0.25, 2},
-                       .class_weights = plan->weighted ? p->class_weights : NULL,
-                       .largest_batch = plan->rows};
+    model_spec spec = {
+        .type = type,
+        .plan = &p->network,
+        .inputs = plan->widths[0],
+        .loss = {plan->loss, plan->widths[p->layers], &target,
+                 .class_weights = plan->weighted ? p->class_weights : NULL},
+        .sparse = plan->sparse,
+        .scale = {plan->unscaled || plan->sparse ? NULL : p->shift, plan->unscaled ? NULL : p->factor},
+        .largest_batch = plan->rows};
     error err = {0};
     network_create(&spec, &p->net, &err);
     assert_ok(err);
@@ -253,7 +257,7 @@ static double relative_gap(size_t count, const double *found, const double *expe
 
 static void compare_with_plain_loop(problem *p, double tolerance)
 {
-    size_t count = p->rows.count, width = p->net->spec.outputs;
+    size_t count = p->rows.count, width = p->net->spec.loss.outputs;
     double *outputs = zeros(2 * count * width, sizeof *outputs), *plain_outputs = outputs + count * width;
     double *plain_gradient = zeros(p->net->stored_size, sizeof *plain_gradient), loss;
     model_score sums = {0}, plain = {0};
@@ -339,7 +343,11 @@ START_TEST(a_large_shift_loses_no_digits)
 {
     const double shift = 16000000.25, wide = 16000001.5;
     const float narrow = 16000002;
-    model_spec spec = {ELEMENT_F32, LOSS_SQUARED, .inputs = 1, .outputs = 1, .scale = {&shift, NULL, 0, 1}};
+    static network_plan plan;
+    network_plan_make(&(layer_list){0}, &(network_request){{1, 1, 1}, .outputs = 1}, &plan, &(error){0});
+    model_spec spec = {ELEMENT_F32, .plan = &plan, .inputs = 1,
+                       .loss = {LOSS_SQUARED, 1, .targets = &(target_scaling){.factor = 1}},
+                       .scale = {&shift, NULL}};
     model *net;
     error err = {0};
     network_create(&spec, &net, &err);

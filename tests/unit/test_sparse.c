@@ -19,28 +19,45 @@ enum {
 
 static const struct {
     loss_kind loss;
+    bool weighted;
     size_t outputs;
-} kinds[] = {{LOSS_SQUARED, 1}, {LOSS_LOGISTIC, 1}, {LOSS_SOFTMAX, 3}, {LOSS_SOFTMAX, MOST_OUTPUTS}};
+} kinds[] = {{LOSS_SQUARED, false, 1}, {LOSS_LOGISTIC, false, 1},
+             {LOSS_SOFTMAX, false, 3}, {LOSS_SOFTMAX, false, MOST_OUTPUTS},
+             {LOSS_HUBER, true, 3},    {LOSS_POISSON, false, 2},
+             {LOSS_LOGISTIC, true, 1}};
 
-static double full[ROWS * WIDTH], values[ROWS * WIDTH], labels[ROWS], factors[WIDTH], start[MOST_STORED];
+static double full[ROWS * WIDTH], values[ROWS * WIDTH], labels[ROWS * MOST_OUTPUTS], factors[WIDTH],
+    start[MOST_STORED];
 static int64_t starts[ROWS + 1];
 static int32_t columns[ROWS * WIDTH];
 static const int64_t picked[ROWS] = {4, 0, 8, 1, 3, 2, 7, 5, 6};
-static const row_block dense_rows = {ROWS, WIDTH, ELEMENT_F64, full, .labels = labels};
-static const row_block sparse_rows = {ROWS, WIDTH, ELEMENT_F64, values, starts, columns, labels};
+static row_block dense_rows = {ROWS, WIDTH, ELEMENT_F64, full, .labels = labels};
+static row_block sparse_rows = {ROWS, WIDTH, ELEMENT_F64, values, starts, columns, .labels = labels};
 
 static model_spec draw_problem(int variant)
 {
     random_stream stream = random_start(1, "test", (uint64_t)variant);
+    static network_plan plan;
+    static target_scaling targets[MOST_OUTPUTS];
+    size_t outputs = kinds[variant / 4].outputs;
+    bool has_targets = loss_has_targets(kinds[variant / 4].loss);
+    error err = {0};
+    network_plan_make(&(layer_list){0}, &(network_request){{1, 1, WIDTH}, .outputs = outputs}, &plan, &err);
+    assert_ok(err);
+    for (size_t k = 0; k < outputs; k++)
+        targets[k] = (target_scaling){.shift = 1, .factor = 2, .huber_delta = 0.5};
+    dense_rows.layout = sparse_rows.layout =
+        (label_layout){has_targets ? outputs : 1, kinds[variant / 4].weighted};
+    for (size_t i = 0; i < ROWS * label_width(dense_rows.layout); i++)
+        labels[i] = (double)random_below(&stream, has_targets ? 2 : MAX(outputs, 2));
     model_spec spec = {.type = variant & 1 ? ELEMENT_F64 : ELEMENT_F32,
-                       .loss = kinds[variant / 4].loss,
+                       .plan = &plan,
                        .inputs = WIDTH,
-                       .outputs = kinds[variant / 4].outputs,
-                       .scale = {.factor = variant & 2 ? factors : NULL, .label_shift = 1, .label_factor = 2},
+                       .loss = {kinds[variant / 4].loss, outputs, targets, .weight_factor = 1.5},
+                       .scale = {.factor = variant & 2 ? factors : NULL},
                        .largest_batch = ROWS};
     for (size_t i = 0; i < ROWS; i++) {
         starts[i + 1] = starts[i];
-        labels[i] = (double)random_below(&stream, MAX(spec.outputs, 2));
         for (size_t j = 0; j < WIDTH; j++) {
             bool stored = i == 0 || (i > 1 && random_uniform(&stream) < 0.1);
             values[starts[i + 1]] = full[i * WIDTH + j] = stored ? random_normal(&stream) : 0;
@@ -105,7 +122,7 @@ static double found[MOST_STORED], expected[MOST_STORED];
 static void assert_same_end(const model_spec *spec, double tolerance)
 {
     double worst = 0;
-    for (size_t i = 0; i < (WIDTH + 1) * spec->outputs; i++)
+    for (size_t i = 0; i < (WIDTH + 1) * spec->loss.outputs; i++)
         worst = isfinite(found[i]) ? fmax(worst, fabs(found[i] - expected[i])) : INFINITY;
     ck_assert_double_lt(worst, tolerance + (spec->type == ELEMENT_F32 ? 1e-6 : 1e-13));
 }
