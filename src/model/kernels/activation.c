@@ -65,8 +65,9 @@ void deactivate_row(layer *self, size_t row)
     real *deltas = row_of(self->deltas, row);
     if (self->slopes) {
         const real *slopes = (const real *)self->slopes + row * self->out->stride;
+        /* Not every layer rewrites the padding of its `back`, so a slope of NaN must not get into it. */
         for (size_t j = 0; j < width; j += LANES)
-            store(deltas + j, load(deltas + j) * load(slopes + j));
+            store(deltas + j, keep(load(deltas + j) != 0, load(deltas + j) * load(slopes + j)));
         return;
     }
     const real *values = row_of(self->out, row);
