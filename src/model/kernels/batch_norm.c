@@ -126,14 +126,14 @@ static void forward(network *net, layer *self, const void *parameters)
     }
 }
 
-/* back = first x deltas + second x (in - mean) + third */
+/* back = first x (deltas - third) + second x (in - mean) */
 static void propagate(size_t count, const batch_norm *norm, const real *restrict deltas,
                       const real *restrict in, real *restrict back)
 {
     const real *restrict mean = norm->mean, *restrict first = norm->first, *restrict second = norm->second,
                          *restrict third = norm->third;
     for (size_t j = 0; j < count; j++)
-        back[j] = first[j] * deltas[j] + second[j] * (in[j] - mean[j]) + third[j];
+        back[j] = first[j] * (deltas[j] - third[j]) + second[j] * (in[j] - mean[j]);
 }
 
 static void backward_input(network *net, layer *self, const void *parameters)
@@ -156,7 +156,7 @@ static void backward_input(network *net, layer *self, const void *parameters)
         norm->gradient[self->parameters->count + c] = (real)by_offset;
         set_channel(norm, norm->first, c, gain);
         set_channel(norm, norm->second, c, -gain * inverse * by_scale / count);
-        set_channel(norm, norm->third, c, -gain * by_offset / count);
+        set_channel(norm, norm->third, c, by_offset / count);
     }
     for (size_t i = net->chunk.count; self->back && i-- > 0;) /* the last rows are still in cache */
         FOR_EACH_STRIP (at, length, self, norm)
