@@ -100,14 +100,30 @@ static void parse_word(const char *word, size_t number, listed_layer *out, error
          number, word);
 }
 
+/* Up to the next comma, which it returns, in lower case and without the spaces around it. A word that is too
+ * long ends in dots, which no layer's does. */
+static const char *copy_word(const char *at, char word[LAYER_WORD_SIZE])
+{
+    while (isspace((unsigned char)*at))
+        at++;
+    const char *end = at + strcspn(at, ",");
+    size_t length = (size_t)(end - at), kept = 0;
+    while (length > 0 && isspace((unsigned char)at[length - 1]))
+        length--;
+    for (; kept < MIN(length, LAYER_WORD_SIZE - 1); kept++)
+        word[kept] = (char)tolower((unsigned char)at[kept]);
+    word[kept] = '\0';
+    if (kept < length)
+        memset(word + kept - 3, '.', 3);
+    return end;
+}
+
 easgd_status layer_list_parse(const char *text, layer_list *out, error *err)
 {
     out->count = 0;
     for (const char *at = text; *at && !failed(err); at += *at == ',') {
-        char word[LAYER_WORD_SIZE] = "";
-        for (size_t used = 0; *at && *at != ','; at++)
-            if (!isspace((unsigned char)*at) && used + 1 < sizeof word)
-                word[used++] = (char)tolower((unsigned char)*at);
+        char word[LAYER_WORD_SIZE];
+        at = copy_word(at, word);
         if (out->count == MOST_LISTED_LAYERS)
             return fail(err, EASGD_ERR_INPUT, "there are over %d layers", MOST_LISTED_LAYERS);
         parse_word(word, out->count + 1, &out->items[out->count], err);
