@@ -1,6 +1,7 @@
 /* Runs a file's tests, in one process or in step on every rank. */
 #include "support/harness.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "comm/launch.h"
 #include <ftw.h>
@@ -21,6 +22,14 @@ const char *test_path(const char *name)
         abort();
     free(path);
     return paths.items[paths.count - 1];
+}
+
+void *test_zeros(size_t count, size_t size)
+{
+    void *made = allocate(count, size, &(error){0});
+    if (!made)
+        ck_abort_msg("no memory for %zu x %zu bytes", count, size);
+    return made;
 }
 
 static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)

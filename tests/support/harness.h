@@ -14,6 +14,9 @@ const comm *test_world(void);
 /* A path in a folder that all ranks share and that is removed at the end. Valid until then. */
 const char *test_path(const char *name);
 
+/* As `allocate`, but fails the test if memory is short. */
+void *test_zeros(size_t count, size_t size);
+
 #define assert_ok(err) ck_assert_msg((err).status == EASGD_OK, "%s", (err).message)
 
 /* The call failed with this status and a message that holds these words. */
