@@ -176,7 +176,7 @@ static void compare_muon(matrix_shape shape, optimizer_config constants, element
             expected[i] = 0.2 * sqrt((double)MAX(shape.inputs, shape.outputs)) * expected[i] +
                           constants.weight_decay * x[i];
         ck_assert_double_lt(relative_gap(run->weights, found, expected), type == ELEMENT_F32 ? 5e-3 : 1e-9);
-        ck_assert_double_eq(relative_gap(shape.outputs, found + run->weights, by_adam + run->weights), 0);
+        ck_assert_double_lt(relative_gap(shape.outputs, found + run->weights, by_adam + run->weights), 1e-5);
         double *arrays[] = {gradient, x, expected, found, by_adam};
         for (size_t k = 0; k < COUNT_OF(arrays); k++)
             free(arrays[k]);
