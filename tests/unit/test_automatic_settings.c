@@ -132,7 +132,7 @@ START_TEST(a_center_with_momentum_gets_workers_without_it)
 {
     const model_config *config = &make_up(_i, 1000)->config;
     ck_assert_str_eq(
-        architecture_optimizer(config, PRECONDITION_DIAGONAL, &(method_traits){.outer_momentum = true}),
+        architecture_optimizer(config, 1000, PRECONDITION_DIAGONAL, &(method_traits){.outer_momentum = true}),
         model_config_is_network(config) ? "adam" : "sgd");
 }
 END_TEST
