@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "kernel/exchange.h"
 #include "kernel/rule.h"
 #include "support/harness.h"
 #include <math.h>
@@ -168,7 +169,8 @@ double *stored_doubles(const model *net, const void *x)
     double *doubles = test_zeros(net->stored_size, sizeof *doubles);
     model_to_stored(net, x, stored);
     model_from_stored(net, stored, again);
-    ck_assert_msg(memcmp(again, x, net->size * size) == 0, "the padding is not zero");
+    ck_assert_msg(squared_distance(net->spec.type, net->size, again, x) == 0,
+                  "the padding is not zero, or a value is not finite");
     elements_convert(net->stored_size, net->spec.type, stored, ELEMENT_F64, doubles);
     free(stored);
     free(again);
