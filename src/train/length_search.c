@@ -24,7 +24,8 @@ typedef struct mean_curve {
 
 static void add_curve(mean_curve *mean, const series *trace, double rows)
 {
-    if (isnan(series_row(trace, 0)[CENTER_VALIDATION_LOSS])) /* the fold's rows have no weight */
+    /* Only rank 0 has a trace. A fold whose rows have no weight has no loss. */
+    if (trace->count == 0 || isnan(series_row(trace, 0)[CENTER_VALIDATION_LOSS]))
         return;
     mean->points = MIN(trace->count, mean->folds > 0 ? mean->points : MOST_POINTS);
     mean->folds++;
