@@ -9,8 +9,8 @@
 #include <string.h>
 
 /* The link's arithmetic may take this share of the time of each worker on the host, and at most this of the
- * delegate's. */
-static const double TIME_SHARE = 0.05, MOST_TIME_SHARE = 0.25;
+ * delegate's. Rank 0 spends as much again. */
+static const double TIME_SHARE = 0.025, MOST_TIME_SHARE = 0.25;
 
 /* Of the vector, for that arithmetic, until it has been timed. */
 static const double SECONDS_A_BYTE = 0.25e-9;
