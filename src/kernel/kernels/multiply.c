@@ -6,6 +6,7 @@
 enum {
     WIDEST = 12, /* vectors of sums for a single row */
     TILE_ROWS = 6,
+    FEWEST_ROWS_TO_COPY = 48,
     TILE_VECTORS = VECTOR_REGISTERS / 8,
     DENSE_DEPTH = 128, /* so that a tile's part of b stays in the first-level cache */
 };
@@ -13,6 +14,8 @@ enum {
 /* The share of a product that one call of a kernel covers: all rows, some depth and some columns. */
 typedef struct product_block {
     size_t first, depth, column;
+    const real *b; /* its part of b, for the masked kernels */
+    size_t b_stride;
     const char *ahead[3];
     size_t lines_ahead, lines_a_row;
 } product_block;
@@ -65,11 +68,11 @@ INLINE void store_sums(int vectors, real *c, const vector *sums)
 /* Adds the rows of b that `mask` names to the sums of one or two rows. The mask runs ahead of the
  * arithmetic, so the unpredictable end of the loop costs little. */
 INLINE void add_masked(bool paired, int rows, int vectors, const product *job, const real *a, const real *b,
-                       uint64_t mask, vector sums[][WIDEST])
+                       size_t b_stride, uint64_t mask, vector sums[][WIDEST])
 {
     for (; mask; mask &= mask - 1) {
         size_t d = (size_t)__builtin_ctzll(mask);
-        const real *from = b + d * job->b_stride;
+        const real *from = b + d * b_stride;
         vector first = splat(a[d * job->a_step]),
                second = splat(a[d * job->a_step + (rows > 1 ? job->a_row : 0)]);
         UNROLL
@@ -87,7 +90,8 @@ INLINE void add_masked(bool paired, int rows, int vectors, const product *job, c
 INLINE void masked_tile(bool paired, int rows, int vectors, const product *job, product_block *at, size_t row)
 {
     const real *a = job->a + row * job->a_row + at->first * job->a_step;
-    const real *b = job->b + at->first * job->b_stride + at->column;
+    const real *b = at->b;
+    size_t b_stride = at->b_stride;
     uint64_t mask[2], shared = 0;
     vector sums[2][WIDEST];
     UNROLL
@@ -100,17 +104,16 @@ INLINE void masked_tile(bool paired, int rows, int vectors, const product *job, 
     fetch_ahead(at, (size_t)rows);
     UNROLL
     for (size_t d = 0; d < MASK_BITS; d += LINE)
-        if (rows > 1 && job->a_step == 1) {
-            __builtin_prefetch(a + 2 * job->a_row + d);
-            __builtin_prefetch(a + 3 * job->a_row + d);
-        }
+        for (int r = 0; r < rows && job->a_step == 1; r++)
+            __builtin_prefetch(a + (size_t)(2 + r) * job->a_row + d);
     if (rows > 1) {
         shared = mask[0] & mask[1];
-        add_masked(paired, 2, vectors, job, a, b, shared, sums);
+        add_masked(paired, 2, vectors, job, a, b, b_stride, shared, sums);
     }
     UNROLL
     for (int r = 0; r < rows; r++) {
-        add_masked(paired, 1, vectors, job, a + (size_t)r * job->a_row, b, mask[r] & ~shared, sums + r);
+        add_masked(paired, 1, vectors, job, a + (size_t)r * job->a_row, b, b_stride, mask[r] & ~shared,
+                   sums + r);
         store_sums(vectors, job->c + (row + (size_t)r) * job->c_stride + at->column, sums[r]);
     }
 }
@@ -244,6 +247,21 @@ static void look_ahead(const product *job, size_t groups, product_block *at)
     at->lines_a_row = job->rows < 8 ? 0 : at->lines_ahead / (job->rows * groups) + 1;
 }
 
+/* Part of a panel's width falls on only some sets of the first-level cache, and overfills them. */
+static void place_block(const product *job, size_t vectors, real *copy, product_block *at)
+{
+    size_t width = vectors * LANES;
+    at->b = job->b + at->first * job->b_stride + at->column;
+    at->b_stride = job->b_stride;
+    if (!job->mask || job->rows < FEWEST_ROWS_TO_COPY || job->b_stride == width || job->b_stride / LINE % 2)
+        return;
+    for (size_t d = 0; d < at->depth; d++)
+        for (size_t j = 0; j < width; j += LANES)
+            store(copy + d * width + j, load(at->b + d * job->b_stride + j));
+    at->b = copy;
+    at->b_stride = width;
+}
+
 void multiply(const product *job)
 {
     bool tiled = !job->mask && job->rows > 1;
@@ -251,6 +269,7 @@ void multiply(const product *job)
         multiply_with_blas(job);
         return;
     }
+    _Alignas(64) real copy[MASK_BITS * WIDEST * LANES];
     size_t block = tiled ? DENSE_DEPTH : MASK_BITS, usual = tiled ? TILE_VECTORS : 8;
     size_t most = tiled ? TILE_VECTORS : WIDEST, total = job->columns / LANES;
     for (product_block at = {0}; at.first < job->depth; at.first += block) {
@@ -259,6 +278,7 @@ void multiply(const product *job)
         for (size_t done = 0, vectors; done < total; done += vectors) {
             vectors = next_group(total - done, usual, most);
             at.column = done * LANES;
+            place_block(job, vectors, copy, &at);
             (tiled ? by_width[vectors].dense : by_width[vectors].masked)(job, &at);
         }
     }
