@@ -12,6 +12,7 @@ dependencies:
   - hdf5 >=2 nompi*
   - openblas
   - liblapacke
+  - onednn >=3 omp*
   - yaml
   - jansson
   - zlib

@@ -110,8 +110,5 @@ void text_list_free(text_list *list)
 
 size_t text_list_find(const text_list *list, const char *text)
 {
-    size_t place = 0;
-    while (place < list->count && strcmp(list->items[place], text) != 0)
-        place++;
-    return place;
+    return text_find((const char *const *)list->items, list->count, text);
 }

@@ -23,7 +23,7 @@ void metrics_add_class(metrics *sums, size_t label, size_t prediction, double sc
     sums->class_rows[label] += weight;
     if (sums->confusion)
         sums->confusion[label * sums->classes + prediction]++;
-    if (sums->classes == 2)
+    if (sums->classes == 2 && weight > 0)
         ranking_add(&sums->order, score, label == 1, err);
 }
 

@@ -7,8 +7,12 @@
 typedef struct target_metrics {
     const model_config *config;
     double rows, weight;
+    double loss; /* as in model_score; the caller adds to it */
     struct error_sums *outputs;
 } target_metrics;
+
+/* Whether a target with that mean and mean logarithm is better told by its relative error. */
+bool spans_decades(bool positive, double mean, double log_mean);
 
 /* Free it after a failure too. A zeroed one may be freed. */
 target_metrics target_metrics_start(const model_config *config, error *err);

@@ -55,7 +55,9 @@ static json_t *check_no_gain(const run_view *run)
 {
     double loss = member_number(run->summary, "train_loss"),
            baseline = member_number(run->summary, "baseline_loss");
-    if (strcmp(run->status, "finished") != 0 || !(baseline > 0 && loss >= 0.99 * baseline))
+    /* Outliers, which no model gains on, may be nearly all of Huber's loss. */
+    double share = strcmp(member_text(run->settings, "loss"), "huber") == 0 ? 1 : 0.99;
+    if (strcmp(run->status, "finished") != 0 || !(baseline > 0 && loss >= share * baseline))
         return NULL;
     return printable(
         "The model predicts no better than a constant: loss %.4g against %.4g. The learning rate may be "
@@ -196,7 +198,9 @@ static json_t *check_overfitting(const run_view *run)
     const series *center = &run->center;
     size_t parts = MIN(center->count, 10), best = 0;
     double lowest = INFINITY;
-    if (parts < 4)
+    bool keeps_best =
+        json_object_get(run->settings, "patience") || member_number(run->settings, "stop_holdout") > 0;
+    if (parts < 4 || keeps_best)
         return NULL;
     for (size_t part = 0; part < parts; part++) {
         double loss = column_mean(center, CENTER_VALIDATION_LOSS, part, parts);

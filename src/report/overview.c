@@ -105,6 +105,9 @@ static const phrase phrases[] = {
     {"model", "hidden ", "hidden", "", true},
     {"model", "layers ", "layers", "", true},
     {"model", "", "activation", "", true},
+    {"model", "augment ", "augment", "", true},
+    {"model", "label smoothing ", "label_smoothing", "", true},
+    {"model", "", "loss", " loss", true},
     {"model", "l2 ", "l2", "", true},
     {"model", "", "precision", "", true},
     {"optimizer", "", "optimizer", "", true},
@@ -222,6 +225,13 @@ static json_t *trial_row(json_t *trial)
                      speed_rank > 0 ? figure_cell(trial, "speed_rank", "") : json_string("-"));
 }
 
+static json_t *target_row(json_t *target)
+{
+    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "target", printable("%s", member_text(target, "name")),
+                     "RMSE", figure_cell(target, "rmse", ""), "MAE", figure_cell(target, "mae", ""), "R^2",
+                     figure_cell(target, "r2", ""), "relative", figure_cell(target, "relative_error", ""));
+}
+
 static int compare(double x, double y) { return (x > y) - (x < y); }
 
 static int by_steps(const void *a, const void *b)
@@ -268,18 +278,23 @@ static void add_totals(json_t *list, const char *things, size_t most_rows, json_
                             table_of(list, most_rows, cut ? by_steps : NULL, word));
 }
 
+static void add_first(json_t *list, const char *things, size_t most_rows,
+                      int (*order)(const void *, const void *), json_t *(*word)(json_t *), json_t *lines)
+{
+    char heading[96];
+    size_t count = json_array_size(list);
+    snprintf(heading, sizeof heading, "the first %zu of %zu %s", most_rows, count, things);
+    if (count > 0)
+        json_object_set_new(lines, count > most_rows ? heading : things,
+                            table_of(list, most_rows, order, word));
+}
+
 static void add_tables(json_t *figures, size_t most_rows, json_t *lines)
 {
-    char heading[64];
     add_totals(json_object_get(figures, "worker_totals"), "workers", most_rows, worker_row, lines);
     add_totals(json_object_get(figures, "host_totals"), "hosts", most_rows, host_row, lines);
-    json_t *trials = json_object_get(figures, "trials");
-    size_t count = json_array_size(trials);
-    if (count > 0) {
-        snprintf(heading, sizeof heading, "the first %zu of %zu trials", most_rows, count);
-        json_object_set_new(lines, count > most_rows ? heading : "trials",
-                            table_of(trials, most_rows, by_rank, trial_row));
-    }
+    add_first(json_object_get(figures, "outputs"), "targets", most_rows, NULL, target_row, lines);
+    add_first(json_object_get(figures, "trials"), "trials", most_rows, by_rank, trial_row, lines);
 }
 
 json_t *overview_wording(json_t *figures, size_t most_rows)

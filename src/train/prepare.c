@@ -7,6 +7,7 @@
 #include "engine/config.h"
 #include "predict/model_file.h"
 #include "train/augmentation_probe.h"
+#include "train/checks.h"
 #include "train/class_weights.h"
 #include "train/learning_rate_probe.h"
 #include "train/length_search.h"
@@ -45,22 +46,6 @@ static easgd_status open_data(const comm *world, const settings *s, const text_l
     return err->status;
 }
 
-/* Only the center of the transport tree counts each host by its rows, and not by its workers and speed. */
-static void check_host_local(const settings *s, const dataset *data, int workers, error *err)
-{
-    double share = dataset_host_share(data);
-    const method *how = method_for(s, workers);
-    const char *flat = how != &method_easgd                                    ? "this method and center"
-                       : s->has.min_change                                     ? "--min-change"
-                       : s->has.transport && strcmp(s->transport, "tree") != 0 ? "this --transport"
-                                                                               : NULL;
-    if (flat && share > 0 && share < 1)
-        fail(err, EASGD_ERR_INPUT,
-             "--host-local cannot go with %s, under which a host would count by its workers and not by its "
-             "rows; leave that out, or give every host all the data",
-             flat);
-}
-
 /* Whether the covariance is small enough to invert, and tells more than the variances do. */
 static bool covariance_is_useful(const problem *prepared)
 {
@@ -86,9 +71,9 @@ static easgd_status share_covariance(const comm *world, problem *prepared, covar
     return err->status;
 }
 
-/* A warm start's scores keep their meaning. */
-static void choose_labels(const settings *s, problem *prepared, const model_config *earlier,
-                          const logger *logs, error *err)
+/* Collective. A warm start's scores keep their meaning. */
+static void choose_labels(const comm *world, const settings *s, problem *prepared,
+                          const model_config *earlier, const logger *logs, error *err)
 {
     model_config *config = &prepared->config;
     target_request request = target_request_of(s);
@@ -96,8 +81,9 @@ static void choose_labels(const settings *s, problem *prepared, const model_conf
     if (s->has.class_weights)
         prepared->class_weights = class_weights_read(s->class_weights, &config->schema, prepared->facts, err);
     prepared->constants = allocate(model_config_outputs(config), sizeof(double), err);
-    if (!failed(err) && model_config_has_targets(config))
-        prepared->baseline = targets_choose(&request, prepared->data, config, prepared->constants, logs, err);
+    if (comm_agree(world, err) == EASGD_OK && model_config_has_targets(config))
+        prepared->baseline =
+            targets_choose(world, &request, prepared->data, config, prepared->constants, logs, err);
     else if (!failed(err))
         problem_weigh_classes(prepared);
 }
@@ -111,8 +97,10 @@ static void choose_objective(const comm *world, settings *s, problem *prepared, 
         fail(err, EASGD_ERR_INPUT, "every training row has a weight of zero");
     if (resolve_model(s, dataset_schema(prepared->data), facts, dataset_type(prepared->data),
                       &prepared->config, err) == EASGD_OK &&
-        (!prepared->start || resolve_same_network(s, earlier, &prepared->config, err) == EASGD_OK))
-        choose_labels(s, prepared, earlier, logs, err);
+        prepared->start)
+        resolve_same_network(s, earlier, &prepared->config, err);
+    if (comm_agree(world, err) == EASGD_OK)
+        choose_labels(world, s, prepared, earlier, logs, err);
     if (comm_agree(world, err) == EASGD_OK && l2_is_automatic(s) &&
         penalty_is_open(&prepared->config, facts) &&
         (!covariance_is_useful(prepared) || share_covariance(world, prepared, standard, err) == EASGD_OK)) {
@@ -217,8 +205,10 @@ static void choose_hyperparameters(const comm *world, settings *s, problem *prep
     bool may_probe = learning_rate_is_automatic(s) && !refines(s) && dataset_resident(prepared->data) &&
                      !dataset_is_host_local(prepared->data),
          may_lengthen = length_is_automatic(s);
-    int folds = resolve_folds(s, facts.data->rows);
+    int folds = dataset_stopping(prepared->data) ? 0 : resolve_folds(s, facts.data->rows);
     record_hyperparameters(s, hyperparameters_choose(hyperparameters_of(s), &facts));
+    if (check_batch_fits(world, prepared, s->batch, err) != EASGD_OK)
+        return;
     if (recipe_is_automatic(s) && !s->has.augment)
         probe_augmentation(world, prepared, s, err);
     if (folds > 0)
@@ -274,6 +264,7 @@ easgd_status problem_prepare(const comm *world, settings *s, const text_list *pa
             EASGD_OK) {
         prepared->tuning_seconds = -clock_seconds();
         check_host_local(s, prepared->data, workers, err);
+        check_held_out_weights(world, prepared->data, err);
         choose_objective(world, s, prepared, &earlier, &standard, logs, err);
     }
     if (!failed(err))

@@ -27,6 +27,19 @@ augmentation resolve_augmentation(const settings *s, error *err)
     return (augmentation){listed[0], listed[1], 0};
 }
 
+static bool loss_is(const settings *s, loss_kind kind)
+{
+    return s->has.loss && strcmp(s->loss, loss_names[kind]) == 0;
+}
+
+static bool smooths(const settings *s) { return s->has.label_smoothing && s->label_smoothing > 0; }
+
+/* A resumed run of classes may have a value that was only implied. */
+static bool gives_target_scale(const settings *s)
+{
+    return s->given.target_scale && strcmp(s->target_scale, "auto") != 0;
+}
+
 void resolve_check(const settings *s, error *err)
 {
     bool validates = s->validate.count > 0 || s->holdout > 0;
@@ -39,8 +52,11 @@ void resolve_check(const settings *s, error *err)
              s->has.patience ? "patience" : "target-accuracy");
     if (s->given.hidden && s->given.layers)
         fail(err, EASGD_ERR_INPUT, "--hidden and --layers both give the layers; use one of them");
-    if (s->has.huber_delta && !(s->has.loss && strcmp(s->loss, "huber") == 0))
+    if (s->has.huber_delta && !loss_is(s, LOSS_HUBER))
         fail(err, EASGD_ERR_INPUT, "--huber-delta needs --loss huber");
+    if (gives_target_scale(s) && loss_is(s, LOSS_POISSON))
+        fail(err, EASGD_ERR_INPUT,
+             "--loss poisson fits the logarithm of the mean count; drop --target-scale");
     resolve_augmentation(s, err);
 }
 
@@ -48,10 +64,9 @@ static bool model_is(const settings *s, const char *name) { return s->has.model 
 
 label_kind resolve_labels(const settings *s)
 {
-    if (model_is(s, "linear") || s->has.loss || s->given.target_scale)
+    if (model_is(s, "linear") || s->has.loss || gives_target_scale(s))
         return LABELS_TARGETS;
-    bool classes = model_is(s, "logistic") || model_is(s, "softmax") || s->has.class_weights ||
-                   (s->given.label_smoothing && s->label_smoothing > 0);
+    bool classes = model_is(s, "logistic") || model_is(s, "softmax") || s->has.class_weights || smooths(s);
     return classes ? LABELS_CLASSES : LABELS_AUTOMATIC;
 }
 
@@ -92,6 +107,9 @@ easgd_status resolve_same_network(const settings *s, const model_config *earlier
     if (!same)
         fail(err, EASGD_ERR_INPUT, "%s has other hidden layers; leave --%s out to keep them", s->warm_start,
              s->has.layers ? "layers" : "hidden");
+    else if (model_config_is_network(now) && a->request.activation != b->request.activation)
+        fail(err, EASGD_ERR_INPUT, "%s has the activation %s; leave --activation out to keep it",
+             s->warm_start, activation_names[a->request.activation]);
     return err->status;
 }
 
@@ -134,7 +152,12 @@ static void check_model(const settings *s, const model_config *config, error *er
     if (s->given.shape && !config->network.spatial && !augments)
         fail(err, EASGD_ERR_INPUT,
              "--shape has no effect without a convolution; add --model cnn or --layers");
-    if (s->has.label_smoothing && s->label_smoothing > 0 && refines(s))
+    if (model_config_has_targets(config) && smooths(s))
+        fail(err, EASGD_ERR_INPUT, "--label-smoothing needs classes, but the labels are numbers to predict");
+    if (!model_config_has_targets(config) && (s->has.loss || gives_target_scale(s)))
+        fail(err, EASGD_ERR_INPUT, "--%s needs numbers to predict, but the labels are classes",
+             s->has.loss ? "loss" : "target-scale");
+    if (smooths(s) && refines(s))
         fail(err, EASGD_ERR_INPUT, "--refine cannot go with --label-smoothing");
     const planned_layer *norm = config->network.layers;
     for (; s->has.batch && s->batch == 1 && norm < config->network.layers + config->network.count; norm++)
@@ -145,13 +168,14 @@ static void check_model(const settings *s, const model_config *config, error *er
 
 target_request target_request_of(const settings *s)
 {
-    return (target_request){!s->has.target_scale                  ? TARGETS_AUTOMATIC
-                            : strcmp(s->target_scale, "log") == 0 ? TARGETS_LOGARITHMIC
-                                                                  : TARGETS_LINEAR,
-                            s->has.huber_delta ? s->huber_delta : 0,
-                            .unscaled = strcmp(s->scale, "none") == 0 &&
-                                        (s->has.precondition ? strcmp(s->precondition, "none") == 0
-                                                             : !learning_rate_is_automatic(s))};
+    static const char *const scales[] = {
+        [TARGETS_AUTOMATIC] = "auto", [TARGETS_LINEAR] = "linear", [TARGETS_LOGARITHMIC] = "log"};
+    return (target_request){
+        s->has.target_scale ? text_find(scales, COUNT_OF(scales), s->target_scale) : TARGETS_AUTOMATIC,
+        s->has.huber_delta ? s->huber_delta : 0,
+        .unscaled =
+            strcmp(s->scale, "none") == 0 &&
+            (s->has.precondition ? strcmp(s->precondition, "none") == 0 : !learning_rate_is_automatic(s))};
 }
 
 bool recipe_is_automatic(const settings *s)
@@ -159,28 +183,43 @@ bool recipe_is_automatic(const settings *s)
     return s->given.model && model_is(s, "cnn") && !s->given.layers && !s->has.warm_start;
 }
 
+/* Leaves what a resume needs to make the same choices, and drops implied values that the model cannot have.
+ */
+static void record_model(settings *s, const model_config *config)
+{
+    CHOOSE_TEXT(s, model, model_config_name(config));
+    if (model_config_hidden(config).count && !s->has.layers)
+        CHOOSE(s, hidden, model_config_hidden(config));
+    else if (model_config_is_network(config))
+        CHOOSE_TEXT(s, layers, config->layers);
+    if (model_config_is_network(config))
+        CHOOSE_TEXT(s, activation, activation_names[config->network.request.activation]);
+    else
+        s->has.activation = s->given.activation;
+    if (model_config_has_targets(config))
+        CHOOSE_TEXT(s, target_scale, "auto");
+    else
+        s->has.target_scale = s->given.target_scale;
+    if (model_config_has_targets(config) && gives_target_scale(s)) /* whole numbers must stay targets */
+        CHOOSE_TEXT(s, loss, loss_names[config->loss]);
+}
+
 easgd_status resolve_model(settings *s, const schema *columns, const statistics *facts, element_type stored,
                            model_config *out, error *err)
 {
-    model_request given = {s->has.model ? s->model : NULL,   s->has.hidden ? &s->hidden : NULL,
-                           s->has.layers ? s->layers : NULL, s->has.activation ? s->activation : NULL,
-                           s->has.loss ? s->loss : NULL,     s->has.shape ? &s->shape : NULL};
+    model_request given = {
+        s->has.model ? s->model : NULL,   s->has.hidden ? &s->hidden : NULL,
+        s->has.layers ? s->layers : NULL, s->has.activation && asks_for_network(s) ? s->activation : NULL,
+        s->has.loss ? s->loss : NULL,     s->has.shape ? &s->shape : NULL};
     if (architecture_choose(given, columns, facts, out, err) != EASGD_OK)
         return err->status;
     out->type = s->has.precision ? settings_precision(s) : architecture_precision(out, facts, stored);
     if (recipe_is_automatic(s) && !model_config_has_targets(out))
         CHOOSE(s, label_smoothing, USUAL_SMOOTHING);
-    CHOOSE_TEXT(s, model, model_config_name(out));
-    if (model_config_hidden(out).count && !s->has.layers)
-        CHOOSE(s, hidden, model_config_hidden(out));
-    else if (model_config_is_network(out))
-        CHOOSE_TEXT(s, layers, out->layers);
-    if (model_config_is_network(out))
-        CHOOSE_TEXT(s, activation, activation_names[out->network.request.activation]);
+    record_model(s, out);
     if (s->command == FOR_TRAIN)
         CHOOSE_TEXT(s, refine,
-                    is_automatic_linear(s) && length_is_automatic(s) && !s->has.patience &&
-                            !(s->has.label_smoothing && s->label_smoothing > 0)
+                    is_automatic_linear(s) && length_is_automatic(s) && !s->has.patience && !smooths(s)
                         ? "yes"
                         : "no");
     if (refines(s) && model_config_is_network(out))

@@ -51,7 +51,9 @@ void summarise_fit(fitting *fit, const void *x, const scores *model_scores, json
     json_object_set_new(summary, "tuning_seconds", json_real(prepared->tuning_seconds));
     if (!model_config_has_targets(config))
         return;
-    if (config->loss == LOSS_SQUARED && model_config_outputs(config) == 1 && config->targets->floor == 0) {
+    const target_moments *first = prepared->facts->targets;
+    if (config->loss == LOSS_SQUARED && model_config_outputs(config) == 1 && config->targets->floor == 0 &&
+        !spans_decades(first->least > 0, first->mean, first->log_mean)) {
         json_object_set_new(summary, "train_rmse", json_real(sqrt(2 * model_scores->train_loss)));
         json_object_set_new(summary, "train_r2",
                             json_real(1 - model_scores->train_loss / prepared->baseline));

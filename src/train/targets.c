@@ -2,22 +2,15 @@
 #include "train/targets.h"
 
 #include "base/memory.h"
+#include "dataset/host_local.h"
+#include "predict/target_metrics.h"
 #include "train/standardise.h"
 
-enum { SAMPLED_ROWS = 20000, HUBER_ITERATIONS = 30 };
-
-/* A positive target spans decades if its mean is this many times its geometric mean. That holds for one that
- * is spread evenly over the logarithm of 2.5 decades, and for none that is spread evenly over itself. */
-static const double WIDE_SKEW = 3;
+enum { SAMPLED_ROWS = 20000, HUBER_ITERATIONS = 30, SCANNED_TOGETHER = 4096 };
 
 /* The deviation of normal values over their median distance from the median, and the share of it that is
  * delta. */
 static const double SPREAD_PER_DISTANCE = 1.4826, DELTA_SHARE = 0.25;
-
-static bool spans_decades(const target_moments *of)
-{
-    return of->least > 0 && log(of->mean) - of->log_mean >= log(WIDE_SKEW);
-}
 
 static const char *name_of(const schema *columns, size_t k)
 {
@@ -52,26 +45,69 @@ static void scale_robustly(const batch *sample, size_t k, double *values, target
     scale->factor /= spread > 0 ? spread : 1;
 }
 
-/* By reweighted means. Returns the sample's mean loss. */
-static double fit_huber_constant(const batch *sample, size_t k, const target_scaling *scale, double *constant)
+/* By reweighted means. */
+static double huber_constant(const batch *sample, size_t k, const target_scaling *scale)
 {
-    double loss = 0;
+    double constant = 0;
     for (int iteration = 0; iteration < HUBER_ITERATIONS; iteration++) {
-        double pull = 0, stiffness = 0, weights = 0;
-        loss = 0;
+        double pull = 0, stiffness = 0;
         for (size_t i = 0; i < sample->count; i++) {
             double weight = row_weight(sample->block, batch_row(sample, i));
-            double gap = sampled_target(sample, i, k, scale) - *constant,
+            double gap = sampled_target(sample, i, k, scale) - constant,
                    share = fmin(1, scale->huber_delta / fabs(gap));
             pull += weight * share * gap;
             stiffness += weight * share;
-            loss += weight * share * gap * gap * (1 - share / 2);
-            weights += weight;
         }
-        *constant += stiffness > 0 ? pull / stiffness : 0;
-        loss /= weights > 0 ? weights : 1;
+        constant += stiffness > 0 ? pull / stiffness : 0;
     }
-    return loss;
+    return constant;
+}
+
+typedef struct huber_sum {
+    const model_config *config;
+    const double *constants;
+    double loss;
+} huber_sum;
+
+static easgd_status add_huber_losses(void *self, const batch *rows, int64_t first, error *err)
+{
+    (void)first;
+    huber_sum *sum = self;
+    for (size_t i = 0; i < rows->count; i++) {
+        double weight = row_weight(rows->block, batch_row(rows, i));
+        for (size_t k = 0; weight > 0 && k < model_config_outputs(sum->config); k++) {
+            const target_scaling *scale = &sum->config->targets[k];
+            double gap = fabs(sampled_target(rows, i, k, scale) - sum->constants[k]);
+            double slope = fmin(gap, scale->huber_delta);
+            sum->loss += weight * slope * (gap - slope / 2);
+        }
+    }
+    return err->status;
+}
+
+/* Collective. Returns the constants' loss of scores. That is of all rows, since a few outliers may make up
+ * most of it. */
+static double scale_for_huber(const comm *world, double delta, dataset *data, model_config *config,
+                              double *constants, error *err)
+{
+    batch sample = {0};
+    if (dataset_gather_sample(world, data, SAMPLED_ROWS, err) == EASGD_OK)
+        dataset_sample(data, SAMPLED_ROWS, &sample, err);
+    double *values = allocate(sample.count, sizeof *values, err);
+    for (size_t k = 0; k < model_config_outputs(config) && !failed(err); k++) {
+        target_scaling *scale = &config->targets[k];
+        scale_robustly(&sample, k, values, scale);
+        scale->huber_delta = delta > 0 ? delta * scale->factor : DELTA_SHARE;
+        constants[k] = huber_constant(&sample, k, scale);
+    }
+    free(values);
+    dataset_drop_sample(data);
+    huber_sum sum = {config, constants, 0};
+    comm readers = dataset_readers(data, world);
+    if (!failed(err))
+        dataset_visit(data, readers.rank, readers.size, SCANNED_TOGETHER, add_huber_losses, &sum, err);
+    comm_reduce(&readers, REDUCE_SUM, ELEMENT_F64, &sum.loss, 1);
+    return sum.loss / ((double)dataset_rows(data) * dataset_statistics(data)->weight_mean);
 }
 
 /* Returns the loss of the constant, whose score is zero. */
@@ -99,45 +135,40 @@ static void check_range(const target_request *request, const model_config *confi
         fail(err, EASGD_ERR_INPUT,
              "--loss poisson needs counts from zero up, and not all zero, but %s has %g",
              name_of(&config->schema, k), of->least);
+    else if (request->earlier && config->loss == LOSS_POISSON && !request->earlier[k].logarithmic)
+        fail(err, EASGD_ERR_INPUT, "the warm start fits %s itself, but --loss poisson fits its logarithm",
+             name_of(&config->schema, k));
     else if (request->earlier && config->loss != LOSS_POISSON && request->scale != TARGETS_AUTOMATIC &&
              request->earlier[k].logarithmic != (request->scale == TARGETS_LOGARITHMIC))
         fail(err, EASGD_ERR_INPUT, "the warm start has another --target-scale; leave that out to keep it");
     else if (config->targets[k].logarithmic && config->loss != LOSS_POISSON && of->least <= 0)
-        fail(err, EASGD_ERR_INPUT, "--target-scale log needs targets above zero, but %s has %g%s",
+        fail(err, EASGD_ERR_INPUT, "%s needs targets above zero, but %s has %g%s",
+             request->earlier ? "the warm start fits logarithms, so it" : "--target-scale log",
              name_of(&config->schema, k), of->least,
              of->least == 0 ? "; for counts, use --loss poisson" : "");
 }
 
-double targets_choose(const target_request *request, dataset *data, model_config *config, double *constants,
-                      const logger *logs, error *err)
+double targets_choose(const comm *world, const target_request *request, dataset *data, model_config *config,
+                      double *constants, const logger *logs, error *err)
 {
     const statistics *facts = dataset_statistics(data);
-    batch sample = {0};
-    if (config->loss == LOSS_HUBER)
-        dataset_sample(data, SAMPLED_ROWS, &sample, err);
-    double *values = allocate(sample.count, sizeof *values, err), loss = 0;
+    double loss = 0;
     bool told = request->scale != TARGETS_AUTOMATIC || config->loss == LOSS_POISSON;
     for (size_t k = 0; k < facts->target_count && !failed(err); k++) {
         const target_moments *of = &facts->targets[k];
         target_scaling *scale = &config->targets[k];
-        bool wide = request->scale == TARGETS_AUTOMATIC && spans_decades(of);
+        bool wide =
+            request->scale == TARGETS_AUTOMATIC && spans_decades(of->least > 0, of->mean, of->log_mean);
         scale->logarithmic = request->earlier ? request->earlier[k].logarithmic
                                               : request->scale == TARGETS_LOGARITHMIC ||
                                                     (wide && model_config_is_network(config));
         check_range(request, config, k, of, err);
         scale->floor = wide || scale->logarithmic ? of->least : 0;
-        double own =
+        loss +=
             config->loss == LOSS_POISSON
                 ? scale_counts(of, scale)
                 : scale_by_moments(of, request->unscaled && config->loss != LOSS_HUBER, scale, &constants[k]);
-        if (config->loss == LOSS_HUBER && !failed(err)) {
-            scale_robustly(&sample, k, values, scale);
-            scale->huber_delta =
-                request->huber_delta > 0 ? request->huber_delta * scale->factor : DELTA_SHARE;
-            own = fit_huber_constant(&sample, k, scale, &constants[k]);
-        }
-        loss += own;
-        if (wide && !told)
+        if (wide && !told && !failed(err))
             log_note(
                 logs,
                 scale->logarithmic
@@ -147,6 +178,7 @@ double targets_choose(const target_request *request, dataset *data, model_config
                 name_of(&config->schema, k));
         told |= wide;
     }
-    free(values);
+    if (comm_agree(world, err) == EASGD_OK && config->loss == LOSS_HUBER)
+        loss = scale_for_huber(world, request->huber_delta, data, config, constants, err);
     return loss * model_config_loss_unit(config);
 }

@@ -11,7 +11,7 @@ typedef struct target_request {
     const target_scaling *earlier; /* of a warm start, whose logarithms stay; or NULL */
 } target_request;
 
-/* Fills in the config's targets, and `constants` with a score for each. Returns their loss in the user's
- * units. Refuses targets that the loss or the scale cannot take. */
-double targets_choose(const target_request *request, dataset *data, model_config *config, double *constants,
-                      const logger *logs, error *err);
+/* Collective. Fills in the config's targets, and `constants` with a score for each. Returns their loss in the
+ * user's units. Refuses targets that the loss or the scale cannot take. */
+double targets_choose(const comm *world, const target_request *request, dataset *data, model_config *config,
+                      double *constants, const logger *logs, error *err);

@@ -8,6 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from networks import forward, predicted
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -86,7 +87,7 @@ def test_an_adam_checkpoint_of_three_workers_resumes(easgd, weights, ranks):
 
 @pytest.mark.parametrize("ranks", [0, 3, 4])
 def test_a_checkpoint_in_parts_resumes(easgd, weights, ranks):
-    """Format 2 changed only checkpoints. This one is of two workers with Adam, on the rows of format 1."""
+    """Of two workers with Adam, on the rows of format 1."""
     shutil.copytree(FIXTURES / "format-2", ".", dirs_exist_ok=True)
     with h5py.File("parts.h5.checkpoint") as saved:
         before = saved["center/train_loss"][:]
@@ -96,6 +97,21 @@ def test_a_checkpoint_in_parts_resumes(easgd, weights, ranks):
         assert np.array_equal(run["center/train_loss"][:len(before)], before)
     assert error_of(easgd, "parts.h5", weights) < 0.3
     assert not list(Path().glob("parts.h5?*"))
+
+
+def test_a_network_of_layers_and_targets_predicts_what_it_did(easgd):
+    """signals.h5 has weighted rows of 12 x 2 values with two targets, of which one spans decades."""
+    shutil.copytree(FIXTURES / "format-2", ".", dirs_exist_ok=True)
+    with h5py.File("layered.h5") as run, h5py.File("signals.h5") as data:
+        assert run.attrs["format_version"] == 2
+        stored, x = run["summary"].attrs["train_loss"], data["x"][:]
+    values, figures = predicted(easgd, "signals.h5", "layered.h5")
+    assert values == pytest.approx(np.load("layered.npy"), rel=1e-4, abs=1e-5)
+    assert values == pytest.approx(forward(x, "layered.h5"), rel=1e-4, abs=1e-5)
+    assert figures["loss"] == pytest.approx(stored, rel=1e-3)
+    assert "conv1d4" in easgd.run("show", "layered.h5").stdout
+    longer = easgd.json("train", "signals.h5", "--out", "layered.h5", "--resume", "--epochs", 60)
+    assert longer["epochs"] == 60 and longer["train_loss"] < longer["baseline_loss"] / 2
 
 
 def test_a_sparse_model_predicts_and_is_a_warm_start(easgd, weights):
