@@ -131,7 +131,7 @@ def predicted(easgd, data, run="run.h5"):
 
 
 def stop_midway(easgd, job, ranks=0):
-    """Leaves run.h5 stopped after some of its steps. Each launch makes a little way, however slow the host."""
+    """Leaves run.h5 stopped after some of its steps. A launch may end before its first."""
     for _ in range(20):
         result = easgd.json(*job, "--resume", "--max-time", 1e-3, ranks=ranks)
         if result["steps"] > 0:

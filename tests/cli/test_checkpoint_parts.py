@@ -50,7 +50,7 @@ def flip_a_bit(path):
 
 
 def test_the_vectors_are_in_the_parts_and_the_counts_in_the_checkpoint(easgd):
-    stop_early(easgd)
+    stop_early(easgd, "--activation", "relu")
     with h5py.File("run.h5.checkpoint") as checkpoint, h5py.File("run.h5") as run:
         assert (checkpoint.attrs["format_version"], run.attrs["format_version"]) == (2, 1)
         assert [sorted(worker) for worker in checkpoint["state/workers"].values()] == [["spans", "tally"]] * 2

@@ -20,7 +20,7 @@ sys.exit(status)"""
 
 
 def peak_of_rank_0(easgd, workers, hidden, *options):
-    job = ["train", "a.h5", "--model", "mlp", "--hidden", hidden, "--batch", 4, "--steps", 16, *options]
+    job = ["train", "a.h5", "--activation", "relu", "--hidden", hidden, "--batch", 4, "--steps", 16, *options]
     *launcher, program = easgd.command(ranks=1)
     words = [program, *map(str, job)]
     subprocess.run([*launcher, sys.executable, "-c", MEASURE, *words, ":", "-np", str(workers), *words],

@@ -48,8 +48,8 @@ def test_a_network_predicts_several_targets_to_each_format_with_their_errors(eas
     x, y = planes(600)
     y[:, 1] = np.sin(2 * x[:, 0])
     np.savetxt("a.csv", np.c_[y, x], delimiter=",", header="u,v,w,a,b,c,d,e", comments="")
-    result = easgd.json("train", "a.csv", "--target", "u", "--target", "v", "--target", "w", "--hidden", "32,32",
-                        "--epochs", 60)
+    result = easgd.json("train", "a.csv", "--target", "u", "--target", "v", "--target", "w",
+                        "--hidden", "32,32", "--epochs", 60)
     values, figures = predicted(easgd, "a.csv")
     assert values / y.std(axis=0) == pytest.approx(forward(x) / y.std(axis=0), abs=1e-4)
     assert figures["loss"] == pytest.approx(result["train_loss"], rel=1e-4)
@@ -137,7 +137,8 @@ def test_huber_ignores_rare_wild_targets_and_finds_no_fault(easgd):
     wild[[7, 20011, 40005]] = 1e7, -1e8, 1e9
     result = easgd.json("train", save("a.h5", x, wild), "--loss", "huber")
     assert result["reason"] == "completed" and result["diagnosis"] == []
-    assert model()[0][0] == pytest.approx(np.linalg.lstsq(np.c_[x, np.ones(len(x))], y, None)[0][:5, 0], abs=0.01)
+    clean = np.linalg.lstsq(np.c_[x, np.ones(len(x))], y, None)[0]
+    assert model()[0][0] == pytest.approx(clean[:5, 0], abs=0.01)
 
 
 @pytest.mark.parametrize("level, l2, options", [(-2, 0, ""), (2, 0.05, ""), (8, 0, ""),
@@ -200,10 +201,11 @@ def test_a_warm_start_keeps_what_its_scores_mean(easgd):
     assert "logarithm" in easgd.refusal(*job, "--loss", "poisson")
     assert "--target-scale" in easgd.refusal(*job, "--target-scale", "log")
     save("b.h5", x, y[:, 0])
-    assert "2" in easgd.refusal(*job)
+    assert re.search(r"\b2\b", easgd.refusal(*job))
 
 
-@pytest.mark.parametrize("options, words", [("--target-scale log", "y2 has -"), ("--loss poisson", "y2 has -"),
+@pytest.mark.parametrize("options, words", [("--target-scale log", "y2 has -"),
+                                            ("--loss poisson", "y2 has -"),
                                             ("--huber-delta 1", "--loss huber"),
                                             ("--loss poisson --target-scale log", "drop --target-scale")])
 def test_targets_that_do_not_suit_the_loss_are_refused(easgd, options, words):

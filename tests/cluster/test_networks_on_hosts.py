@@ -21,8 +21,9 @@ def across(*arguments):
 
 
 def training():
-    return ["train", save("images.h5", *bars()), "--layers", "conv6,pool,norm,dropout0.1,dense12", "--augment",
-            "flip,shift", "--validate", save("test.h5", *bars(seed=1)), "--batch", 8, "--steps", 900]
+    return ["train", save("images.h5", *bars()), "--layers", "conv6,pool,norm,dropout0.1,dense12",
+            "--augment", "flip,shift", "--validate", save("test.h5", *bars(seed=1)), "--batch", 8,
+            "--steps", 900]
 
 
 def test_the_center_of_free_workers_scores_what_the_run_reported(easgd):
@@ -50,6 +51,7 @@ def test_hosts_with_unlike_rows_agree_on_the_scales_of_huber(easgd):
             file["w"] = random.integers(3, size=len(x[rows]))
     script = f'cd "{os.getcwd()}/$(hostname)" && exec "$0" "$@"'
     run_across("sh", "-c", script, os.environ["EASGD"], "train", "rows.h5", "--host-local", "--weights", "w",
-               "--loss", "huber", "--holdout", 0.1, "--out", os.path.abspath("run.h5"), hosts="node1:2,node2:2")
+               "--loss", "huber", "--holdout", 0.1, "--out", os.path.abspath("run.h5"),
+               hosts="node1:2,node2:2")
     with h5py.File("run.h5") as run:
         assert run["model/coefficients"][:, 0] == pytest.approx(slopes, rel=0.03)

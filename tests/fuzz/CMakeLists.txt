@@ -15,6 +15,7 @@ file(GLOB reading_sources CONFIGURE_DEPENDS ../../src/base/*.c ../../src/options
 set(scanner ../../src/formats/kernels/fields_f64.c)
 set_source_files_properties(${scanner} PROPERTIES COMPILE_OPTIONS -march=native COMPILE_DEFINITIONS
                                                   "REAL_BITS=64;VECTOR_BYTES=16;VARIANT_SUFFIX=f64_baseline")
+set_property(SOURCE ../../src/comm/mca_parameters.c PROPERTY COMPILE_DEFINITIONS OPEN_MPI_SYSCONFDIR="")
 add_library(readers STATIC ${reading_sources} ${scanner})
 target_link_libraries(readers PUBLIC easgd_dependencies)
 
