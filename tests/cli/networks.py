@@ -133,7 +133,7 @@ def predicted(easgd, data, run="run.h5"):
 def stop_midway(easgd, job, ranks=0):
     """Leaves run.h5 stopped after some of its steps. A launch may end before its first."""
     for _ in range(20):
-        result = easgd.json(*job, "--resume", "--max-time", 1e-3, ranks=ranks)
+        result = easgd.json(*job, "--resume", "--max-time", 1e-6, ranks=ranks)
         if result["steps"] > 0:
             break
     assert result["status"] == "stopped" and result["steps"] > 0

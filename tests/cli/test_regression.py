@@ -189,6 +189,25 @@ def test_a_resumed_run_keeps_its_targets(easgd, options):
     assert ("activation" in settings()) == ("hidden" in options)
 
 
+def test_the_winner_of_a_search_keeps_targets_weights_and_loss(easgd):
+    x, y = decades(200)
+    data = save_weighted("a.h5", x, np.c_[y, x[:, 0]], np.arange(200) % 3)
+    found = easgd.json("search", *data, "--hidden", 8, "--loss", "huber", "--epochs", 5,
+                       "--rates", "0.003,0.03", "--out", "search.h5")
+    result = easgd.json("train", "search.best.yaml")
+    assert result["train_loss"] == pytest.approx(found["best_loss"], rel=1e-4)
+    assert [target["logarithmic"] for target in stored_model()[0]["scaling"]["targets"]] == [True, False]
+    easgd.run("plot", "run.h5", "--out", "run.svg")
+
+
+def test_streamed_rows_give_the_same_weighted_targets(easgd):
+    x, y = planes(30000)
+    data = save_weighted("a.h5", x, y, np.arange(30000) % 3)
+    assert "stream" in easgd.run("train", *data, "--memory", 1).stderr.lower()
+    easgd.run("train", *data, "--out", "resident.h5")
+    assert model()[0] == pytest.approx(model("resident.h5")[0], rel=0.01)
+
+
 def test_a_warm_start_keeps_what_its_scores_mean(easgd):
     x, y = planes(200, (1, 100))
     save("a.h5", x, np.abs(y) + 1)

@@ -36,7 +36,7 @@ def test_the_center_of_free_workers_scores_what_the_run_reported(easgd):
 def test_a_deterministic_network_resumes_bit_for_bit(easgd):
     job = [*training(), "--deterministic"]
     across(*job, "--out", "whole.h5")
-    assert across(*job, "--max-time", 0.01)["status"] == "stopped"
+    assert 0 < across(*job, "--max-time", 1e-6)["steps"] < 900
     across(*job, "--resume")
     assert parameters("run.h5") == parameters("whole.h5")
 
