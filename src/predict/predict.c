@@ -66,13 +66,13 @@ static double label_of(const batch *rows, size_t i)
     return rows->block->labels ? *row_labels(rows->block, batch_row(rows, i)) : NAN;
 }
 
-/* Fills the outputs. The loss of classes comes from the model, which has it even where a probability has
+/* Fills the outputs. The loss comes from the model, which has it even where a probability has
  * rounded to zero. */
 static void run_model(predictor *self, const batch *rows)
 {
     batch labelled = {rows->block, self->labelled, 0};
-    for (size_t i = 0; !model_config_has_targets(&self->config) && i < rows->count; i++)
-        if (label_of(rows, i) >= 0)
+    for (size_t i = 0; i < rows->count; i++)
+        if (model_config_has_targets(&self->config) ? !isnan(label_of(rows, i)) : label_of(rows, i) >= 0)
             self->labelled[labelled.count++] = (int64_t)batch_row(rows, i);
     model_score sums = {0};
     row_block block = *rows->block;
@@ -81,7 +81,7 @@ static void run_model(predictor *self, const batch *rows)
         model_evaluate(self->model, &labelled, self->x, &sums, NULL);
     }
     model_evaluate(self->model, &(batch){&block, rows->rows, rows->count}, self->x, &sums, self->outputs);
-    self->sums.loss += sums.loss;
+    *(model_config_has_targets(&self->config) ? &self->errors.loss : &self->sums.loss) += sums.loss;
 }
 
 static void take_class(predictor *self, const double *outputs, double label, double weight, error *err)
