@@ -27,7 +27,7 @@ static const double SHORT_RUN_EPOCHS = 5;
 static const double LONGEST_HORIZON = 20000, WINDOWS_IN_HORIZON = 20;
 
 /* A shorter run than this many steps decays as much in each, and so less in all. */
-static const double SHORTEST_DECAYING_RUN = 1000;
+static const double SHORTEST_DECAYING_RUN = 1000, FULLY_DECAYING_ROWS = 20000;
 
 static double clamp(double value, double least, double most) { return fmax(least, fmin(value, most)); }
 
@@ -194,7 +194,7 @@ static double decayed_learning_rate(const training_facts *facts, double steps)
     FOR_EACH_PARAMETER (each, &facts->config->network.parameters)
         if (!(each->flags & PARAMETER_FIRST_LAYER))
             width = fmax(width, (double)each->columns);
-    double rate = facts->optimizer.by_matrices ? 0.04 * fmin(1, 128 / width) : 0.01 * fmin(1, 256 / width);
+    double rate = (facts->optimizer.by_matrices ? 0.04 : 0.02) * fmin(1, 128 / width);
     return rate * fmin(1, pow(steps / 2000, -0.25));
 }
 
@@ -286,14 +286,15 @@ static double choose_learning_rate(hyperparameters chosen, const training_facts 
 }
 
 /* What counts is how often in a run the weights forget their past: learning rate x decay x steps. A fit that
- * is to be precise can afford little of that. */
+ * is to be precise can afford little of that, and so can one on few rows, which stops early instead. */
 static double choose_weight_decay(hyperparameters chosen, const training_facts *facts)
 {
     if (!model_config_is_network(facts->config) || facts->optimizer.weight_decay == 0)
         return 0;
     double steps = fmax(planned_steps(chosen, facts->data->rows, facts->workers), SHORTEST_DECAYING_RUN);
     bool precise = facts->optimizer.by_matrices && !facts->config->network.spatial;
-    return rounded((precise ? 0.3 : 2) / (chosen.learning_rate * facts->method.gain * steps));
+    double forgetting = (precise ? 0.3 : 2) * fmin(1, sqrt((double)facts->data->rows / FULLY_DECAYING_ROWS));
+    return rounded(forgetting / (chosen.learning_rate * facts->method.gain * steps));
 }
 
 hyperparameters hyperparameters_choose(hyperparameters given, const training_facts *facts)
