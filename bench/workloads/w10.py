@@ -10,10 +10,10 @@ from harness import Bench, Case
 from networks import easgd_side, replica_sides
 
 HIDDEN = "512,512,512"
-EPOCHS = 3
-PEERS_RMSE = 0.0
-RECIPES = {
-}
+EPOCHS = 2.3
+PEERS_RMSE = 0.255
+ADAM = "--optimizer adam --beta2 0.95 --lr 0.003 --batch 128 --epochs 3"
+RECIPES = {"JAX": ADAM, "PyTorch": ADAM, "PyTorch, bfloat16": f"{ADAM} --precision bfloat16"}
 
 
 def write_sines(rows: int, path: Path) -> None:

@@ -25,6 +25,9 @@ class Recipe(NamedTuple):
 # The accuracy that may be lost at each rate.
 MARGINS = {"1gbit": 0.005, "100mbit": 0.01}
 
+# The peers take only the epochs that they need for that accuracy, and so does one side of ours.
+FEWEST_EPOCHS = {"1gbit": 4, "100mbit": 3}
+
 # For each network and rate, the quickest recipes tried that reach the accuracy, or else the most accurate.
 RECIPES = {
     ("1024,512", "1gbit"): [Recipe("local", 5, 128, 0.14, 32), Recipe("ddp-fp16", 5, 256, 0.1)],
@@ -56,8 +59,11 @@ def cases(bench: Bench) -> Iterator[Case]:
         link = ["--rate", rate, *(["--delay", str(delay)] if delay else [])]
         work = (train, test, "--hidden", hidden)
         alone = easgd_side(bench, "1 worker", *work, "--model", "mlp", "--epochs", 6, ranks=0)
+        shorter = easgd_side(bench, "", *work, "--model", "mlp", "--epochs", FEWEST_EPOCHS[rate], ranks=0)
         sides = [replace(alone, reference=True),
                  replace(launched_by(across_hosts([2, 1], *link), alone), name="easgd, 2 hosts"),
+                 replace(launched_by(across_hosts([2, 1], *link), shorter),
+                         name=f"easgd, 2 hosts, {FEWEST_EPOCHS[rate]} epochs"),
                  *(gloo_side(bench, recipe, cores, link, *work) for recipe in RECIPES[hidden, rate])]
         pinned = [launched_by(["taskset", "--cpu-list", ",".join(map(str, cores))], side) for side in sides]
         yield Case(f"W11 network {hidden} at {rate}, delay {delay} ms", pinned, "test accuracy",

@@ -1,5 +1,5 @@
 """W7: a small convolutional network on Fashion-MNIST, to a test accuracy of 0.920. Then three other shapes,
-to the peer's accuracy after an epoch, and `--model cnn` with no other option, to 0.935."""
+to the peer's accuracy after half an epoch, and `--model cnn` with no other option, to 0.935."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,10 +15,10 @@ from harness import Bench, Case
 from networks import cnn_side, easgd_side, unvalidated_side
 
 LAYERS = "conv32,pool,norm,conv64,pool,norm,dense128"
-EPOCHS = 2
+EPOCHS = 1.4
 RECIPES = {
-    "PyTorch, Muon": "@MUON@",
-    "PyTorch, AdamW": "@ADAMW@",
+    "PyTorch, Muon": "--epochs 1.4 --optimizer muon --lr 0.01 --batch 128",
+    "PyTorch, AdamW": "--epochs 3 --optimizer adamw --lr 0.003 --batch 128",
 }
 
 
@@ -29,11 +29,11 @@ class Shape(NamedTuple):
     recipe: str
 
 
-OTHER_RECIPE = "--epochs 1 --optimizer muon --lr 0.01 --batch 128"
+OTHER_RECIPE = "--epochs 0.5 --optimizer muon --lr 0.01 --batch 128"
 OTHER_SHAPES = {
-    "strided 5 x 5": Shape("fashion", "conv24k5s2,norm,conv48k5s2,norm,dense96", 1, OTHER_RECIPE),
-    "residual": Shape("cifar", "conv32,pool,norm,res,conv64,pool,norm,res,globalavg", 1, OTHER_RECIPE),
-    "signals": Shape("signals", "conv1d32k9,pool4,norm,conv1d64k5,pool4,norm,conv1d64k5,norm,globalavg", 1,
+    "strided 5 x 5": Shape("fashion", "conv24k5s2,norm,conv48k5s2,norm,dense96", 0.5, OTHER_RECIPE),
+    "residual": Shape("cifar", "conv32,pool,norm,res,conv64,pool,norm,res,globalavg", 0.5, OTHER_RECIPE),
+    "signals": Shape("signals", "conv1d32k9,pool4,norm,conv1d64k5,pool4,norm,conv1d64k5,norm,globalavg", 0.5,
                      OTHER_RECIPE),
 }
 EQUAL_WITHIN = 0.005  # about the standard error of an accuracy on 10,000 rows

@@ -7,9 +7,9 @@ from cifar import cifar_files
 from harness import Bench, Case, run_json
 from networks import cnn_side, unvalidated_side
 
-EPOCHS = 8
+EPOCHS = 6.5
 RECIPES = {
-    "PyTorch, Muon": "--epochs 8 --optimizer muon --lr 0.01 --batch 128 --augment flip,shift "
+    "PyTorch, Muon": "--epochs 6.5 --optimizer muon --lr 0.01 --batch 64 --augment flip,shift "
                      "--label-smoothing 0.1",
 }
 

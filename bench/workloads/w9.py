@@ -7,10 +7,11 @@ from harness import Bench, Case, Word
 from networks import easgd_side, generated, replica_sides, unvalidated_side
 
 HIDDEN = "256,256,256"
-EPOCHS = 8
+EPOCHS = 6
 LONG_EPOCHS = 100
 RECIPES = {
-@W9@
+    "JAX, Adam": "--optimizer adam --beta2 0.95 --lr 0.01 --batch 128 --epochs 17",
+    "PyTorch, Adam": "--optimizer adam --beta2 0.95 --lr 0.01 --batch 128 --epochs 17",
 }
 
 

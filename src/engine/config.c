@@ -10,6 +10,9 @@
  * first grows in proportion to them. */
 enum { FEWEST_EXCHANGES = 100, FEWEST_CONVEX_EXCHANGES = 32, FEW_WORKERS = 8 };
 
+/* SOAP steps as far in every direction as it can bear, and the delay of frequent exchanges unsettles it. */
+enum { LEAST_MATRIX_TAU = 8 };
+
 enum { MOST_TRACED_PARAMETERS = 1000 };
 static const double MOST_POSITIONS = 4e18, USUAL_TIMEOUT = 60;
 
@@ -97,7 +100,7 @@ static int64_t count_positions(const settings *s, const session_config *config, 
 /* Where the clock cannot be asked: the tau that keeps exchanges to their share, by rough costs in ns. */
 static int64_t estimate_tau(const session_config *config, bool convex)
 {
-    int64_t least = MAX(config->method->least_tau, 1);
+    int64_t least = MAX(config->method->least_tau, config->least_tau);
     if (config->row_cost == 0)
         return least;
     double exchange = 100 + (config->one_host || config->tree ? 0.06 : 1.0) * (double)config->bytes;
@@ -127,6 +130,7 @@ static void choose_tau(settings *s, bool convex, session_config *config)
                            : FEWEST_EXCHANGES * fmax(1, (double)config->workers / FEW_WORKERS);
     config->longest_tau =
         MIN(MAX(1, config->steps_each / llround(fewest)), how->most_tau ? how->most_tau : INT64_MAX);
+    config->least_tau = config->optimizer.by_matrices ? MIN(LEAST_MATRIX_TAU, config->longest_tau) : 1;
     if (config->lockstep && method_exchanges(how))
         CHOOSE(s, tau, estimate_tau(config, convex));
     config->tau = !method_exchanges(how) ? estimate_tau(config, convex) : s->has.tau ? s->tau : 0;

@@ -27,7 +27,8 @@ typedef struct session_config {
     double timeout, host_share;
     int64_t tau; /* 0 where each worker follows the cost that it measures */
     bool tau_is_given;
-    int64_t longest_tau;           /* of those */
+    int64_t least_tau;
+    int64_t longest_tau;           /* these two: of an automatic tau */
     int64_t fewest_link_exchanges; /* of a host in the tree, over the run */
     double alpha;
     int64_t eval_every; /* 0 if it is left to the engine */

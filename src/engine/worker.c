@@ -131,7 +131,7 @@ static int64_t automatic_tau(const worker *self)
         stats->exchange.seconds / stats->step.seconds * (1 / exchange_share(config->workers) - 1);
     double steps_left =
         (double)(config->total - self->assigned.done) / (double)config->batch / config->workers;
-    double tau = fmin(affordable, (double)config->longest_tau);
+    double tau = fmin(fmax(affordable, (double)config->least_tau), (double)config->longest_tau);
     tau = fmin(tau, fmax(steps_left / LAST_EXCHANGES, tau / MOST_TAU_CUT));
     return (int64_t)fmax(1, fmin(ceil(tau), 2 * (double)self->tau));
 }

@@ -194,7 +194,7 @@ static double decayed_learning_rate(const training_facts *facts, double steps)
     FOR_EACH_PARAMETER (each, &facts->config->network.parameters)
         if (!(each->flags & PARAMETER_FIRST_LAYER))
             width = fmax(width, (double)each->columns);
-    double rate = (facts->optimizer.by_matrices ? 0.04 : 0.02) * fmin(1, 128 / width);
+    double rate = facts->optimizer.by_matrices ? 0.04 * fmin(1, 256 / width) : 0.02 * fmin(1, 128 / width);
     return rate * fmin(1, pow(steps / 2000, -0.25));
 }
 
