@@ -7,7 +7,7 @@ from harness import Bench, Case, Word
 from networks import easgd_side, generated, replica_sides, unvalidated_side
 
 HIDDEN = "256,256,256"
-EPOCHS = 6
+EPOCHS = 4.8
 LONG_EPOCHS = 100
 RECIPES = {
     "JAX, Adam": "--optimizer adam --beta2 0.95 --lr 0.01 --batch 128 --epochs 17",
