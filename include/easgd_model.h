@@ -69,21 +69,28 @@ EASGD_API int easgd_model_predict_matrix(easgd_model *model, const easgd_matrix 
 
 /* All that it takes to compute the model elsewhere, as a JSON object that is valid while the model is:
  *
- *   name, precision, loss   "mlp"; "float32" or "float64"; "squared", "huber", "poisson", "logistic" or
- * "softmax" inputs, scores          features in a row, and the last layer's width: 1 for "logistic", the
- * second class's shape, channels_first   [height, width, channels] of a row, and whether the rows have their
- * channels first activation              "relu", "silu", "tanh" or "gelu", which is the approximation by tanh
- *   layers                  in order. Each has `kind`, `in` and `out` as [height, width, channels], with
- * channels last; `activates`, if the activation follows it; and `parameters`, from a role to the name of an
- * array. The kinds: dense                 weights [out, in], on the flattened input; biases conv weights
- * [out, height, width, in]; perhaps biases; size and stride as [down, across]; pads of zeros as [top, left,
- * bottom, right] max_pool, average_pool  size and stride; what does not fill a window is left out batch_norm
- * scales, offsets, means, variances; epsilon layer_norm            over each pixel's channels: scales,
- * offsets; epsilon dropout               does nothing in prediction branch, join          a join adds the
- * values that its branch, the last one before it, was given targets                 for each: shift, factor,
- * logarithmic, floor. A score s predicts s / factor + shift, or e to that power if logarithmic; otherwise at
- * least `floor`, if that is above 0 classes                 their names schema                  the columns
- * of a table, with their levels and fills, as /model/schema has them */
+ *   name, precision   such as "mlp"; "float32" or "float64"
+ *   loss              "squared", "huber", "poisson", "logistic" or "softmax"
+ *   inputs, scores    features in a row, and the last layer's width: 1 for "logistic", the second class's
+ *   shape             [height, width, channels] of a row; `channels_first` if the rows have them so
+ *   activation        "relu", "silu", "tanh" or "gelu", which is the approximation by tanh
+ *   targets           for each: shift, factor, logarithmic, floor. A score s predicts s / factor + shift,
+ *                     or e to that power if logarithmic; otherwise at least `floor`, if that is above 0
+ *   classes           their names
+ *   schema            the columns of a table, with their levels and fills, as /model/schema has them
+ *   layers            in order. Each has `kind`; `in` and `out` as [height, width, channels], with the
+ *                     channels last; `activates`, if the activation follows it; and `parameters`, from a
+ *                     role to the name of an array. The kinds are:
+ *
+ *   dense             weights [out, in], on the flattened input; biases
+ *   conv              weights [out, height, width, in]; perhaps biases; size and stride as [down, across];
+ *                     pads of zeros as [top, left, bottom, right]
+ *   max_pool          size and stride; what does not fill a window is left out
+ *   average_pool      the same
+ *   batch_norm        scales, offsets, means, variances; epsilon
+ *   layer_norm        over each pixel's channels: scales, offsets; epsilon
+ *   dropout           does nothing in prediction
+ *   branch, join      a join adds the values that the last branch before it was given */
 EASGD_API const char *easgd_model_description(easgd_model *model);
 
 /* A row-major array that belongs to its model or run. */
@@ -96,7 +103,7 @@ typedef struct easgd_array {
  * input j as (x[j] - shift[j]) * factor[j]. */
 EASGD_API int easgd_model_array(easgd_model *model, const char *name, easgd_array *out);
 
-/* ---- Run files, of any command. A run serves one thread at a time. ---- */
+/* ---- Run files, of any command. ---- */
 
 typedef struct easgd_run easgd_run;
 
@@ -110,7 +117,7 @@ EASGD_API void easgd_run_close(easgd_run *run);
  * list of the paths of all its datasets of numbers, such as "/center/train_loss" and "/solution". */
 EASGD_API const char *easgd_run_description(const easgd_run *run);
 
-/* The values are valid until the next call on the run. */
+/* The values are valid while the run is. */
 EASGD_API int easgd_run_array(easgd_run *run, const char *path, easgd_array *out);
 
 #ifdef __cplusplus
