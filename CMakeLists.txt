@@ -28,22 +28,40 @@ function(easgd_objects name)
 endfunction()
 
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c src/*/*/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/(cli|[^/]*/kernels)/[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli|api/model|[^/]*/kernels)/[^/]*$")
 easgd_objects(easgd_core_objects ${core_sources})
-set(core_objects $<TARGET_OBJECTS:easgd_core_objects>)
+file(GLOB model_sources CONFIGURE_DEPENDS src/api/model/*.c)
+easgd_objects(easgd_model_objects ${model_sources})
+set(core_objects $<TARGET_OBJECTS:easgd_core_objects> $<TARGET_OBJECTS:easgd_model_objects>)
 include(cmake/Kernels.cmake)
 
 # The program and the tests reach inside the library, so they link it statically.
 add_library(easgd_core STATIC ${core_objects})
 target_link_libraries(easgd_core PUBLIC easgd_dependencies)
 
-add_library(easgd SHARED ${core_objects})
+# A shared library that exports the public headers' functions among these objects, and drops what they do not need.
+function(easgd_library name)
+  add_library(${name} SHARED ${ARGN})
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_options(${name} PRIVATE LINKER:--gc-sections LINKER:--as-needed
+                                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  # Before 1.0, a minor version may change the interface.
+  set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION}
+                                           SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endfunction()
+
+easgd_library(easgd ${core_objects})
 target_link_libraries(easgd PRIVATE $<BUILD_INTERFACE:easgd_dependencies> PUBLIC $<BUILD_INTERFACE:MPI::MPI_C>)
-target_include_directories(easgd PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_options(easgd PRIVATE LINKER:--gc-sections LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
-# Before 1.0, a minor version may change the interface.
-set_target_properties(easgd PROPERTIES VERSION ${PROJECT_VERSION}
-                                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+# It is not given MPI, so it fails to link if predicting comes to need any.
+easgd_library(easgd_model $<TARGET_OBJECTS:easgd_model_objects>)
+add_dependencies(easgd_model easgd_core)
+set_target_properties(easgd_model PROPERTIES EXPORT_NAME model LINK_DEPENDS $<TARGET_FILE:easgd_core>)
+target_link_libraries(easgd_model PRIVATE $<BUILD_INTERFACE:$<TARGET_FILE:easgd_core>>
+                                          $<BUILD_INTERFACE:easgd_serial_dependencies>)
+if(NOT EASGD_SANITIZE AND NOT EASGD_SANITIZE_THREADS)
+  target_link_options(easgd_model PRIVATE LINKER:--no-undefined)
+endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 easgd_objects(easgd_cli_objects ${cli_sources})

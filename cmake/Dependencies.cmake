@@ -51,5 +51,7 @@ target_include_directories(easgd_dependencies INTERFACE ${PROJECT_SOURCE_DIR}/in
 target_include_directories(easgd_dependencies SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS} ${matrix_includes}
                                                                ${DNNL_INCLUDE_DIR})
 target_compile_definitions(easgd_dependencies INTERFACE _GNU_SOURCE EASGD_VERSION="${PROJECT_VERSION}")
-target_link_libraries(easgd_dependencies INTERFACE MPI::MPI_C ${HDF5_C_LIBRARIES} ${matrix_libraries}
-                                                   ${DNNL_LIBRARY} PkgConfig::LIBRARIES ZLIB::ZLIB Threads::Threads m)
+add_library(easgd_serial_dependencies INTERFACE)
+target_link_libraries(easgd_serial_dependencies INTERFACE ${HDF5_C_LIBRARIES} ${matrix_libraries} ${DNNL_LIBRARY}
+                                                          PkgConfig::LIBRARIES ZLIB::ZLIB Threads::Threads m)
+target_link_libraries(easgd_dependencies INTERFACE MPI::MPI_C easgd_serial_dependencies)

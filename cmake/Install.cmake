@@ -11,12 +11,12 @@ foreach(library ${MPI_C_LIBRARIES} ${HDF5_C_LIBRARIES} ${matrix_libraries} ${LIB
   endif()
 endforeach()
 list(REMOVE_DUPLICATES run_path)
-set_property(TARGET easgd easgd_program APPEND PROPERTY INSTALL_RPATH ${run_path})
+set_property(TARGET easgd easgd_model easgd_program APPEND PROPERTY INSTALL_RPATH ${run_path})
 
 install(TARGETS easgd_program)
 install(PROGRAMS scripts/easgd-run TYPE BIN)
-install(TARGETS easgd EXPORT easgd_targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES include/easgd.h include/easgd_status.h TYPE INCLUDE)
+install(TARGETS easgd easgd_model EXPORT easgd_targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES include/easgd.h include/easgd_model.h include/easgd_status.h TYPE INCLUDE)
 install(DIRECTORY configs slurm examples DESTINATION ${CMAKE_INSTALL_DATADIR}/easgd USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE)
 install(FILES README.md CHANGELOG.md TYPE DOC)
@@ -43,5 +43,10 @@ file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_
 list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE pc_mpi_cflags)
 list(JOIN pc_mpi_cflags " " pc_mpi_cflags)
 list(JOIN MPI_C_LIBRARIES " " pc_mpi_libs)
-configure_file(cmake/easgd.pc.in easgd.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/easgd.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+function(install_pkg_config name description cflags libs)
+  configure_file(cmake/easgd.pc.in ${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+install_pkg_config(easgd "${PROJECT_DESCRIPTION}" "${pc_mpi_cflags} -DOMPI_SKIP_MPICXX" "-leasgd ${pc_mpi_libs}")
+install_pkg_config(easgd-model "Predictions from a model of easgd, without MPI" "" -leasgd_model)

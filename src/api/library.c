@@ -17,8 +17,6 @@ struct easgd {
 
 void easgd_prepare_mpi(void) { launch_prepare(); }
 
-const char *easgd_version(void) { return EASGD_VERSION; }
-
 void easgd_request_stop(void) { stop_request(); }
 
 const char *easgd_message(const easgd *handle)

@@ -1,9 +1,8 @@
 /* What the two kinds of normalisation share: y = scale (x - mean) / sqrt(variance + epsilon) + offset. */
 #pragma once
 
+#include "model/norm_epsilon.h"
 #include "model/passes.h"
-
-#define NORM_EPSILON 1e-5
 
 enum { NORM_SCALES, NORM_OFFSETS, NORM_MEANS, NORM_VARIANCES }; /* among a layer's parameters */
 

@@ -52,6 +52,18 @@ static json_t *network_to_json(const model_config *config)
     return out;
 }
 
+json_t *model_targets_to_json(const model_config *config)
+{
+    json_t *targets = json_array();
+    for (size_t k = 0; config->targets && k < model_config_outputs(config); k++) {
+        const target_scaling *each = &config->targets[k];
+        json_array_append_new(targets, json_pack("{sf sf sb sf sf}", "shift", each->shift, "factor",
+                                                 each->factor, "logarithmic", each->logarithmic, "floor",
+                                                 each->floor, "huber_delta", each->huber_delta));
+    }
+    return targets;
+}
+
 static json_t *scaling_to_json(const model_config *config)
 {
     target_scaling first = config->targets ? *config->targets : (target_scaling){.factor = 1};
@@ -59,15 +71,8 @@ static json_t *scaling_to_json(const model_config *config)
         json_pack("{so so sf sf}", "shift", vector_to_json(config->shift, config->schema.width, SHIFT_PATH),
                   "factor", vector_to_json(config->factor, config->schema.width, FACTOR_PATH), "label_shift",
                   first.shift, "label_factor", first.factor);
-    if (!config->targets || fits_format_1(config))
-        return out;
-    json_t *targets = json_array();
-    for (const target_scaling *each = config->targets; each < config->targets + model_config_outputs(config);
-         each++)
-        json_array_append_new(targets, json_pack("{sf sf sb sf sf}", "shift", each->shift, "factor",
-                                                 each->factor, "logarithmic", each->logarithmic, "floor",
-                                                 each->floor, "huber_delta", each->huber_delta));
-    json_object_set_new(out, "targets", targets);
+    if (config->targets && !fits_format_1(config))
+        json_object_set_new(out, "targets", model_targets_to_json(config));
     return out;
 }
 
@@ -83,13 +88,22 @@ char *model_config_text(const model_config *config, error *err)
     return text;
 }
 
+size_t model_parameter_shape(const parameter *each, size_t sizes[4])
+{
+    size_t area = each->kernel[0] * each->kernel[1];
+    const size_t of_kernel[4] = {each->rows, each->kernel[0], each->kernel[1], each->columns / MAX(area, 1)},
+                 of_matrix[4] = {each->rows, each->columns};
+    memcpy(sizes, area > 0 ? of_kernel : of_matrix, sizeof of_kernel);
+    return area > 0 ? 4 : each->flags & PARAMETER_WEIGHTS ? 2 : 1;
+}
+
 static json_t *shape_of(const parameter *each)
 {
-    json_int_t rows = (json_int_t)each->rows, columns = (json_int_t)each->columns;
-    json_int_t height = (json_int_t)each->kernel[0], width = (json_int_t)each->kernel[1];
-    if (height > 0)
-        return json_pack("[IIII]", rows, height, width, columns / (height * width));
-    return each->flags & PARAMETER_WEIGHTS ? json_pack("[II]", rows, columns) : json_pack("[I]", rows);
+    size_t sizes[4], rank = model_parameter_shape(each, sizes);
+    json_t *list = json_array();
+    for (size_t i = 0; i < rank; i++)
+        json_array_append_new(list, json_integer((json_int_t)sizes[i]));
+    return list;
 }
 
 static void store_layout(const model_config *config, archive *file, error *err)
@@ -227,4 +241,16 @@ easgd_status model_config_load(const char *path, model_config *out, double **sto
     free(text);
     archive_close(file);
     return err->status;
+}
+
+void *model_place_parameters(const model *net, const double *stored, error *err)
+{
+    size_t size = element_size(net->spec.type);
+    void *x = allocate(net->size, size, err), *converted = allocate(net->stored_size, size, err);
+    if (!failed(err)) {
+        elements_convert(net->stored_size, ELEMENT_F64, stored, net->spec.type, converted);
+        model_from_stored(net, converted, x);
+    }
+    free(converted);
+    return x;
 }

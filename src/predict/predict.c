@@ -37,27 +37,20 @@ typedef struct predictor {
 static easgd_status load_model(predictor *self, const char *path, error *err)
 {
     double *plain = NULL;
-    void *stored = NULL;
     if (model_config_load(path, &self->config, &plain, err) == EASGD_OK) {
         model_spec spec = model_config_spec(&self->config);
         model_config_build(&spec, NULL, &self->model, err);
     }
     if (!failed(err)) {
-        size_t outputs = model_config_outputs(&self->config), size = element_size(self->config.type);
+        size_t outputs = model_config_outputs(&self->config);
         self->most = MAX(MIN(MOST_OUTPUTS / outputs, MOST_ROWS), 1);
         self->outputs = allocate(self->most, outputs * sizeof *self->outputs, err);
         self->labelled = allocate(self->most, sizeof *self->labelled, err);
-        self->x = allocate(self->model->size, size, err);
-        stored = allocate(self->model->stored_size, size, err);
+        self->x = model_place_parameters(self->model, plain, err);
         metrics_start(&self->sums, self->config.schema.classes.count, err);
         self->errors = target_metrics_start(&self->config, err);
     }
-    if (!failed(err)) {
-        elements_convert(self->model->stored_size, ELEMENT_F64, plain, self->config.type, stored);
-        model_from_stored(self->model, stored, self->x);
-    }
     free(plain);
-    free(stored);
     return err->status;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/element.h"
 #include "base/series.h"
+#include "base/text.h"
 #include <jansson.h>
 
 /* A file has the lowest format that describes it, so that older versions read all that they can. */
@@ -53,6 +54,9 @@ bool archive_has_status(const char *path, const char *status);
 easgd_status archive_open(const char *path, archive **out, error *err);
 
 bool archive_has(archive *file, const char *path);
+
+/* Adds the paths of all datasets of numbers. */
+void archive_list_arrays(archive *file, text_list *paths, error *err);
 
 /* A new array, converted to `type`; NULL, with err set, if it is absent or damaged. */
 void *archive_get_array(archive *file, const char *path, element_type type, shape *extent, error *err);

@@ -76,6 +76,33 @@ bool archive_has(archive *file, const char *path)
     return present;
 }
 
+typedef struct array_listing {
+    text_list *paths;
+    error *err;
+} array_listing;
+
+static herr_t list_array(hid_t root, const char *name, const H5L_info_t *link, void *context)
+{
+    array_listing *listing = context;
+    hid_t set = link->type == H5L_TYPE_HARD ? H5Dopen2(root, name, H5P_DEFAULT) : H5I_INVALID_HID;
+    if (set < 0)
+        return 0;
+    hid_t type = H5Dget_type(set);
+    if (H5Tget_class(type) == H5T_INTEGER || H5Tget_class(type) == H5T_FLOAT)
+        text_list_take(listing->paths, text_format(listing->err, "/%s", name), listing->err);
+    H5Tclose(type);
+    H5Dclose(set);
+    return 0;
+}
+
+void archive_list_arrays(archive *file, text_list *paths, error *err)
+{
+    hdf5_enter();
+    if (H5Lvisit(file->file, H5_INDEX_NAME, H5_ITER_INC, list_array, &(array_listing){paths, err}) < 0)
+        fail_at(file, "its list of datasets", "damaged", err);
+    hdf5_leave();
+}
+
 void *archive_get_array(archive *file, const char *path, element_type type, shape *extent, error *err)
 {
     *extent = (shape){0};

@@ -36,7 +36,7 @@ PRIVILEGES = [
     (("cli/",), "exit", r"\b(?:exit|abort)\s*\("),
 ]
 
-WITHOUT_MPI = ("model/", "kernel/", "predict/model_config.")
+WITHOUT_MPI = ("model/", "kernel/", "predict/model_config.", "api/model/")
 PER_PRECISION_TYPES = {"real", "real_bits"}
 MAX_FOLDER_LINES = 4500
 
