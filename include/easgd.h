@@ -70,7 +70,7 @@ typedef void easgd_log_fn(void *user, const char *line);
  * is NaN. */
 typedef struct easgd_result {
     const char *status;  /* "finished", "stopped", "diverged" or "failed" */
-    const char *reason;  /* such as "completed", "target-loss" or "max-time" */
+    const char *reason;  /* such as "completed", "target" or "max-time" */
     const char *run;     /* the path of the run file on rank 0's host, or "" */
     const char *summary; /* a JSON object with every figure, as --json prints it */
     int64_t steps;

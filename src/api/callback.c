@@ -27,12 +27,17 @@ double callback_call(callback *function, int worker, int workers, int64_t step, 
     return loss;
 }
 
-static easgd_status forward_backward(void *self, const step_request *request, step_result *out, error *err)
+void callback_take_rows(callback *function, const step_request *request)
 {
-    callback *function = self;
     if (function->rows > 0)
         epoch_order_rows(function->seed, function->rows, request->work->first + request->work->used,
                          request->count, function->rows_of_step);
+}
+
+static easgd_status forward_backward(void *self, const step_request *request, step_result *out, error *err)
+{
+    callback *function = self;
+    callback_take_rows(function, request);
     out->loss = callback_call(function, request->worker, request->workers, request->step, request->count,
                               request->x, err);
     return err->status;
@@ -41,18 +46,20 @@ static easgd_status forward_backward(void *self, const step_request *request, st
 static void apply_gradient(void *self, update *step)
 {
     const callback *function = self;
-    update_range(step, 0, function->n, function->gradient, true);
+    update_range(step, 0, function->n, function->gradient ? function->gradient : function->given_gradient,
+                 true);
 }
 
 size_t callback_batch_rows(const settings *s) { return s->has.rows ? (size_t)MIN(s->batch, s->rows) : 0; }
 
 easgd_status callback_prepare(callback *function, const settings *s, objective *out, error *err)
 {
-    element_type type = callback_type(function);
+    element_type type = function->type;
     function->seed = (uint64_t)s->seed;
     function->rows = s->has.rows ? s->rows : 0;
     function->rows_of_step = allocate(callback_batch_rows(s), sizeof *function->rows_of_step, err);
-    function->gradient = allocate(function->n, element_size(type), err);
+    if (function->in_double || function->in_float)
+        function->gradient = allocate(function->n, element_size(type), err);
     *out = (objective){.self = function,
                        .type = type,
                        .size = function->n,
@@ -91,7 +98,11 @@ easgd_status callback_check(callback *function, const settings *s, const double 
     shuffle order = shuffle_start(n, function->seed, "check", 0);
     for (size_t k = 0; k < MIN(n, MOST_CHECKED) && !failed(err); k++) {
         size_t i = shuffle_at(&order, k);
-        double step = cbrt(DBL_EPSILON) * fmax(1, fabs(x[i])), above = x[i] + step, below = x[i] - step;
+        double step = cbrt(DBL_EPSILON) * fmax(1, fabs(x[i])),
+               above = box_clamp(function->bounds, i, x[i] + step),
+               below = box_clamp(function->bounds, i, x[i] - step);
+        if (above == below)
+            continue;
         point[i] = above;
         double rise = loss_at(function, s, point, err);
         point[i] = below;

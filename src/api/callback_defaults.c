@@ -51,7 +51,12 @@ static double slope_at(callback_mean *mean, const double *start, const double *d
     for (size_t i = 0; i < n; i++)
         point[i] = start[i] + step * direction[i];
     sample_result found = callback_mean_sample(mean, point, first_calls(mean), err);
-    return agreed(mean->world, isfinite(found.loss) ? dot(n, found.gradient, direction) : NAN);
+    double slope = 0;
+    for (size_t i = 0; i < n; i++)
+        slope += box_blocks(mean->function->bounds, i, point[i], direction[i])
+                     ? 0
+                     : found.gradient[i] * direction[i];
+    return agreed(mean->world, isfinite(found.loss) ? slope : NAN);
 }
 
 /* Collective. Within a factor of two, how far along the direction the slope falls to half; 0 if it never
@@ -102,13 +107,13 @@ static void choose_step_size(callback_review *review, settings *s, error *err)
 static void to_point(void *self, const void *x, double *point)
 {
     const callback *function = ((callback_review *)self)->mean.function;
-    elements_convert(function->n, callback_type(function), x, ELEMENT_F64, point);
+    elements_convert(function->n, function->type, x, ELEMENT_F64, point);
 }
 
 static void to_parameters(void *self, const double *point, void *x)
 {
     const callback *function = ((callback_review *)self)->mean.function;
-    elements_convert(function->n, ELEMENT_F64, point, callback_type(function), x);
+    elements_convert(function->n, ELEMENT_F64, point, function->type, x);
 }
 
 static double evaluate(void *self, const double *point, int part, int parts, double *gradient, error *err)
@@ -189,7 +194,8 @@ static void start_reviews(callback_review *review, const settings *s, error *err
                    .tolerance = TOLERANCE,
                    .floor = FLOOR * fabs(review->start_loss),
                    .ceiling = review->start_loss,
-                   .rounding = 4 * (callback_type(function) == ELEMENT_F32 ? FLT_EPSILON : DBL_EPSILON)},
+                   .rounding = 4 * (function->type == ELEMENT_F32 ? FLT_EPSILON : DBL_EPSILON),
+                   .bounds = function->bounds},
         .allow_passes = allow_passes,
         .unit = 1,
         .to_point = to_point,
@@ -201,7 +207,8 @@ easgd_status callback_defaults_choose(const comm *world, callback *function, con
                                       callback_review *out, objective *problem, session_setup *setup,
                                       error *err)
 {
-    if (function->rows > 0 && !refines(s)) /* each row is to be seen once an epoch, and no more */
+    /* A session has no function to probe. With rows, each is to be seen once an epoch, and no more. */
+    if (!function->gradient || (function->rows > 0 && !refines(s)))
         CHOOSE(s, lr, unprobed_lr(s));
     if (s->has.lr && (!refines(s) || runfile_was_finished(setup->file)))
         return err->status;

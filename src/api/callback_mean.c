@@ -16,7 +16,7 @@ easgd_status callback_mean_create(const comm *world, callback *function, const s
                            .function = function,
                            .batch = callback_batch_rows(s),
                            .l2 = s->l2,
-                           .x = allocate(function->n, element_size(callback_type(function)), err),
+                           .x = allocate(function->n, element_size(function->type), err),
                            .gradient = allocate(2 * function->n + SUMS, sizeof(double), err)};
     return err->status;
 }
@@ -30,13 +30,20 @@ void callback_mean_free(callback_mean *mean)
 /* Negative on a rank 0 that has others. */
 static int own_worker(const callback_mean *mean) { return mean->world->rank - (mean->world->size > 1); }
 
+static void move_to(callback_mean *mean, const double *point)
+{
+    const callback *function = mean->function;
+    elements_convert(function->n, ELEMENT_F64, point, function->type, mean->x);
+    box_project(function->bounds, function->type, mean->x);
+}
+
 /* Calls the function at mean->x on the rows that it holds, and leaves the gradient in mean->gradient. */
 static double call(callback_mean *mean, const double *point, int64_t step, size_t count, error *err)
 {
     callback *function = mean->function;
     double loss = callback_call(function, own_worker(mean), workers_among(mean->world->size), step, count,
                                 mean->x, err);
-    elements_convert(function->n, callback_type(function), function->gradient, ELEMENT_F64, mean->gradient);
+    elements_convert(function->n, function->type, function->gradient, ELEMENT_F64, mean->gradient);
     if (mean->l2 == 0)
         return loss;
     vector_add(ELEMENT_F64, function->n, mean->l2, point, mean->gradient);
@@ -51,7 +58,7 @@ sample_result callback_mean_sample(callback_mean *mean, const double *point, sam
     int worker = own_worker(mean), workers = workers_among(mean->world->size);
     double *total = mean->gradient + n, *sums = total + n, count = (double)request.calls * workers;
     memset(total, 0, (n + SUMS) * sizeof *total);
-    elements_convert(n, ELEMENT_F64, point, callback_type(function), mean->x);
+    move_to(mean, point);
     for (int64_t i = 0; worker >= 0 && i < request.calls && !failed(err); i++) {
         if (function->rows > 0)
             epoch_order_rows(function->seed, function->rows, (i * workers + worker) * (int64_t)mean->batch,
@@ -83,7 +90,7 @@ double callback_mean_share(void *self, const double *point, int part, int parts,
     int64_t rows = function->rows > 0 ? function->rows : workers,
             end = share_start(rows, worker + 1, workers);
     double value = 0;
-    elements_convert(function->n, ELEMENT_F64, point, callback_type(function), mean->x);
+    move_to(mean, point);
     for (int64_t first = share_start(rows, worker, workers); first < end && !failed(err);) {
         size_t count = MIN(MAX(mean->batch, 1), (size_t)(end - first));
         for (size_t i = 0; function->rows > 0 && i < count; i++)

@@ -53,7 +53,7 @@ static void record_evaluation(coordinator *self, error *err)
     background_evaluation *job = &self->background;
     double began = clock_seconds();
     progress_thread helper = {0};
-    if (self->config->stopping.monitor &&
+    if ((self->config->stopping.monitor || job->problem->caller.validate) &&
         !self->config->one_host) /* remote workers must not wait for the monitor */
         progress_thread_start(&helper, serve_beside_monitor, self);
     if (failed(&job->failure))

@@ -16,7 +16,8 @@ typedef struct step_request {
     int64_t step;     /* this worker's steps so far */
     const span *work; /* the step takes `count` positions of it, after the `used` ones */
     size_t count;
-    span next; /* what the worker's next step will probably start on; empty if that is unknown */
+    span next;       /* what the worker's next step will probably start on; empty if that is unknown */
+    double fraction; /* of the run that comes before it */
 } step_request;
 
 typedef struct step_result {
@@ -58,6 +59,22 @@ typedef struct full_objective {
     double (*evaluate)(void *self, const double *point, int part, int parts, double *gradient, error *err);
 } full_objective;
 
+/* What a program that uses the library may add. All is optional, and runs on the thread that drives the
+ * session. */
+typedef struct caller_hooks {
+    void *self;
+    void *worker_x;    /* memory for the worker's parameters, in place of its own */
+    const box *bounds; /* on the parameters of every step, and on the model */
+
+    /* On rank 0: sets the validation figures of a center. */
+    void (*validate)(void *self, const void *center, scores *found, error *err);
+
+    /* On a worker: bytes for its part of a checkpoint, which stay the caller's; and the same after a resume.
+     */
+    const void *(*save_state)(void *self, size_t *bytes, error *err);
+    void (*restore_state)(void *self, const void *state, size_t bytes, error *err);
+} caller_hooks;
+
 typedef struct objective {
     void *self;
     element_type type; /* of the parameters: ELEMENT_F32 or ELEMENT_F64 */
@@ -82,7 +99,8 @@ typedef struct objective {
     json_t *identity;
 
     /* A step has two halves, with the exchange between them. `forward_backward` does all that reads x.
-     * `apply_gradient` then gives the batch's mean gradient, without the L2 term, to the update. */
+     * `apply_gradient` then gives the batch's mean gradient, without the L2 term, to the update. It is NULL
+     * if the caller has the optimizer. */
     easgd_status (*forward_backward)(void *self, const step_request *request, step_result *out, error *err);
     void (*apply_gradient)(void *self, update *step);
 
@@ -131,6 +149,8 @@ typedef struct objective {
     /* Optional, for a finished run, on rank 0: its L2 term, and more figures for its summary. */
     double (*penalty)(void *self, const void *x);
     void (*summarise)(void *self, const void *x, const scores *model, json_t *summary);
+
+    caller_hooks caller;
 } objective;
 
 static inline size_t stored_size(const objective *of) { return of->to_stored ? of->stored_size : of->size; }

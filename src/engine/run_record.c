@@ -19,6 +19,7 @@ easgd_status run_record_create(const session_config *config, const objective *pr
         .stopping = stopping_start(),
         .model = allocate(1, config->bytes, err),
         .fallback = {rolls_back ? allocate_unzeroed(1, config->bytes, err) : NULL, .lowest_loss = INFINITY},
+        .bounded = problem->caller.bounds ? allocate(1, config->bytes, err) : NULL,
         .traced = config->trace_parameters ? allocate(problem->size, sizeof(double), err) : NULL};
     if (history_create(config->workers, config->rows, stored_size(problem), &out->traces, err) == EASGD_OK)
         memcpy(out->model, center, config->bytes);
@@ -30,6 +31,7 @@ void run_record_free(run_record *record)
     history_free(&record->traces);
     free(record->model);
     free(record->fallback.center);
+    free(record->bounded);
     free(record->traced);
 }
 
@@ -88,6 +90,11 @@ const stop_reason *run_record_add_evaluation(run_record *record, const progress 
                                              const evaluation *sums, bool final, error *err)
 {
     const session_config *config = record->config;
+    const caller_hooks *caller = &record->problem->caller;
+    if (record->bounded) { /* the workers' mean progress can take the center outside */
+        center = memcpy(record->bounded, center, config->bytes);
+        box_project(caller->bounds, config->type, record->bounded);
+    }
     evaluated_center latest = {.at = *at,
                                .scores = run_record_scores(record, sums),
                                .stopping_loss = mean(sums->stopping_loss, sums->stopping_count),
@@ -97,6 +104,8 @@ const stop_reason *run_record_add_evaluation(run_record *record, const progress 
                                .final = final};
     if (isnan(latest.scores.train_loss) && sums->train_count == 0) /* no worker has reported yet */
         return NULL;
+    if (caller->validate && latest.finite)
+        caller->validate(caller->self, center, &latest.scores, err);
     if (isfinite(latest.scores.train_loss))
         trace_center(record, at, latest.scores, center, err);
     latest.previous_loss = history_scores(&record->traces, record->traces.center.count - 2).train_loss;

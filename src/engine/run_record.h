@@ -15,6 +15,7 @@ typedef struct run_record {
         progress at;
         double lowest_loss;
     } fallback;
+    void *bounded;  /* with bounds: the latest center, projected */
     double *traced; /* room for a row of parameters */
 } run_record;
 

@@ -173,7 +173,8 @@ const stop_reason *session_conclude(session *run, const stop_reason *reason, err
 static void save_for_later(session *run, error *err)
 {
     error trouble = {0}, ignored = {0};
-    bool evaluates = !failed(err) && run->reason != &stop_worse_than_constant,
+    bool evaluates =
+             (!failed(err) || err->status == EASGD_STOPPED) && run->reason != &stop_worse_than_constant,
          first = !run->config.deterministic;
     bool final =
         !run->setup.problem->evaluate; /* the workers' noisy losses are no ground for an older center */
@@ -245,6 +246,7 @@ static void write_last_file(session *run, const session_result *result, error *e
 
 void session_finish(session *run, session_result *out, error *err)
 {
+    comm_agree(run->world, err); /* a caller may have failed since the last sync point */
     if (run->reason->resumable && run->has_workers)
         save_for_later(run, err);
     adopt_model(run);

@@ -24,6 +24,7 @@ easgd_status worker_start(worker *self, const comm *team, const void *x, int64_t
     const session_config *config = self->config;
     const method *how = config->method;
     size_t size = config->size, each = element_size(config->type);
+    void *lent = self->problem->caller.worker_x;
     self->number = team->rank;
     self->tau = MAX(config->tau, 1);
     self->since_exchange = rounds % self->tau;
@@ -32,7 +33,7 @@ easgd_status worker_start(worker *self, const comm *team, const void *x, int64_t
                                    team,
                                    config->alpha,
                                    config->workers,
-                                   .x = allocate(size, each, err),
+                                   .x = lent ? lent : allocate(size, each, err),
                                    .anchor = allocate(how->vectors > 0 ? size : 0, each, err),
                                    .velocity = allocate(how->vectors > 1 ? size : 0, each, err),
                                    .sum = allocate(how->synchronise ? size + 1 : 0, each, err),
@@ -49,7 +50,8 @@ easgd_status worker_start(worker *self, const comm *team, const void *x, int64_t
 void worker_free(worker *self)
 {
     optimizer_free(self->optimizer);
-    free(self->state.x);
+    if (self->problem && self->state.x != self->problem->caller.worker_x)
+        free(self->state.x);
     free(self->state.anchor);
     free(self->state.velocity);
     free(self->state.sum);
@@ -148,8 +150,17 @@ static double learning_rate(const worker *self)
     return config->cools ? fmin(rate, schedule_ceiling(&config->learning_rates, time_used)) : rate;
 }
 
+static void keep_within_bounds(worker *self)
+{
+    if (!self->problem->caller.bounds)
+        return;
+    optimizer_flush(self->optimizer, self->state.x);
+    box_project(self->problem->caller.bounds, self->config->type, self->state.x);
+}
+
 static const step_request *make_request(worker *self)
 {
+    keep_within_bounds(self); /* an exchange may have taken x outside */
     work_queue *queue = &self->sampler->queue;
     while (self->problem->expect && queue->announced < MIN(queue->count, 2))
         self->problem->expect(self->problem->self, &queue->spans[queue->announced++]);
@@ -165,7 +176,8 @@ static const step_request *make_request(worker *self)
                                    (int64_t)self->stats.counts.steps,
                                    work,
                                    (size_t)count,
-                                   next};
+                                   next,
+                                   (double)self->assigned.from / (double)self->config->total};
     return &self->request;
 }
 
@@ -197,6 +209,10 @@ const step_request *worker_next(worker *self, error *err)
 
 static void diverge(const worker *self, const char *what, error *err)
 {
+    if (!self->problem->apply_gradient)
+        fail(err, EASGD_ERR_DIVERGED,
+             "diverged: %s at step %.0f of worker %d; lower your optimizer's learning rate", what,
+             self->stats.counts.steps, self->number);
     fail(err, EASGD_ERR_DIVERGED, "diverged: %s at step %.0f of worker %d; lower lr (%g), or set clip", what,
          self->stats.counts.steps, self->number, self->config->learning_rates.peak);
 }
@@ -248,8 +264,10 @@ void worker_step(worker *self, const step_result *result, bool update_x, error *
         fresh = exchange(self, (double)samples);
     if (samples > 0 && update_x)
         apply_gradient(self, err);
-    if (samples > 0)
+    if (samples > 0) {
+        keep_within_bounds(self);
         count_step(self, samples, result->loss);
+    }
     if (self->exchange_due && !inside)
         fresh = exchange(self, failed(err) ? 0 : self->stats.counts.unshared);
     if (!fresh)

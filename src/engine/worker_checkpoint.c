@@ -9,7 +9,7 @@ enum { PATH_SIZE = 96, SPAN_FIELDS = 3, COUNTS = sizeof(worker_counts) / sizeof(
 /* The worker's place among the others, and then its optimizer's vectors. */
 static const char *const vector_names[] = {"parameters",  "anchor",      "velocity",    "optimizer_0",
                                            "optimizer_1", "optimizer_2", "optimizer_3", "optimizer_4"};
-static const char FACTORS_NAME[] = "optimizer_factors";
+static const char FACTORS_NAME[] = "optimizer_factors", CALLER_STATE_NAME[] = "caller_state";
 enum { VELOCITY = 2, FIRST_OPTIMIZER_VECTOR, VECTORS = COUNT_OF(vector_names) };
 
 /* What travels between rank 0 and a worker, ahead of the spans. */
@@ -73,7 +73,8 @@ static worker_manifest receive_entry(const comm *world, int from, work_queue *qu
 }
 
 /* A part that cannot be written is only missing, which rank 0 finds and says. */
-static void write_part(worker *own, runfile *file, part_set set)
+static void write_part(worker *own, runfile *file, part_set set, const void *caller_state,
+                       size_t caller_bytes)
 {
     error trouble = {0};
     archive *part = runfile_begin_part(file, set, own->number, &trouble);
@@ -84,6 +85,9 @@ static void write_part(worker *own, runfile *file, part_set set)
     const void *factors = optimizer_factors(own->optimizer, &count);
     if (count > 0)
         archive_put_array(part, FACTORS_NAME, own->config->type, (shape){1, {count}}, factors, NULL,
+                          &trouble);
+    if (caller_bytes > 0)
+        archive_put_array(part, CALLER_STATE_NAME, ELEMENT_U8, (shape){1, {caller_bytes}}, caller_state, NULL,
                           &trouble);
     if (own->center->operations->save)
         own->center->operations->save(own->center, own->problem, part, &trouble);
@@ -129,6 +133,8 @@ archive *workers_save(const comm *present, worker *own, const run_source *source
 {
     part_set set = part_set_new();
     worker_manifest mine = {0};
+    const void *caller_state = NULL;
+    size_t caller_bytes = 0;
     if (present->rank == 0) /* the last checkpoint, once committed, removes all parts that it does not know */
         runfile_wait(source->file, err);
     comm_broadcast(present, 0, &set, sizeof set);
@@ -137,10 +143,17 @@ archive *workers_save(const comm *present, worker *own, const run_source *source
         mine =
             (worker_manifest){own->number, own->stats.counts, .has_part = runfile_sees_folder(source->file)};
     }
+    if (own && mine.has_part && own->problem->caller.save_state) {
+        error trouble = {0};
+        caller_state = own->problem->caller.save_state(own->problem->caller.self, &caller_bytes, &trouble);
+        mine.has_part = !failed(&trouble);
+        if (failed(&trouble))
+            fail(err, trouble.status, "%s", trouble.message);
+    }
     if (own && present->rank > 0)
         send_entry(present, 0, mine, &own->sampler->queue);
     if (own && mine.has_part)
-        write_part(own, source->file, set);
+        write_part(own, source->file, set, caller_state, caller_bytes);
     return present->rank == 0 ? compose_with_workers(present, own, &mine, set, source, at, err) : NULL;
 }
 
@@ -215,6 +228,17 @@ static void distribute_vectors(const comm *world, const objective *problem, work
     free(buffer);
 }
 
+static void read_caller_state(const caller_hooks *caller, archive *part, error *err)
+{
+    if (!caller->restore_state || !archive_has(part, CALLER_STATE_NAME))
+        return;
+    shape extent;
+    void *state = archive_get_array(part, CALLER_STATE_NAME, ELEMENT_U8, &extent, err);
+    if (state)
+        caller->restore_state(caller->self, state, extent.sizes[0], err);
+    free(state);
+}
+
 static void read_part(worker *own, archive *part, const resumed_checkpoint *from, error *err)
 {
     for (size_t v = from->first_vector; v < VECTORS; v++)
@@ -224,6 +248,7 @@ static void read_part(worker *own, archive *part, const resumed_checkpoint *from
     void *factors = optimizer_factors(own->optimizer, &count);
     if (count > 0)
         stored_get_values(part, FACTORS_NAME, own->config->type, count, factors, err);
+    read_caller_state(&own->problem->caller, part, err);
 }
 
 /* Collective among the workers. Their copies of the center stay equal only if those of its velocity are. */

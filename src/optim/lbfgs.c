@@ -1,6 +1,8 @@
 /* Limited-memory BFGS. Pair k is s = the step of iteration k, and y = the change that it made in the
  * gradient.
- */
+ *
+ * With bounds, a parameter that a plain gradient step would take past one is held: it heads for that bound,
+ * and the pairs steer only the others. The line search follows the projection of the line. */
 #include "optim/lbfgs.h"
 
 #include "base/memory.h"
@@ -34,6 +36,7 @@ struct lbfgs {
         int trials;
     } line;
     bool started;
+    bool bent; /* a bound has moved the trial off the line */
 };
 
 static double dot(const lbfgs *solver, const double *a, const double *b)
@@ -51,8 +54,36 @@ static void copy(const lbfgs *solver, const double *from, double *to)
     memcpy(to, from, solver->config.n * sizeof *to);
 }
 
+static double plain_step_end(const lbfgs *solver, size_t i)
+{
+    return solver->x[i] - solver->scale * solver->gradient[i];
+}
+
+static bool is_held(const lbfgs *solver, size_t i)
+{
+    return box_blocks(solver->config.bounds, i, plain_step_end(solver, i), -solver->gradient[i]);
+}
+
+static void zero_held(const lbfgs *solver, double *vector)
+{
+    const box *bounds = solver->config.bounds;
+    for (size_t i = bounds ? bounds->first : 0; bounds && i < bounds->end; i++)
+        vector[i] = is_held(solver, i) ? 0 : vector[i];
+}
+
+static void respect_bounds(const lbfgs *solver, double *direction)
+{
+    const box *bounds = solver->config.bounds;
+    for (size_t i = bounds ? bounds->first : 0; bounds && i < bounds->end; i++)
+        if (is_held(solver, i))
+            direction[i] = box_clamp(bounds, i, plain_step_end(solver, i)) - solver->x[i];
+        else if (box_blocks(bounds, i, solver->x[i], direction[i]))
+            direction[i] = 0;
+}
+
 static void precondition(const lbfgs *solver, double *vector)
 {
+    zero_held(solver, vector);
     if (solver->config.precondition)
         solver->config.precondition(solver->config.context, vector);
 }
@@ -79,7 +110,8 @@ lbfgs *lbfgs_create(const lbfgs_config *config, const double *start, error *err)
                       .y = vectors + (4 + capacity) * n,
                       .scale = 1};
     copy(solver, start, solver->x);
-    copy(solver, start, solver->trial);
+    box_project(config->bounds, ELEMENT_F64, solver->x);
+    copy(solver, solver->x, solver->trial);
     return solver;
 }
 
@@ -104,6 +136,7 @@ static void choose_direction(lbfgs *solver)
     double *d = solver->direction, share[MOST_PAIRS];
     for (size_t i = 0; i < n; i++)
         d[i] = -solver->gradient[i];
+    zero_held(solver, d);
     for (size_t k = solver->iterations; k-- > first;) {
         size_t slot = k % solver->capacity;
         share[slot] = dot(solver, solver->s + slot * n, d) / solver->curvature[slot];
@@ -116,6 +149,7 @@ static void choose_direction(lbfgs *solver)
         double back = dot(solver, solver->y + slot * n, d) / solver->curvature[slot];
         add(solver, share[slot] - back, solver->s + slot * n, d);
     }
+    respect_bounds(solver, d);
     solver->slope = dot(solver, solver->gradient, d);
     solver->line = (struct line_search){
         .step = 1, .high = INFINITY, .low_value = solver->value, .low_slope = solver->slope};
@@ -144,6 +178,11 @@ static lbfgs_state propose(lbfgs *solver)
 {
     copy(solver, solver->x, solver->trial);
     add(solver, solver->line.step, solver->direction, solver->trial);
+    const box *bounds = solver->config.bounds;
+    solver->bent = false;
+    for (size_t i = bounds ? bounds->first : 0; bounds && i < bounds->end; i++)
+        solver->bent |= box_clamp(bounds, i, solver->trial[i]) != solver->trial[i];
+    box_project(bounds, ELEMENT_F64, solver->trial);
     return LBFGS_SEARCHING;
 }
 
@@ -173,12 +212,18 @@ static void keep_pair(lbfgs *solver, const double *gradient)
     size_t n = solver->config.n, slot = solver->iterations % solver->capacity;
     double *s = solver->s + slot * n, *y = solver->y + slot * n;
     for (size_t i = 0; i < n; i++) {
-        s[i] = solver->line.step * solver->direction[i];
+        s[i] = solver->bent ? solver->trial[i] - solver->x[i] : solver->line.step * solver->direction[i];
         y[i] = solver->direction[i] = gradient[i] - solver->gradient[i];
     }
     precondition(solver, solver->direction);
     solver->curvature[slot] = dot(solver, s, y);
-    solver->scale = solver->curvature[slot] / dot(solver, y, solver->direction);
+    double scale = solver->curvature[slot] / dot(solver, y, solver->direction);
+    /* A step that ends at a bound need not show any curvature. Its slot may have been the oldest pair's. */
+    if (solver->config.bounds && !(scale > 0 && isfinite(scale))) {
+        solver->pairs = MIN(solver->pairs, solver->capacity - 1);
+        return;
+    }
+    solver->scale = scale;
     solver->recent[solver->iterations++ % RECENT] = solver->value;
     solver->pairs = MIN(solver->pairs + 1, solver->capacity);
 }
@@ -201,6 +246,15 @@ static void lengthen(struct line_search *line, double value, double slope)
         fmin(farther, (line->step + line->high) / 2), line->step, line->high, value, slope, line->trials};
 }
 
+/* The change in value that the gradient at x predicts for the trial. */
+static double promised_change(const lbfgs *solver)
+{
+    double change = 0;
+    for (size_t i = 0; solver->bent && i < solver->config.n; i++)
+        change += solver->gradient[i] * (solver->trial[i] - solver->x[i]);
+    return solver->bent ? fmin(change, 0) : solver->line.step * solver->slope;
+}
+
 lbfgs_state lbfgs_advance(lbfgs *solver, double value, const double *gradient)
 {
     struct line_search *line = &solver->line;
@@ -213,9 +267,9 @@ lbfgs_state lbfgs_advance(lbfgs *solver, double value, const double *gradient)
     double slope = dot(solver, gradient, solver->direction);
     double rounding = solver->config.rounding * fabs(solver->value);
     if (!isfinite(value + slope) ||
-        value > solver->value + LEAST_DECREASE * line->step * solver->slope + rounding) {
+        value > solver->value + LEAST_DECREASE * promised_change(solver) + rounding) {
         shorten(line, isfinite(slope) ? value : NAN);
-    } else if (slope < MOST_SLOPE * solver->slope) {
+    } else if (!solver->bent && slope < MOST_SLOPE * solver->slope) {
         lengthen(line, value, slope);
     } else {
         keep_pair(solver, gradient);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "optim/box.h"
 
 typedef struct lbfgs_config {
     size_t n;
@@ -20,6 +21,8 @@ typedef struct lbfgs_config {
     bool trusts_gap;
 
     double rounding; /* relative error of the function's arithmetic */
+
+    const box *bounds; /* optional: no trial leaves them */
 } lbfgs_config;
 
 typedef enum lbfgs_state {

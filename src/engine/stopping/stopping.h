@@ -67,7 +67,9 @@ double deciding_loss(const evaluated_center *latest);
 
 static inline const stop_reason *stop_reason_of_failure(const error *err)
 {
-    return err->status == EASGD_ERR_DIVERGED ? &stop_diverged : &stop_error;
+    return err->status == EASGD_ERR_DIVERGED ? &stop_diverged
+           : err->status == EASGD_STOPPED    ? &stop_signal
+                                             : &stop_error;
 }
 
 /* Reasons as numbers, for other ranks. 0 is none. */

@@ -48,6 +48,8 @@ hid_t hdf5_open_file(const char *path, error *err)
     hid_t properties = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_file_locking(properties, false, true);
     hid_t file = H5Fopen(path, H5F_ACC_RDONLY, properties);
+    if (file < 0) /* HDF5 refuses a second kind of locking on a file that this process has open */
+        file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     if (file < 0) {
         char cause[ERROR_MESSAGE_SIZE] = "";
         H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_deepest, cause);

@@ -38,7 +38,7 @@ void hdf5_register_lzf(void)
                                      .decoder_present = 1,
                                      .name = "lzf",
                                      .filter = lzf_filter};
-    static bool registered;
-    if (!registered)
-        registered = H5Zregister(&lzf) >= 0;
+    /* h5py may share this HDF5, and its own filter also writes. */
+    if (H5Zfilter_avail(LZF_FILTER) <= 0)
+        H5Zregister(&lzf);
 }
