@@ -35,6 +35,12 @@ easgd_objects(easgd_model_objects ${model_sources})
 set(core_objects $<TARGET_OBJECTS:easgd_core_objects> $<TARGET_OBJECTS:easgd_model_objects>)
 include(cmake/Kernels.cmake)
 
+# For a caller that asks the library for several workers.
+include(GNUInstallDirs)
+file(RELATIVE_PATH libraries_to_programs ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+set_property(SOURCE src/api/local_job.c PROPERTY COMPILE_DEFINITIONS
+             LAUNCHER_PATH="${MPIEXEC_EXECUTABLE}" LIBRARIES_TO_PROGRAMS="${libraries_to_programs}")
+
 # The program and the tests reach inside the library, so they link it statically.
 add_library(easgd_core STATIC ${core_objects})
 target_link_libraries(easgd_core PUBLIC easgd_dependencies)

@@ -54,4 +54,4 @@ target_compile_definitions(easgd_dependencies INTERFACE _GNU_SOURCE EASGD_VERSIO
 add_library(easgd_serial_dependencies INTERFACE)
 target_link_libraries(easgd_serial_dependencies INTERFACE ${HDF5_C_LIBRARIES} ${matrix_libraries} ${DNNL_LIBRARY}
                                                           PkgConfig::LIBRARIES ZLIB::ZLIB Threads::Threads m)
-target_link_libraries(easgd_dependencies INTERFACE MPI::MPI_C easgd_serial_dependencies)
+target_link_libraries(easgd_dependencies INTERFACE MPI::MPI_C easgd_serial_dependencies ${CMAKE_DL_LIBS})

@@ -102,6 +102,10 @@ EASGD_API easgd_status easgd_create_world(easgd_job job, easgd **out);
 EASGD_API int easgd_rank(const easgd *handle);
 EASGD_API int easgd_ranks(const easgd *handle);
 
+/* Collective, between jobs. Copies the root's memory to every rank. After a run that lost a rank it fails at
+ * once. */
+EASGD_API easgd_status easgd_broadcast(easgd *handle, int root, void *memory, size_t bytes);
+
 /* Keys are the command line's flags without the dashes: "lr", "steps", "out". Rank 0's values count. An
  * option that may repeat is set once for each value. A handle of one rank for EASGD_TRAIN or EASGD_SOLVE also
  * takes "workers": the job then runs on that many cores of this host, in processes that the library starts.

@@ -7,8 +7,8 @@
 #include "comm/caller_world.h"
 #include "comm/launch.h"
 #include "kernel/variant.h"
-#include <dirent.h>
 #include <errno.h>
+#include <ftw.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
@@ -99,15 +99,17 @@ easgd_status easgd_create_world(easgd_job job, easgd **out)
     return out ? create(job, caller_world_join(&err), &err, out) : EASGD_ERR_INPUT;
 }
 
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
+{
+    (void)facts, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
 static void forget_last_job(easgd *handle)
 {
-    DIR *folder = handle->folder ? opendir(handle->folder) : NULL;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    if (folder) {
-        closedir(folder);
-        rmdir(handle->folder);
-    }
+    if (handle->folder && handle->folder_owner == getpid())
+        nftw(handle->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     free(handle->folder);
     json_decref(handle->summary);
     handle->folder = NULL;
@@ -154,6 +156,24 @@ easgd_status easgd_set(easgd *handle, const char *key, const char *value)
     if (!handle->busy) /* a running job has its own copy of the options, and keeps its status here */
         handle->last = err;
     return err.status;
+}
+
+easgd_status easgd_broadcast(easgd *handle, int root, void *memory, size_t bytes)
+{
+    if (!handle_is_open(handle) || handle_enter(handle, handle->job, "easgd_broadcast") != EASGD_OK)
+        return EASGD_ERR_INPUT;
+    error *err = &handle->last;
+    if (launch_is_broken())
+        return fail(err, EASGD_ERR_MPI,
+                    "an earlier run lost a rank, so nothing can be broadcast in this job");
+    if (!comm_all_same(&handle->world, (size_t[]){(size_t)root, bytes}, 2 * sizeof(size_t)))
+        fail(err, EASGD_ERR_INPUT, "easgd_broadcast needs the same root and size on every rank");
+    if (root < 0 || root >= handle->world.size || (bytes > 0 && !memory))
+        fail(err, EASGD_ERR_INPUT, "easgd_broadcast needs memory, and a root from 0 to %d",
+             handle->world.size - 1);
+    if (comm_agree(&handle->world, err) == EASGD_OK)
+        comm_broadcast(&handle->world, root, memory, bytes);
+    return err->status;
 }
 
 void easgd_set_log(easgd *handle, easgd_log_fn *log, void *user)
@@ -259,5 +279,6 @@ char *handle_temporary_path(easgd *handle, const char *name, error *err)
         free(handle->folder);
         handle->folder = NULL;
     }
+    handle->folder_owner = getpid();
     return handle->folder ? text_format(err, "%s/%s", handle->folder, name) : NULL;
 }

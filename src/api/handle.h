@@ -6,6 +6,7 @@
 #include "optim/box.h"
 #include "options/settings.h"
 #include <easgd.h>
+#include <sys/types.h>
 
 typedef struct state_region {
     void *memory;
@@ -38,7 +39,8 @@ struct easgd {
     struct open_session *session;
     bool busy; /* within a job, whose callbacks must not start another */
 
-    char *folder; /* of the last job's temporary files, or NULL */
+    char *folder;       /* of the last job's temporary files, or NULL */
+    pid_t folder_owner; /* a child that the caller forks leaves it alone */
     easgd_result result;
     json_t *summary; /* holds the result's texts; NULL if there is none */
 };

@@ -1,11 +1,12 @@
 /* Telling formats apart by their first bytes, and what the readers of text share. */
 #include "formats/source.h"
 #include "base/memory.h"
+#include "formats/memory_rows.h"
 #include <math.h>
 #include <string.h>
 
 /* In the order in which they are tried. Any other text is a table. */
-static const format *const formats[] = {&hdf5_format,          &npy_format,    &idx_format,
+static const format *const formats[] = {&memory_format,        &hdf5_format,   &npy_format,  &idx_format,
                                         &matrix_market_format, &libsvm_format, &table_format};
 
 /* Files that people take for data, and what to do about them. */

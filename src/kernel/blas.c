@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include <cblas.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -13,6 +14,10 @@ extern void openblas_set_num_threads(int num_threads) __attribute__((weak));
 extern void flexiblas_set_num_threads(int count) __attribute__((weak));
 extern void MKL_Set_Num_Threads(int count) __attribute__((weak));
 extern void bli_thread_set_num_threads(int64_t count) __attribute__((weak));
+extern int openblas_get_num_threads(void) __attribute__((weak));
+extern int flexiblas_get_num_threads(void) __attribute__((weak));
+extern int MKL_Get_Max_Threads(void) __attribute__((weak));
+extern int64_t bli_thread_get_num_threads(void) __attribute__((weak));
 // NOLINTEND(readability-identifier-naming,readability-redundant-declaration)
 
 static cpu_set_t allowed_cores;
@@ -28,18 +33,49 @@ __attribute__((no_sanitize("address", "thread", "undefined"))) void blas_hide_co
     sched_setaffinity(0, sizeof one, &one);
 }
 
+static void set_threads(int count)
+{
+    if (openblas_set_num_threads)
+        openblas_set_num_threads(count);
+    if (flexiblas_set_num_threads)
+        flexiblas_set_num_threads(count);
+    if (MKL_Set_Num_Threads)
+        MKL_Set_Num_Threads(count);
+    if (bli_thread_set_num_threads)
+        bli_thread_set_num_threads(count);
+}
+
 void blas_use_one_thread(void)
 {
     if (CPU_COUNT(&allowed_cores) > 0)
         sched_setaffinity(0, sizeof allowed_cores, &allowed_cores);
-    if (openblas_set_num_threads)
-        openblas_set_num_threads(1);
-    if (flexiblas_set_num_threads)
-        flexiblas_set_num_threads(1);
-    if (MKL_Set_Num_Threads)
-        MKL_Set_Num_Threads(1);
-    if (bli_thread_set_num_threads)
-        bli_thread_set_num_threads(1);
+    set_threads(1);
+}
+
+static pthread_mutex_t hold_lock = PTHREAD_MUTEX_INITIALIZER;
+static int holders, own_threads;
+
+void blas_hold_threads(void)
+{
+    pthread_mutex_lock(&hold_lock);
+    if (holders++ == 0) {
+        own_threads = flexiblas_get_num_threads    ? flexiblas_get_num_threads()
+                      : openblas_get_num_threads   ? openblas_get_num_threads()
+                      : MKL_Get_Max_Threads        ? MKL_Get_Max_Threads()
+                      : bli_thread_get_num_threads ? (int)bli_thread_get_num_threads()
+                                                   : 1;
+        if (own_threads > 1)
+            set_threads(1);
+    }
+    pthread_mutex_unlock(&hold_lock);
+}
+
+void blas_release_threads(void)
+{
+    pthread_mutex_lock(&hold_lock);
+    if (--holders == 0 && own_threads > 1)
+        set_threads(own_threads);
+    pthread_mutex_unlock(&hold_lock);
 }
 
 easgd_status blas_reserve_workspace(error *err)

@@ -1,4 +1,4 @@
-/* How the program uses its BLAS. These hold for the whole process, so the library never calls them. */
+/* How the program uses its BLAS. These hold for the whole process, so the library calls only the last two. */
 #pragma once
 
 #include "base/error.h"
@@ -13,3 +13,8 @@ void blas_use_one_thread(void);
 /* Under a limit on address space, has OpenBLAS take its workspace now, or fails. It would otherwise ask for
  * it for ever at its first large product. */
 easgd_status blas_reserve_workspace(error *err);
+
+/* Between these the BLAS keeps to one thread, and afterwards it has its own count again. They nest, on any
+ * thread. */
+void blas_hold_threads(void);
+void blas_release_threads(void);

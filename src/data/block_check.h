@@ -1,0 +1,16 @@
+/* Checks on rows that were made elsewhere, before they count as a row block. `name` is what messages call
+ * them. */
+#pragma once
+
+#include "base/error.h"
+#include "data/rows.h"
+
+/* Its sizes, and the starts and columns of sparse rows. */
+easgd_status block_check_structure(const row_block *block, const char *name, error *err);
+
+/* Refuses NaN and infinity in so many rows, from the first on. */
+easgd_status block_check_finite(const row_block *block, size_t first, size_t count, const char *name,
+                                error *err);
+
+/* Those rows of a block without labels, as a block. */
+row_block block_slice(const row_block *block, size_t first, size_t count);
