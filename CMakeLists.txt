@@ -77,12 +77,27 @@ set_target_properties(easgd_program PROPERTIES OUTPUT_NAME easgd)
 configure_file(scripts/easgd-run easgd-run COPYONLY) # the Slurm scripts look for it beside the program
 
 # Programs that use the library through its public header alone.
-foreach(source examples/library/callback.c examples/library/recommender.c bench/sleeper.c)
-  get_filename_component(name ${source} NAME_WE)
-  easgd_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE easgd m)
-  target_compile_options(${name} PRIVATE ${warnings})
-endforeach()
+function(easgd_clients library)
+  foreach(source ${ARGN})
+    get_filename_component(name ${source} NAME_WE)
+    easgd_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE ${library} m)
+    target_compile_options(${name} PRIVATE ${warnings})
+  endforeach()
+endfunction()
+easgd_clients(easgd examples/library/callback.c examples/library/recommender.c examples/library/own_loop.c
+              bench/sleeper.c)
+easgd_clients(easgd_model examples/library/predict_rows.c bench/predict_easgd.c)
+
+option(EASGD_FORTRAN "Build the Fortran modules, if there is a compiler" ON)
+if(EASGD_FORTRAN AND NOT SKBUILD AND NOT TARGET sanitizer_defaults)
+  include(CheckLanguage)
+  check_language(Fortran)
+  if(CMAKE_Fortran_COMPILER)
+    enable_language(Fortran)
+    add_subdirectory(bindings/fortran)
+  endif()
+endif()
 
 include(cmake/Install.cmake)
 include(cmake/Package.cmake)

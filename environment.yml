@@ -23,6 +23,7 @@ dependencies:
   # For the tests alone.
   - check
   - cxx-compiler
+  - fortran-compiler
   - pytest
   - numpy
   - scipy

@@ -50,3 +50,16 @@ function(install_pkg_config name description cflags libs)
 endfunction()
 install_pkg_config(easgd "${PROJECT_DESCRIPTION}" "${pc_mpi_cflags} -DOMPI_SKIP_MPICXX" "-leasgd ${pc_mpi_libs}")
 install_pkg_config(easgd-model "Predictions from a model of easgd, without MPI" "" -leasgd_model)
+
+# A compiled module suits only its own compiler, so the sources go with it.
+set(fortran_folder ${CMAKE_INSTALL_INCLUDEDIR}/easgd/fortran)
+install(FILES bindings/fortran/easgd_models.f90 bindings/fortran/easgd.f90 DESTINATION ${fortran_folder})
+if(TARGET easgd_fortran)
+  install(TARGETS easgd_fortran easgd_model_fortran EXPORT easgd_targets INCLUDES DESTINATION ${fortran_folder})
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/fortran/ DESTINATION ${fortran_folder})
+  set(pc_modules "-I\${includedir}/easgd/fortran")
+  install_pkg_config(easgd-fortran "The Fortran module easgd" ${pc_modules}
+                     "-leasgd_fortran -leasgd_model_fortran -leasgd")
+  install_pkg_config(easgd-model-fortran "The Fortran module easgd_models, without MPI" ${pc_modules}
+                     "-leasgd_model_fortran -leasgd_model")
+endif()

@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 build_packages=(gcc libc6-dev make cmake pkg-config libopenmpi-dev openmpi-bin libhdf5-dev libopenblas-dev
     liblapacke-dev libyaml-dev libjansson-dev zlib1g-dev liblzf-dev libutf8proc-dev libxxhash-dev libdnnl-dev)
-test_packages=(check g++ hdf5-tools iproute2 python3-pytest python3-numpy python3-scipy python3-h5py
+test_packages=(check g++ gfortran hdf5-tools iproute2 python3-pytest python3-numpy python3-scipy python3-h5py
     python3-yaml python3-matplotlib dataset-fashion-mnist)
 # Debian's builds of gnuplot replace one another, so one that is there already stays.
 command -v gnuplot >/dev/null || build_packages+=(gnuplot-nox)

@@ -37,7 +37,7 @@ easgd_status block_check_structure(const row_block *block, const char *name, err
     return err->status;
 }
 
-row_block block_slice(const row_block *block, size_t first, size_t count)
+row_block unlabelled_slice(const row_block *block, size_t first, size_t count)
 {
     row_block part = *block;
     part.count = count;

@@ -13,4 +13,4 @@ easgd_status block_check_finite(const row_block *block, size_t first, size_t cou
                                 error *err);
 
 /* Those rows of a block without labels, as a block. */
-row_block block_slice(const row_block *block, size_t first, size_t count);
+row_block unlabelled_slice(const row_block *block, size_t first, size_t count);

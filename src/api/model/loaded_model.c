@@ -155,7 +155,7 @@ static void deliver(const double *outputs, size_t first, size_t rows, size_t wid
     row_block result = {rows, width, out ? to.type : ELEMENT_F64, .values = out ? out : outputs};
     bool finite = all_finite(result.type, rows * width, result.values);
     for (size_t i = 0; !finite && i < rows; i++)
-        if (!all_finite(result.type, width, block_slice(&result, i, 1).values))
+        if (!all_finite(result.type, width, unlabelled_slice(&result, i, 1).values))
             fail(err, EASGD_ERR_INPUT, "row %zu of x has values so large that the model overflows",
                  first + i);
     for (size_t i = 0; to.classes && i < rows; i++) {
@@ -173,7 +173,7 @@ static void predict_rows(easgd_model *loaded, const row_block *x, prediction_pla
         return;
     size_t width = loaded_model_outputs(loaded);
     for (size_t first = 0; first < x->count && !failed(err); first += scratch->most) {
-        row_block rows = block_slice(x, first, MIN(scratch->most, x->count - first));
+        row_block rows = unlabelled_slice(x, first, MIN(scratch->most, x->count - first));
         double *outputs =
             to.out && to.type == ELEMENT_F64 ? (double *)to.out + first * width : scratch->outputs;
         if (block_check_finite(x, first, rows.count, "x", err) == EASGD_OK)

@@ -4,6 +4,7 @@
 #include "api/model/handles.h"
 #include "base/memory.h"
 #include "data/spelling.h"
+#include "formats/table/cells.h"
 #include "model/norm_epsilon.h"
 #include "predict/model_file.h"
 #include <string.h>
@@ -68,6 +69,21 @@ const char *easgd_model_output_name(const easgd_model *loaded, size_t output)
     return columns->label_name ? columns->label_name : "y";
 }
 
+/* The text is read as a cell of a file would be. The readers of numbers look past its end. */
+static int64_t find_level(const schema *table, const schema_column *column, const char *level)
+{
+    char *text = text_format(&(error){0}, "%s%64c", level, '\n');
+    if (!text)
+        return -1;
+    dialect style = {',', MARK_POINT, &table->missing, &table->not_missing};
+    cell item = table_classify(&style, (slice){text, text + strlen(level)});
+    table_mark_words(&style, &item, 1);
+    item = table_level_in(&item);
+    int64_t place = spelling_find(&column->levels, &column->spellings, item.text, item.length);
+    free(text);
+    return place;
+}
+
 int64_t easgd_model_find_input(const easgd_model *loaded, const char *column, const char *level)
 {
     size_t count = loaded_model_check(loaded) && column ? loaded->config.schema.column_count : 0;
@@ -75,7 +91,7 @@ int64_t easgd_model_find_input(const easgd_model *loaded, const char *column, co
         const schema_column *each = &loaded->config.schema.columns[j];
         if (each->role != (level ? COLUMN_CATEGORY : COLUMN_NUMBER) || strcmp(each->name, column) != 0)
             continue;
-        int64_t place = level ? spelling_find(&each->levels, &each->spellings, level, strlen(level)) : 0;
+        int64_t place = level ? find_level(&loaded->config.schema, each, level) : 0;
         return place < 0 ? -1 : (int64_t)each->feature + place;
     }
     return -1;

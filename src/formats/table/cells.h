@@ -39,6 +39,9 @@ cell table_classify(const dialect *style, slice text);
  * that is not missing is a placeholder. */
 void table_mark_words(const dialect *style, cell *cells, size_t count);
 
+/* The cell as a category's level, in which 3.0 is 3, TRUE is true and a missing cell is "". */
+cell table_level_in(const cell *item);
+
 static inline bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 static inline bool is_visible(char c) { return c > ' ' && c < 0x7f; }
 

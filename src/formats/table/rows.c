@@ -92,24 +92,6 @@ static raw_label label_in(const cell *item)
                        .length = item->kind == CELL_MISSING ? 0 : item->length};
 }
 
-/* The cell as a category's level, in which 3.0 is 3, TRUE is true and a missing cell is "". */
-static cell level_in(const cell *item)
-{
-    cell level = *item;
-    level.length = item->kind == CELL_MISSING ? 0 : item->length;
-    if (item->kind != CELL_NUMBER)
-        return level;
-    if ((*item->text | 0x20) == 't' || (*item->text | 0x20) == 'f')
-        level.text = item->value != 0 ? "true" : "false";
-    uint32_t length = item->length;
-    while (length > 1 && item->text[length - 1] == '0')
-        length--;
-    if (length > 1 && item->length - length < 3 &&
-        (item->text[length - 1] == '.' || item->text[length - 1] == ','))
-        level.length = length - 1;
-    return level;
-}
-
 static inline void count_number(tally *seen, const cell *item)
 {
     tally_number(seen, item->value);
@@ -130,7 +112,7 @@ static void count_new_cell(const reading *rules, size_t column, const cell *item
         seen->counts.missing++;
     if ((item->kind == CELL_NUMBER ? rules->as_text[column] : item->kind != CELL_MISSING) &&
         !seen->counts.overflows) {
-        cell level = level_in(item);
+        cell level = table_level_in(item);
         bool asked = rules->as_text[column] &&
                      table_column_is_listed(&rules->data_schema, column, &rules->options->categorical);
         tally_remember(seen, &seen->words, level.text, level.length,
@@ -144,7 +126,7 @@ static void count_known_cell(const schema_column *column, const cell *item, tall
     seen->counts.missing += item->kind == CELL_MISSING || item->kind == CELL_PLACEHOLDER;
     if (column->role != COLUMN_CATEGORY)
         return;
-    cell level = level_in(item);
+    cell level = table_level_in(item);
     if (spelling_find(&column->levels, &column->spellings, level.text, level.length) < 0) {
         seen->counts.texts++;
         tally_remember(seen, &seen->words, level.text, level.length, 1, err);
@@ -218,7 +200,7 @@ size_t table_row_encode(const column_map *map, const reading *rules, const cell 
             if (item->kind == CELL_TEXT || isnan(column->fill))
                 return (size_t)(item - cells);
         } else if (column->role == COLUMN_CATEGORY) {
-            cell level = level_in(item);
+            cell level = table_level_in(item);
             int64_t hot = spelling_find(&column->levels, &column->spellings, level.text, level.length);
             memset(row + column->feature, 0, column->levels.count * sizeof *row);
             if (hot >= 0)
