@@ -195,20 +195,3 @@ total_words table_total_word(const cell *cells, size_t count)
             return 1U << i;
     return 0;
 }
-
-cell table_level_in(const cell *item)
-{
-    cell level = *item;
-    level.length = item->kind == CELL_MISSING ? 0 : item->length;
-    if (item->kind != CELL_NUMBER)
-        return level;
-    if ((*item->text | 0x20) == 't' || (*item->text | 0x20) == 'f')
-        level.text = item->value != 0 ? "true" : "false";
-    uint32_t length = item->length;
-    while (length > 1 && item->text[length - 1] == '0')
-        length--;
-    if (length > 1 && item->length - length < 3 &&
-        (item->text[length - 1] == '.' || item->text[length - 1] == ','))
-        level.length = length - 1;
-    return level;
-}

@@ -40,7 +40,22 @@ cell table_classify(const dialect *style, slice text);
 void table_mark_words(const dialect *style, cell *cells, size_t count);
 
 /* The cell as a category's level, in which 3.0 is 3, TRUE is true and a missing cell is "". */
-cell table_level_in(const cell *item);
+static inline cell table_level_in(const cell *item)
+{
+    cell level = *item;
+    level.length = item->kind == CELL_MISSING ? 0 : item->length;
+    if (item->kind != CELL_NUMBER)
+        return level;
+    if ((*item->text | 0x20) == 't' || (*item->text | 0x20) == 'f')
+        level.text = item->value != 0 ? "true" : "false";
+    uint32_t length = item->length;
+    while (length > 1 && item->text[length - 1] == '0')
+        length--;
+    if (length > 1 && item->length - length < 3 &&
+        (item->text[length - 1] == '.' || item->text[length - 1] == ','))
+        level.length = length - 1;
+    return level;
+}
 
 static inline bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 static inline bool is_visible(char c) { return c > ' ' && c < 0x7f; }
