@@ -69,6 +69,14 @@ foreach(source ${c_tests})
   endif()
 endforeach()
 
+# Programs that project/test_model_library.py runs.
+if(TARGET easgd_fortran)
+  add_executable(fortran_predict fortran/fortran_predict.f90)
+  target_link_libraries(fortran_predict PRIVATE easgd_model_fortran)
+  add_executable(fortran_jobs fortran/fortran_jobs.f90)
+  target_link_libraries(fortran_jobs PRIVATE easgd_fortran)
+endif()
+
 # A line such as "# Runs under: hosts --count 3" puts a file's tests on the private hosts of cluster/hosts.
 file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(source ${python_tests})

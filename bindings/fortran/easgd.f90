@@ -98,24 +98,31 @@ module easgd
         integer(c_size_t) :: axes(3) = 0
     end type
 
-    abstract interface
-        integer(c_int) function c_to_integer(handle) bind(c)
-            import
-            type(c_ptr), value :: handle
-        end function
-        type(c_ptr) function c_to_address(handle) bind(c)
-            import
-            type(c_ptr), value :: handle
-        end function
-    end interface
-    procedure(c_to_integer), bind(c, name="easgd_rank") :: c_rank
-    procedure(c_to_integer), bind(c, name="easgd_ranks") :: c_ranks
-    procedure(c_to_integer), bind(c, name="easgd_end") :: c_end
-    procedure(c_to_address), bind(c, name="easgd_message") :: c_message
-    procedure(c_to_address), bind(c, name="easgd_last_result") :: c_last_result
-    procedure(c_to_address), bind(c, name="easgd_next") :: c_next
-
     interface
+        integer(c_int) function c_rank(handle) bind(c, name="easgd_rank")
+            import
+            type(c_ptr), value :: handle
+        end function
+        integer(c_int) function c_ranks(handle) bind(c, name="easgd_ranks")
+            import
+            type(c_ptr), value :: handle
+        end function
+        integer(c_int) function c_end(handle) bind(c, name="easgd_end")
+            import
+            type(c_ptr), value :: handle
+        end function
+        type(c_ptr) function c_message(handle) bind(c, name="easgd_message")
+            import
+            type(c_ptr), value :: handle
+        end function
+        type(c_ptr) function c_last_result(handle) bind(c, name="easgd_last_result")
+            import
+            type(c_ptr), value :: handle
+        end function
+        type(c_ptr) function c_next(handle) bind(c, name="easgd_next")
+            import
+            type(c_ptr), value :: handle
+        end function
         subroutine easgd_prepare_mpi() bind(c)
         end subroutine
         subroutine easgd_request_stop() bind(c)

@@ -28,30 +28,39 @@ module easgd_models
         generic :: predict => predict_row, predict_rows, predict_row_float, predict_rows_float
     end type
 
-    abstract interface
-        integer(c_size_t) function c_count(model) bind(c)
+    interface
+        integer(c_size_t) function c_inputs(address) bind(c, name="easgd_model_inputs")
             import
-            type(c_ptr), value :: model
+            type(c_ptr), value :: address
         end function
-        type(c_ptr) function c_name(model, number) bind(c)
+        integer(c_size_t) function c_outputs(address) bind(c, name="easgd_model_outputs")
             import
-            type(c_ptr), value :: model
+            type(c_ptr), value :: address
+        end function
+        integer(c_size_t) function c_classes(address) bind(c, name="easgd_model_classes")
+            import
+            type(c_ptr), value :: address
+        end function
+        integer(c_size_t) function c_length(address) bind(c, name="strlen")
+            import
+            type(c_ptr), value :: address
+        end function
+        type(c_ptr) function c_input_name(address, number) bind(c, name="easgd_model_input_name")
+            import
+            type(c_ptr), value :: address
             integer(c_size_t), value :: number
         end function
-        type(c_ptr) function c_text() bind(c)
+        type(c_ptr) function c_output_name(address, number) bind(c, name="easgd_model_output_name")
+            import
+            type(c_ptr), value :: address
+            integer(c_size_t), value :: number
+        end function
+        type(c_ptr) function c_message() bind(c, name="easgd_model_message")
             import
         end function
-    end interface
-    procedure(c_count), bind(c, name="easgd_model_inputs") :: c_inputs
-    procedure(c_count), bind(c, name="easgd_model_outputs") :: c_outputs
-    procedure(c_count), bind(c, name="easgd_model_classes") :: c_classes
-    procedure(c_count), bind(c, name="strlen") :: c_length
-    procedure(c_name), bind(c, name="easgd_model_input_name") :: c_input_name
-    procedure(c_name), bind(c, name="easgd_model_output_name") :: c_output_name
-    procedure(c_text), bind(c, name="easgd_model_message") :: c_message
-    procedure(c_text), bind(c, name="easgd_version") :: c_version
-
-    interface
+        type(c_ptr) function c_version() bind(c, name="easgd_version")
+            import
+        end function
         integer(c_int) function c_load(path, model) bind(c, name="easgd_model_load")
             import
             character(kind=c_char), intent(in) :: path(*)

@@ -15,8 +15,6 @@ typedef struct memory_rows {
 
 enum { LENT_ROWS = 2 };
 
-extern const format memory_format;
-
 /* Writes a file that stands for the rows whenever this thread opens it, until the slot is lent NULL. */
 easgd_status memory_rows_lend(size_t slot, const memory_rows *rows, const char *path, error *err);
 

@@ -1,7 +1,6 @@
 /* Telling formats apart by their first bytes, and what the readers of text share. */
 #include "formats/source.h"
 #include "base/memory.h"
-#include "formats/memory_rows.h"
 #include <math.h>
 #include <string.h>
 

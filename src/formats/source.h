@@ -123,8 +123,8 @@ struct format {
     void (*close)(source *from);
 };
 
-extern const format hdf5_format, hdf5_sparse_format, npy_format, idx_format, matrix_market_format,
-    libsvm_format, table_format;
+extern const format memory_format, hdf5_format, hdf5_sparse_format, npy_format, idx_format,
+    matrix_market_format, libsvm_format, table_format;
 
 /* For an HDF5 file in which several datasets could be the features, a new object that lists them; else NULL.
  */

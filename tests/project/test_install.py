@@ -29,8 +29,8 @@ def libraries(prefix):
     return next(prefix.rglob("libeasgd.so")).parent
 
 
-def pkg_config(run, libraries):
-    flags = run("pkg-config", "--cflags", "--libs", "easgd", PKG_CONFIG_PATH=libraries / "pkgconfig")
+def pkg_config(run, libraries, package="easgd"):
+    flags = run("pkg-config", "--cflags", "--libs", package, PKG_CONFIG_PATH=libraries / "pkgconfig")
     return [*shlex.split(flags), f"-Wl,-rpath,{libraries}"]
 
 
@@ -46,12 +46,39 @@ def test_nothing_points_into_the_checkout_or_the_build(run, prefix, libraries, c
         assert not any(str(folder) in text for text in texts)
 
 
-def test_the_library_has_a_version_and_exports_just_its_header(run, prefix, libraries):
-    library = libraries / "libeasgd.so"
-    assert re.search(r"soname: \[libeasgd\.so\.\d", run("readelf", "--dynamic", library))
+@pytest.mark.parametrize("name, headers", [("easgd", ["easgd.h", "easgd_model.h"]),
+                                           ("easgd_model", ["easgd_model.h"])])
+def test_a_library_has_a_version_and_exports_just_its_headers(run, prefix, libraries, name, headers):
+    library = libraries / f"lib{name}.so"
+    assert re.search(rf"soname: \[lib{name}\.so\.\d", run("readelf", "--dynamic", library))
     exported = {line.split()[-1] for line in run("nm", "--dynamic", "--defined-only", library).splitlines()}
-    declared = re.findall(r"^EASGD_API [^(]*\b(easgd_\w+)\(", (prefix / "include/easgd.h").read_text(), re.M)
+    text = "".join((prefix / "include" / header).read_text() for header in headers)
+    declared = re.findall(r"^EASGD_API [^(]*\b(easgd_\w+)\(", text, re.M)
     assert declared and exported == set(declared)
+
+
+def test_a_program_that_predicts_loads_no_mpi(easgd, run, prefix, libraries):
+    source = prefix / "share/easgd/examples/library/predict_rows.c"
+    run(os.environ.get("CC", "cc"), "-std=c99", "-pedantic-errors", source,
+        *pkg_config(run, libraries, "easgd-model"))
+    loaded = run("ldd", "./a.out")
+    if re.search(r"libhdf5_\w*mpi", loaded):
+        pytest.skip("this build's HDF5 is a parallel one, which brings MPI")
+    assert "libeasgd_model" in loaded and not re.search(r"libmpi|libeasgd\.", loaded)
+
+
+def test_a_fortran_simulation_follows_its_surrogate(easgd, run, prefix, libraries):
+    if not (libraries / "libeasgd_fortran.a").exists():
+        pytest.skip("this build has no Fortran")
+    examples = prefix / "share/easgd/examples/library"
+    run("cmake", "-S", examples, "-B", ".", f"-DCMAKE_PREFIX_PATH={prefix}", "-DWITH_FORTRAN=ON")
+    run("cmake", "--build", ".", "--target", "pendulum_train")
+    assert "wrote pendulum.h5" in run("./pendulum_train", ranks=3)
+    run(os.environ.get("FC", "gfortran"), examples / "pendulum.f90",
+        *pkg_config(run, libraries, "easgd-model-fortran"))
+    exact, learned = ([float(word) for word in line.split()[1:]]
+                      for line in run("./a.out", "pendulum.h5").splitlines())
+    assert max(map(abs, exact)) > 0.3 and learned == pytest.approx(exact, abs=0.1)
 
 
 def test_find_package(easgd, run, prefix):
