@@ -1,8 +1,8 @@
 /* libeasgd: minimise a function of your own, train a built-in model or solve least squares, over MPI.
  *
  * With more than one rank, rank 0 holds the center and the others work. With one rank, that rank does both.
- * The library never prints, and exits only in easgd_abort. A handle serves one thread at a time. libeasgd
- * also holds all of libeasgd_model. */
+ * The library never prints, and never exits but in easgd_abort or after a timeout. A handle serves one thread
+ * at a time. libeasgd also holds all of libeasgd_model. */
 #ifndef EASGD_H
 #define EASGD_H
 

@@ -12,8 +12,8 @@ def fuse_gelus(model: onnx.ModelProto) -> None:
     nodes = list(model.graph.node)
     products = [place for place, node in enumerate(nodes) if node.op_type == "Gemm"]
     for before, after in reversed(list(zip(products, products[1:]))):
-        nodes[before + 1:after] = [onnx.helper.make_node("FastGelu", nodes[before].output, nodes[after].input[:1],
-                                                         domain="com.microsoft")]
+        ends = nodes[before].output, nodes[after].input[:1]
+        nodes[before + 1:after] = [onnx.helper.make_node("FastGelu", *ends, domain="com.microsoft")]
     del model.graph.node[:]
     model.graph.node.extend(nodes)
     model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))

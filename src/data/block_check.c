@@ -2,9 +2,9 @@
 #include "data/block_check.h"
 
 #include "data/input_limits.h"
-#include "kernel/exchange.h"
 #include "kernel/scalar.h"
 #include <math.h>
+#include <string.h>
 
 static void check_csr(const row_block *block, const char *name, error *err)
 {
@@ -48,15 +48,39 @@ row_block unlabelled_slice(const row_block *block, size_t first, size_t count)
     return part;
 }
 
+size_t find_not_finite(size_t n, element_type type, const void *values)
+{
+    const float *singles = values;
+    const double *doubles = values;
+    /* The first loop has no exit and no reduction of floats, so it is vectorised. Adding one to an exponent
+     * of all ones carries into the sign. */
+    uint64_t carries = 0;
+    uint32_t single_carries = 0;
+    for (size_t i = 0; type == ELEMENT_F32 && i < n; i++) {
+        uint32_t bits;
+        memcpy(&bits, &singles[i], sizeof bits);
+        single_carries |= (bits & 0x7f800000U) + 0x00800000U;
+    }
+    for (size_t i = 0; type == ELEMENT_F64 && i < n; i++) {
+        uint64_t bits;
+        memcpy(&bits, &doubles[i], sizeof bits);
+        carries |= (bits & 0x7ff0000000000000U) + 0x0010000000000000U;
+    }
+    for (size_t i = 0; (carries >> 63 || single_carries >> 31) && i < n; i++)
+        if (!isfinite(type == ELEMENT_F32 ? singles[i] : doubles[i]))
+            return i;
+    return n;
+}
+
 easgd_status block_check_finite(const row_block *block, size_t first, size_t count, const char *name,
                                 error *err)
 {
     size_t at = row_block_start(block, first), end = row_block_start(block, first + count);
-    if (block->type == ELEMENT_U8 || at == end ||
-        all_finite(block->type, end - at, (const char *)block->values + at * element_size(block->type)))
+    if (at < end)
+        at += find_not_finite(end - at, block->type,
+                              (const char *)block->values + at * element_size(block->type));
+    if (at == end)
         return err->status;
-    while (isfinite(scalar_get(block->type, block->values, at)))
-        at++;
     while (row_block_start(block, first + 1) <= at)
         first++;
     return fail(err, EASGD_ERR_INPUT, "%s[%zu, %zu] is %s; every value must be finite", name, first,

@@ -288,30 +288,6 @@ const char *array_place(const array *items, int64_t row, int64_t column, char ou
     return out;
 }
 
-size_t find_not_finite(size_t n, element_type type, const void *values)
-{
-    const float *singles = values;
-    const double *doubles = values;
-    /* The first loop has no exit and no reduction of floats, so it is vectorised. Adding one to an exponent
-     * of all ones carries into the sign. */
-    uint64_t carries = 0;
-    uint32_t single_carries = 0;
-    for (size_t i = 0; type == ELEMENT_F32 && i < n; i++) {
-        uint32_t bits;
-        memcpy(&bits, &singles[i], sizeof bits);
-        single_carries |= (bits & 0x7f800000U) + 0x00800000U;
-    }
-    for (size_t i = 0; type == ELEMENT_F64 && i < n; i++) {
-        uint64_t bits;
-        memcpy(&bits, &doubles[i], sizeof bits);
-        carries |= (bits & 0x7ff0000000000000U) + 0x0010000000000000U;
-    }
-    for (size_t i = 0; (carries >> 63 || single_carries >> 31) && i < n; i++)
-        if (!isfinite(type == ELEMENT_F32 ? singles[i] : doubles[i]))
-            return i;
-    return n;
-}
-
 void array_watch(array *items, const char *path, int64_t first, int64_t end, error *err)
 {
     if (!strcmp(path, items->file.path) || !reserve(&items->linked, &items->linked_capacity,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "data/block_check.h"
 #include "data/dictionary.h"
 #include "formats/input_file.h"
 #include "formats/row_ranges.h"
@@ -120,9 +121,6 @@ const char *array_place(const array *items, int64_t row, int64_t column, char ou
 
 /* Whether so many labels would fit the array's last axis, and not its first. */
 bool array_fits_transposed(const array *items, int64_t labels);
-
-/* The place of the first of n values that is NaN or infinite, or n. */
-size_t find_not_finite(size_t n, element_type type, const void *values);
 
 /* Has reads of these rows fail once the file changes. */
 void array_watch(array *items, const char *path, int64_t first, int64_t end, error *err);

@@ -4,6 +4,7 @@ import ctypes
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import h5py
@@ -40,7 +41,7 @@ def train(easgd, kind):
     else:
         with h5py.File("data", "w") as file:
             file["x"], file["y"] = x, y.astype(float)
-    easgd.run("train", "data", *options.split(), "--epochs", 10, "--lr", 0.003, "--optimizer", "adam", "--l2", 0)
+    easgd.run("train", "data", *options.split(), *"--epochs 10 --lr 0.003 --optimizer adam --l2 0".split())
     easgd.run("predict", "run.h5", "data", "--out", "predicted.h5")
     with h5py.File("predicted.h5") as file:
         return x, file["probability" if "probability" in file else "prediction"][:].reshape(len(x), -1)
@@ -143,9 +144,42 @@ assert [get_count() for _, get_count in counts] == [2] * len(counts)
 
 @not_sanitized
 def test_the_callers_threads_and_h5py_are_as_they_were(easgd, build):
-    done = subprocess.run([sys.executable, "-c", GUEST, build / "libeasgd.so"], capture_output=True, text=True,
-                          timeout=120)
+    done = subprocess.run([sys.executable, "-c", GUEST, build / "libeasgd.so"], capture_output=True,
+                          text=True, timeout=120)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+ENDLESS_WORKERS = """
+import ctypes, os, sys
+library, handle = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
+library.easgd_create_alone(1, ctypes.byref(handle))
+for key, value in [(b"workers", b"2"), (b"epochs", b"1e9"), (b"out", b"run.h5"), (b"hidden", b"4,4")]:
+    library.easgd_set(handle, key, value)
+
+@ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p)
+def hear(_, line):
+    if line == b"Method: easgd, center mean, 2 workers":
+        while not os.path.exists("run.h5"):
+            os.sched_yield()
+        library.easgd_request_stop() if sys.argv[2] == "stops" else os._exit(9)
+
+library.easgd_set_log(handle, hear, None)
+sys.exit(library.easgd_train_files(handle, ctypes.c_size_t(1), (ctypes.c_char_p * 1)(b"data.h5")))
+"""
+
+
+@not_sanitized
+@pytest.mark.parametrize("caller, status", [("stops", 3), ("dies", 9)])
+def test_workers_end_with_their_caller(easgd, build, caller, status):
+    easgd.run("generate", "classes", "--rows", 500, "--out", "data.h5")
+    done = subprocess.run([sys.executable, "-c", ENDLESS_WORKERS, build / "libeasgd.so", caller], timeout=120,
+                          env={**os.environ, "TMPDIR": os.getcwd()})
+    assert done.returncode == status
+    assert caller == "dies" or Path("run.h5.checkpoint").exists()
+    deadline = time.monotonic() + 60
+    while easgd.json("show", "run.h5")["status"] == "running":
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 @pytest.mark.parametrize("ranks", [0, 3])
