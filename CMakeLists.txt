@@ -81,7 +81,7 @@ function(easgd_clients library)
   foreach(source ${ARGN})
     get_filename_component(name ${source} NAME_WE)
     easgd_executable(${name} ${source})
-    target_link_libraries(${name} PRIVATE ${library} m)
+    target_link_libraries(${name} PRIVATE ${library} m $<$<BOOL:${EASGD_SANITIZE}>:MPI::MPI_C>) # its defaults call MPI
     target_compile_options(${name} PRIVATE ${warnings})
   endforeach()
 endfunction()

@@ -18,7 +18,7 @@ int main(int argc, char **argv)
     int status = easgd_model_load(argc > 1 ? argv[1] : "run.h5", &model);
     if (status == 0) {
         size_t inputs = easgd_model_inputs(model), outputs = easgd_model_outputs(model);
-        double *x = malloc((inputs + outputs) * sizeof *x);
+        double *x = calloc(inputs + outputs, sizeof *x);
         while (x && read_row(inputs, x) && (status = easgd_model_predict(model, 1, x, x + inputs)) == 0)
             for (size_t k = 0; k < outputs; k++)
                 printf("%.9g%c", x[inputs + k], k + 1 < outputs ? ' ' : '\n');
