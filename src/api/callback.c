@@ -99,8 +99,8 @@ easgd_status callback_check(callback *function, const settings *s, const double 
     for (size_t k = 0; k < MIN(n, MOST_CHECKED) && !failed(err); k++) {
         size_t i = shuffle_at(&order, k);
         double step = cbrt(DBL_EPSILON) * fmax(1, fabs(x[i])),
-               above = box_clamp(function->bounds, i, x[i] + step),
-               below = box_clamp(function->bounds, i, x[i] - step);
+               above = bounds_clamp(function->bounds, i, x[i] + step),
+               below = bounds_clamp(function->bounds, i, x[i] - step);
         if (above == below)
             continue;
         point[i] = above;

@@ -11,7 +11,7 @@ typedef struct callback {
     void *user;
     element_type type;
     size_t n;
-    const box *bounds; /* or NULL */
+    const parameter_bounds *bounds; /* or NULL */
     uint64_t seed;
     int64_t rows;
     int64_t *rows_of_step; /* a batch of row numbers */

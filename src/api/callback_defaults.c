@@ -53,7 +53,7 @@ static double slope_at(callback_mean *mean, const double *start, const double *d
     sample_result found = callback_mean_sample(mean, point, first_calls(mean), err);
     double slope = 0;
     for (size_t i = 0; i < n; i++)
-        slope += box_blocks(mean->function->bounds, i, point[i], direction[i])
+        slope += bounds_block(mean->function->bounds, i, point[i], direction[i])
                      ? 0
                      : found.gradient[i] * direction[i];
     return agreed(mean->world, isfinite(found.loss) ? slope : NAN);

@@ -34,7 +34,7 @@ static void move_to(callback_mean *mean, const double *point)
 {
     const callback *function = mean->function;
     elements_convert(function->n, ELEMENT_F64, point, function->type, mean->x);
-    box_project(function->bounds, function->type, mean->x);
+    bounds_project(function->bounds, function->type, mean->x);
 }
 
 /* Calls the function at mean->x on the rows that it holds, and leaves the gradient in mean->gradient. */

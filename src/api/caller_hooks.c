@@ -65,7 +65,7 @@ easgd_status easgd_set_bounds(easgd *handle, size_t n, const double *lower, cons
 }
 
 easgd_status caller_bounds_share(const comm *world, const caller_settings *given, element_type type, size_t n,
-                                 box *out, error *err)
+                                 parameter_bounds *out, error *err)
 {
     size_t count = given->bound_count;
     comm_broadcast(world, 0, &count, sizeof count);
@@ -79,7 +79,7 @@ easgd_status caller_bounds_share(const comm *world, const caller_settings *given
         memcpy(out->lower, given->bounds, 2 * n * sizeof(double));
     comm_broadcast(world, 0, out->lower, 2 * n * sizeof(double));
     out->upper = out->lower + n;
-    box_prepare(out, n, type);
+    bounds_prepare(out, n, type);
     return EASGD_OK;
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/logger.h"
 #include "comm/comm.h"
-#include "optim/box.h"
+#include "optim/bounds.h"
 #include "options/settings.h"
 #include <easgd.h>
 #include <sys/types.h>

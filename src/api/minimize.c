@@ -97,7 +97,7 @@ easgd_status minimisation_prepare(easgd *handle, minimisation *run, void *x)
         caller_link_create(handle, s, &run->link, &run->problem, &run->setup, err) != EASGD_OK)
         return err->status;
     run->function.bounds = run->problem.caller.bounds;
-    box_project(run->function.bounds, run->function.type, x);
+    bounds_project(run->function.bounds, run->function.type, x);
     return callback_defaults_choose(world, &run->function, x, s, &run->review, &run->problem, &run->setup,
                                     err);
 }
@@ -145,7 +145,7 @@ easgd_status easgd_check_gradient(easgd *handle, size_t n, const double *x, easg
     callback function = {.in_double = gradient, .user = user, .type = ELEMENT_F64, .n = n};
     settings s = handle->options;
     comm alone = comm_solo();
-    box bounds = {0};
+    parameter_bounds bounds = {0};
     choose_defaults(&s, 1);
     check_arguments(&function, x, err);
     if (caller_bounds_share(&alone, &handle->caller, ELEMENT_F64, n, &bounds, err) == EASGD_OK) {

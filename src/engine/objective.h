@@ -63,8 +63,8 @@ typedef struct full_objective {
  * session. */
 typedef struct caller_hooks {
     void *self;
-    void *worker_x;    /* memory for the worker's parameters, in place of its own */
-    const box *bounds; /* on the parameters of every step, and on the model */
+    void *worker_x;                 /* memory for the worker's parameters, in place of its own */
+    const parameter_bounds *bounds; /* on the parameters of every step, and on the model */
 
     /* On rank 0: sets the validation figures of a center. */
     void (*validate)(void *self, const void *center, scores *found, error *err);

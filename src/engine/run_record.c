@@ -93,7 +93,7 @@ const stop_reason *run_record_add_evaluation(run_record *record, const progress 
     const caller_hooks *caller = &record->problem->caller;
     if (record->bounded) { /* the workers' mean progress can take the center outside */
         center = memcpy(record->bounded, center, config->bytes);
-        box_project(caller->bounds, config->type, record->bounded);
+        bounds_project(caller->bounds, config->type, record->bounded);
     }
     evaluated_center latest = {.at = *at,
                                .scores = run_record_scores(record, sums),

@@ -155,7 +155,7 @@ static void keep_within_bounds(worker *self)
     if (!self->problem->caller.bounds)
         return;
     optimizer_flush(self->optimizer, self->state.x);
-    box_project(self->problem->caller.bounds, self->config->type, self->state.x);
+    bounds_project(self->problem->caller.bounds, self->config->type, self->state.x);
 }
 
 static const step_request *make_request(worker *self)

@@ -61,23 +61,23 @@ static double plain_step_end(const lbfgs *solver, size_t i)
 
 static bool is_held(const lbfgs *solver, size_t i)
 {
-    return box_blocks(solver->config.bounds, i, plain_step_end(solver, i), -solver->gradient[i]);
+    return bounds_block(solver->config.bounds, i, plain_step_end(solver, i), -solver->gradient[i]);
 }
 
 static void zero_held(const lbfgs *solver, double *vector)
 {
-    const box *bounds = solver->config.bounds;
+    const parameter_bounds *bounds = solver->config.bounds;
     for (size_t i = bounds ? bounds->first : 0; bounds && i < bounds->end; i++)
         vector[i] = is_held(solver, i) ? 0 : vector[i];
 }
 
 static void respect_bounds(const lbfgs *solver, double *direction)
 {
-    const box *bounds = solver->config.bounds;
+    const parameter_bounds *bounds = solver->config.bounds;
     for (size_t i = bounds ? bounds->first : 0; bounds && i < bounds->end; i++)
         if (is_held(solver, i))
-            direction[i] = box_clamp(bounds, i, plain_step_end(solver, i)) - solver->x[i];
-        else if (box_blocks(bounds, i, solver->x[i], direction[i]))
+            direction[i] = bounds_clamp(bounds, i, plain_step_end(solver, i)) - solver->x[i];
+        else if (bounds_block(bounds, i, solver->x[i], direction[i]))
             direction[i] = 0;
 }
 
@@ -110,7 +110,7 @@ lbfgs *lbfgs_create(const lbfgs_config *config, const double *start, error *err)
                       .y = vectors + (4 + capacity) * n,
                       .scale = 1};
     copy(solver, start, solver->x);
-    box_project(config->bounds, ELEMENT_F64, solver->x);
+    bounds_project(config->bounds, ELEMENT_F64, solver->x);
     copy(solver, solver->x, solver->trial);
     return solver;
 }
@@ -178,11 +178,11 @@ static lbfgs_state propose(lbfgs *solver)
 {
     copy(solver, solver->x, solver->trial);
     add(solver, solver->line.step, solver->direction, solver->trial);
-    const box *bounds = solver->config.bounds;
+    const parameter_bounds *bounds = solver->config.bounds;
     solver->bent = false;
     for (size_t i = bounds ? bounds->first : 0; bounds && i < bounds->end; i++)
-        solver->bent |= box_clamp(bounds, i, solver->trial[i]) != solver->trial[i];
-    box_project(bounds, ELEMENT_F64, solver->trial);
+        solver->bent |= bounds_clamp(bounds, i, solver->trial[i]) != solver->trial[i];
+    bounds_project(bounds, ELEMENT_F64, solver->trial);
     return LBFGS_SEARCHING;
 }
 

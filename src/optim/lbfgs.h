@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "optim/box.h"
+#include "optim/bounds.h"
 
 typedef struct lbfgs_config {
     size_t n;
@@ -22,7 +22,7 @@ typedef struct lbfgs_config {
 
     double rounding; /* relative error of the function's arithmetic */
 
-    const box *bounds; /* optional: no trial leaves them */
+    const parameter_bounds *bounds; /* optional: no trial leaves them */
 } lbfgs_config;
 
 typedef enum lbfgs_state {

@@ -1,5 +1,5 @@
 /* Projection onto bounds. */
-#include "optim/box.h"
+#include "optim/bounds.h"
 
 #include <math.h>
 
@@ -9,7 +9,7 @@ static double float_toward(double bound, float inward)
     return (inward > 0 ? nearest < bound : nearest > bound) ? nextafterf(nearest, inward) : nearest;
 }
 
-void box_prepare(box *bounds, size_t n, element_type type)
+void bounds_prepare(parameter_bounds *bounds, size_t n, element_type type)
 {
     bounds->first = bounds->end = 0;
     for (size_t i = 0; i < n; i++) {
@@ -27,14 +27,14 @@ void box_prepare(box *bounds, size_t n, element_type type)
     }
 }
 
-void box_project(const box *bounds, element_type type, void *x)
+void bounds_project(const parameter_bounds *bounds, element_type type, void *x)
 {
     if (!bounds)
         return;
     float *singles = x;
     double *doubles = x;
     for (size_t i = bounds->first; type == ELEMENT_F32 && i < bounds->end; i++)
-        singles[i] = (float)box_clamp(bounds, i, singles[i]);
+        singles[i] = (float)bounds_clamp(bounds, i, singles[i]);
     for (size_t i = bounds->first; type == ELEMENT_F64 && i < bounds->end; i++)
-        doubles[i] = box_clamp(bounds, i, doubles[i]);
+        doubles[i] = bounds_clamp(bounds, i, doubles[i]);
 }
