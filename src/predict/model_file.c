@@ -2,6 +2,7 @@
 #include "predict/model_file.h"
 
 #include "base/memory.h"
+#include "runfile/checksum.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -228,7 +229,7 @@ static bool from_json(json_t *whole, archive *file, model_config *out, error *er
 easgd_status model_config_load(const char *path, model_config *out, double **stored, error *err)
 {
     archive *file = NULL;
-    if (archive_open(path, &file, err) != EASGD_OK)
+    if (checksum_verify_if_marked(path, err) != EASGD_OK || archive_open(path, &file, err) != EASGD_OK)
         return err->status;
     if (!archive_has(file, "/model/schema") || !archive_has(file, "/model/parameters"))
         fail(err, EASGD_ERR_INPUT, "%s holds no model: it must be a run of easgd train", path);

@@ -13,7 +13,8 @@ typedef struct sealed_archive {
 /* Closes the archive. Commit the result after a failure too. */
 sealed_archive archive_seal(archive *file, error *err);
 
-/* Replaces the path, unless err holds a failure, and leaves the archive zeroed. With `checksum`, the file
- * ends in one. With `retry`, a write that fails is tried again for some seconds. */
-easgd_status sealed_archive_commit(sealed_archive *sealed, const char *path, bool checksum, bool retry,
+/* Replaces the path, unless err holds a failure, and leaves the archive zeroed. The file ends in a checksum,
+ * which is marked unless it is a `checkpoint` or a part. With `retry`, a write that fails is tried again for
+ * some seconds. */
+easgd_status sealed_archive_commit(sealed_archive *sealed, const char *path, bool checkpoint, bool retry,
                                    error *err);

@@ -81,6 +81,8 @@ def test_bad_run_files_are_refused_by_name(easgd, build):
 
     for spoil, words in [(lambda: Path("run.h5").write_bytes(sound[:len(sound) // 2]), "truncated"),
                          (lambda: Path("run.h5").write_text("a,b\n"), "cannot be opened as HDF5"),
+                         (lambda: Path("run.h5").write_bytes(sound[:900] + bytes([sound[900] ^ 1])
+                                                             + sound[901:]), "wrong checksum"),
                          (set_version, "format version 99"),
                          (lambda: change("model/parameters", np.zeros(3)), "is damaged"),
                          (lambda: change("model/parameters", np.full(49, np.nan)), "holds NaN"),

@@ -2,6 +2,7 @@
 #include "api/model/handles.h"
 #include "base/memory.h"
 #include "runfile/archive.h"
+#include "runfile/checksum.h"
 #include <easgd_model.h>
 
 struct easgd_run {
@@ -50,7 +51,8 @@ int easgd_run_open(const char *path, easgd_run **out)
         return handles_report(
             &(error){EASGD_ERR_INPUT, "easgd_run_open needs a path and a place for the run"});
     easgd_run *run = allocate(1, sizeof *run, &err);
-    if (run && archive_open(path, &file, &err) == EASGD_OK)
+    if (run && checksum_verify_if_marked(path, &err) == EASGD_OK &&
+        archive_open(path, &file, &err) == EASGD_OK)
         read_run(file, run, &err);
     archive_close(file);
     if (!failed(&err) && handles_add(run, HANDLE_RUN, &err) == EASGD_OK)
