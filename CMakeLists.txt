@@ -100,6 +100,7 @@ if(EASGD_FORTRAN AND NOT SKBUILD AND NOT TARGET sanitizer_defaults)
 endif()
 
 include(cmake/Install.cmake)
+add_subdirectory(bindings/python)
 include(cmake/Package.cmake)
 
 option(BUILD_TESTING "Build the tests, if Check is installed" ON)

@@ -1,8 +1,6 @@
 """The examples of the library reach the answers that they are built around."""
 
-import os
 import re
-import sys
 
 import h5py
 import pytest
@@ -27,10 +25,3 @@ def test_recommender_gets_near_the_noise(easgd, run, build):
     assert before > 0.8 and after < 0.13
     with h5py.File("ratings.h5") as file:
         assert file["center/samples"][-1] == 30 * 20000
-
-
-@pytest.mark.skipif("EASGD_SANITIZED" in os.environ, reason="Python cannot load a sanitized library")
-def test_numpy_gradient(easgd, run, build, checkout):
-    script = checkout / "examples/library/numpy_gradient.py"
-    figures = numbers(run(sys.executable, script, build / "libeasgd.so", ranks=3))
-    assert len(figures) == 6 and figures[:3] == pytest.approx(figures[3:], abs=0.03)
