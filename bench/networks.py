@@ -31,16 +31,20 @@ def has_bfloat16() -> bool:
 
 def replica_sides(bench: Bench, recipes: dict[str, str], *work: Word) -> list[Side]:
     """Dense networks with a replica on each core. A recipe's name starts with JAX or PyTorch."""
-    return [(jax_side if name.startswith("JAX") else torch_side)(
-                bench, name, *work, *recipe.split(), "--replicas", bench.cores)
-            for name, recipe in recipes.items() if "bfloat16" not in recipe or has_bfloat16()]
+    sides = []
+    for name, recipe in recipes.items():
+        arguments = (*work, *recipe.split(), "--replicas", bench.cores)
+        if "bfloat16" not in recipe or has_bfloat16():
+            sides.append(jax_side(bench, name, *arguments) if name.startswith("JAX")
+                         else torch_side(bench, name, *arguments))
+    return sides
 
 
 def cnn_side(bench: Bench, name: str, train: Path, test: Path, layers: str, recipe: str) -> Side:
     """PyTorch with a replica on each core, in the quickest precision."""
     precision = "bfloat16" if has_bfloat16() else "float32"
-    return torch_side(bench, f"{name}, {precision}", train, test, "--layers", layers, "--precision", precision,
-                      "--replicas", bench.cores, *recipe.split(), script="cnn_torch.py")
+    return torch_side(bench, f"{name}, {precision}", train, test, "--layers", layers, *recipe.split(),
+                      "--precision", precision, "--replicas", bench.cores, script="cnn_torch.py")
 
 
 def generated(bench: Bench, name: str, *arguments: Word) -> Path:

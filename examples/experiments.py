@@ -185,7 +185,8 @@ def cell(summary: Summary) -> str:
     return f"{accuracy(summary):.4f} ({summary['settings']['lr']:g})"
 
 
-def compare_methods(problem: Problem, first_rates: dict[str, float], taus: list[int]) -> list[tuple[str, str]]:
+def compare_methods(problem: Problem, first_rates: dict[str, float],
+                    taus: list[int]) -> list[tuple[str, str]]:
     """Prints each method's accuracy at each tau and its best rate, and returns those runs."""
     rows, runs = [], []
     for name, rate in first_rates.items():
@@ -236,7 +237,8 @@ def convolutional(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("experiments", nargs="*", help="any of a b c d e; default all, and e only with --cifar")
+    parser.add_argument("experiments", nargs="*",
+                        help="any of a b c d e; default all, and e only with --cifar")
     parser.add_argument("--out", type=Path, default="experiments", help="folder for runs and figures")
     parser.add_argument("--fashion", type=Path, default="/usr/share/datasets/fashion-mnist",
                         help="folder of the IDX files, as Debian's dataset-fashion-mnist installs them")

@@ -145,7 +145,7 @@ def build_network(layers: str, shape: tuple[int, ...], outputs: int, activation:
 def named_as_in_layout(network: Any) -> dict[str, Any]:
     """The trained parameters, by their names in a run's /model/layout."""
     counts: Counter[str] = Counter()
-    named = {}
+    named: dict[str, torch.Tensor] = {}
     for layer in network.modules():
         if kind := LAYOUT_NAMES.get(type(layer)):
             counts[kind] += 1

@@ -40,14 +40,16 @@ def step_errors(folder: Path) -> dict[str, float]:
         part.detach().copy_(before[name])
     scores = network(x.view(-1, *shape))
     if y.is_floating_point():
-        shifts, factors = (torch.tensor([one[key] for one in scaling["targets"]]) for key in ("shift", "factor"))
+        targets = scaling["targets"]
+        shifts, factors = (torch.tensor([one[key] for one in targets]) for key in ("shift", "factor"))
         loss = torch.nn.functional.mse_loss(scores, (y - shifts) * factors, reduction="sum") / 2 / len(y)
     else:
-        loss = torch.nn.functional.cross_entropy(scores, y, label_smoothing=settings.get("label_smoothing", 0))
+        smoothing = settings.get("label_smoothing", 0)
+        loss = torch.nn.functional.cross_entropy(scores, y, label_smoothing=smoothing)
     loss.backward()
     changes = {name: -settings["lr"] * part.grad for name, part in parameters.items()}
-    return {name: float((after[name] - before[name] - change).abs().max() / max(change.abs().max(), LEAST_CHANGE))
-            for name, change in changes.items()}
+    errors = {name: (after[name] - before[name] - change).abs().max() for name, change in changes.items()}
+    return {name: float(errors[name] / max(changes[name].abs().max(), LEAST_CHANGE)) for name in changes}
 
 
 torch.set_default_dtype(torch.float64)
