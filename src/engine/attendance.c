@@ -35,9 +35,9 @@ bool attendance_hear(attendance *list, const worker_report *report)
 
 static bool any(const attendance *list, bool arrived, bool absent)
 {
-    FOR_EACH_ATTENDEE(each, list)
-    if (each->arrived == arrived && each->absent == absent)
-        return true;
+    FOR_EACH_ATTENDEE (each, list)
+        if (each->arrived == arrived && each->absent == absent)
+            return true;
     return false;
 }
 
@@ -57,8 +57,7 @@ double attendance_patience(const attendance *list)
 
 int attendance_watch(attendance *list, sampler *work, error *err)
 {
-    FOR_EACH_ATTENDEE(each, list)
-    {
+    FOR_EACH_ATTENDEE (each, list) {
         if (each->arrived || each->absent)
             continue;
         int number = (int)(each - list->workers);
@@ -85,11 +84,10 @@ int attendance_watch(attendance *list, sampler *work, error *err)
  * them. */
 void attendance_share_orphans(attendance *list, int64_t unfinished, int64_t assigned)
 {
-    FOR_EACH_ATTENDEE(each, list)
-    unfinished -= each->report.held;
+    FOR_EACH_ATTENDEE (each, list)
+        unfinished -= each->report.held;
     for (size_t place = 0, next = 0; place < HELD_SPANS; place++)
-        FOR_EACH_ATTENDEE(each, list)
-        {
+        FOR_EACH_ATTENDEE (each, list) {
             if (!each->arrived || unfinished <= 0)
                 continue;
             bool known = next < list->orphaned.count && place + 1 < HELD_SPANS;
@@ -103,7 +101,8 @@ void attendance_share_orphans(attendance *list, int64_t unfinished, int64_t assi
 
 void attendance_reopen(attendance *list)
 {
-    FOR_EACH_ATTENDEE(each, list)
-    *each = (attendee){.absent = each->absent && !each->arrived, .heard = each->heard, .lost = each->lost};
+    FOR_EACH_ATTENDEE (each, list)
+        *each =
+            (attendee){.absent = each->absent && !each->arrived, .heard = each->heard, .lost = each->lost};
     list->changed = false;
 }
