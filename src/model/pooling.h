@@ -13,9 +13,9 @@ INLINE size_t choice_count(const sliding_window *pool)
 }
 
 /* The pixels of the larger image are `stride` values apart. NaN wins. */
-void pool_maximum(const sliding_window *pool, const real *image, size_t stride, real *pooled,
+void pool_maximum(const sliding_window *given, const real *image, size_t stride, real *pooled,
                   uint16_t *choices);
 
 /* Gives each derivative to the value that was chosen, and zero to the others. */
-void unpool_maximum(const sliding_window *pool, const real *pooled, const uint16_t *choices, real *image,
+void unpool_maximum(const sliding_window *given, const real *pooled, const uint16_t *choices, real *image,
                     size_t stride);
