@@ -22,6 +22,14 @@ static const double LINK_SHARE = 0.25;
 static const double ASSUMED_BANDWIDTH = 125e6;
 enum { FIXED_BITS = 4 };
 
+size_t link_first_slot(const link_layout *layout, const roster *members, int host)
+{
+    size_t predecessors = 0;
+    for (int rank = roster_delegate(members, host) - 1; rank > 0; rank--)
+        predecessors += members->host[rank] == host;
+    return ((size_t)host * SLOT_SETS + predecessors % SLOT_SETS) * layout->slots;
+}
+
 static double longest_period(const session_config *config)
 {
     return (double)config->steps_each / (double)config->fewest_link_exchanges;
@@ -118,7 +126,7 @@ static void send_next(host_link *link, exchange_state *state)
     fragment_visit visit = {link, state, (char *)(heading + 1), 0};
     *heading = (link_heading){link->steps, link->round_trip.seconds, link->bits};
     striped_window_change_one(route->center, link->sent % route->layout.fragments, encode_stripe, &visit);
-    slots_put(route->slots, slot, sizeof *heading + visit.bytes, 0, route->first_slot + slot,
+    slots_put(route->slots, slot, sizeof *heading + visit.bytes, 0, link->first_slot + slot,
               link_sequence(link->generation, link->sent++));
     link->sent_at[slot] = clock_seconds();
     duration_add(&link->send_cost, link->sent_at[slot] - began);

@@ -12,6 +12,7 @@
 
 #include "comm/slots.h"
 #include "engine/config.h"
+#include "engine/roster.h"
 #include "engine/worker_stats.h"
 
 enum { MOST_SLOTS = 8 };
@@ -20,6 +21,13 @@ enum { MOST_SLOTS = 8 };
 typedef struct link_layout {
     size_t fragments, fragment_length, slots;
 } link_layout;
+
+/* A delegate that was left behind may wake and send, and must not overwrite what its successor has sent. So
+ * rank 0 has two sets of slots for each host, which its workers use in turn. */
+enum { SLOT_SETS = 2 };
+
+/* The first slot on rank 0 that a host's delegate sends to. */
+size_t link_first_slot(const link_layout *layout, const roster *members, int host);
 
 /* What goes ahead of the quantised values, in both directions. */
 typedef struct link_heading {
@@ -40,16 +48,16 @@ typedef struct link_route {
     slot_window *slots;
     striped_window *center;
     link_layout layout;
-    size_t first_slot; /* of the host's on rank 0 */
-    double bandwidth;  /* the host's share, in bytes a second */
+    double bandwidth; /* the host's share, in bytes a second */
     void *base;
     void *withheld; /* in lockstep: answers that are in base, and not yet in h */
 } link_route;
 
-/* The caller sets the first two members, and the rest start zeroed. */
+/* The caller sets the first three members, and the rest start zeroed. */
 typedef struct host_link {
     link_route route;
     int64_t generation;
+    size_t first_slot;
     size_t sent, arrived, applied; /* counts of messages, and of their answers */
     double sent_at[MOST_SLOTS];
     const char *answers[MOST_SLOTS];

@@ -114,7 +114,8 @@ static void reset(center *base, const roster *members, const void *x, int64_t po
     route.base = route.base ? route.base : allocate_unzeroed(1, bytes, err);
     free(route.withheld);
     route.withheld = base->config->lockstep ? allocate(1, bytes, err) : NULL;
-    self->link = (host_link){route, .generation = generation};
+    self->link =
+        (host_link){route, generation, .first_slot = link_first_slot(&route.layout, members, self->host)};
     self->is_delegate = route.base && (route.withheld || !base->config->lockstep);
     if (route.base)
         memcpy(route.base, x, bytes);
@@ -238,7 +239,7 @@ center *host_tree_create(const comm *world, const comm *team, const roster *memb
                          const session_config *config, error *err)
 {
     link_layout layout = cut_fragments(config);
-    size_t slot_count = layout.slots * (world->rank == 0 ? (size_t)members->hosts : 1);
+    size_t slot_count = layout.slots * (world->rank == 0 ? SLOT_SETS * (size_t)members->hosts : 1);
     size_t slot_bytes = sizeof(link_heading) + quantised_bytes(config->type, layout.fragment_length, 32);
     host_tree made = {{&operations, config, world, -1}, .host = members->host[world->rank]};
     host_tree *self = allocate(1, sizeof made, err);
@@ -253,11 +254,7 @@ center *host_tree_create(const comm *world, const comm *team, const roster *memb
             token_ring_create(&host, true, &made.turn, err);
     }
     share_out_rows(world, members, config->host_share, &made.root, err);
-    made.link.route = (link_route){config,
-                                   made.slots,
-                                   made.local,
-                                   layout,
-                                   (size_t)made.host * layout.slots,
+    made.link.route = (link_route){config, made.slots, made.local, layout,
                                    .bandwidth = measure_bandwidth(world, members, config->bytes, err)};
     if (failed(err)) { /* the windows are left to MPI_Finalize, since not every rank may have them */
         tree_root_free(&made.root);

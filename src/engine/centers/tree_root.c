@@ -33,6 +33,7 @@ void tree_root_reset(tree_root *root, const roster *members, const void *x)
         linked_host *host = &root->hosts[k];
         host->delegate = roster_delegate(members, k);
         host->workers = roster_workers(members, k);
+        host->first_slot = link_first_slot(&root->layout, members, k);
         host->pace = 0;
         host->quiet = (silence){0};
         host->answered = 0;
@@ -65,7 +66,7 @@ static double weight_of(const tree_root *root, const linked_host *sender)
 
 static size_t slot_of(const tree_root *root, const linked_host *host)
 {
-    return (size_t)(host - root->hosts) * root->layout.slots + host->answered % root->layout.slots;
+    return host->first_slot + host->answered % root->layout.slots;
 }
 
 /* The part of the vectors that a host's next message is about. */

@@ -10,7 +10,7 @@ typedef struct linked_host {
     double share;          /* of all rows, if each host has its own */
     double pace;           /* the delegate's steps a second */
     void *base;
-    size_t answered;
+    size_t first_slot, answered;
     const link_heading *waiting; /* its next message, if that has come */
     silence quiet;
     double usual_gap;                                              /* seconds between its messages */
