@@ -2,10 +2,10 @@
  * the one that cannot fail, and before each LSQR may spend half of what it would cost. Every stage checks its
  * own answer, so a wrong guess here loses time and nothing else. */
 #include "base/memory.h"
-#include "solve/band.h"
-#include "solve/gram_or_r.h"
+#include "solve/factors/band.h"
+#include "solve/factors/gram_or_r.h"
+#include "solve/factors/null_space.h"
 #include "solve/methods.h"
-#include "solve/null_space.h"
 #include <math.h>
 #include <string.h>
 

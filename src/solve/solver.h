@@ -5,7 +5,7 @@
 #include "base/series.h"
 #include "runfile/stop_reason.h"
 #include "solve/config.h"
-#include "solve/factor.h"
+#include "solve/factors/factor.h"
 #include "solve/system.h"
 
 /* A probe starts with normal entries. At this length it counts as gone, which is also about the chance that

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "solve/gram.h"
-#include "solve/row_sampler.h"
+#include "solve/rows/row_sampler.h"
 #include "support/harness.h"
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Makes a factor from A^T A or from R, with LAPACK. The plain factorisation comes first, and the slower one
  * with pivots only if that is nearly singular. */
 #include "base/memory.h"
-#include "solve/factor.h"
+#include "solve/factors/factor.h"
 #include "solve/system.h"
 #include <cblas.h>
 #include <float.h>

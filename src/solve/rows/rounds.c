@@ -1,7 +1,7 @@
 /* Kaczmarz iterates carry no bound on their own error, and on a noisy system their residual says little. So
  * they are judged by their distance from a reference: the default method's answer, computed once and only
  * when the error must be known. It never becomes the result. */
-#include "solve/rounds.h"
+#include "solve/rows/rounds.h"
 
 #include "base/clock.h"
 #include "base/memory.h"

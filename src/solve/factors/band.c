@@ -1,6 +1,6 @@
 /* Numbers the columns breadth first from a far end of each connected part (Cuthill and McKee 1969), unless
  * their own order is as good. Rank 0 does it, from the positions of all entries and none of their values. */
-#include "solve/band.h"
+#include "solve/factors/band.h"
 
 #include "base/memory.h"
 #include <string.h>

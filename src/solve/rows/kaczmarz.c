@@ -2,8 +2,8 @@
  * the tail of its iterates. */
 #include "base/memory.h"
 #include "solve/methods.h"
-#include "solve/rounds.h"
-#include "solve/row_sampler.h"
+#include "solve/rows/rounds.h"
+#include "solve/rows/row_sampler.h"
 #include <lapacke.h>
 #include <math.h>
 #include <string.h>

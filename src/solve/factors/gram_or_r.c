@@ -1,9 +1,9 @@
 /* Reduces rows to a Gram matrix, or to the R of a QR factorisation taken a panel of rows at a time. */
-#include "solve/gram_or_r.h"
+#include "solve/factors/gram_or_r.h"
 
 #include "base/memory.h"
+#include "solve/factors/null_space.h"
 #include "solve/gram.h"
-#include "solve/null_space.h"
 #include <lapacke.h>
 #include <string.h>
 

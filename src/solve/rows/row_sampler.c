@@ -1,5 +1,5 @@
 /* Rows are drawn a batch ahead: first the rank that owns each, then the row within that rank. */
-#include "solve/row_sampler.h"
+#include "solve/rows/row_sampler.h"
 
 #include "base/memory.h"
 #include "base/random.h"

@@ -2,7 +2,7 @@
  * its rows, and give up early on any other. */
 #include "base/memory.h"
 #include "base/random.h"
-#include "solve/gram_or_r.h"
+#include "solve/factors/gram_or_r.h"
 #include "solve/methods.h"
 #include <cblas.h>
 #include <float.h>

@@ -5,8 +5,8 @@
 #include "engine/session.h"
 #include "runfile/trace_columns.h"
 #include "solve/methods.h"
-#include "solve/rounds.h"
-#include "solve/row_sampler.h"
+#include "solve/rows/rounds.h"
+#include "solve/rows/row_sampler.h"
 #include <math.h>
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Checking and finding null vectors with passes over A. */
-#include "solve/null_space.h"
+#include "solve/factors/null_space.h"
 
 #include "base/memory.h"
 #include "base/random.h"

@@ -1,5 +1,5 @@
 /* Applying a factor, and measuring it. */
-#include "solve/factor.h"
+#include "solve/factors/factor.h"
 
 #include "base/memory.h"
 #include "base/random.h"
