@@ -86,6 +86,18 @@ const char *number_text(double value, char out[NUMBER_TEXT_SIZE])
     return out;
 }
 
+bool interval_parse(const char *text, double *low, double *high)
+{
+    char *colon, *end;
+    double first = number_parse(text, &colon);
+    if (*colon != ':')
+        return false;
+    double second = number_parse(colon + 1, &end);
+    *low = colon == text ? *low : first;
+    *high = end == colon + 1 ? *high : second;
+    return !*end;
+}
+
 easgd_status text_list_take(text_list *list, char *text, error *err)
 {
     if (text && reserve(&list->items, &list->capacity, list->count + 1, sizeof *list->items, err))

@@ -26,6 +26,9 @@ const char *number_text(double value, char out[NUMBER_TEXT_SIZE]);
 /* strtod in the C locale, whatever locale the calling program has set. */
 double number_parse(const char *text, char **end);
 
+/* Reads LOW:HIGH. An end that is left out keeps its value. False if the text has another form. */
+bool interval_parse(const char *text, double *low, double *high);
+
 typedef struct text_list {
     char **items;
     size_t count, capacity;

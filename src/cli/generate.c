@@ -24,10 +24,10 @@ const command generate_command = {
     .id = FOR_GENERATE,
     .summary = "make a synthetic problem whose true model is known",
     .example = "easgd generate linear --rows 100000 --features 50 --out train.h5",
-    .operands = "linear|classes|sparse|surrogate|images",
+    .operands = "linear|classes|sparse|surrogate|images|tomography",
     .details =
         "linear is y = w.x + noise, for train or solve; classes are normal clouds; sparse is like text.\n"
-        "surrogate has 8 inputs and 64 smooth targets; images show one of ten figures, anywhere.\n"
+        "surrogate has 64 smooth targets; images show one of ten figures; tomography is a scan to solve.\n"
         "--out is a .h5 file or a folder of shards, with a linear truth under /truth, or a .csv file.",
     .min_arguments = 1,
     .run = run,

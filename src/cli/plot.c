@@ -26,7 +26,7 @@ const command plot_command = {
     .operands = "RUN...",
     .details = "Kinds: loss, accuracy, workers, distance, time, links, lost; parameters and\n"
                "path (with --trace-parameters); rates and trials (of a search); sweep and spread\n"
-               "(--by a setting, over several runs); all.",
+               "(--by a setting, over several runs); ridge and image (of a solve); all.",
     .min_arguments = 1,
     .rank_0_only = true,
     .run = run,

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { RUN_TABLE_ROWS = 8, DATA_TABLE_ROWS = 16 };
+enum { RUN_TABLE_ROWS = 8, DATA_TABLE_ROWS = 16, COEFFICIENT_ROWS = 40 };
 
 static const double poll_seconds = 0.2;
 
@@ -105,7 +105,7 @@ static void print(const invocation *call)
     if (axes)
         json_object_set_new(lines, "axes", json_string(axes));
     free(axes);
-    listing_print(lines, DATA_TABLE_ROWS);
+    listing_print(lines, is_run ? COEFFICIENT_ROWS : DATA_TABLE_ROWS);
     json_decref(lines);
 }
 

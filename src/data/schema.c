@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "data/input_limits.h"
 #include "data/spelling.h"
+#include <math.h>
 #include <string.h>
 
 /* The first is written where it will do, so that a reader of that version refuses only what it would misread.
@@ -204,7 +205,7 @@ static bool column_from_json(json_t *stored, schema *out, error *err)
 {
     const char *name, *role;
     json_t *levels = NULL;
-    double fill = 0;
+    double fill = NAN; /* a solve fills nothing, and stores none */
     json_int_t target = 0;
     if (json_unpack(stored, "{ss ss s?F s?o s?I}", "name", &name, "role", &role, "fill", &fill, "levels",
                     &levels, "target", &target) ||

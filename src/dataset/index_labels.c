@@ -107,9 +107,6 @@ static size_t count_labels(const dataset_index *files, const scan_result *found,
             listing = listing || !lists_targets(from, rules) ? listing : from;
         }
     size_t count = wide ? stored_labels(wide, data_schema, found) : 1;
-    if (wide && rules->exact && !rules->vector)
-        fail(err, EASGD_ERR_INPUT, "%s has %zu values to predict in a row; there can be only one",
-             label_file(wide), count);
     if (listing && *wanted == LABELS_CLASSES)
         fail(err, EASGD_ERR_INPUT,
              "%s has %zu labels in a row, but a model of classes takes one; several labels are numbers to "
@@ -213,10 +210,7 @@ static void settle_weights(dataset_index *files, const scan_result *found, error
         if (from->weights.present && !from->inline_weights)
             weight_array_check(&from->weights, from->rows, from->file.path, err);
     }
-    if (with && files->rules.exact)
-        fail(err, EASGD_ERR_INPUT,
-             "%s has weights, which solve cannot apply; import its data without --weights", with->file.path);
-    else if (with && without)
+    if (with && without)
         fail(err, EASGD_ERR_INPUT,
              "%s has weights, but %s has none; give all the files weights, or --weights none",
              with->file.path, without->file.path);

@@ -57,27 +57,24 @@ static void refuse_array_options(const dataset_index *files, error *err)
 {
     const settings *options = files->rules.options;
     const source *first = files->sources;
-    bool hdf5 = false, arrays = false, y_is_file = false;
+    bool named = false, arrays = false, y_is_file = false;
     for (const source *from = first; from < first + files->source_count; from++) {
-        hdf5 |= source_is_hdf5(from);
-        arrays |= from->format == &npy_format || (source_is_hdf5(from) && !from->sparse);
+        named |= source_names_arrays(from);
+        arrays |= from->format == &npy_format || (source_names_arrays(from) && !from->sparse);
         y_is_file |=
             from->labels.present && options->y.count && !strcmp(from->labels.file.path, options->y.items[0]);
     }
     if (options->transpose && !arrays)
         fail(err, EASGD_ERR_INPUT, "--transpose is for dense HDF5 and NumPy arrays, which %s is not",
              first->file.path);
-    if (!hdf5 && (options->x.count || (options->has.y && !y_is_file)))
+    if (!named && (options->x.count || (options->has.y && !y_is_file)))
         fail(err, EASGD_ERR_INPUT, "--%s names a dataset of an HDF5 file, and the format of %s is %s%s",
              options->x.count ? "x" : "y", first->file.path, first->format->name,
              source_is_table(first) ? "; pick its columns with --target and --ignore" : "");
 }
 
-static void check_list(const char *option, const text_list *names, const reading *rules, error *err)
+static void check_list(const char *option, const text_list *names, error *err)
 {
-    if (names->count > 1 && rules->exact && !rules->vector)
-        fail(err, EASGD_ERR_INPUT, "--%s is given %zu times, but there can be only one right-hand side",
-             option, names->count);
     for (size_t k = 0; k < names->count; k++)
         if (text_list_find(names, names->items[k]) < k)
             fail(err, EASGD_ERR_INPUT, "--%s names '%s' twice", option, names->items[k]);
@@ -85,8 +82,8 @@ static void check_list(const char *option, const text_list *names, const reading
 
 easgd_status dataset_index_check_targets(const reading *rules, error *err)
 {
-    check_list("target", &rules->options->target, rules, err);
-    check_list("y", &rules->options->y, rules, err);
+    check_list("target", &rules->options->target, err);
+    check_list("y", &rules->options->y, err);
     return err->status;
 }
 

@@ -68,7 +68,7 @@ static void open_vector(const char *path, const reading *outer, bool of_weights,
 {
     comm solo = comm_solo();
     text_list paths = {0};
-    bool are_labels = !outer->exact && !of_weights;
+    bool is_guess = outer->exact && outer->need == NEED_NO_LABELS, are_labels = !is_guess && !of_weights;
     dataset_index files = {.rules = {.options = outer->options,
                                      .need = of_weights ? NEED_NO_LABELS : NEED_ANY_LABELS,
                                      .exact = true,
@@ -90,7 +90,7 @@ static void open_vector(const char *path, const reading *outer, bool of_weights,
         else if (files.sources->values.present)
             take_array(files.sources, out, err);
         else
-            load_array(&files, are_labels, out, err);
+            load_array(&files, are_labels && (!outer->exact || files.rules.data_schema.width > 1), out, err);
         array_stand_upright(out);
     }
     *scratch = files.rules.scratch;
@@ -173,8 +173,8 @@ static void pair_arrays(dataset_index *files, error *err)
 static bool y_names_files(const source *from, const reading *rules)
 {
     const text_list *names = &rules->options->y;
-    return names->count && !source_is_hdf5(from) && !from->inline_labels && file_exists(names->items[0]) &&
-           (!rules->known || rules->need == NEED_ALL_ROWS);
+    return names->count && !source_names_arrays(from) && !from->inline_labels &&
+           file_exists(names->items[0]) && (!rules->known || rules->need == NEED_ALL_ROWS);
 }
 
 /* Their columns go side by side. */

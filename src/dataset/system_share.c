@@ -1,8 +1,9 @@
-/* Reading a rank's share of a linear system, and single vectors. */
+/* Reading a rank's share of a linear system, and starting guesses. */
 #include "dataset/system_share.h"
 #include "base/memory.h"
 #include "data/holdout.h"
 #include "dataset/index.h"
+#include <string.h>
 
 /* Appends a chunk, or as much of it as lies between the rows `first` and `end`. */
 static void append_chunk(dataset_index *files, size_t index, int64_t first, int64_t end, row_buffer *out,
@@ -76,27 +77,51 @@ void system_share_free(system_share *share)
     *share = (system_share){0};
 }
 
-double *vector_read(const char *path, size_t *count, error *err)
+/* Of an export with further columns, only so many `leading` ones are read; 0 for all of any file. */
+static double *read_numbers(const char *path, size_t leading, size_t *rows, size_t *columns, error *err)
 {
     settings *options = allocate(1, sizeof *options, err);
+    if (!options)
+        return NULL;
     reading rules = {.options = options,
+                     .need = NEED_NO_LABELS,
                      .exact = true,
                      .memory = available_memory(),
                      .data_schema = {.labels = LABELS_TARGETS}};
     rules.classes.data_schema = &rules.data_schema;
     array items = {0};
     double *values = NULL;
-    if (options && !dataset_index_open_vector(path, &rules, &rules.scratch, &items, err) && items.width != 1)
-        fail(err, EASGD_ERR_INPUT, "%s holds a matrix of %lld x %zu, where a vector should be", path,
-             (long long)items.rows, items.width);
-    *count = (size_t)items.rows;
-    if (!failed(err) && (values = allocate(*count, sizeof *values, err)))
-        label_array_read(&items, &rules, 0, *count, values, err);
+    for (size_t k = 1; k <= leading; k++)
+        text_list_take(&options->target, text_format(err, "%zu", k), err);
+    options->has.target = leading > 0;
+    if (!failed(err))
+        dataset_index_open_vector(path, &rules, &rules.scratch, &items, err);
+    *rows = (size_t)items.rows;
+    *columns = items.width;
+    rules.data_schema.layout.targets = items.width > 1 ? items.width : 0;
+    if (!failed(err) && (values = allocate(*rows * *columns, sizeof *values, err)))
+        label_array_read(&items, &rules, 0, *rows, values, err);
+    bool headed = leading > 0 && items.headings.count == leading &&
+                  !strncmp(items.headings.items[leading - 1], "solution", strlen("solution"));
+    if (leading > 0 && !headed)
+        fail(err, EASGD_ERR_INPUT, "%s is no export of a solve", path);
     array_free(&items);
     spool_free(&rules.scratch);
+    settings_free(options);
     free(options);
     if (!failed(err))
         return values;
     free(values);
     return NULL;
+}
+
+double *solution_read(const char *path, size_t sides, size_t *rows, size_t *columns, error *err)
+{
+    error cause = {0};
+    double *values = read_numbers(path, 0, rows, columns, &cause);
+    if (!values && text_ends_with(path, ".csv"))
+        values = read_numbers(path, sides, rows, columns, &(error){0});
+    if (!values)
+        fail(err, cause.status, "%s", cause.message);
+    return values;
 }

@@ -5,14 +5,15 @@
 #include "dataset/dataset.h"
 
 typedef struct system_share {
-    row_block block;         /* float64, dense or sparse; its labels are b; it may have no rows */
+    row_block block; /* float64, dense or sparse; its labels are each b, and a weight if there are any; it may
+                        have no rows */
     int64_t first_row, rows; /* where the block starts, and the rows of all ranks together */
     schema data_schema;      /* names the columns: see schema_feature_names */
     row_buffer storage;      /* behind the block, and this rank's to change */
 } system_share;
 
 /* Collective, and agrees on err. Rank r gets the rows from rows x r / size up to those of the next rank.
- * b is the vector in `rhs_path`, or the label if that is NULL. Nothing is filled in or left out: a missing
+ * b is in `rhs_path`, or the labels if that is NULL. Nothing is filled in or left out: a missing
  * cell, text and a value that is not finite are refused. */
 easgd_status system_share_read(const comm *world, const text_list *paths, const char *rhs_path,
                                const settings *options, const logger *logs, system_share *out, error *err);
@@ -20,6 +21,7 @@ easgd_status system_share_read(const comm *world, const text_list *paths, const 
 /* A zeroed one is allowed. */
 void system_share_free(system_share *share);
 
-/* A new array with the one row or column of numbers in a file of any format; NULL, with err set, if the file
- * holds anything else. Of the HDF5 files with several vectors, it takes `solution`, `b`, `y` or `x`. */
-double *vector_read(const char *path, size_t *count, error *err);
+/* A new array of rows x columns with the numbers in a file of any format; NULL, with err set, if the file
+ * holds anything else. One row is taken for a column. Of an HDF5 file it takes `solution`, `b`, `y` or `x`,
+ * and of a solve's export with standard errors, the solutions of that many sides. */
+double *solution_read(const char *path, size_t sides, size_t *rows, size_t *columns, error *err);

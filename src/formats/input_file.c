@@ -128,7 +128,8 @@ static void inspect(input_file *file, const char *encoding, error *err)
     if (S_ISREG(facts.st_mode) && file->size >= (int64_t)sizeof magic)
         input_file_read(file, 0, magic, sizeof magic, err);
     input_file_rest(file);
-    file->recoded = encoding && memcmp(magic, "\x89HDF", 4) != 0 && memcmp(magic, "\x93NUM", 4) != 0;
+    file->recoded = encoding && memcmp(magic, "\x89HDF", 4) != 0 && memcmp(magic, "\x93NUM", 4) != 0 &&
+                    memcmp(magic, "PK\3\4", 4) != 0;
     file->unpacked = !S_ISREG(facts.st_mode) || is_gzip(magic) || file->recoded;
     file->version = file->unpacked ? 0 : version_of(&facts);
 }
@@ -281,6 +282,62 @@ static int64_t unpack(const input_file *file, const char *encoding, int scratch,
     return size;
 }
 
+/* -1 on failure. */
+static int own_scratch(spool *scratch, error *err)
+{
+    char path[PATH_MAX];
+    if (!scratch->has_own &&
+        reserve(&scratch->descriptors, &scratch->capacity, scratch->count + 1, sizeof(int), err)) {
+        int descriptor = scratch_create(path, err);
+        if (descriptor < 0)
+            return -1;
+        unlink(path);
+        scratch->descriptors[scratch->count++] = descriptor;
+        scratch->has_own = true;
+    }
+    return scratch->has_own ? scratch->descriptors[scratch->count - 1] : -1;
+}
+
+easgd_status input_file_inflate(input_file *packed, int64_t size, uint32_t crc, spool *scratch,
+                                input_file *out, error *err)
+{
+    int descriptor = own_scratch(scratch, err), code = Z_OK;
+    unsigned char *in = descriptor < 0 ? NULL : allocate(2, UNPACK_BYTES, err);
+    z_stream stream = {0};
+    if (!in || inflateInit2(&stream, -MAX_WBITS) != Z_OK) {
+        free(in);
+        return fail(err, EASGD_ERR_MEMORY, "out of memory while unpacking %s", packed->path);
+    }
+    input_file plain = {.path = packed->path,
+                        .unpacked = true,
+                        .base = lseek(descriptor, 0, SEEK_END),
+                        .open = true,
+                        .descriptor = descriptor};
+    uLong found = 0;
+    for (int64_t taken = 0; code == Z_OK && plain.size <= size && !failed(err);) {
+        if (!stream.avail_in) {
+            stream.next_in = in;
+            stream.avail_in = (unsigned)MIN(packed->size - taken, UNPACK_BYTES);
+            input_file_read(packed, taken, in, stream.avail_in, err);
+            taken += stream.avail_in;
+        }
+        stream.next_out = in + UNPACK_BYTES;
+        stream.avail_out = UNPACK_BYTES;
+        code = inflate(&stream, Z_NO_FLUSH);
+        unsigned made = UNPACK_BYTES - stream.avail_out;
+        found = crc32(found, in + UNPACK_BYTES, made);
+        write_all(descriptor, (const char *)in + UNPACK_BYTES, made, err);
+        plain.size += made;
+    }
+    if (code != Z_STREAM_END || plain.size != size || found != crc)
+        fail(err, EASGD_ERR_INPUT, "%s is damaged; fetch or write it again", packed->path);
+    inflateEnd(&stream);
+    free(in);
+    input_file_rest(packed);
+    *out = plain;
+    return err->status;
+}
+
 /* Collective. A scratch file that `owner` makes and every rank opens, before its name is removed. */
 static void share_scratch(const comm *host, int owner, spool *scratch, error *err)
 {
@@ -292,6 +349,7 @@ static void share_scratch(const comm *host, int owner, spool *scratch, error *er
     if (descriptor >= 0 &&
         reserve(&scratch->descriptors, &scratch->capacity, scratch->count + 1, sizeof(int), err))
         scratch->descriptors[scratch->count++] = descriptor;
+    scratch->has_own = false;
     comm_agree(host, err);
     if (host->rank == owner && descriptor >= 0)
         unlink(path);

@@ -19,12 +19,18 @@ typedef struct input_file {
 typedef struct spool {
     int *descriptors;
     size_t count, capacity;
+    bool has_own; /* the last is this process's alone, and may grow */
 } spool;
 
 /* Collective over the ranks of a host, which share the unpacking and its result; agrees on err. Each file has
  * its path set and is otherwise zeroed. `encoding` is that of text, by its name for iconv; NULL for UTF-8. */
 easgd_status input_files_prepare(const comm *host, input_file *files, size_t count, const char *encoding,
                                  spool *scratch, error *err);
+
+/* Not collective. Inflates the raw deflate stream that is all of `packed` into a scratch file, which `out`
+ * then reads. It must come to `size` bytes with that CRC-32. */
+easgd_status input_file_inflate(input_file *packed, int64_t size, uint32_t crc, spool *scratch,
+                                input_file *out, error *err);
 
 /* Reads all `size` bytes, opening the file if need be. */
 easgd_status input_file_read(input_file *file, int64_t offset, void *out, size_t size, error *err);

@@ -77,7 +77,7 @@ easgd_status array_column_names(const array *items, text_list *out, error *err)
     for (const array *part = parts; part < parts + count; part++) {
         bool named = part->name && !(part->owned_path && count > 1);
         char *stem = !named          ? text_format(err, "y")
-                     : !part->member ? text_format(err, "%s", part->name + 1)
+                     : !part->member ? text_format(err, "%s", part->name + (*part->name == '/'))
                      : shares_member_name(part, parts, count)
                          ? text_format(err, "%s/%s", part->name + 1, part->member)
                          : text_format(err, "%s", part->member);

@@ -61,30 +61,39 @@ static void read_header(const char *header, array *values, error *err)
              values->file.path, (int)MIN(strcspn(type, ","), 40), type);
 }
 
-static easgd_status npy_open(source *from, reading *rules, error *err)
+easgd_status npy_array_open(array *values, bool transposed, error *err)
 {
     unsigned char start[12];
-    array *values = &from->values;
-    *values = (array){.file = from->file};
+    const input_file *file = &values->file;
     if (input_file_read(&values->file, 0, start, sizeof start, err))
         return err->status;
+    if (!npy_recognise((const char *)start, sizeof start))
+        return fail(err, EASGD_ERR_INPUT, "%s has a damaged NumPy header", file->path);
     size_t length_size = start[6] == 1 ? 2 : 4, length = 0;
     for (size_t k = length_size; k--;)
         length = length << 8 | start[8 + k];
     if (!start[6] || start[6] > 3 || length > LONGEST_HEADER)
         return fail(err, EASGD_ERR_INPUT,
-                    "%s has a NumPy header of version %d and %zu bytes, which cannot be read",
-                    from->file.path, start[6], length);
+                    "%s has a NumPy header of version %d and %zu bytes, which cannot be read", file->path,
+                    start[6], length);
     values->offset = (int64_t)(8 + length_size + length);
-    if (values->offset > from->file.size)
-        return fail(err, EASGD_ERR_INPUT, "%s is truncated within its header", from->file.path);
+    if (values->offset > file->size)
+        return fail(err, EASGD_ERR_INPUT, "%s is truncated within its header", file->path);
     char *header = allocate(length + 1, 1, err);
     if (header && !input_file_read(&values->file, (int64_t)(8 + length_size), header, length, err))
         read_header(header, values, err);
     free(header);
-    if (reading_is_transposed(rules))
+    if (transposed)
         array_transpose(values);
-    return failed(err) || array_check_length(values, err) ? err->status : dense_array_adopt(from, rules, err);
+    return failed(err) ? err->status : array_check_length(values, err);
+}
+
+static easgd_status npy_open(source *from, reading *rules, error *err)
+{
+    from->values = (array){.file = from->file};
+    return npy_array_open(&from->values, reading_is_transposed(rules), err)
+               ? err->status
+               : dense_array_adopt(from, rules, err);
 }
 
 const format npy_format = {.name = "NumPy",

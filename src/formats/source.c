@@ -5,8 +5,8 @@
 #include <string.h>
 
 /* In the order in which they are tried. Any other text is a table. */
-static const format *const formats[] = {&memory_format,        &hdf5_format,   &npy_format,  &idx_format,
-                                        &matrix_market_format, &libsvm_format, &table_format};
+static const format *const formats[] = {&memory_format, &hdf5_format,          &npy_format,    &npz_format,
+                                        &idx_format,    &matrix_market_format, &libsvm_format, &table_format};
 
 /* Files that people take for data, and what to do about them. */
 static const struct foreign_file {
@@ -15,7 +15,6 @@ static const struct foreign_file {
     {"version https://git-lfs", "a Git LFS pointer, not the data; fetch that with 'git lfs pull'"},
     {"/annex/objects/", "a git-annex pointer, not the data; fetch that with 'git annex get'"},
     {"MATLAB 5.0", "a MATLAB file of version 5 to 7, which is not HDF5; write it with save -v7.3"},
-    {"PK\3\4", "a zip archive, as .npz and .xlsx files are; unpack it, or save its table as CSV"},
     {"\xd0\xcf\x11\xe0", "an Excel workbook; save its table as CSV"},
     {"PAR1", "a Parquet file; write it as CSV or HDF5"},
     {"BZh9", "compressed with bzip2; unpack it with bunzip2"},
@@ -83,7 +82,10 @@ easgd_status source_recognise(source *from, error *err)
 
 bool source_is_table(const source *from) { return from->format->decide == table_format.decide; }
 
-bool source_is_hdf5(const source *from) { return !strcmp(from->format->name, hdf5_format.name); }
+bool source_names_arrays(const source *from)
+{
+    return !strcmp(from->format->name, hdf5_format.name) || !strcmp(from->format->name, npz_format.name);
+}
 
 bool reading_is_transposed(const reading *rules)
 {

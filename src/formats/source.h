@@ -123,7 +123,7 @@ struct format {
     void (*close)(source *from);
 };
 
-extern const format memory_format, hdf5_format, hdf5_sparse_format, npy_format, idx_format,
+extern const format memory_format, hdf5_format, hdf5_sparse_format, npy_format, npz_format, idx_format,
     matrix_market_format, libsvm_format, table_format;
 
 /* For an HDF5 file in which several datasets could be the features, a new object that lists them; else NULL.
@@ -136,8 +136,11 @@ easgd_status source_recognise(source *from, error *err);
 /* Whether its rows are cells in columns, which the schema lists. */
 bool source_is_table(const source *from);
 
-/* Dense, sparse or a table. */
-bool source_is_hdf5(const source *from);
+/* Whether its file holds arrays by name, for --x and --y to pick: HDF5 of any kind, or .npz. */
+bool source_names_arrays(const source *from);
+
+/* Describes the .npy file that is the array's `file`. */
+easgd_status npy_array_open(array *values, bool transposed, error *err);
 
 void source_rest(source *from);
 

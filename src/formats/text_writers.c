@@ -1,4 +1,4 @@
-/* Writing CSV cells and Matrix Market vectors. */
+/* Writing CSV cells and Matrix Market arrays. */
 #include "formats/text_writers.h"
 #include "base/text.h"
 #include "data/decimal.h"
@@ -37,10 +37,11 @@ void csv_write_text(FILE *stream, const char *text)
         putc('"', stream);
 }
 
-void matrix_market_write_vector(FILE *stream, size_t count, const double *values)
+void matrix_market_write_array(FILE *stream, size_t rows, size_t columns, const double *values)
 {
     char digits[NUMBER_TEXT_SIZE];
-    fprintf(stream, "%%%%MatrixMarket matrix array real general\n%zu 1\n", count);
-    for (size_t i = 0; i < count; i++)
-        fprintf(stream, "%s\n", number_text(values[i], digits));
+    fprintf(stream, "%%%%MatrixMarket matrix array real general\n%zu %zu\n", rows, columns);
+    for (size_t j = 0; j < columns; j++)
+        for (size_t i = 0; i < rows; i++)
+            fprintf(stream, "%s\n", number_text(values[i * columns + j], digits));
 }

@@ -7,5 +7,5 @@
  * front; a plain number such as -1 does not. */
 void csv_write_text(FILE *stream, const char *text);
 
-/* A Matrix Market array of one column, with every digit. */
-void matrix_market_write_vector(FILE *stream, size_t count, const double *values);
+/* A Matrix Market array of values that are given row by row, with every digit. */
+void matrix_market_write_array(FILE *stream, size_t rows, size_t columns, const double *values);

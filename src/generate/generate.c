@@ -6,6 +6,7 @@
 #include "base/stop.h"
 #include "dataset/shard_writer.h"
 #include "generate/synthetic.h"
+#include <math.h>
 
 enum { BLOCK_ENTRIES = 1 << 18, WIDEST_TABLE = 10000, LONGEST_SHOWN_TRUTH = 100 };
 
@@ -151,6 +152,10 @@ static json_t *summarise(const synthetic *source, const settings *s, const char 
         json_object_set_new(summary, "classes", json_integer((json_int_t)source->classes));
     if (source->layout.targets)
         json_object_set_new(summary, "targets", json_integer((json_int_t)source->layout.targets));
+    if (source->scan.angles)
+        json_object_update_new(summary, json_pack("{sI sI sf}", "angles", (json_int_t)source->scan.angles,
+                                                  "rays", (json_int_t)source->scan.rays, "noise_norm",
+                                                  source->scan.deviation * sqrt((double)source->rows)));
     if (source->axes.rank)
         json_object_set_new(summary, "axes", row_axes_to_json(&source->axes));
     if (source->outputs && source->outputs * source->width <= LONGEST_SHOWN_TRUTH) {

@@ -11,6 +11,7 @@ typedef struct drawn_row {
     uint8_t *pixels;  /* ...which has these */
     int32_t *columns; /* NULL if dense */
     size_t count;
+    int64_t number; /* among the rows */
     double *labels;
 } drawn_row;
 
@@ -18,10 +19,10 @@ typedef struct synthetic_kind {
     const char *name;
     int64_t features, classes, draws;
     double noise;
-    /* A kind has one of these two. The first is for one without a linear truth, and sets its sizes. */
+    /* A kind has one of these two. The first is for one that sets its own sizes, and any truth. */
     void (*lay_out)(synthetic *source, const settings *s, error *err);
     void (*draw_truth)(synthetic *source, const settings *s, random_stream *stream, error *err);
     void (*draw_row)(const synthetic *source, random_stream *stream, drawn_row *row);
 } synthetic_kind;
 
-extern const synthetic_kind surrogate_kind, images_kind;
+extern const synthetic_kind surrogate_kind, images_kind, tomography_kind;

@@ -251,18 +251,20 @@ static const synthetic_kind sparse_kind = {"sparse",
                                            .draw_truth = draw_sparse_truth,
                                            .draw_row = draw_sparse_row};
 
-static const synthetic_kind *const kinds[] = {&linear_kind, &classes_kind, &sparse_kind, &surrogate_kind,
-                                              &images_kind};
+static const synthetic_kind *const kinds[] = {&linear_kind,    &classes_kind, &sparse_kind,
+                                              &surrogate_kind, &images_kind,  &tomography_kind};
 
 static void refuse_unused(const synthetic_kind *kind, const option_flags *given, error *err)
 {
-    bool linear = kind == &linear_kind;
+    bool linear = kind == &linear_kind, scan = kind == &tomography_kind;
     const struct {
         const char *name;
         bool unused;
     } options[] = {
         {"features", given->features && kind->lay_out},
-        {"shape", given->image_shape && kind != &images_kind},
+        {"shape", given->image_shape && kind != &images_kind && !scan},
+        {"angles", given->angles && !scan},
+        {"rows", given->generate_rows && scan},
         {"classes", given->classes && !kind->classes},
         {"nonzeros", given->nonzeros && !linear && !kind->draws},
         {"coefficients", given->coefficients && !linear},
@@ -282,9 +284,10 @@ easgd_status synthetic_create(const char *kind, settings *s, synthetic *out, err
         if (strcmp(kinds[i]->name, kind) == 0)
             out->kind = kinds[i];
     if (!out->kind)
-        return fail(err, EASGD_ERR_INPUT,
-                    "cannot generate '%s': the kinds are linear, classes, sparse, surrogate and images",
-                    kind);
+        return fail(
+            err, EASGD_ERR_INPUT,
+            "cannot generate '%s': the kinds are linear, classes, sparse, surrogate, images and tomography",
+            kind);
     refuse_unused(out->kind, &s->given, err);
     if (s->has.coefficients)
         CHOOSE(s, features, (int64_t)read_numbers("coefficients", s->coefficients, 0, NULL, err));
@@ -296,6 +299,7 @@ easgd_status synthetic_create(const char *kind, settings *s, synthetic *out, err
     out->draws = (size_t)(s->has.nonzeros ? s->nonzeros : out->kind->draws);
     if (out->kind->lay_out) {
         out->kind->lay_out(out, s, err);
+        s->generate_rows = out->rows > 0 ? out->rows : s->generate_rows;
         return err->status;
     }
     out->outputs = out->classes > 2 ? out->classes : 1;
@@ -326,6 +330,7 @@ easgd_status synthetic_rows(const synthetic *source, int64_t first, size_t count
                          .pixels = out->type == ELEMENT_U8 ? (uint8_t *)out->values + used : NULL,
                          .columns = out->sparse ? out->columns + used : NULL,
                          .count = out->sparse ? source->draws : source->width,
+                         .number = first + (int64_t)i,
                          .labels = row_buffer_labels(out, i)};
         source->kind->draw_row(source, &stream, &row);
         if (!isfinite(*row.labels))

@@ -20,6 +20,7 @@ struct synthetic {
     element_type type; /* in which rows are drawn */
     size_t draws;      /* of a sparse row; zero for dense rows */
     double noise;
+    int64_t rows; /* if the kind decides how many there are; otherwise 0 */
 
     /* The model that explains the labels, as /model has it: with two classes, one output scores the second.
      * There are no outputs if no linear model does.
@@ -27,6 +28,11 @@ struct synthetic {
     size_t outputs;
     double *coefficients, *intercept; /* outputs x width; outputs */
     double *centers;                  /* classes x width, or NULL */
+
+    struct scan_geometry {
+        size_t height, width, angles, rays; /* rays at each angle */
+        double deviation;                   /* of the noise in a ray */
+    } scan;
 
     bool uniform;
     double low, high;
@@ -36,8 +42,8 @@ struct synthetic {
     int32_t *by_popularity; /* width columns, or NULL */
 };
 
-/* `kind` is linear, classes, sparse, surrogate or images. Chooses the options that have no value, and refuses
- * any that the kind does not use. */
+/* `kind` is linear, classes, sparse, surrogate, images or tomography. Chooses the options that have no value,
+ * and refuses any that the kind does not use. */
 easgd_status synthetic_create(const char *kind, settings *s, synthetic *out, error *err);
 
 /* Replaces the contents of a labelled buffer of the problem's type and layout, sparse if the problem has

@@ -64,6 +64,7 @@ static void chart_free(chart *plot)
     json_decref(plot->x.label);
     json_decref(plot->y.label);
     json_decref(plot->bar_names);
+    free(plot->picture.pixels);
     free(plot->curves);
     free(plot);
 }
@@ -85,7 +86,7 @@ void figure_prune(figure *all)
     size_t kept = 0;
     for (size_t i = 0; i < all->count; i++) {
         chart_prune(all->charts[i]);
-        if (all->charts[i]->count > 0)
+        if (all->charts[i]->count > 0 || all->charts[i]->picture.pixels)
             all->charts[kept++] = all->charts[i];
         else
             chart_free(all->charts[i]);

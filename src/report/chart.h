@@ -42,10 +42,16 @@ typedef struct axis {
     bool percent;     /* the range need not go past 100 */
 } axis;
 
+typedef struct raster {
+    size_t height, width;
+    double *pixels; /* from the top row down; NULL for none */
+} raster;
+
 typedef struct chart {
     json_t *title;
     axis x, y;
     json_t *bar_names; /* for MARK_BAR, from the top down */
+    raster picture;    /* in the place of curves */
     curve **curves;
     size_t count, capacity;
 } chart;
@@ -65,7 +71,7 @@ void curve_add(curve *line, double x, double y, error *err);
 /* Puts the points in the order of x. */
 void curve_sort(curve *line);
 
-/* Removes the curves without points, and then the charts without curves. */
+/* Removes the curves without points, and then the charts without curves or a picture. */
 void figure_prune(figure *all);
 
 void figure_free(figure *all);

@@ -24,6 +24,7 @@ chart_maker chart_loss, chart_accuracy, chart_parameters;         /* center_char
 chart_maker chart_worker_loss, chart_distance, chart_time;        /* worker_charts.c */
 chart_maker chart_links, chart_presence;                          /* host_charts.c */
 chart_maker chart_path;                                           /* path_chart.c */
+chart_maker chart_ridge, chart_image;                             /* solution.c */
 chart_maker chart_rates, chart_trials, chart_sweep, chart_spread; /* setting_charts.c */
 
 /* A new chart over the request's measure of progress. */

@@ -31,6 +31,8 @@ static const struct {
     {"lost", chart_presence, IN_FILES, "a run that lost a worker"},
     {"parameters", chart_parameters, IN_FILES, "a run made with --trace-parameters"},
     {"path", chart_path, IN_FILES, "two parameters of a run made with --trace-parameters"},
+    {"ridge", chart_ridge, ALWAYS, "a solve with --l2 auto"},
+    {"image", chart_image, ONLY_BY_NAME, "the run of a solve"},
     {"rates", chart_rates, ALWAYS, "the file of a search"},
     {"trials", chart_trials, IN_FILES, "the file of a search"},
     {"sweep", chart_sweep, ONLY_BY_NAME, "runs that did not diverge"},
@@ -136,12 +138,10 @@ static void override_axis(axis *along, char name, const char *scale, const char 
         along->scale = strcmp(scale, "log") == 0 ? SCALE_LOG : SCALE_LINEAR;
     if (!*range)
         return;
-    char *colon = NULL, *end = NULL;
-    double low = number_parse(range, &colon), high = *colon == ':' ? number_parse(colon + 1, &end) : NAN;
-    along->low = colon == range ? NAN : low;
-    along->high = end == colon + 1 ? NAN : high;
+    along->low = along->high = NAN;
     along->ceiling = 0;
-    if (!end || *end || along->low >= along->high || fabs(low) > 1e200 || fabs(high) > 1e200)
+    if (!interval_parse(range, &along->low, &along->high) || along->low >= along->high ||
+        fabs(along->low) > 1e200 || fabs(along->high) > 1e200)
         fail(err, EASGD_ERR_INPUT, "--%c-range: '%s' is not LOW:HIGH with LOW below HIGH", name, range);
     else if (strcmp(scale, "log") == 0 && (along->low <= 0 || along->high <= 0))
         fail(err, EASGD_ERR_INPUT, "--%c-range: a log scale needs ends above 0, not '%s'", name, range);
@@ -151,7 +151,7 @@ static void fit_charts(const settings *s, figure *all, error *err)
 {
     for (size_t i = 0; i < all->count && !failed(err); i++) {
         chart *plot = all->charts[i];
-        if (!plot->bar_names) {
+        if (!plot->bar_names && !plot->picture.pixels) {
             override_axis(&plot->x, 'x', s->has.x_scale ? s->x_scale : "", s->has.x_range ? s->x_range : "",
                           err);
             override_axis(&plot->y, 'y', s->has.y_scale ? s->y_scale : "", s->has.y_range ? s->y_range : "",

@@ -127,7 +127,8 @@ easgd_status run_view_read(const char *path, run_view *out, error *err)
                       .center = center_series(),
                       .workers = worker_series(),
                       .trials = trial_series(),
-                      .curves = curve_series()};
+                      .curves = curve_series(),
+                      .ridges = ridge_series()};
     /* Asked on both sides of the reading, since a run may start or end in between. */
     bool locked = lock_is_held(path);
     if (archive_open(path, &out->file, err) != EASGD_OK)
@@ -143,6 +144,7 @@ easgd_status run_view_read(const char *path, run_view *out, error *err)
     archive_get_series(out->file, "/workers", &out->workers, err);
     archive_get_series(out->file, "/trials", &out->trials, err);
     archive_get_series(out->file, "/curves", &out->curves, err);
+    archive_get_series(out->file, "/ridge", &out->ridges, err);
     if (!failed(err))
         total_workers(out, err);
     if (!failed(err))
@@ -163,6 +165,7 @@ void run_view_free(run_view *run)
     series_free(&run->workers);
     series_free(&run->trials);
     series_free(&run->curves);
+    series_free(&run->ridges);
     free(run->totals);
     free(run->hosts);
     free(run->parameters);

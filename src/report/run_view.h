@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runfile/archive.h"
+#include "runfile/ridge_columns.h"
 #include "runfile/search_columns.h"
 #include "runfile/trace_columns.h"
 
@@ -27,7 +28,7 @@ typedef struct run_view {
     json_t *root, *settings, *summary; /* attributes */
     /* The file's status, or "abandoned" if it says `running` and no live process has locked it. */
     const char *status;
-    series center, workers, trials, curves;
+    series center, workers, trials, curves, ridges;
     worker_totals *totals; /* by worker number; steps is 0 for one that has not reported */
     size_t worker_count;
     host_totals *hosts; /* by host number */

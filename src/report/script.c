@@ -29,6 +29,10 @@ static const struct {
 
 enum { CHARACTER_PIXELS = 8, LINE_PIXELS = 20, MOST_BANDS = 8, PATH_POINTS = 300, CHARACTERS_PER_MARKER = 2 };
 
+static const char frame_style[] =
+    "set grid lt 1 lw 0.6 lc rgb '#e2e2e2'\nset border 3 lc rgb '#444444'\nset tics scale 0.5,0\n"
+    "set rmargin 4\nset xtics offset 0,0.3\nset key height 1\n";
+
 /* Characters that fit across a chart. */
 static size_t characters_across(const canvas *on)
 {
@@ -138,6 +142,11 @@ static json_t *axis_wording(const axis *along)
     return printable("%s%s", json_string_value(along->label), along->scale == SCALE_LOG ? ", log scale" : "");
 }
 
+static const char *title_font(const canvas *on)
+{
+    return on->kind == MEDIUM_SVG ? " font ',16'" : " font ',13'";
+}
+
 static void write_frame(FILE *out, const canvas *on, const chart *plot)
 {
     json_t *y_label = axis_wording(&plot->y);
@@ -149,8 +158,7 @@ static void write_frame(FILE *out, const canvas *on, const chart *plot)
                       "");
         json_decref(y_label);
     } else {
-        write_setting(out, on, "title", json_incref(plot->title),
-                      on->kind == MEDIUM_SVG ? " font ',16'" : " font ',13'");
+        write_setting(out, on, "title", json_incref(plot->title), title_font(on));
         write_setting(out, on, "ylabel", y_label, "");
     }
     write_setting(out, on, "xlabel", axis_wording(&plot->x), text ? "" : " offset 0,0.6");
@@ -262,8 +270,82 @@ static void write_clause(FILE *out, const canvas *on, const curve *line, size_t 
     write_text(out, on, line->label ? json_string_value(line->label) : "", legend_room(on));
 }
 
+/* The mean of the pixels in one of rows x columns cells. */
+static double cell_mean(const raster *picture, size_t row, size_t rows, size_t column, size_t columns)
+{
+    size_t top = row * picture->height / rows, bottom = MAX((row + 1) * picture->height / rows, top + 1);
+    size_t left = column * picture->width / columns,
+           right = MAX((column + 1) * picture->width / columns, left + 1);
+    double mean = 0;
+    for (size_t i = top; i < bottom; i++)
+        for (size_t j = left; j < right; j++)
+            mean += picture->pixels[i * picture->width + j] / (double)((bottom - top) * (right - left));
+    return mean;
+}
+
+/* Shades of characters, each of which is about twice as tall as it is wide. */
+static void write_text_picture(FILE *out, const canvas *on, const chart *plot, double low, double high)
+{
+    static const char shades[] = " .:-=+*#%@";
+    const raster *picture = &plot->picture;
+    double zoom = fmin(on->height / (double)picture->height, on->width / 2.0 / (double)picture->width);
+    size_t rows = (size_t)fmax(1, zoom * (double)picture->height),
+           columns = (size_t)fmax(1, 2 * zoom * (double)picture->width);
+    json_t *title = printable("%s [%.3g to %.3g]", json_string_value(plot->title), low, high);
+    fputs("set print '-'\nprint ", out);
+    write_text(out, on, json_string_value(title), characters_across(on));
+    json_decref(title);
+    for (size_t i = 0; i < rows; i++) {
+        fputs("\nprint \"", out);
+        for (size_t j = 0; j < columns; j++) {
+            double level =
+                fmin(fmax((cell_mean(picture, i, rows, j, columns) - low) / (high - low), 0), 0.999);
+            fprintf(out, "\\%03o", shades[(size_t)(level * (sizeof shades - 1))]);
+        }
+        fputc('"', out);
+    }
+    fputc('\n', out);
+}
+
+/* In grey, and no finer than the canvas. What it sets is undone for the charts after it. */
+static void write_picture(FILE *out, const canvas *on, const chart *plot)
+{
+    const raster *picture = &plot->picture;
+    double low = INFINITY, high = -INFINITY;
+    for (size_t j = 0; j < picture->height * picture->width; j++) {
+        low = fmin(low, picture->pixels[j]);
+        high = fmax(high, picture->pixels[j]);
+    }
+    high = high - low > 1e-9 * fabs(high) ? high : low + fmax(fabs(low), 1);
+    if (on->kind == MEDIUM_TEXT) {
+        write_text_picture(out, on, plot, low, high);
+        return;
+    }
+    /* gnuplot draws no image that is one cell across. */
+    size_t rows = MAX(MIN(picture->height, (size_t)on->height), 2),
+           columns = MAX(MIN(picture->width, (size_t)on->width), 2);
+    fputs("$picture << END\n", out);
+    for (size_t i = 0; i < rows; i++)
+        for (size_t j = 0; j < columns; j++)
+            fprintf(out, "%.9g%c", cell_mean(picture, i, rows, j, columns), j + 1 < columns ? ' ' : '\n');
+    fputs("END\n", out);
+    write_setting(out, on, "title", json_incref(plot->title), title_font(on));
+    fprintf(out,
+            "unset logscale\nunset xlabel\nunset ylabel\nunset xtics\nunset ytics\nunset border\nset palette "
+            "gray\n"
+            "set xrange [-0.5:%zu-0.5]\nset yrange [%zu-0.5:-0.5]\nset cbrange [%.17e:%.17e]\nset size ratio "
+            "%g\nset rmargin\n"
+            "plot $picture matrix with image notitle\nset size noratio\nset xtics out nomirror\nset ytics "
+            "out nomirror\n%s",
+            columns, rows, low, high, (double)picture->height / (double)picture->width, frame_style);
+}
+
 static void write_chart(FILE *out, const canvas *on, const chart *plot)
 {
+    if (plot->picture.pixels) {
+        write_picture(out, on, plot);
+        return;
+    }
     write_frame(out, on, plot);
     for (size_t c = 0; c < plot->count; c++)
         write_data(out, on, plot, c);
@@ -309,9 +391,7 @@ static void write_grid(FILE *out, const canvas *on, chart *const *charts, size_t
     for (size_t i = 0; i < count; i++)
         height = MAX(height, chart_height(on, charts[i]));
     write_terminal(out, on, columns * on->width, rows * height + (on->title ? 2 * LINE_PIXELS : 0));
-    fputs("set grid lt 1 lw 0.6 lc rgb '#e2e2e2'\nset border 3 lc rgb '#444444'\nset tics scale 0.5,0\n"
-          "set rmargin 4\nset xtics offset 0,0.3\nset key height 1\n",
-          out);
+    fputs(frame_style, out);
     fprintf(out, "set multiplot layout %d,%d", rows, columns);
     if (on->title) {
         fputs(" title ", out);

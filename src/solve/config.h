@@ -25,6 +25,11 @@ typedef struct solve_config {
     bool tolerance_given, steps_given;
 
     double l2;
+    bool choose_l2;
+    bool bounded;
+    double low, high;     /* infinite for none */
+    double stop_residual; /* NaN for none */
+    bool standard_errors; /* they were asked for */
     bool intercept, trace_parameters, force;
     const char *rhs, *start; /* NULL for none */
     const char *out;

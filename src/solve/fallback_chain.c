@@ -12,12 +12,6 @@
 /* Iterations that LSQR needs on the best of systems, and after which a sparse one is searched for a band. */
 enum { FEWEST_ITERATIONS = 12, ITERATIONS_BEFORE_BAND = 60 };
 
-/* Below this many nanoseconds, QR is taken at once. */
-#define NEGLIGIBLE_COST 1e6
-
-static const factor_method gram = {.kind = BY_GRAM, .type = ELEMENT_F64},
-                           qr = {.kind = BY_QR, .type = ELEMENT_F64};
-
 typedef struct fallback_chain {
     solver *s;
     bool lsqr_only;
@@ -36,19 +30,6 @@ static const linear_system *tall_system(fallback_chain *chain, error *err)
     if (!chain->transposed.world)
         system_transpose(chain->s->system, &chain->transposed, err);
     return &chain->transposed;
-}
-
-/* Each rank holds a factor, and a host gives them half of the memory that they may use. */
-static bool fits(const linear_system *system, factor_method how)
-{
-    double bytes = gram_or_r_bytes(system, how);
-    if (bytes < 1e7)
-        return true;
-    comm host = comm_split_host(system->world);
-    int32_t room = bytes * host.size < (double)available_memory() / 2 && bytes < 8.0 * INT32_MAX;
-    comm_free(&host);
-    comm_reduce(system->world, REDUCE_MIN, ELEMENT_I32, &room, 1);
-    return room;
 }
 
 /* A new run starts its Krylov space over, so it is worth making only with a much larger budget. */
@@ -95,14 +76,14 @@ static void finish_with_shifted(fallback_chain *chain, factor *f, error *err)
         return;
     memcpy(chain->start, s->x, f->n * sizeof *s->x);
     double budget =
-        gram_or_r_cost(s->system, qr) / (system_pass_cost(s->system) + 8 * (double)(f->leading * f->n));
+        gram_or_r_cost(s->system, by_qr) / (system_pass_cost(s->system) + 8 * (double)(f->leading * f->n));
     double condition = iterate_with_factor(s, f, (int64_t)fmin(budget / 2, 5000), err);
     if (s->stop == &solve_settled && agreed(s->system->world, condition < 1e13)) {
         s->estimate.rank = (double)f->n;
     } else if (!s->stop || s->stop == &solve_settled) {
         s->stop = NULL;
         solver_forget(s);
-        s->estimate.condition = NAN;
+        s->estimate.condition = s->estimate.amplification = NAN;
         memcpy(s->x, chain->start, f->n * sizeof *s->x);
     }
 }
@@ -112,9 +93,12 @@ static void try_factor(fallback_chain *chain, factor_method how, error *err)
     static const char *const names[] = {
         [BY_GRAM] = "cholesky", [BY_BANDED_GRAM] = "banded cholesky", [BY_QR] = "qr"};
     solver *s = chain->s;
-    if (!solver_running(s, err) || !fits(s->system, how))
+    if (!solver_running(s, err) || !gram_or_r_fits(s->system, how))
         return;
-    try_lsqr(chain, gram_or_r_cost(s->system, how) / system_pass_cost(s->system) / 2, err);
+    /* A pass costs more with each right-hand side, and the factor does not. */
+    double pass_cost = system_pass_cost(s->system) * (1 + (double)s->later_sides / 4);
+    if (!s->config->standard_errors)
+        try_lsqr(chain, gram_or_r_cost(s->system, how) / pass_cost / 2, err);
     const linear_system *tall = solver_running(s, err) ? tall_system(chain, err) : NULL;
     factor f;
     if (!solver_running(s, err) || !gram_or_r_factorise(s, tall, how, &f, chain->start, err))
@@ -125,7 +109,11 @@ static void try_factor(fallback_chain *chain, factor_method how, error *err)
         finish_with_shifted(chain, &f, err);
     else
         finish_with(chain, &f, how.kind == BY_QR, err);
-    factor_free(&f);
+    bool preconditions = how.shifted && f.nullity == 0;
+    solver_keep_factor(s, &f,
+                       is_wide(s->system) ? KEPT_OF_TRANSPOSE
+                       : preconditions    ? KEPT_PRECONDITIONER
+                                          : KEPT_OF_A);
 }
 
 /* QR would treat sparse rows as dense, so for them a Gram matrix gets a second chance. */
@@ -134,7 +122,8 @@ static void try_gram(fallback_chain *chain, factor_method how, error *err)
     const linear_system *system = chain->s->system;
     try_factor(chain, how, err);
     how.shifted = true;
-    if (system->sparse && !is_wide(system) && gram_or_r_cost(system, qr) > 1e9)
+    if (system->sparse && !is_wide(system) && !chain->s->config->standard_errors &&
+        gram_or_r_cost(system, by_qr) > 1e9)
         try_factor(chain, how, err);
 }
 
@@ -142,7 +131,8 @@ static void try_kaczmarz(fallback_chain *chain, error *err)
 {
     const linear_system *system = chain->s->system;
     size_t rows = block_rows(system);
-    if (chain->lsqr_only || system->rows < 3 * rows)
+    if (chain->lsqr_only || system->rows < 3 * rows || chain->s->config->standard_errors ||
+        !solver_running(chain->s, err))
         return;
     factor_method rough = {.kind = BY_GRAM, .type = ELEMENT_F32};
     linear_system sample = {.world = system->world,
@@ -150,8 +140,8 @@ static void try_kaczmarz(fallback_chain *chain, error *err)
                             .rows = rows,
                             .sparse = system->sparse,
                             .entries = system->entries * (double)rows / (double)system->rows};
-    if (gram_or_r_cost(&sample, gram) > 2 * system_pass_cost(system)) {
-        if (system->ridge == 0)
+    if (gram_or_r_cost(&sample, by_gram) > 2 * system_pass_cost(system)) {
+        if (system->ridge == 0 && chain->s->later_sides == 0)
             kaczmarz_stage_sweeps(chain->s, err);
         return;
     }
@@ -163,10 +153,11 @@ static void try_kaczmarz(fallback_chain *chain, error *err)
 static void try_band(fallback_chain *chain, error *err)
 {
     const linear_system *system = chain->s->system;
-    double dense_cost = gram_or_r_cost(system, gram);
+    double dense_cost = gram_or_r_cost(system, by_gram);
     if (!system->sparse || dense_cost < 4 * ITERATIONS_BEFORE_BAND * system_pass_cost(system))
         return;
-    try_lsqr(chain, ITERATIONS_BEFORE_BAND, err);
+    if (!chain->s->config->standard_errors)
+        try_lsqr(chain, ITERATIONS_BEFORE_BAND, err);
     const linear_system *tall = solver_running(chain->s, err) ? tall_system(chain, err) : NULL;
     if (!tall || failed(err))
         return;
@@ -185,15 +176,17 @@ static void run_chain(solver *s, bool lsqr_only, error *err)
     const linear_system *system = s->system;
     fallback_chain chain = {
         .s = s, .lsqr_only = lsqr_only, .start = allocate(system->n, sizeof(double), err)};
-    if (comm_agree(system->world, err) == EASGD_OK && gram_or_r_cost(system, qr) > NEGLIGIBLE_COST) {
+    if (comm_agree(system->world, err) == EASGD_OK && !isnan(s->stop_residual))
+        iterate_to_residual(s, residual_search_budget(system), err);
+    if (!failed(err) && gram_or_r_cost(system, by_qr) > NEGLIGIBLE_COST) {
         try_kaczmarz(&chain, err);
         try_band(&chain, err);
-        try_gram(&chain, gram, err);
+        try_gram(&chain, by_gram, err);
     } else {
         chain.budget_tried = INT32_MAX;
     }
-    try_factor(&chain, qr, err);
-    if (solver_running(s, err) && !fits(system, qr))
+    try_factor(&chain, by_qr, err);
+    if (solver_running(s, err) && !gram_or_r_fits(system, by_qr))
         try_lsqr(&chain, fmax(100 * (double)MIN(system->rows, system->n), 2 * (double)chain.budget_tried),
                  err);
     if (!s->stop)
@@ -202,5 +195,10 @@ static void run_chain(solver *s, bool lsqr_only, error *err)
     free(chain.start);
 }
 
-void solve_automatically(solver *s, error *err) { run_chain(s, false, err); }
-void solve_by_lsqr(solver *s, error *err) { run_chain(s, true, err); }
+void solve_by_default(solver *s, error *err)
+{
+    if (s->bounds.count > 0)
+        solve_within_bounds(s, err);
+    else
+        run_chain(s, s->config->method == SOLVE_LSQR, err);
+}

@@ -56,6 +56,10 @@ typedef struct pass_kernels {
      * least `damping`. Returns the sum of the system's squared residuals, each from before its step. */
     double (*sweep)(const row_block *block, double damping, double *x, double *scratch);
 
+    /* A step of coordinate ascent on the dual for each row in turn, where x is v clipped to the bounds:
+     * step = (b - a . x - y) / (1 + weight |a|^2); y += step; v += weight step a. */
+    void (*ascend)(const row_block *block, double weight, double low, double high, double *y, double *v);
+
     double (*dot)(const equation *row, const double *x);
     void (*add_row)(const equation *row, double times, double *x);
 } pass_kernels;

@@ -1,11 +1,13 @@
-/* The run file of a solve has the layout of a training run's, with /solution in place of /model. */
+/* The run file of a solve has the layout of a training run's, with /solution beside /model. */
 #include "solve/recorder.h"
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "formats/text_writers.h"
+#include "runfile/ridge_columns.h"
 #include "runfile/trace_columns.h"
+#include "solve/export.h"
 #include <math.h>
 #include <string.h>
 
@@ -21,7 +23,7 @@ easgd_status recorder_open(const comm *world, const solve_config *config, settin
                            recorder *out, error *err)
 {
     const text_list *exports = config->exports;
-    *out = (recorder){.config = config, .center = center_series()};
+    *out = (recorder){.config = config, .center = center_series(), .ridges = ridge_series()};
     for (size_t i = 0; world->rank == 0 && i < exports->count; i++) {
         const char *path = exports->items[i];
         if (!is_export(path))
@@ -49,7 +51,7 @@ static void find_quadratic(recorder *rec, error *err)
         system_pass(&input->system, &(fused_pass){.v = v, .w = w, .restart = true, .keep = {1}});
         for (size_t i = 0; rec->quadratic && i < n; i++) {
             rec->quadratic[j * n + i] = ldexp(w[LANE_PROBE * n + i] / rows, 2 * input->a_exponent);
-            rec->quadratic[n * n + i] = ldexp(w[i] / rows, input->a_exponent + input->b_exponent);
+            rec->quadratic[n * n + i] = ldexp(w[i] / rows, input->a_exponent + *input->b_exponents);
         }
     }
 }
@@ -61,16 +63,38 @@ static void find_names(recorder *rec, error *err)
         text_list_add(&rec->names, "intercept", err);
 }
 
-easgd_status recorder_start(recorder *rec, const solve_input *input, error *err)
+static void convert_ridges(recorder *rec)
+{
+    const solve_input *input = rec->input;
+    double exponent = 0;
+    for (size_t side = 0; side < input->sides; side++)
+        exponent += input->b_exponents[side] / (double)input->sides;
+    for (size_t i = 0; i < rec->ridges.count; i++) {
+        double *row = series_row(&rec->ridges, i);
+        row[RIDGE_L2] = solve_input_l2(input, row[RIDGE_L2]);
+        row[RIDGE_SCORE] *= exp2(2 * exponent);
+        row[RIDGE_RESIDUAL_NORM] *= exp2(exponent);
+    }
+}
+
+/* Unknowns without names are exported as plain columns of numbers, unless the user asks for more. */
+static bool exports_errors(const recorder *rec)
+{
+    return rec->config->standard_errors || rec->input->share.data_schema.named_columns;
+}
+
+easgd_status recorder_start(recorder *rec, const solve_input *input, const solver *solvers, error *err)
 {
     size_t n = input->system.n;
     rec->input = input;
+    rec->solvers = solvers;
+    convert_ridges(rec);
     runfile_begin(rec->file, 0, 0, 0);
     rec->path.width = n;
-    rec->x = allocate(n, sizeof *rec->x, err);
+    rec->x = allocate(n * input->sides, sizeof *rec->x, err);
     if (rec->config->trace_parameters && n <= MOST_QUADRATIC_UNKNOWNS)
         find_quadratic(rec, err);
-    if (input->system.world->rank == 0 && n <= MOST_TRACED_UNKNOWNS)
+    if (input->system.world->rank == 0 && (n <= MOST_TRACED_UNKNOWNS || exports_errors(rec)))
         find_names(rec, err);
     return comm_agree(input->system.world, err);
 }
@@ -88,6 +112,8 @@ static void put_traces(const recorder *rec, const solver *state, archive *file, 
 {
     size_t n = rec->path.width;
     archive_put_series(file, "/center", &rec->center, err);
+    if (rec->ridges.count > 0)
+        archive_put_series(file, "/ridge", &rec->ridges, err);
     if (state->workers.count > 0)
         archive_put_series(file, "/workers", &state->workers, err);
     if (rec->config->trace_parameters)
@@ -101,9 +127,25 @@ static void put_traces(const recorder *rec, const solver *state, archive *file, 
     }
 }
 
-/* Without a result, the solve is still running. NULL after a failure. */
-static archive *compose(recorder *rec, const solver *state, const solve_result *result, error *err)
+static void put_solution(recorder *rec, const solve_result *result, archive *file, error *err)
 {
+    const solve_input *input = rec->input;
+    shape extent = {input->sides > 1 ? 2 : 1, {input->system.n, input->sides}};
+    for (size_t side = 0; side < input->sides; side++)
+        solve_input_to_user_units(input, side, rec->solvers[side].x, input->sides, rec->x + side);
+    archive_put_array(file, "/solution", ELEMENT_F64, extent, rec->x, NULL, err);
+    if (result && result->standard_errors)
+        archive_put_array(file, "/standard_errors", ELEMENT_F64, extent, result->standard_errors, NULL, err);
+    if (result && input->sides > 1)
+        archive_put_array(file, "/residual_norms", ELEMENT_F64, (shape){1, {input->sides}},
+                          result->residual_norms, NULL, err);
+    solution_store_model(input, rec->x, file, err);
+}
+
+/* Without a result, the solve is still running. NULL after a failure. */
+static archive *compose(recorder *rec, const solve_result *result, error *err)
+{
+    const solver *state = rec->solvers;
     int ranks = state->system->world->size;
     const char *transport = ranks > 1 ? "allreduce" : "none";
     json_t *root =
@@ -118,8 +160,7 @@ static archive *compose(recorder *rec, const solver *state, const solve_result *
     if (state->system->n <= MOST_TRACED_UNKNOWNS)
         put_names(&rec->names, file, err);
     put_traces(rec, state, file, err);
-    solve_input_to_user_units(rec->input, state->x, rec->x);
-    archive_put_array(file, "/solution", ELEMENT_F64, (shape){1, {state->system->n}}, rec->x, NULL, err);
+    put_solution(rec, result, file, err);
     if (failed(err))
         archive_close(file);
     return failed(err) ? NULL : file;
@@ -145,7 +186,7 @@ static void add_row(recorder *rec, const solver *state, const double *point, dou
                                 [CENTER_RESIDUAL_NORM] = residual_norm};
     if (rec->config->trace_parameters) {
         rec->path.count = MIN(rec->path.count, center->count);
-        solve_input_to_user_units(rec->input, point, rec->x);
+        solve_input_to_user_units(rec->input, 0, point, 1, rec->x);
         series_append(&rec->path, rec->x, &rec->trouble);
     }
     series_append(center, row, &rec->trouble);
@@ -154,10 +195,12 @@ static void add_row(recorder *rec, const solver *state, const double *point, dou
 void recorder_observe(void *self, const solver *state, const double *point, double residual_norm, double when)
 {
     recorder *rec = self;
-    double now = clock_seconds() - state->began, norm = ldexp(residual_norm, rec->input->b_exponent);
+    double now = clock_seconds() - state->began,
+           norm = ldexp(residual_norm, rec->input->b_exponents[state->side]);
     if (rec->center.count == 0)
         rec->start_residual = norm;
-    add_row(rec, state, point, norm, when);
+    if (state->side == 0)
+        add_row(rec, state, point, norm, when);
     double by_time = now / rec->config->max_time;
     log_progress(state->logs, fmin(1, fmax(by_time, (double)state->steps / (double)state->step_limit)),
                  "%s  step %lld  residual %.6g", state->methods, (long long)state->steps, norm);
@@ -166,51 +209,51 @@ void recorder_observe(void *self, const solver *state, const double *point, doub
         return;
     /* A method may set the starting guess aside, and the file may be the only copy of that guess. */
     if (rec->input->start && runfile_output(rec->file)->swap.old == OLD_IN_PLACE &&
-        norm > rec->start_residual)
+        (state->side > 0 || norm > rec->start_residual))
         return;
-    runfile_write(rec->file, compose(rec, state, NULL, &ignored), false, state->began + now, &ignored);
+    runfile_write(rec->file, compose(rec, NULL, &ignored), false, state->began + now, &ignored);
 }
 
 static void export_solution(const solve_result *result, job_result worth, output_file *to, const char *path,
-                            error *err)
+                            bool with_errors, error *err)
 {
-    char text[NUMBER_TEXT_SIZE];
     temporary_file file = {0};
     if (!output_accepts(to, worth) || replacement_set_aside(&to->swap, err) != EASGD_OK)
         return;
-    if (temporary_file_open(&file, path, err) == EASGD_OK && text_ends_with(path, ".mtx")) {
-        matrix_market_write_vector(file.stream, result->columns, result->x);
-    } else if (!failed(err)) {
-        (void)fputs("solution\n", file.stream);
-        for (size_t j = 0; j < result->columns; j++)
-            (void)fprintf(file.stream, "%s\n", number_text(result->x[j], text));
-    }
+    if (temporary_file_open(&file, path, err) == EASGD_OK && text_ends_with(path, ".mtx"))
+        matrix_market_write_array(file.stream, result->columns, result->sides, result->x);
+    else if (!failed(err))
+        solution_write_csv(file.stream, result, with_errors && result->standard_errors, err);
     to->result = temporary_file_close(&file, err) == EASGD_OK ? worth : RESULT_WORTHLESS;
 }
 
-static bool has_moved(const recorder *rec, const solver *state)
+static bool has_moved(const recorder *rec)
 {
-    for (size_t j = 0; j < state->system->n; j++)
-        if (state->x[j] != (rec->input->start ? rec->input->start[j] : 0))
-            return true;
+    const solve_input *input = rec->input;
+    for (size_t side = 0; side < input->sides; side++) {
+        const solver *s = &rec->solvers[side];
+        for (size_t j = 0; j < input->system.n; j++)
+            if (s->x[j] != box_clip(&s->bounds, j, input->start ? input->start[j * input->sides + side] : 0))
+                return true;
+    }
     return false;
 }
 
-easgd_status recorder_finish(recorder *rec, const solver *state, solve_result *result, error *err)
+easgd_status recorder_finish(recorder *rec, solve_result *result, error *err)
 {
     const solve_config *config = rec->config;
-    job_result worth = has_moved(rec, state) ? RESULT_PARTIAL : RESULT_WORTHLESS;
-    if (result->reason == &solve_converged)
-        worth = RESULT_COMPLETE;
+    job_result worth = is_success(result->reason) ? RESULT_COMPLETE
+                       : has_moved(rec)           ? RESULT_PARTIAL
+                                                  : RESULT_WORTHLESS;
     if (is_export(config->out))
-        export_solution(result, worth, runfile_output(rec->file), config->out, err);
+        export_solution(result, worth, runfile_output(rec->file), config->out, false, err);
     else
-        runfile_finish(rec->file, compose(rec, state, result, err), worth, err);
-    for (size_t i = 0; i < config->exports->count && !failed(err); i++)
-        export_solution(result, worth, &rec->exports[i], config->exports->items[i], err);
-    result->kept_old = !output_accepts(runfile_output(rec->file), worth);
+        runfile_finish(rec->file, compose(rec, result, err), worth, err);
     result->names = rec->names;
     rec->names = (text_list){0};
+    for (size_t i = 0; i < config->exports->count && !failed(err); i++)
+        export_solution(result, worth, &rec->exports[i], config->exports->items[i], exports_errors(rec), err);
+    result->kept_old = !output_accepts(runfile_output(rec->file), worth);
     if (failed(&rec->trouble))
         fail(err, rec->trouble.status, "%s", rec->trouble.message);
     return err->status;
@@ -224,6 +267,7 @@ void recorder_close(recorder *rec, const logger *logs)
     free(rec->exports);
     series_free(&rec->center);
     series_free(&rec->path);
+    series_free(&rec->ridges);
     free(rec->x);
     free(rec->quadratic);
     text_list_free(&rec->names);

@@ -17,6 +17,14 @@ const stop_reason solve_stalled = {.name = "progress stalled", .status = "failed
 const stop_reason solve_out_of_steps = {.name = "the steps ran out", .status = "failed"};
 const stop_reason solve_out_of_time = {.name = "the time ran out", .status = "stopped"};
 const stop_reason solve_signalled = {.name = "stopped by a signal", .status = "stopped"};
+const stop_reason solve_took_steps = {.name = "took the steps asked for", .status = "finished"};
+const stop_reason solve_reached_residual = {.name = "reached the residual asked for", .status = "finished"};
+
+void box_project(const box *bounds, double *x)
+{
+    for (size_t j = 0; j < bounds->count; j++)
+        x[j] = box_clip(bounds, j, x[j]);
+}
 
 easgd_status solver_create(const linear_system *system, const solve_config *config, solver *out, error *err)
 {
@@ -27,21 +35,35 @@ easgd_status solver_create(const linear_system *system, const solve_config *conf
                     .step_limit = config->step_limit,
                     .x = allocate(system->n, sizeof(double), err),
                     .workers = worker_series(),
-                    .estimate = {NAN, NAN, NAN, NAN, NAN}};
+                    .stop_residual = NAN,
+                    .estimate = UNKNOWN_ACCURACY};
     return err->status;
+}
+
+easgd_status solver_create_inner(const solver *outer, const linear_system *system, solver *out, error *err)
+{
+    solver_create(system, outer->config, out, err);
+    out->logs = outer->logs;
+    out->tolerance = outer->tolerance;
+    out->deadline = outer->deadline;
+    out->step_limit = INT64_MAX;
+    return comm_agree(system->world, err);
 }
 
 void solver_free(solver *s)
 {
     free(s->x);
+    factor_free(&s->kept.f);
     series_free(&s->workers);
 }
 
 void solver_use(solver *s, const char *method)
 {
     size_t length = strlen(s->methods);
-    const char *last = strrchr(s->methods, ',');
-    if (strcmp(last ? last + 2 : s->methods, method) != 0)
+    char listed[METHODS_TEXT_SIZE + 4], item[METHODS_TEXT_SIZE];
+    (void)snprintf(listed, sizeof listed, ", %s,", s->methods);
+    (void)snprintf(item, sizeof item, ", %s,", method);
+    if (!strstr(listed, item))
         (void)snprintf(s->methods + length, sizeof s->methods - length, "%s%s", length ? ", " : "", method);
 }
 
@@ -76,6 +98,34 @@ bool solver_may_continue(solver *s)
     comm_reduce(s->system->world, REDUCE_MAX, ELEMENT_I32, &urgency, 1);
     s->stop = by_urgency[urgency];
     return !s->stop;
+}
+
+bool solver_reached_residual(solver *s, double residual_norm)
+{
+    if (!isnan(s->stop_residual) && agreed(s->system->world, residual_norm <= s->stop_residual))
+        s->stop = &solve_reached_residual;
+    return s->stop == &solve_reached_residual;
+}
+
+void solver_keep_better(solver *s, const double *earlier, double *scratch)
+{
+    double then = system_gradient(s->system, earlier, false, NULL, scratch).whole;
+    double now = system_gradient(s->system, s->x, false, NULL, scratch).whole;
+    if (agreed(s->system->world, !(now <= then))) {
+        solver_forget(s);
+        memcpy(s->x, earlier, s->system->n * sizeof *earlier);
+    }
+}
+
+void solver_keep_factor(solver *s, factor *f, factor_role role)
+{
+    if (s->stop == &solve_settled && role != KEPT_NOTHING) {
+        factor_free(&s->kept.f);
+        s->kept.f = *f;
+        s->kept.role = role;
+        *f = (factor){0};
+    }
+    factor_free(f);
 }
 
 bool solver_is_small(const solver *s) { return s->system->entries + (double)s->system->n < 2e5; }

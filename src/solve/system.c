@@ -24,13 +24,20 @@ static void make_ridge_rows(linear_system *system, error *err)
     system->parts[PART_RIDGE] = row_buffer_view(rows);
 }
 
+easgd_status system_set_ridge(linear_system *system, double ridge, error *err)
+{
+    row_buffer_free(&system->storage[PART_RIDGE]);
+    system->parts[PART_RIDGE] = (row_block){0};
+    system->ridge = ridge;
+    if (ridge > 0 && system->penalised > 0 && system->world->rank == system->world->size - 1)
+        make_ridge_rows(system, err);
+    return comm_agree(system->world, err);
+}
+
 easgd_status system_create(const comm *world, const row_block *data, double ridge, size_t penalised,
                            linear_system *out, error *err)
 {
-    *out = (linear_system){
-        .world = world, .parts = {*data}, .n = data->width, .ridge = ridge, .penalised = penalised};
-    if (ridge > 0 && penalised > 0 && world->rank == world->size - 1)
-        make_ridge_rows(out, err);
+    *out = (linear_system){.world = world, .parts = {*data}, .n = data->width, .penalised = penalised};
     out->scratch = allocate((size_t)4 * LANE_COUNT * (out->n + 1), sizeof(double), err);
     struct share {
         size_t rows, entries, sparse;
@@ -38,7 +45,7 @@ easgd_status system_create(const comm *world, const row_block *data, double ridg
     struct share *all = allocate((size_t)world->size, sizeof mine, err);
     if (data->starts && data->count > 0)
         mine.entries = (size_t)(data->starts[data->count] - data->starts[0]);
-    if (comm_agree(world, err) == EASGD_OK) {
+    if (system_set_ridge(out, ridge, err) == EASGD_OK) {
         comm_allgather(world, &mine, sizeof mine, all);
         for (int rank = 0; rank < world->size; rank++) {
             out->first_row += rank < world->rank ? all[rank].rows : 0;
@@ -47,17 +54,90 @@ easgd_status system_create(const comm *world, const row_block *data, double ridg
             out->sparse |= all[rank].sparse != 0;
         }
     }
+    out->observations = out->rows;
     free(all);
+    return err->status;
+}
+
+easgd_status system_take_sides(linear_system *system, const row_block *rows, error *err)
+{
+    if (label_count(rows->layout) == 1 || !(system->selected = allocate(rows->count, sizeof(double), err)))
+        return err->status;
+    system->sides = *rows;
+    system->parts[PART_DATA].labels = system->selected;
+    system->parts[PART_DATA].layout = (label_layout){0};
+    system_select_side(system, 0);
+    return EASGD_OK;
+}
+
+void system_select_side(const linear_system *system, size_t side)
+{
+    for (size_t i = 0; i < system->sides.count; i++)
+        system->selected[i] = row_labels(&system->sides, i)[side];
+}
+
+/* `places` has the new number of each column, or -1. */
+static void copy_columns(const row_block *data, const int32_t *places, const double *x, row_buffer *out,
+                         error *err)
+{
+    size_t entries = 0;
+    for (size_t i = 0; out->sparse && i < data->count; i++) {
+        equation row = equation_at(data, i);
+        for (size_t k = 0; k < row.count; k++)
+            entries += places[row.columns[k]] >= 0;
+    }
+    if (row_buffer_reserve(out, MAX(data->count, 1), entries, err) != EASGD_OK)
+        return;
+    double *values = out->values;
+    for (size_t used = 0; out->count < data->count; out->count++) {
+        equation row = equation_at(data, out->count);
+        for (size_t k = 0; k < row.count; k++) {
+            size_t j = row.columns ? (size_t)row.columns[k] : k;
+            if (places[j] < 0) {
+                row.target -= row.values[k] * x[j];
+                continue;
+            }
+            if (out->sparse)
+                out->columns[used] = places[j];
+            values[used++] = row.values[k];
+        }
+        out->labels[out->count] = row.target;
+        if (out->sparse)
+            out->starts[out->count + 1] = (int64_t)used;
+    }
+}
+
+easgd_status system_restrict(const linear_system *whole, const bool *kept, const double *x,
+                             linear_system *out, error *err)
+{
+    row_buffer copy = {.type = ELEMENT_F64, .sparse = whole->sparse, .labelled = true};
+    int32_t *places = allocate(whole->n, sizeof *places, err);
+    size_t penalised = 0;
+    for (size_t j = 0; places && j < whole->n; j++) {
+        places[j] = kept[j] ? (int32_t)copy.width++ : -1;
+        penalised += kept[j] && j < whole->penalised;
+    }
+    if (places)
+        copy_columns(&whole->parts[PART_DATA], places, x, &copy, err);
+    free(places);
+    row_block view = row_buffer_view(&copy);
+    system_create(whole->world, &view, penalised > 0 ? whole->ridge : 0, penalised, out, err);
+    out->storage[PART_DATA] = copy;
+    out->observations = whole->observations;
     return err->status;
 }
 
 easgd_status system_sample(const linear_system *whole, size_t rows, uint64_t seed, linear_system *out,
                            error *err)
 {
-    const row_block *data = &whole->parts[PART_DATA];
+    const row_block *data = whole->selected ? &whole->sides : &whole->parts[PART_DATA];
     size_t stride = MAX(whole->rows / rows, 1), count = data->count / stride;
     random_stream draws = random_start(seed, "sample", (uint64_t)whole->world->rank);
-    row_buffer copy = {.width = whole->n, .type = ELEMENT_F64, .sparse = whole->sparse, .labelled = true};
+    row_buffer copy = {.width = whole->n,
+                       .type = ELEMENT_F64,
+                       .sparse = whole->sparse,
+                       .labelled = true,
+                       .layout = data->layout};
     int64_t *chosen = allocate(count, sizeof *chosen, err);
     for (size_t k = 0; chosen && k < count; k++)
         chosen[k] = (int64_t)(k * stride + random_below(&draws, stride));
@@ -67,6 +147,8 @@ easgd_status system_sample(const linear_system *whole, size_t rows, uint64_t see
     row_block view = row_buffer_view(&copy);
     system_create(whole->world, &view, 0, 0, out, err);
     out->storage[PART_DATA] = copy;
+    system_take_sides(out, &view, err);
+    comm_agree(whole->world, err);
     return err->status;
 }
 
@@ -74,6 +156,7 @@ void system_free(linear_system *system)
 {
     for (int part = 0; part < PART_COUNT; part++)
         row_buffer_free(&system->storage[part]);
+    free(system->selected);
     free(system->scratch);
     *system = (linear_system){0};
 }
@@ -82,7 +165,7 @@ row_block block_slice(const row_block *block, size_t first, size_t count)
 {
     row_block slice = *block;
     slice.count = count;
-    slice.labels = block->labels ? block->labels + first : NULL;
+    slice.labels = block->labels ? row_labels(block, first) : NULL;
     if (block->starts)
         slice.starts += first;
     else
@@ -111,7 +194,8 @@ easgd_status block_broadcast(const comm *world, int owner, row_block *block, row
         return err->status;
     size_t first = sending ? size.first : 0;
     comm_broadcast(world, owner, (double *)block->values + first, size.entries * sizeof(double));
-    comm_broadcast(world, owner, (double *)block->labels, size.rows * sizeof(double));
+    comm_broadcast(world, owner, (double *)block->labels,
+                   size.rows * label_width(block->layout) * sizeof(double));
     if (received->sparse) {
         comm_broadcast(world, owner, (int32_t *)block->columns + first, size.entries * sizeof(int32_t));
         comm_broadcast(world, owner, (int64_t *)block->starts, (size.rows + 1) * sizeof(int64_t));

@@ -16,15 +16,38 @@ typedef struct linear_system {
     size_t rows, first_row;      /* of the data: on all ranks together, and on the ranks before this one */
     double entries;              /* of the data, on all ranks together */
     bool sparse;
-    double ridge;                   /* the weight of |x|^2 beside |A x - b|^2 */
-    size_t penalised;               /* the leading columns that the ridge applies to */
-    double *scratch;                /* 4 x LANE_COUNT x n, and a few more */
+    double ridge;        /* the weight of |x|^2 beside |A x - b|^2 */
+    size_t penalised;    /* the leading columns that the ridge applies to */
+    size_t observations; /* the rows whose weight is not zero */
+    row_block sides;     /* with several right-hand sides: the data, with all of them as its labels */
+    double *selected;    /* and b, a copy of one of those */
+    double *scratch;     /* 4 x LANE_COUNT x n, and a few more */
     row_buffer storage[PART_COUNT]; /* behind the parts, where the system owns them */
 } linear_system;
 
 /* Collective, and agrees on err. Views `data`, which is float64 and must outlive the system. */
 easgd_status system_create(const comm *world, const row_block *data, double ridge, size_t penalised,
                            linear_system *out, error *err);
+
+/* Collective, and agrees on err. */
+easgd_status system_set_ridge(linear_system *system, double ridge, error *err);
+
+/* Not collective. Gives the system the several right-hand sides that are the labels of `rows`, which are its
+ * own rows, and makes the first one b. */
+easgd_status system_take_sides(linear_system *system, const row_block *rows, error *err);
+
+/* Makes that right-hand side b, if there are several. */
+void system_select_side(const linear_system *system, size_t side);
+
+static inline size_t system_side_count(const linear_system *system)
+{
+    return label_count(system->sides.layout);
+}
+
+/* Collective, and agrees on err. A copy of the columns that are `kept`. The others have their values in x,
+ * and move over to b. */
+easgd_status system_restrict(const linear_system *whole, const bool *kept, const double *x,
+                             linear_system *out, error *err);
 
 /* Collective, and agrees on err. A copy of about `rows` rows of the data, drawn evenly from all of them. */
 easgd_status system_sample(const linear_system *whole, size_t rows, uint64_t seed, linear_system *out,

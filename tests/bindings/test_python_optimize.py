@@ -102,6 +102,14 @@ def test_lstsq_agrees_with_numpy(layout):
         np.linalg.lstsq(with_ones, b, rcond=None)[0], abs=1e-9)
 
 
+def test_lstsq_takes_several_sides_weights_and_bounds():
+    random = np.random.default_rng(1)
+    a, b, weights = random.standard_normal((40, 5)), random.standard_normal((40, 2)), random.random(40)
+    roots = np.sqrt(weights)[:, None]
+    exact = np.column_stack([scipy.optimize.nnls(roots * a, side)[0] for side in (roots * b).T])
+    assert easgd.lstsq(a, b, weights=weights, bounds=(0, None)).x == pytest.approx(exact, abs=1e-9)
+
+
 def test_lstsq_on_several_cores():
     a = np.random.default_rng(1).standard_normal((200, 3))
     assert easgd.lstsq(a, a @ TARGET, workers=2).x == pytest.approx(TARGET)
@@ -110,7 +118,8 @@ def test_lstsq_on_several_cores():
 def test_lstsq_raises_if_it_does_not_converge():
     random = np.random.default_rng(1)
     with pytest.raises(easgd.DivergedError) as raised:
-        easgd.lstsq(random.standard_normal((50, 20)), random.standard_normal(50), method="kaczmarz", steps=5)
+        easgd.lstsq(random.standard_normal((50, 20)), random.standard_normal(50), method="kaczmarz", steps=5,
+                    tol=1e-6)
     assert raised.value.result.x.shape == (20,) and not raised.value.result.success
 
 

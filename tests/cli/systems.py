@@ -21,6 +21,21 @@ def write_system(a, b, path="system.h5"):
     return path
 
 
+def read_scan(path):
+    """A, b and the true image of a file from `generate tomography`."""
+    with h5py.File(path) as file:
+        rows, b, image = file["x"], file["y"][:], file["truth/coefficients"][0]
+        parts = rows["data"][:], rows["indices"][:], rows["indptr"][:]
+    return sparse.csr_matrix(parts, (len(b), len(image))), b, image
+
+
+def scan(easgd, side, angles, *options):
+    """Writes scan.h5, and returns what it holds."""
+    easgd.run("generate", "tomography", "--shape", side, "--angles", angles, *options, "--out", "scan.h5",
+              "--force")
+    return read_scan("scan.h5")
+
+
 def stored(name="solution", path="run.h5"):
     with h5py.File(path) as run:
         return run[name][:]
@@ -38,12 +53,20 @@ def attempt(easgd, *arguments, ranks=0):
                           capture_output=True, stdin=subprocess.DEVNULL, timeout=120)
     assert done.returncode in (0, 3), done.stderr
     summary = json.loads(done.stdout)
-    assert summary["converged"] == (done.returncode == 0)
+    assert (summary["status"] == "finished") == (done.returncode == 0)
     return stored(), summary
 
 
 def error(x, solution):
     return np.linalg.norm(x - solution) / np.linalg.norm(solution)
+
+
+def assert_honest(x, summary, solution):
+    assert error(x, solution) <= 2 * summary["estimated_error"] + 1e-15
+
+
+def lapack(a, b):
+    return np.linalg.lstsq(a.toarray() if sparse.issparse(a) else a, b, rcond=None)[0]
 
 
 def conditioned(random, rows, columns, condition):

@@ -75,3 +75,11 @@ def test_h5py_and_matplotlib_read_a_run(easgd):
     assert lines[0] == "finished, at rate 0.05"
     assert lines[2] == f"validation_loss {trained['validation_loss']:.6g}"
     assert Path("run.png").read_bytes().startswith(b"\x89PNG")
+
+
+@needs_gnuplot
+def test_every_cure_beats_the_plain_solution_of_a_scan(easgd):
+    lines = example("scans.py", "--scan", "16", "14", "--out", ".").strip().splitlines()[2:]
+    plain, *cures = (float(line.split("|")[-2].strip(" %")) for line in lines)
+    assert len(cures) == 3 and max(cures) < plain
+    assert Path("tomography.png").exists()

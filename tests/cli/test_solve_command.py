@@ -32,7 +32,7 @@ def test_the_run_file(easgd):
     _, summary = attempt(easgd, write_system(a, b), "--method", "kaczmarz", "--steps", 50,
                          "--trace-parameters", "--l2", 0.5, ranks=2)
     with h5py.File("run.h5") as run:
-        assert (run.attrs["command"], run.attrs["status"]) == ("solve", "failed")
+        assert (run.attrs["command"], run.attrs["status"]) == ("solve", "finished")
         assert run["settings"].attrs["method"] == "kaczmarz"
         assert run["summary"].attrs["estimated_error"] == summary["estimated_error"]
         assert list(run["center/steps"]) == list(range(51))
@@ -67,9 +67,18 @@ def test_nothing_is_overwritten_unasked(easgd, table, option, path):
     (("--rhs", "short.npy"), "short.npy"), (("--rhs", "absent.mtx"), "absent.mtx"),
     (("--start", "short.npy"), "has 3 entries, but x has 2"), (("--export", "x.txt"), ".csv or .mtx"),
     (("--block", 4), "--method kaczmarz"), (("--method", "kaczmarz", "--tau", 4), "--method elastic"),
+    (("--bounds", "2:1"), "crossed"), (("--bounds", ":-1", "--nonnegative"), "crossed"),
+    (("--bounds", "0,1"), "LOW:HIGH"), (("--bounds", "nan:"), "LOW:HIGH"),
+    (("--standard-errors", "--l2", "auto"), "none with a ridge"), (("--weights", "age"), "negative"),
+    (("--weights", "zeros.npy"), "all zero"), (("--weights", "short.npy"), "short.npy"),
+    (("--rhs", "sides.npy"), "sides.npy has 3 values"), (("--stop-residual", 0), "above 0"),
+    (("--start", "sides.npy"), "is 3 x 2, but x is 2 x 1"),
+    (("--target", "age", "--target", "price", "--trace-parameters"), "one right-hand side"),
     (("--method", "elastic", "--alpha", 1), "below 1"), (("--relaxation", 2), "relaxation")])
 def test_refusals(easgd, table, options, words):
     np.save("short.npy", np.ones(3))
+    np.save("zeros.npy", np.zeros(4))
+    np.save("sides.npy", np.ones((3, 2)))
     assert words in easgd.refusal("solve", table, *options)
     assert not Path("run.h5").exists()
 

@@ -4,17 +4,10 @@ import numpy as np
 import pytest
 import scipy.io
 from scipy import sparse
-from systems import attempt, conditioned, error, exact_solution, scattered, solve, stored, write_system
+from systems import (assert_honest, attempt, conditioned, error, exact_solution, lapack, scattered, solve,
+                     stored, write_system)
 
 LAYOUTS = [np.asarray, sparse.csr_matrix]
-
-
-def lapack(a, b):
-    return np.linalg.lstsq(a.toarray() if sparse.issparse(a) else a, b, rcond=None)[0]
-
-
-def assert_honest(x, summary, solution):
-    assert error(x, solution) <= 2 * summary["estimated_error"] + 1e-15
 
 
 @pytest.mark.parametrize("name, rank, condition", [
@@ -39,16 +32,18 @@ def test_public_matrices_match_lapack(easgd, public_data, name, rank, condition)
 
 @pytest.mark.parametrize("name, digits", [("Norris", 11.5), ("NoInt2", 14), ("Longley", 11), ("Wampler1", 11),
                                           ("Wampler3", 11), ("Wampler5", 11)])
-def test_nist_certified_values(easgd, public_data, name, digits):
+def test_nist_certified_values_and_standard_errors(easgd, public_data, name, digits):
     lines = (public_data / "nist" / f"{name}.dat").read_text().splitlines()
     fields = [line.split() for line in lines[:60]]
-    certified = np.array([float(row[1]) for row in fields if len(row) == 3 and row[0][0] == "B"])
+    figures = [row[1:] for row in fields if len(row) == 3 and row[0][0] == "B"]
+    certified, deviations = np.array(figures, float).T
     table = np.loadtxt(lines[60:])
     a = np.vander(table[:, 1], 6, True)[:, 1:] if name.startswith("Wampler") else table[:, 1:]
     if name != "NoInt2":
         a = np.column_stack([np.ones(len(a)), a])
     x, _ = solve(easgd, a, table[:, 0])
     assert np.max(np.abs(x / certified - 1)) < 10**-digits
+    np.testing.assert_allclose(stored("standard_errors"), deviations, rtol=1e-9, atol=1e-20)
 
 
 @pytest.mark.parametrize("method", ["auto", "lsqr"])
@@ -132,6 +127,20 @@ def test_iteration_gives_the_shortest_solution_whatever_the_start(easgd, tall_sp
     x, summary = solve(easgd, repeated, a @ solution + residual, "--start", "start.npy", ranks=2)
     assert summary["methods_used"].endswith("lsqr")
     assert error(x, shortest) < 1e-10
+
+
+@pytest.mark.parametrize("ranks", [0, 2])
+def test_one_hot_columns_of_uneven_counts_take_hundreds_of_passes(easgd, ranks):
+    """The solution is the shortest, since it is A^T times something."""
+    random, rows, levels = np.random.default_rng(11), 20000, 4000
+    codes = (random.zipf(1.4, (rows, 3)) - 1) % levels + levels * np.arange(3)
+    half = sparse.csr_matrix((np.ones(3 * rows), codes.ravel(), np.arange(0, 3 * rows + 1, 3)))
+    solution, noise = random.standard_normal(rows) @ half, random.standard_normal(rows)
+    b = np.r_[half @ solution + noise, half @ solution - noise]
+    x, summary = solve(easgd, sparse.vstack([half, half]), b, ranks=ranks)
+    assert summary["methods_used"] == "lsqr" and summary["steps"] < 1000
+    assert summary["estimated_error"] < 1e-10
+    assert_honest(x, summary, solution)
 
 
 def test_a_sparse_system_with_columns_of_every_size(easgd, tall_sparse):

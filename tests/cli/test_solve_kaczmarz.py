@@ -150,3 +150,14 @@ def test_the_elastic_center_and_workers_keep_one_clock(easgd):
     for steps, seconds in zip(stored("workers/steps"), stored("workers/seconds")):
         after = np.searchsorted(ends, steps)
         assert reached[ends[after - 1]] <= seconds <= reached[ends[after]]
+
+
+def test_steps_are_a_success_and_a_costly_reference_is_not_sought(easgd):
+    random = np.random.default_rng(8)
+    a, b = scattered(random, 30000, 20000, 8), random.standard_normal(30000)
+    x, summary = solve(easgd, a, b, "--method", "kaczmarz", "--steps", 50000)
+    assert (summary["status"], summary["converged"], summary["steps"]) == ("finished", False, 50000)
+    assert summary["estimated_error"] is None and len(stored("center/steps")) == 2
+    assert summary["residual_norm"] == pytest.approx(np.linalg.norm(a @ x - b))
+    assert "steps ran out" in easgd.refusal("solve", "system.h5", "--method", "kaczmarz", "--steps", 9,
+                                            "--tol", 1e-3, "--force", status=3)

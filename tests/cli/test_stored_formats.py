@@ -144,7 +144,7 @@ def test_a_solution_is_a_start(easgd, weights):
     np.save("a.npy", a)
     np.save("b.npy", a @ x)
     words = ["solve", "a.npy", "--rhs", "b.npy", "--method", "kaczmarz", "--steps", 1, "--force"]
-    easgd.run(*words, "--out", "cold.h5", status=3)
-    easgd.run(*words, "--out", "new.h5", "--start", "solve.h5")
+    easgd.run(*words, "--tol", 1e-10, "--out", "cold.h5", status=3)
+    easgd.run(*words, "--tol", 1e-10, "--out", "new.h5", "--start", "solve.h5")
     with h5py.File("new.h5") as new:
         assert new["solution"][:] == pytest.approx(x, abs=1e-9)

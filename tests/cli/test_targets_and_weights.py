@@ -137,7 +137,6 @@ def test_weights_go_with_classes_and_are_never_the_last_column(easgd):
     assert check_import(easgd, [path, "--weights", "w"], y=classes)["classes"] == ["0", "5"]
     second = easgd.json("show", "shards")["classes"][1]
     assert second == {"name": "5", "rows": 15, "weight": W[1::2].sum()}
-    assert "solve cannot apply" in easgd.refusal("solve", "shards")
 
 
 def test_one_hot_rows_are_classes_unless_targets_are_asked_for(easgd):
@@ -213,11 +212,6 @@ REFUSALS = {
 @pytest.mark.parametrize("cause", REFUSALS)
 def test_refusals_name_the_place_and_the_cause(easgd, cause):
     assert cause in refused(easgd, *REFUSALS[cause]())
-
-
-def test_solve_takes_one_right_hand_side(easgd):
-    assert "only one" in easgd.refusal("solve", table("a.csv", COLUMNS), *TARGETS)
-    assert "only one" in easgd.refusal("solve", libsvm("a.svm", Y))
 
 
 def test_the_file_of_weights_is_not_overwritten(easgd):

@@ -193,7 +193,7 @@ START_TEST(ranks_share_a_system_in_order)
         b[i] = i / 3.0;
     FILE *stream = world->rank ? NULL : fopen(rhs, "w");
     if (stream) {
-        matrix_market_write_vector(stream, ROWS, b);
+        matrix_market_write_array(stream, ROWS, 1, b);
         fclose(stream);
     }
     comm_barrier(world);
@@ -211,12 +211,16 @@ START_TEST(ranks_share_a_system_in_order)
             share.block.labels[i] != b[share.first_row + i])
             ck_abort_msg("row %d", (int)i);
     system_share_free(&share);
-    size_t count;
-    double *again = vector_read(rhs, &count, &err);
-    ck_assert(count == ROWS && !memcmp(again, b, sizeof b));
+    size_t count, columns;
+    double *again = solution_read(rhs, 1, &count, &columns, &err);
+    ck_assert(count == ROWS && columns == 1 && !memcmp(again, b, sizeof b));
     free(again);
-    ck_assert_ptr_null(vector_read(path, &count, &err));
-    assert_failed(err, EASGD_ERR_INPUT, "where a vector should be");
+    double *matrix = solution_read(path, 1, &count, &columns, &err);
+    if (_i)
+        assert_failed(err, EASGD_ERR_INPUT, "where a vector should be");
+    else
+        ck_assert(matrix && count == ROWS && columns == 4);
+    free(matrix);
     comm_barrier(world);
 }
 END_TEST

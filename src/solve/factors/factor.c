@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "solve/system.h"
 #include <cblas.h>
+#include <lapacke.h>
 #include <math.h>
 #include <string.h>
 
@@ -181,4 +182,46 @@ void factor_measure(factor *f)
     f->norms.scaled_largest = map_norm(f, multiply, f->n, f->n);
     f->norms.inverse = map_norm(f, divide_unscaled, f->rank, f->n);
     f->norms.scaled_inverse = map_norm(f, divide, f->rank, f->rank);
+}
+
+double factor_amplification(const factor *f)
+{
+    enum { DRAWS = 16 };
+    double *y = f->work + 2 * f->n, norm = 0;
+    bool exact = f->rank <= DRAWS;
+    random_stream draws = random_start(0, "amplification", 0);
+    for (size_t draw = 0; draw < MIN(f->rank, DRAWS); draw++) {
+        for (size_t k = 0; k < f->rank; k++)
+            y[k] = exact ? k == draw : (random_bits(&draws) >> 63 ? 1 : -1) / sqrt(DRAWS);
+        factor_apply(f, y, y);
+        norm = hypot(norm, vector_norm(f->n, y));
+    }
+    return norm;
+}
+
+/* Whether the null space leaves entry j alone, but for the rounding of its basis. */
+static bool is_determined(const factor *f, size_t j)
+{
+    return f->nullity == 0 || cblas_dnrm2((int)f->nullity, f->null_basis + j, (int)f->n) < 1e-10;
+}
+
+void factor_into_standard_errors(factor *f, double *errors)
+{
+    bool inverts = !f->banded && f->rank + f->nullity == f->n;
+    int leading = (int)f->leading;
+    if (inverts)
+        LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'U', 'N', (int)f->rank, f->triangle, leading);
+    for (size_t k = 0; k < f->n; k++) {
+        size_t j = (size_t)f->pivots[k];
+        if (k >= f->rank || !is_determined(f, j)) {
+            errors[j] = NAN;
+        } else if (inverts) {
+            errors[j] = f->scale[j] * cblas_dnrm2((int)(f->rank - k), factor_column(f, k) + k, leading);
+        } else {
+            double *unit = memset(f->work + 2 * f->n, 0, f->n * sizeof(double));
+            unit[j] = 1;
+            factor_apply_transposed(f, unit, unit);
+            errors[j] = vector_norm(f->rank, unit);
+        }
+    }
 }

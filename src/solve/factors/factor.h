@@ -68,5 +68,12 @@ void factor_project(const factor *f, double *x);
 /* Sets `norms` but for null_weight, by power iterations. */
 void factor_measure(factor *f);
 
+/* The Frobenius norm of N, which for a factor of A is that of A's pseudo-inverse; within about a fifth. */
+double factor_amplification(const factor *f);
+
+/* The length of each row of N: the standard errors for noise of unit size. NaN for an entry of x that takes
+ * part in a dependency, since the data does not determine it. It spoils the factor. */
+void factor_into_standard_errors(factor *f, double *errors);
+
 /* |D^-1 x| */
 double factor_unscaled_norm(const factor *f, const double *x);

@@ -101,20 +101,20 @@ static void add_to_triangle(factor_builder *job, const row_block *rows, error *e
 
 static void add_own_rows(factor_builder *job, const solver *s, error *err)
 {
-    bool by_qr = job->how.kind == BY_QR;
-    size_t step = by_qr ? QR_PANEL_ROWS : GRAM_PANEL_ROWS, panels = 0;
+    bool folding = job->how.kind == BY_QR;
+    size_t step = folding ? QR_PANEL_ROWS : GRAM_PANEL_ROWS, panels = 0;
     size_t between_looks = 1 + 100000 / (job->result->leading * job->result->leading);
     for (int part = 0; part < PART_COUNT; part++) {
         const row_block *block = &job->system->parts[part];
         for (size_t row = 0; row < block->count && !failed(err); row += step) {
             row_block rows = block_slice(block, row, MIN(step, block->count - row));
-            (by_qr ? add_to_triangle : add_to_gram)(job, &rows, err);
+            (folding ? add_to_triangle : add_to_gram)(job, &rows, err);
             if (++panels % between_looks != 0)
                 continue;
             if (solver_interrupted(s))
                 return;
             log_progress(s->logs, (double)row / (double)block->count,
-                         by_qr ? "factorising A" : "forming A'A");
+                         folding ? "factorising A" : "forming A'A");
         }
     }
 }
@@ -199,6 +199,45 @@ bool gram_or_r_factorise(solver *s, const linear_system *system, factor_method h
     return made;
 }
 
+/* Rows of R that the pivoting found to be null are left out, and their part of b joins the last row. */
+static void write_triangle(const factor *f, row_buffer *out)
+{
+    const double *b = factor_column(f, f->n);
+    double *values = memset(out->values, 0, (f->rank + 1) * f->n * sizeof(double));
+    for (size_t j = 0; j < f->n; j++)
+        for (size_t i = 0; i <= j && i < f->rank; i++)
+            values[i * f->n + (size_t)f->pivots[j]] = factor_column(f, j)[i] / f->scale[f->pivots[j]];
+    memcpy(out->labels, b, f->rank * sizeof *b);
+    out->labels[f->rank] = vector_norm(f->n + 1 - f->rank, b + f->rank);
+    out->count = f->rank + 1;
+}
+
+bool gram_or_r_compress(solver *s, const linear_system *system, const comm *alone, linear_system *out,
+                        error *err)
+{
+    linear_system data = *system;
+    data.parts[PART_RIDGE] = (row_block){0};
+    row_buffer rows = {.width = system->n, .type = ELEMENT_F64, .labelled = true};
+    double *x = allocate(system->n, sizeof *x, err);
+    factor f;
+    bool made =
+        comm_agree(system->world, err) == EASGD_OK && gram_or_r_factorise(s, &data, by_qr, &f, x, err);
+    free(x);
+    if (!made)
+        return false;
+    comm_broadcast(system->world, 0, factor_column(&f, f.n), f.leading * sizeof(double));
+    if (row_buffer_reserve(&rows, f.rank + 1, 0, err) == EASGD_OK)
+        write_triangle(&f, &rows);
+    factor_free(&f);
+    row_block view = row_buffer_view(&rows);
+    system_create(alone, &view, system->ridge, system->penalised, out, err);
+    out->storage[PART_DATA] = rows;
+    s->samples += (int64_t)system->rows;
+    if (comm_agree(system->world, err) != EASGD_OK)
+        system_free(out);
+    return !failed(err);
+}
+
 double gram_or_r_cost(const linear_system *system, factor_method how)
 {
     double order = (double)MIN(system->rows, system->n), length = (double)MAX(system->rows, system->n);
@@ -216,4 +255,17 @@ double gram_or_r_bytes(const linear_system *system, factor_method how)
 {
     size_t order = MIN(system->rows, system->n);
     return (how.kind == BY_QR ? 16 : 8) * (double)order * (double)leading_dimension(order, how);
+}
+
+/* Each rank holds a factor, and a host gives them half of the memory that they may use. */
+bool gram_or_r_fits(const linear_system *system, factor_method how)
+{
+    double bytes = gram_or_r_bytes(system, how);
+    if (bytes < 1e7)
+        return true;
+    comm host = comm_split_host(system->world);
+    int32_t room = bytes * host.size < (double)available_memory() / 2 && bytes < 8.0 * INT32_MAX;
+    comm_free(&host);
+    comm_reduce(system->world, REDUCE_MIN, ELEMENT_I32, &room, 1);
+    return room;
 }

@@ -40,6 +40,7 @@ static bool correct_again(solver *s, correction_history *past, double gap, doubl
 static void settle_if_close(solver *s, const factor *f)
 {
     s->estimate.condition = f->norms.largest * f->norms.inverse;
+    s->estimate.inverse = f->norms.inverse;
     if (agreed(s->system->world, solver_is_close(s)))
         s->stop = &solve_settled;
 }
@@ -65,22 +66,28 @@ static double test_factor(const solver *s, const factor *f, const double *start,
 }
 
 /* A correction leaves at most the share `defect` of the error that it meets, as A measures it. */
+double refine_once(solver *s, const factor *f, double defect, residual_norms norms, double *gradient)
+{
+    factor_apply_transposed(f, gradient, gradient);
+    double gap = vector_norm(f->rank, gradient);
+    factor_apply(f, gradient, gradient);
+    cblas_daxpy((int)f->n, -1, gradient, 1, s->x, 1);
+    factor_project(f, s->x);
+    s->estimate.error = relative(defect * f->norms.inverse * gap, vector_norm(f->n, s->x));
+    s->estimate.floor = rounding_floor(f, &f->norms, s->x, norms.whole);
+    bool barely_moved = s->system->ridge == 0 && gap <= 1e-3 * norms.data &&
+                        defect * gap * gap <= DBL_EPSILON * norms.data * norms.data;
+    s->estimate.residual_norm = barely_moved ? sqrt((norms.data - gap) * (norms.data + gap)) : NAN;
+    return gap;
+}
+
 static void correct(solver *s, const factor *f, double defect, residual_norms norms, double *gradient)
 {
     size_t n = f->n;
     correction_history past = fresh_history(false);
     for (int round = 1;; round++) {
         solver_observe(s, s->x, norms.data);
-        factor_apply_transposed(f, gradient, gradient);
-        double gap = vector_norm(f->rank, gradient);
-        factor_apply(f, gradient, gradient);
-        cblas_daxpy((int)n, -1, gradient, 1, s->x, 1);
-        factor_project(f, s->x);
-        s->estimate.error = relative(defect * f->norms.inverse * gap, vector_norm(n, s->x));
-        s->estimate.floor = rounding_floor(f, &f->norms, s->x, norms.whole);
-        bool barely_moved = s->system->ridge == 0 && gap <= 1e-3 * norms.data &&
-                            defect * gap * gap <= DBL_EPSILON * norms.data * norms.data;
-        s->estimate.residual_norm = barely_moved ? sqrt((norms.data - gap) * (norms.data + gap)) : NAN;
+        double gap = refine_once(s, f, defect, norms, gradient);
         if (!correct_again(s, &past, gap, vector_norm(n, gradient)) || round == MOST_CORRECTIONS ||
             !solver_may_continue(s))
             return;
@@ -98,7 +105,8 @@ void refine(solver *s, const factor *f, bool trusted, const double *start, error
             memmove(s->x, start, f->n * sizeof *start);
             /* The probe may lie nearly across the worst direction: the margin covers all but 3% of the draws
              * if there is just one such direction. */
-            correct(s, f, fmin(1, 30 * moved + DBL_EPSILON), norms, work);
+            s->kept.defect = fmin(1, 30 * moved + DBL_EPSILON);
+            correct(s, f, s->kept.defect, norms, work);
             s->estimate.rank = (double)(f->n - f->nullity);
             settle_if_close(s, f);
         }
@@ -107,34 +115,50 @@ void refine(solver *s, const factor *f, bool trusted, const double *start, error
 }
 
 /* The solution of a wide system is x = A^T y, where (A A^T + ridge I) y = b. An intercept c that the ridge
- * spares adds c to each equation, and the condition that y sums to zero. */
+ * spares adds c times its column to the equations, and the condition that y is orthogonal to that column. */
 typedef struct dual {
     linear_system rows; /* the data without the ridge rows */
     const factor *f;
-    double *y, *miss,
-        *ones; /* one number for each row of A; `ones` is (A A^T + ridge I)^-1 1, if c is free */
+    double *y, *miss;        /* one number for each row of A */
+    double *column, *solved; /* the same, if c is free: its column, and (A A^T + ridge I)^-1 times that */
     double *u, *step;
 } dual;
+
+/* Makes the system's lane of u whole on every rank. */
+static void gather_lane(const dual *d, double *out)
+{
+    const linear_system *rows = &d->rows;
+    memset(out, 0, rows->rows * sizeof *out);
+    for (size_t i = 0; i < rows->parts[PART_DATA].count; i++)
+        out[rows->first_row + i] = d->u[LANE_COUNT * i];
+    comm_reduce(rows->world, REDUCE_SUM, ELEMENT_F64, out, rows->rows);
+}
+
+static void find_free_column(dual *d)
+{
+    const row_block *data = &d->rows.parts[PART_DATA];
+    for (size_t i = 0; i < data->count; i++) {
+        equation row = equation_at(data, i);
+        d->u[LANE_COUNT * i] = row.values[row.count - 1];
+    }
+    gather_lane(d, d->column);
+    factor_apply_transposed(d->f, d->column, d->solved);
+    factor_apply(d->f, d->solved, d->solved);
+}
 
 /* miss = A x + ridge y - b, whole on every rank. Returns |A x - b|. */
 static double measure_miss(const solver *s, dual *d, bool extended)
 {
     const linear_system *rows = &d->rows;
     double norm = system_gradient(rows, s->x, extended, d->u, d->step).data;
-    memset(d->miss, 0, rows->rows * sizeof *d->miss);
-    for (size_t i = 0; i < rows->parts[PART_DATA].count; i++)
-        d->miss[rows->first_row + i] = d->u[LANE_COUNT * i];
-    comm_reduce(rows->world, REDUCE_SUM, ELEMENT_F64, d->miss, rows->rows);
+    gather_lane(d, d->miss);
     cblas_daxpy((int)rows->rows, s->system->ridge, d->y, 1, d->miss, 1);
     return norm;
 }
 
-static double sum_of(size_t count, const double *values)
+static double along_column(const dual *d, const double *values)
 {
-    double sum = 0;
-    for (size_t i = 0; i < count; i++)
-        sum += values[i];
-    return sum;
+    return cblas_ddot((int)d->rows.rows, d->column, 1, values, 1);
 }
 
 /* Turns the miss into a correction of y and x. Returns the length of x's. */
@@ -143,9 +167,10 @@ static double correct_dual(solver *s, dual *d, bool extended)
     size_t m = d->rows.rows, n = d->rows.n;
     factor_apply_transposed(d->f, d->miss, d->miss);
     factor_apply(d->f, d->miss, d->miss);
-    double shift = d->ones ? (sum_of(m, d->miss) - sum_of(m, d->y)) / sum_of(m, d->ones) : 0;
-    if (d->ones)
-        cblas_daxpy((int)m, -shift, d->ones, 1, d->miss, 1);
+    double shift =
+        d->column ? (along_column(d, d->miss) - along_column(d, d->y)) / along_column(d, d->solved) : 0;
+    if (d->column)
+        cblas_daxpy((int)m, -shift, d->solved, 1, d->miss, 1);
     cblas_daxpy((int)m, -1, d->miss, 1, d->y, 1);
 
     /* With the correction of y as its right-hand side, the gradient at zero is the correction of x. */
@@ -153,7 +178,7 @@ static double correct_dual(solver *s, dual *d, bool extended)
     spread.parts[PART_DATA].labels = d->miss + spread.first_row;
     memset(d->step, 0, n * sizeof *d->step);
     system_gradient(&spread, d->step, extended, NULL, d->step);
-    if (d->ones)
+    if (d->column)
         d->step[n - 1] = -shift;
     cblas_daxpy((int)n, 1, d->step, 1, s->x, 1);
     return vector_norm(n, d->step);
@@ -193,17 +218,15 @@ static void refine_dual(solver *s, dual *d)
 void refine_wide(solver *s, const factor *f, error *err)
 {
     size_t m = f->n, n = s->system->n;
-    double *work = allocate((3 + LANE_COUNT) * m + n, sizeof *work, err);
+    double *work = allocate((4 + LANE_COUNT) * m + n, sizeof *work, err);
     if (comm_agree(s->system->world, err) == EASGD_OK) {
         dual d = {
-            .rows = *s->system, .f = f, .y = work, .miss = work + m, .u = work + 3 * m, .step = work + 5 * m};
+            .rows = *s->system, .f = f, .y = work, .miss = work + m, .u = work + 4 * m, .step = work + 6 * m};
         d.rows.parts[PART_RIDGE] = (row_block){0};
         if (s->system->ridge > 0 && s->system->penalised < n) {
-            d.ones = work + 2 * m;
-            for (size_t i = 0; i < m; i++)
-                d.ones[i] = 1;
-            factor_apply_transposed(f, d.ones, d.ones);
-            factor_apply(f, d.ones, d.ones);
+            d.column = work + 2 * m;
+            d.solved = work + 3 * m;
+            find_free_column(&d);
         }
         refine_dual(s, &d);
         s->estimate.rank = (double)(s->system->ridge > 0 ? n : f->rank);

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "solve/factors/gram_or_r.h"
 #include "solve/methods.h"
+#include "solve/several.h"
 #include <cblas.h>
 #include <float.h>
 #include <math.h>
@@ -12,7 +13,7 @@
 size_t block_rows(const linear_system *system) { return 6 * system->n + 64; }
 
 /* No singular value of A is below the sample's smallest, so the sample's bounds the error. */
-static void check_block(solver *s, const solver *block, const factor *f, double *gradient)
+static void check_block(solver *s, const solver *block, const factor *f, double *gradient, error *err)
 {
     const linear_system *system = s->system;
     double share = f->norms.inverse / vector_norm(system->n, block->x),
@@ -21,8 +22,12 @@ static void check_block(solver *s, const solver *block, const factor *f, double 
     if (!agreed(system->world, system->ridge == 0 && expected * share < s->tolerance))
         return;
     solver_use(s, "block kaczmarz");
-    memcpy(s->x, block->x, system->n * sizeof *s->x);
     solver_count_pass(s);
+    if (s->later_sides > 0 && isnan(s->stop_residual)) {
+        several_from_sample(s, block, f, err);
+        return;
+    }
+    memcpy(s->x, block->x, system->n * sizeof *s->x);
     s->estimate = block->estimate;
     s->estimate.residual_norm = system_gradient(system, s->x, false, NULL, gradient).whole;
     s->estimate.error = share * s->estimate.residual_norm;
@@ -40,18 +45,16 @@ double kaczmarz_stage_block(solver *s, error *err)
     factor f = {0};
     double condition = INFINITY, *start = allocate(s->system->n, sizeof *start, err);
     system_sample(s->system, block_rows(s->system), s->config->seed, &sample, err);
-    solver_create(&sample, s->config, &block, err);
-    block.step_limit = INT64_MAX;
-    if (comm_agree(sample.world, err) == EASGD_OK &&
-        gram_or_r_factorise(&block, &sample, (factor_method){.kind = BY_GRAM, .type = ELEMENT_F64}, &f, start,
-                            err) &&
-        f.rank == f.n) {
+    if (!failed(err))
+        system_select_side(&sample, s->side);
+    if (solver_create_inner(s, &sample, &block, err) == EASGD_OK &&
+        gram_or_r_factorise(&block, &sample, by_gram, &f, start, err) && f.rank == f.n) {
         /* Squares of such columns would leave the range of float32. */
         if (f.norms.largest < 1e15 && f.norms.inverse < 1e12)
             condition = f.norms.scaled_largest * f.norms.scaled_inverse;
         refine(&block, &f, false, start, err);
         if (block.stop == &solve_settled)
-            check_block(s, &block, &f, start);
+            check_block(s, &block, &f, start, err);
     }
     factor_free(&f);
     solver_free(&block);
@@ -128,6 +131,8 @@ static void check_sweeps(sweeper *job)
         (accuracy_estimate){.residual_norm = residual_norm,
                             .condition = fmax(1, largest / smallest),
                             .rank = (double)n,
+                            .inverse = 1 / fmin(smallest, smallest_bound(job)),
+                            .amplification = NAN,
                             .error = relative(residual_norm / fmin(smallest, smallest_bound(job)), length)};
     s->estimate.floor = LEAST_FLOOR + DBL_EPSILON * s->estimate.condition;
     solver_observe(s, s->x, residual_norm);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "kernel/exchange.h"
+#include "solve/iterative/bidiagonal.h"
 #include "solve/methods.h"
 #include <cblas.h>
 #include <float.h>
@@ -31,35 +32,14 @@ typedef struct iteration {
     double *images, *products, *spare; /* N v and A^T u for each lane, and n more numbers */
     double *u;
     int64_t budget;
+    bool shortens; /* x is to be shortened if there is a null space, which takes most of the tolerance */
 
     /* What the probe has found of A N. `smallest` is 0 until it has finished. */
-    double probe_length, largest, smallest;
+    double probe_length, probe_gradient, largest, smallest;
     bool deficient;
-    struct entry {
-        double rho, theta, work;
-    } * bidiagonal;
+    bidiagonal_entry *bidiagonal;
     size_t entries, capacity;
 } iteration;
-
-/* By inverse iteration on the triangular factor of the probe's bidiagonal matrix. */
-static double smallest_singular_value(struct entry *r, size_t count)
-{
-    double growth = 1;
-    random_stream draws = random_start(0, "inverse iteration", 0);
-    for (size_t k = 0; k < count; k++)
-        r[k].work = random_uniform(&draws) - 0.5;
-    for (int round = 0; round < 16 && count > 0; round++) {
-        double squares = 0;
-        for (size_t k = 0; k < count; k++)
-            r[k].work = (r[k].work / growth - (k > 0 ? r[k - 1].theta * r[k - 1].work : 0)) / r[k].rho;
-        for (size_t k = count; k-- > 0;) {
-            r[k].work = (r[k].work - (k + 1 < count ? r[k].theta * r[k + 1].work : 0)) / r[k].rho;
-            squares += r[k].work * r[k].work;
-        }
-        growth = sqrt(squares);
-    }
-    return 1 / sqrt(growth);
-}
 
 /* Takes the next u and v of the bidiagonalisation from a pass. u stays unnormalised, and beta is its length.
  */
@@ -152,7 +132,15 @@ static void watch_probe(iteration *it)
         return;
     probe->active = false;
     it->deficient = agreed(world, !shrunk);
-    it->smallest = smallest_singular_value(it->bidiagonal, it->entries);
+    it->s->estimate.nullity = cblas_ddot((int)it->f->rank, probe->point, 1, probe->point, 1);
+    for (size_t j = 0; j < it->f->n; j++)
+        it->s->estimate.nullity += it->f->scale[j] == 0;
+    it->s->tolerance /= it->deficient && it->shortens ? 16 : 1;
+    it->smallest = bidiagonal_smallest(it->bidiagonal, it->entries);
+    double scale = vector_norm(it->f->n, it->f->scale) / sqrt((double)it->f->n);
+    it->s->estimate.amplification =
+        it->f->triangle ? NAN
+                        : scale * it->probe_gradient * bidiagonal_amplification(it->bidiagonal, it->entries);
 }
 
 /* Bounds the error by the lane's residual and gradient, with a margin for a singular value found from above.
@@ -167,7 +155,10 @@ static void check_accuracy(iteration *it)
     norms.inverse /= it->smallest;
     norms.scaled_inverse /= it->smallest;
     norms.null_weight = it->deficient ? norms.largest : norms.null_weight;
+    s->kept.norms = norms;
+    s->kept.smallest = it->smallest;
     s->estimate.condition = norms.largest * norms.inverse;
+    s->estimate.inverse = norms.inverse;
     s->estimate.floor = rounding_floor(it->f, &norms, s->x, l->residual);
     s->estimate.error = relative(1.5 * norms.inverse * fmin(l->residual, l->gradient / it->smallest),
                                  vector_norm(it->f->n, s->x));
@@ -209,11 +200,14 @@ static bool run_cycle(iteration *it, error *err)
             return false;
         advance(it);
         if (probe->active)
-            it->bidiagonal[it->entries++] = (struct entry){.rho = probe->rho, .theta = probe->theta};
+            it->bidiagonal[it->entries++] = (bidiagonal_entry){.rho = probe->rho, .theta = probe->theta};
         solver_count_pass(s);
         double penalty = system->ridge > 0 ? sqrt(system->ridge) * vector_norm(system->penalised, s->x) : 0;
-        solver_observe(s, s->x,
-                       sqrt(fmax(0, (main_lane->residual - penalty) * (main_lane->residual + penalty))));
+        double residual_norm =
+            sqrt(fmax(0, (main_lane->residual - penalty) * (main_lane->residual + penalty)));
+        solver_observe(s, s->x, residual_norm);
+        if (solver_reached_residual(s, residual_norm))
+            return false;
     }
 }
 
@@ -229,7 +223,9 @@ static void run_cycles(iteration *it, double *before, error *err)
         s->samples += (int64_t)s->system->rows;
         s->estimate.residual_norm = residual_norm;
         solver_observe(s, s->x, residual_norm);
-        if (cycle > 0) {
+        if (cycle == 0) {
+            it->probe_gradient = it->lanes[LANE_PROBE].gradient;
+        } else {
             check_accuracy(it);
             s->estimate.error = fmin(s->estimate.error, moved);
             if (agreed(s->system->world, solver_is_close(s))) {
@@ -250,15 +246,83 @@ static void run_cycles(iteration *it, double *before, error *err)
     }
 }
 
+/* |A D e| <= accuracy x the smallest singular value puts e within `accuracy` of the null space of A D, and
+ * the probe's lane takes it there by the shortest way. Returns the distance that is left, or NaN if it had to
+ * stop. */
+static double project_probe(iteration *it, double accuracy)
+{
+    solver *s = it->s;
+    lane *probe = &it->lanes[LANE_PROBE];
+    double rounding = 16 * DBL_EPSILON * it->largest * vector_norm(it->f->n, probe->point);
+    double residual_norm = restart(it);
+    it->lanes[LANE_SYSTEM].active = false;
+    probe->active = true;
+    s->samples += (int64_t)s->system->rows;
+    while (agreed(s->system->world,
+                  probe->residual > fmax(accuracy * it->smallest, rounding) && probe->gradient > 0)) {
+        if (it->budget-- <= 0 || !solver_may_continue(s))
+            return NAN;
+        advance(it);
+        solver_count_pass(s);
+        solver_observe(s, s->x, residual_norm);
+    }
+    return probe->residual / it->smallest;
+}
+
+/* Scaled LSQR leaves x with a part in the null space. Conjugate gradients remove it, by minimising |x + D t|
+ * over the null space of A D. Each of their steps takes a projection, but there are at most as many as null
+ * vectors, where LSQR without scaling meets every size of column. `direction` is scratch. False if x is not
+ * close. */
+static bool shorten(iteration *it, double *direction)
+{
+    enum { MOST_PROJECTIONS = 40 };
+    solver *s = it->s;
+    size_t n = it->f->n;
+    const double *scale = it->f->scale;
+    double *gradient = it->lanes[LANE_PROBE].point, *step = it->spare;
+    double longest = it->f->norms.largest, length = vector_norm(n, s->x);
+    double distance = s->estimate.error * length, rounding = s->estimate.floor * length, squares = INFINITY,
+           drift = 0;
+    factor_apply_transposed(it->f, s->x, gradient);
+    s->stop = NULL;
+    for (int round = 0; round < MOST_PROJECTIONS; round++) {
+        double miss = project_probe(it, s->tolerance * length / longest / 16), before = squares;
+        if (isnan(miss))
+            break;
+        squares = cblas_ddot((int)n, gradient, 1, gradient, 1);
+        s->estimate.error = relative(distance + sqrt(squares) * longest, length);
+        s->estimate.floor = relative(rounding, length);
+        if (agreed(s->system->world, solver_is_close(s))) {
+            s->stop = &solve_settled;
+            return true;
+        }
+        vector_blend(ELEMENT_F64, n, -1, gradient, squares / before, direction);
+        drift = miss + squares / before * drift;
+        factor_apply(it->f, direction, step);
+        double share = squares / cblas_ddot((int)n, step, 1, step, 1);
+        distance += share * drift * it->f->norms.inverse;
+        if (!agreed(s->system->world, distance <= fmax(s->tolerance * length, 8 * rounding)))
+            break;
+        for (size_t j = 0; j < n; j++) {
+            s->x[j] += share * step[j];
+            gradient[j] += share * scale[j] * step[j];
+        }
+        length = vector_norm(n, s->x);
+    }
+    solver_forget(s);
+    return false;
+}
+
 /* Returns the condition number of A N: infinite if that has a null space, and NaN if the probe is unfinished.
- */
-static double iterate(solver *s, const factor *f, int64_t *budget, error *err)
+ * If `shortened` is given, it tells whether x was rid of its part in such a space. */
+static double iterate(solver *s, const factor *f, int64_t *budget, bool *shortened, error *err)
 {
     size_t n = f->n;
-    double *work = allocate(11 * n, sizeof *work, err);
+    double *work = allocate(11 * n, sizeof *work, err), tolerance = s->tolerance;
     iteration it = {.s = s,
                     .f = f,
                     .budget = *budget,
+                    .shortens = shortened != NULL,
                     .u = allocate(LANE_COUNT * system_local_rows(s->system), sizeof(double), err)};
     if (comm_agree(s->system->world, err) == EASGD_OK) {
         it.images = work;
@@ -272,6 +336,9 @@ static double iterate(solver *s, const factor *f, int64_t *budget, error *err)
         it.probe_length = vector_norm(n, it.lanes[LANE_PROBE].point);
         solver_use(s, "lsqr");
         run_cycles(&it, work + 10 * n, err);
+        s->tolerance = tolerance;
+        if (shortened && it.deficient && s->stop == &solve_settled)
+            *shortened = shorten(&it, work + 10 * n);
     }
     *budget = it.budget;
     free(work);
@@ -282,40 +349,58 @@ static double iterate(solver *s, const factor *f, int64_t *budget, error *err)
 
 double iterate_with_factor(solver *s, const factor *f, int64_t budget, error *err)
 {
-    return fmin(INFINITY, iterate(s, f, &budget, err) * f->norms.scaled_largest * f->norms.scaled_inverse);
+    return fmin(INFINITY,
+                iterate(s, f, &budget, NULL, err) * f->norms.scaled_largest * f->norms.scaled_inverse);
 }
 
+/* Columns whose lengths are within this ratio cost LSQR fewer passes without scaling than shortening x would.
+ */
+#define EVEN_ENOUGH 4
+
 /* From zero and with no scaling, x never leaves the row space, so it has the least norm. A null space that
- * shows in any other run voids it. */
-void iterate_with_scaling(solver *s, int64_t budget, error *err)
+ * shows in any other run voids it, unless x can be shortened. */
+static void iterate_with_diagonal(solver *s, bool evenly, int64_t budget, error *err)
 {
     const linear_system *system = s->system;
     size_t n = system->n, used = 0;
-    bool evenly = system->rows < n;
     factor f;
     factor_create(n, 0, 0, &f, err);
     double *norms = allocate(n, sizeof *norms, err);
     if (comm_agree(system->world, err) == EASGD_OK)
         system_column_norms(system, norms);
     if (!failed(err) && all_finite(ELEMENT_F64, n, norms)) {
+        bool from_zero = system->rows < n && system->ridge == 0 && isnan(s->stop_residual), shortened = false;
         solver_forget(s);
         for (size_t j = 0; j < n; j++) {
             used += norms[j] > 0;
-            s->x[j] = norms[j] > 0 && !(evenly && system->ridge == 0) ? s->x[j] : 0;
+            s->x[j] = norms[j] > 0 && !from_zero ? s->x[j] : 0;
         }
         bool least_norm = agreed(system->world, evenly && vector_norm(n, s->x) == 0);
         factor_set_diagonal(&f, norms, evenly);
-        bool deficient = isinf(iterate(s, &f, &budget, err));
-        if (deficient && !least_norm && (!s->stop || s->stop == &solve_settled) && !failed(err)) {
+        bool uneven = agreed(system->world, f.norms.largest * f.norms.inverse > EVEN_ENOUGH);
+        bool deficient = isinf(iterate(s, &f, &budget, uneven ? &shortened : NULL, err));
+        bool void_run = deficient && !least_norm && !shortened;
+        if (void_run && (!s->stop || s->stop == &solve_settled) && !failed(err)) {
             s->stop = NULL;
             memset(s->x, 0, n * sizeof *s->x);
             factor_set_diagonal(&f, norms, true);
-            iterate(s, &f, &budget, err);
-        } else if (deficient && !least_norm) {
+            iterate(s, &f, &budget, NULL, err);
+        } else if (void_run) {
             solver_forget(s);
         }
         s->estimate.rank = s->stop == &solve_settled && !deficient ? (double)used : NAN;
+        solver_keep_factor(s, &f, shortened ? KEPT_NOTHING : KEPT_PRECONDITIONER);
     }
     factor_free(&f);
     free(norms);
+}
+
+void iterate_with_scaling(solver *s, int64_t budget, error *err)
+{
+    iterate_with_diagonal(s, s->system->rows < s->system->n, budget, err);
+}
+
+void iterate_to_residual(solver *s, int64_t budget, error *err)
+{
+    iterate_with_diagonal(s, true, budget, err);
 }

@@ -303,9 +303,49 @@ static double sweep(const row_block *block, double damping, double *x, double *s
     return block->starts ? sweep_sparse(block, damping, x, (pair *)scratch) : sweep_dense(block, damping, x);
 }
 
+INLINE double clip(double value, double low, double high)
+{
+    value = value > low ? value : low;
+    return value < high ? value : high;
+}
+
+/* Returns a . clip(v) and |a|^2. */
+INLINE pair clipped_product(const equation *row, const int32_t *columns, double low, double high,
+                            const double *v)
+{
+    vector product = {0}, squares = {0};
+    size_t k = 0;
+    for (; k + LANES <= row->count; k += LANES) {
+        vector a = load(row->values + k), x = {0};
+        UNROLL
+        for (size_t lane = 0; lane < LANES; lane++)
+            x[lane] = v[columns ? (size_t)columns[k + lane] : k + lane];
+        x = larger(x, splat(low));
+        product += a * choose(x < splat(high), x, splat(high));
+        squares += a * a;
+    }
+    pair sums = {sum_lanes(product), sum_lanes(squares)};
+    for (; k < row->count; k++)
+        sums += row->values[k] * (pair){clip(v[columns ? (size_t)columns[k] : k], low, high), row->values[k]};
+    return sums;
+}
+
+static void ascend(const row_block *block, double weight, double low, double high, double *y, double *v)
+{
+    for (size_t i = 0; i < block->count; i++) {
+        equation row = equation_at(block, i);
+        pair sums = row.columns ? clipped_product(&row, row.columns, low, high, v)
+                                : clipped_product(&row, NULL, low, high, v);
+        double step = (row.target - sums[0] - y[i]) / (1 + weight * sums[1]);
+        y[i] += step;
+        add_row(&row, weight * step, v);
+    }
+}
+
 const pass_kernels VARIANT(passes) = {.fused = fused,
                                       .extended = extended,
                                       .add_column_squares = add_column_squares,
                                       .sweep = sweep,
+                                      .ascend = ascend,
                                       .dot = dot,
                                       .add_row = add_row};

@@ -16,6 +16,7 @@ typedef struct elastic_worker {
     row_sampler *draws;
     const pass_kernels *kernels;
     const equation *rows; /* of the step under way */
+    const double *x;      /* where it starts */
     double *multiples, *gradient;
 } elastic_worker;
 
@@ -24,6 +25,7 @@ static easgd_status forward_backward(void *self, const step_request *request, st
     elastic_worker *local = self;
     size_t block = (size_t)local->s->config->block;
     local->rows = row_sampler_take(local->draws, err);
+    local->x = request->x;
     out->loss = 0;
     for (size_t i = 0; local->rows && i < block; i++) {
         double miss = local->kernels->dot(&local->rows[i], request->x) - local->rows[i].target,
@@ -34,16 +36,31 @@ static easgd_status forward_backward(void *self, const step_request *request, st
     return err->status;
 }
 
+/* The gradient whose step ends where that of the row would, once clipped. */
+static void find_bounded_gradient(elastic_worker *local, const equation *row, double multiple)
+{
+    double relaxation = local->s->config->relaxation;
+    for (size_t k = 0; k < row->count; k++) {
+        size_t j = row->columns ? (size_t)row->columns[k] : k;
+        double end = box_clip(&local->s->bounds, j, local->x[j] - relaxation * multiple * row->values[k]);
+        local->gradient[k] = (local->x[j] - end) / relaxation;
+    }
+}
+
 static void apply_gradient(void *self, update *step)
 {
     elastic_worker *local = self;
     for (size_t i = 0; i < (size_t)local->s->config->block; i++) {
         const equation *row = &local->rows[i];
+        bool bounded = local->s->bounds.count > 0;
+        if (bounded)
+            find_bounded_gradient(local, row, local->multiples[i]);
         if (row->columns) {
-            update_listed(step, 0, row->count, row->columns, row->values, local->multiples[i]);
+            update_listed(step, 0, row->count, row->columns, bounded ? local->gradient : row->values,
+                          bounded ? 1 : local->multiples[i]);
             continue;
         }
-        for (size_t j = 0; j < row->count; j++)
+        for (size_t j = 0; !bounded && j < row->count; j++)
             local->gradient[j] = local->multiples[i] * row->values[j];
         update_range(step, 0, row->count, local->gradient, false);
     }

@@ -53,6 +53,18 @@ static void project_onto_block(kaczmarz_state *w, const equation *rows)
         w->multiples[w->pivots[k] - 1] = w->work[k] * w->scales[w->pivots[k] - 1];
 }
 
+/* Brings the entries that a row has moved back within the bounds, as a part of the same step. */
+static void clip_along(kaczmarz_state *w, const equation *row)
+{
+    for (size_t k = 0; k < row->count; k++) {
+        size_t j = row->columns ? (size_t)row->columns[k] : k;
+        double clipped = box_clip(&w->s->bounds, j, w->x[j]);
+        if (w->averages)
+            w->lag[j] += (double)w->window * (clipped - w->x[j]);
+        w->x[j] = clipped;
+    }
+}
+
 /* An average takes the mean of the rows' own steps. That is right in expectation on a noisy system, which a
  * projection onto the block is not. */
 static void take_step(kaczmarz_state *w, const equation *rows)
@@ -70,6 +82,8 @@ static void take_step(kaczmarz_state *w, const equation *rows)
         if (w->averages)
             w->kernels->add_row(&rows[i], (double)w->window * share * w->multiples[i], w->lag);
     }
+    for (size_t i = 0; w->s->bounds.count > 0 && i < w->block; i++)
+        clip_along(w, &rows[i]);
 }
 
 static void open_window(kaczmarz_state *w)
