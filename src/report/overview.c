@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "report/diagnosis.h"
+#include "report/solution.h"
 #include "report/wording.h"
 #include <math.h>
 #include <string.h>
@@ -84,6 +85,7 @@ json_t *overview(const run_view *run)
         json_object_set_new(figures, "host_totals", host_list(run));
     if (run->trials.count > 0)
         json_object_set_new(figures, "trials", rows_to_json(&run->trials));
+    json_object_update_new(figures, json_pack("{s:o*}", "coefficients", solution_coefficients(run)));
     json_object_set_new(figures, "diagnosis", diagnose(run));
     return figures;
 }
@@ -135,7 +137,7 @@ static const phrase phrases[] = {
     {"time", "", "solve_seconds", " s", false},
     {"residual", "norm ", "residual_norm", "", false},
     {"solution", "norm ", "solution_norm", "", false},
-    {"solution", "estimated error ", "estimated_error", "", false},
+    {"solution", "numerical error ", "estimated_error", "", false},
     {"solution", "tolerance ", "tolerance", "", false},
     {"best", "lr ", "best_lr", "", false},
     {"best", "loss ", "best_loss", "", false},
@@ -320,6 +322,8 @@ json_t *overview_wording(json_t *figures, size_t most_rows)
     }
     json_decref(rest);
     add_tables(figures, most_rows, lines);
+    json_object_update_new(lines,
+                           json_pack("{s:O*}", "coefficients", json_object_get(figures, "coefficients")));
 
     json_t *sentences = diagnosis_sentences(json_object_get(figures, "diagnosis"));
     if (json_array_size(sentences) > 0)
