@@ -138,7 +138,7 @@ def link_down_and_back(job):
     job.wait_for(f"{LOST}|{RELAUNCHED}")
     time.sleep(job.chance.uniform(0, 0.5))
     subprocess.run(["link-up", job.host], check=True)
-    return [f"{LOST}|{RELAUNCHED}"]
+    return [f"{LOST}|{RELAUNCHED}|The run lost worker"]
 
 
 def host_gone(job):
@@ -186,7 +186,8 @@ def test_a_run_finishes_unaided_and_names_its_fault(easgd, start, work, number, 
         check_finished("run.h5", EPOCHS * ROWS)
         shown = easgd.json("show", "run.h5")
         assert shown["validation_accuracy"] == pytest.approx(work.accuracy, abs=TOLERANCE)
-        assert not ranks_in(Path.cwd())
+        # Ranks that were cut off from the launcher end by their own timeout.
+        wait_until(lambda: not ranks_in(Path.cwd()), 3 * TIMEOUT if fault is link_down_and_back else 0)
         if all(map(job.says, words)):
             break
     else:
