@@ -76,7 +76,8 @@ def test_an_earlier_run_is_not_taken_for_this_one(easgd, rows):
     assert len(launch("exit 137", [rows, "--epochs", 1, "--force"], 137)) == 1
 
 
-@pytest.mark.parametrize("ending", ["exit 137", "exec sleep 600"])
+@pytest.mark.parametrize("ending", ["exit 137", "exec sleep 600",
+                                    "trap 'exit 1' TERM; while :; do sleep 0.1; done"])
 def test_a_finished_file_outweighs_the_launcher(easgd, rows, ending):
     Path("train.yaml").write_text(f"{{data: {rows}, epochs: 1, out: named in the config.h5}}")
     assert len(launch(f'"$@"; {ending}', ["train.yaml"], 0)) == 1
