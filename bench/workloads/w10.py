@@ -10,7 +10,7 @@ from harness import Bench, Case
 from networks import easgd_side, replica_sides
 
 HIDDEN = "512,512,512"
-EPOCHS = 2.3
+EPOCHS = 2.5
 PEERS_RMSE = 0.255
 ADAM = "--optimizer adam --beta2 0.95 --lr 0.003 --batch 128 --epochs 3"
 RECIPES = {"JAX": ADAM, "PyTorch": ADAM, "PyTorch, bfloat16": f"{ADAM} --precision bfloat16"}

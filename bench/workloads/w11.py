@@ -26,7 +26,7 @@ class Recipe(NamedTuple):
 MARGINS = {"1gbit": 0.005, "100mbit": 0.01}
 
 # The peers take only the epochs that they need for that accuracy, and so does one side of ours.
-FEWEST_EPOCHS = {"1gbit": 4, "100mbit": 3}
+FEWEST_EPOCHS = {"1gbit": 5, "100mbit": 4}
 
 # For each network and rate, the quickest recipes tried that reach the accuracy, or else the most accurate.
 RECIPES = {

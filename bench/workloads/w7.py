@@ -15,9 +15,9 @@ from harness import Bench, Case
 from networks import cnn_side, easgd_side, unvalidated_side
 
 LAYERS = "conv32,pool,norm,conv64,pool,norm,dense128"
-EPOCHS = 1.4
+EPOCHS = 1.8
 RECIPES = {
-    "PyTorch, Muon": "--epochs 1.4 --optimizer muon --lr 0.01 --batch 128",
+    "PyTorch, Muon": "--epochs 2 --optimizer muon --lr 0.01 --batch 128",
     "PyTorch, AdamW": "--epochs 3 --optimizer adamw --lr 0.003 --batch 128",
 }
 
@@ -32,8 +32,8 @@ class Shape(NamedTuple):
 OTHER_RECIPE = "--epochs 0.5 --optimizer muon --lr 0.01 --batch 128"
 OTHER_SHAPES = {
     "strided 5 x 5": Shape("fashion", "conv24k5s2,norm,conv48k5s2,norm,dense96", 0.5, OTHER_RECIPE),
-    "residual": Shape("cifar", "conv32,pool,norm,res,conv64,pool,norm,res,globalavg", 0.5, OTHER_RECIPE),
-    "signals": Shape("signals", "conv1d32k9,pool4,norm,conv1d64k5,pool4,norm,conv1d64k5,norm,globalavg", 0.5,
+    "residual": Shape("cifar", "conv32,pool,norm,res,conv64,pool,norm,res,globalavg", 0.33, OTHER_RECIPE),
+    "signals": Shape("signals", "conv1d32k9,pool4,norm,conv1d64k5,pool4,norm,conv1d64k5,norm,globalavg", 0.33,
                      OTHER_RECIPE),
 }
 EQUAL_WITHIN = 0.005  # about the standard error of an accuracy on 10,000 rows

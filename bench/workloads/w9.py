@@ -8,10 +8,10 @@ from networks import easgd_side, generated, replica_sides, unvalidated_side
 
 HIDDEN = "256,256,256"
 EPOCHS = 4.8
-LONG_EPOCHS = 100
+LONG_EPOCHS = 120
 RECIPES = {
-    "JAX, Adam": "--optimizer adam --beta2 0.95 --lr 0.01 --batch 128 --epochs 17",
-    "PyTorch, Adam": "--optimizer adam --beta2 0.95 --lr 0.01 --batch 128 --epochs 17",
+    "JAX, Adam": "--optimizer adam --beta2 0.95 --lr 0.01 --batch 128 --epochs 18",
+    "PyTorch, Adam": "--optimizer adam --beta2 0.95 --lr 0.01 --batch 128 --epochs 18",
 }
 
 
