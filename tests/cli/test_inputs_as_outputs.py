@@ -128,7 +128,7 @@ def test_standard_output_is_not_appended_to_an_input(easgd):
 def test_a_run_may_lie_beside_its_shards_and_a_solve_may_go_on_from_its_own_file(easgd):
     for _ in range(2):
         easgd.run("train", "shards", "--out", "shards/run.h5", "--force")
-    easgd.run("solve", "a.csv", "--method", "kaczmarz", "--steps", 3, status=3)
+    easgd.run("solve", "a.csv", "--method", "kaczmarz", "--steps", 3)
     assert easgd.json("solve", "a.csv", "--start", "run.h5", "--force")["converged"]
     assert not list(Path().glob("run.h5?*"))
 
