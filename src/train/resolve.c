@@ -170,12 +170,13 @@ target_request target_request_of(const settings *s)
 {
     static const char *const scales[] = {
         [TARGETS_AUTOMATIC] = "auto", [TARGETS_LINEAR] = "linear", [TARGETS_LOGARITHMIC] = "log"};
-    return (target_request){
-        s->has.target_scale ? text_find(scales, COUNT_OF(scales), s->target_scale) : TARGETS_AUTOMATIC,
-        s->has.huber_delta ? s->huber_delta : 0,
-        .unscaled =
-            strcmp(s->scale, "none") == 0 &&
-            (s->has.precondition ? strcmp(s->precondition, "none") == 0 : !learning_rate_is_automatic(s))};
+    return (target_request){s->has.target_scale
+                                ? (unsigned)text_find(scales, COUNT_OF(scales), s->target_scale)
+                                : TARGETS_AUTOMATIC,
+                            s->has.huber_delta ? s->huber_delta : 0,
+                            .unscaled = strcmp(s->scale, "none") == 0 &&
+                                        (s->has.precondition ? strcmp(s->precondition, "none") == 0
+                                                             : !learning_rate_is_automatic(s))};
 }
 
 bool recipe_is_automatic(const settings *s)
