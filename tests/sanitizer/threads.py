@@ -36,4 +36,4 @@ def test_importing_predicting_and_searching_from_a_stream(program, ranks):
 
 def test_solving_with_a_center(program):
     program.run("generate", "linear", "--rows", 20000, "--features", 50, "--out", "system.h5")
-    program.run("solve", "system.h5", "--method", "elastic", "--steps", 200000, ranks=3, status=3)
+    program.run("solve", "system.h5", "--method", "elastic", "--steps", 200000, ranks=3)
