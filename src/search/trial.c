@@ -15,10 +15,8 @@ static settings trial_settings(const problem *data_problem, const settings *prep
     s.eval_every = (int64_t)fmin(ceil(steps / CURVE_INTERVALS), 1e15);
     s.has.lr = s.has.eval_every = s.deterministic = true;
     s.has.max_time = s.resume = false;
-    if (spec.is_short) {
-        s.epochs /= SHORT_DIVISOR;
-        s.steps = (s.steps + SHORT_DIVISOR - 1) / SHORT_DIVISOR;
-    }
+    if (spec.is_short)
+        shorten_run(&s, SHORT_DIVISOR);
     return s;
 }
 

@@ -199,14 +199,17 @@ static training_facts gather_facts(const settings *s, const problem *prepared, i
 }
 
 /* Collective. The formulas give a first answer, which short fits may correct. */
-static void choose_hyperparameters(const comm *world, settings *s, problem *prepared, int workers, error *err)
+static void choose_hyperparameters(const comm *world, settings *s, problem *prepared,
+                                   const problem_request *request, error *err)
 {
-    const training_facts facts = gather_facts(s, prepared, workers);
+    const training_facts facts = gather_facts(s, prepared, request->workers);
     bool may_probe = learning_rate_is_automatic(s) && !refines(s) && dataset_resident(prepared->data) &&
                      !dataset_is_host_local(prepared->data),
          may_lengthen = length_is_automatic(s);
     int folds = dataset_stopping(prepared->data) ? 0 : resolve_folds(s, facts.data->rows);
     record_hyperparameters(s, hyperparameters_choose(hyperparameters_of(s), &facts));
+    if (request->divisor > 1 && !refines(s))
+        shorten_run(s, request->divisor);
     if (check_batch_fits(world, prepared, s->batch, err) != EASGD_OK)
         return;
     if (recipe_is_automatic(s) && !s->has.augment)
@@ -249,19 +252,56 @@ static json_t *identify(const problem *prepared)
                      fingerprint_of(prepared->validation_files));
 }
 
-easgd_status problem_prepare(const comm *world, settings *s, const text_list *paths, int workers,
-                             const logger *logs, problem **out, error *err)
+/* Collective. Loads any warm start, and opens or borrows the rows. */
+static easgd_status find_rows(const comm *world, settings *s, const problem_request *request,
+                              model_config *earlier, problem *prepared, error *err)
+{
+    const problem *lender = request->lender;
+    if (!failed(err) && s->has.warm_start &&
+        model_config_load(s->warm_start, earlier, &prepared->start, err) == EASGD_OK)
+        resolve_warm_start(s, earlier, err);
+    if (comm_agree(world, err) != EASGD_OK)
+        return err->status;
+    prepared->watcher = request->watcher;
+    if (!lender)
+        return open_data(world, s, request->paths, prepared->start ? &earlier->schema : NULL, request->logs,
+                         prepared, err);
+    prepared->borrows_rows = true;
+    prepared->data = lender->data;
+    prepared->facts = lender->facts;
+    prepared->validation = lender->validation;
+    prepared->validation_files = lender->validation_files;
+    return EASGD_OK;
+}
+
+static easgd_status hand_over(problem *prepared, problem **out, const error *err)
+{
+    if (failed(err))
+        problem_free(prepared);
+    *out = failed(err) ? NULL : prepared;
+    return err->status;
+}
+
+easgd_status problem_open(const comm *world, settings *s, const problem_request *request, problem **out,
+                          error *err)
+{
+    model_config earlier = {0};
+    problem *opened = allocate(1, sizeof *opened, err);
+    find_rows(world, s, request, &earlier, opened, err);
+    model_config_free(&earlier);
+    return hand_over(opened, out, err);
+}
+
+easgd_status problem_prepare_as(const comm *world, settings *s, const problem_request *request, problem **out,
+                                error *err)
 {
     model_config earlier = {0};
     covariance standard = {0};
+    const logger *logs = request->logs;
+    int workers = request->workers;
     problem *prepared = allocate(1, sizeof *prepared, err);
     resolve_check(s, err);
-    if (!failed(err) && s->has.warm_start &&
-        model_config_load(s->warm_start, &earlier, &prepared->start, err) == EASGD_OK)
-        resolve_warm_start(s, &earlier, err);
-    if (comm_agree(world, err) == EASGD_OK &&
-        open_data(world, s, paths, prepared->start ? &earlier.schema : NULL, logs, prepared, err) ==
-            EASGD_OK) {
+    if (find_rows(world, s, request, &earlier, prepared, err) == EASGD_OK) {
         prepared->tuning_seconds = -clock_seconds();
         check_host_local(s, prepared->data, workers, err);
         check_held_out_weights(world, prepared->data, err);
@@ -278,15 +318,10 @@ easgd_status problem_prepare(const comm *world, settings *s, const text_list *pa
     if (!failed(err)) {
         choose_precision(world, s, &prepared->config);
         prepared->identity = identify(prepared);
-        choose_hyperparameters(world, s, prepared, workers, err);
+        choose_hyperparameters(world, s, prepared, request, err);
         dataset *stopping = dataset_stopping(prepared->data);
         resolve_evaluations(s, dataset_rows(prepared->data), stopping ? dataset_rows(stopping) : 0);
         prepared->tuning_seconds += clock_seconds();
     }
-    if (failed(err)) {
-        problem_free(prepared);
-        prepared = NULL;
-    }
-    *out = prepared;
-    return err->status;
+    return hand_over(prepared, out, err);
 }

@@ -55,8 +55,10 @@ void problem_free(problem *prepared)
 {
     if (!prepared)
         return;
-    dataset_close(prepared->validation_files);
-    dataset_close(prepared->data);
+    if (!prepared->borrows_rows) {
+        dataset_close(prepared->validation_files);
+        dataset_close(prepared->data);
+    }
     model_config_free(&prepared->config);
     free(prepared->class_weights);
     free(prepared->constants);

@@ -24,6 +24,8 @@ typedef struct problem {
     bool whitened;         /* the steps use it */
     double *start;         /* stored parameters of a warm start, in the config's scaling */
     double tuning_seconds; /* spent on choosing the settings, once the rows were read */
+    bool borrows_rows;     /* its datasets belong to another problem */
+    const logger *watcher; /* hears the progress of fits that have no logger, such as probes; or NULL */
     json_t *identity;      /* what a resumed run or search must share with the saved one */
 } problem;
 

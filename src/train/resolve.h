@@ -55,4 +55,10 @@ static inline bool learning_rate_is_automatic(const settings *s)
     return s->command == FOR_TRAIN && !s->has.lr;
 }
 
+static inline void shorten_run(settings *s, int divisor)
+{
+    s->epochs /= divisor;
+    s->steps = (s->steps + divisor - 1) / divisor;
+}
+
 static inline bool length_is_automatic(const settings *s) { return !s->has.epochs && !s->has.steps; }
