@@ -150,6 +150,9 @@ typedef struct objective {
     double (*penalty)(void *self, const void *x);
     void (*summarise)(void *self, const void *x, const scores *model, json_t *summary);
 
+    /* Optional, on rank 0. Adds to the file of a finished run, which has stepped on so many rows. */
+    void (*describe_finished)(void *self, const void *x, int64_t samples, archive *file, error *err);
+
     caller_hooks caller;
 } objective;
 

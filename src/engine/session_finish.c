@@ -237,6 +237,9 @@ static void write_last_file(session *run, const session_result *result, error *e
     runfile_wait(run->setup.file, &(error){0}); /* the next write will meet any lasting trouble */
     archive *content = run_archive_compose(&run->coordinator.source, &run->at, result->reason->status,
                                            result->summary, &trouble);
+    const objective *problem = run->setup.problem;
+    if (worth == RESULT_COMPLETE && problem->describe_finished && !failed(&trouble))
+        problem->describe_finished(problem->self, run->x, run->at.samples, content, &trouble);
     if (failed(&trouble)) {
         fail(err, trouble.status, "%s", trouble.message);
         archive_close(content);

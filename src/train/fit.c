@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "dataset/host_local.h"
+#include "predict/stored_predictions.h"
 #include "train/calibration.h"
 #include "train/full_batch.h"
 #include "train/hyperparameters.h"
@@ -24,6 +25,22 @@ static double penalty(void *self, const void *x) { return fitting_penalty(self, 
 static void summarise(void *self, const void *x, const scores *model_scores, json_t *summary)
 {
     summarise_fit(self, x, model_scores, summary);
+}
+
+static void store_predictions(void *self, const void *x, int64_t samples, archive *file, error *err)
+{
+    fitting *fit = self;
+    const problem *prepared = fit->prepared;
+    bool validates = prepared->validation != NULL;
+    prediction_source source = {.config = &prepared->config,
+                                .model = fit->model,
+                                .x = x,
+                                .data = validates ? prepared->validation : prepared->data,
+                                .validation = validates,
+                                .rows_at_hand = validates ? fit->validation_sample : fit->train_sample,
+                                .row_cost = row_cost_estimate(&prepared->config, prepared->facts),
+                                .samples = samples};
+    predictions_store(&source, file, err);
 }
 
 static void calibrate(void *self, void *x, error *err) { calibrate_scores(self, x, err); }
@@ -116,6 +133,7 @@ easgd_status problem_fit_and_look(problem *prepared, const comm *group, const se
     }
     description.penalty = penalty;
     description.summarise = summarise;
+    description.describe_finished = store_predictions;
     description.calibrate = dataset_stopping(prepared->data) ? calibrate : NULL;
     /* Ranks on other hosts make the start too, so that it need not be sent to them. */
     comm host = comm_split_host(group);
