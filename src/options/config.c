@@ -89,6 +89,51 @@ static void read_list(reader *in, const option_row *row, bool overridden, error 
         set(in, row, overridden, joined, err);
 }
 
+/* Appends the list that has just begun, with commas. A member that is a list, or has commas, gets brackets.
+ */
+static void join_list(reader *in, bool inner, FILE *text, error *err)
+{
+    const char *comma = "";
+    for (yaml_event_type_t type; (type = advance(in, err)) != YAML_SEQUENCE_END_EVENT && !failed(err);
+         comma = ",") {
+        if (type == YAML_SCALAR_EVENT) {
+            bool groups = !inner && strchr(scalar(in), ',');
+            fprintf(text, "%s%s%s%s", comma, groups ? "[" : "", scalar(in), groups ? "]" : "");
+        } else if (type == YAML_SEQUENCE_START_EVENT && !inner) {
+            fprintf(text, "%s[", comma);
+            join_list(in, true, text, err);
+            fputc(']', text);
+        } else {
+            fail(err, EASGD_ERR_INPUT, "expected a value, or a list of values such as [128, 64]");
+        }
+    }
+}
+
+/* Each entry becomes a text NAME=VALUES. */
+static void read_mapping(reader *in, const option_row *row, bool overridden, error *err)
+{
+    while (advance(in, err) == YAML_SCALAR_EVENT) {
+        char joined[OPTION_TEXT_SIZE + 2] = ""; /* what is cut short is still too long for a value */
+        FILE *text = fmemopen(joined, sizeof joined - 1, "w");
+        if (!text) {
+            fail(err, EASGD_ERR_MEMORY, "out of memory");
+            return;
+        }
+        fprintf(text, "%s=", scalar(in));
+        yaml_event_type_t type = advance(in, err);
+        if (type == YAML_SEQUENCE_START_EVENT)
+            join_list(in, false, text, err);
+        else if (type == YAML_SCALAR_EVENT)
+            fputs(scalar(in), text);
+        else
+            fail(err, EASGD_ERR_INPUT, "each entry of %s takes a range or a list of values", row->field);
+        fclose(text);
+        set(in, row, overridden, joined, err);
+    }
+    if (in->event.type != YAML_MAPPING_END_EVENT)
+        refuse_form(err);
+}
+
 static void read_entry(reader *in, error *err)
 {
     const option_row *row = option_find(in->target->command, scalar(in), err);
@@ -100,6 +145,8 @@ static void read_entry(reader *in, error *err)
     yaml_event_type_t type = advance(in, err);
     if (type == YAML_SEQUENCE_START_EVENT && (option_repeats(row) || row->kind == OPTION_COUNTS))
         read_list(in, row, overridden, err);
+    else if (type == YAML_MAPPING_START_EVENT && row->keyed)
+        read_mapping(in, row, overridden, err);
     else if (type != YAML_SCALAR_EVENT)
         refuse_nesting(row, err);
     else if (!*scalar(in))

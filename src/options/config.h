@@ -1,4 +1,4 @@
-/* YAML configs: a flat mapping of option names to values or lists. */
+/* YAML configs: a flat mapping of option names to values or lists. Only a keyed option nests. */
 #pragma once
 
 #include "options/settings.h"

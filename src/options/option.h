@@ -64,6 +64,7 @@ typedef struct option_row {
     bool binding;        /* a resumed run must keep its value */
     bool momentary;      /* belongs to one invocation: a resumed run does not inherit it */
     bool single_as_text; /* a list of one is stored as that text, as format 1 has it */
+    bool keyed;          /* its texts are NAME=VALUES, which a config may write as a mapping */
 } option_row;
 
 extern const option_row option_rows[];

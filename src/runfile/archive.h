@@ -13,7 +13,7 @@ enum {
     RUN_FORMAT_VERSION = 1,
     LAYERED_RUN_FORMAT_VERSION = 2,
     CHECKPOINT_FORMAT_VERSION = 2,
-    NEWEST_FORMAT_VERSION = 2
+    NEWEST_FORMAT_VERSION = 3
 };
 
 typedef struct archive archive;

@@ -35,11 +35,11 @@ static json_t *saved_settings(const saved_run *saved, const settings *s, inherit
 {
     const char *choices[] = {"method", "center", "alpha", "tau", "transport", "eval_every"};
     json_t *stored = archive_get_attributes(saved->content, "/settings", err);
-    if (s->command == FOR_SEARCH)
-        return stored;
     json_t *resume = archive_get_attributes(saved->content, "/resume", err);
     json_array_extend(out->given, json_object_get(resume, "given"));
     json_decref(resume);
+    if (s->command == FOR_SEARCH)
+        return stored;
     if (saved->finished) {
         settings_check_unchanged(s, stored, s->out, &out->change);
         out->extended = extend(s, stored);

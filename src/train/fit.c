@@ -146,6 +146,7 @@ easgd_status problem_fit_and_look(problem *prepared, const comm *group, const se
     if (comm_agree(group, err) == EASGD_OK) {
         session_setup complete = *setup;
         complete.problem = &description;
+        complete.logs = setup->logs ? setup->logs : prepared->watcher;
         if (session_run(group, s, &complete, x, out, err) == EASGD_OK && after)
             after->look(after->self, &fit, x, err);
     }

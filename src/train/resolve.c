@@ -113,7 +113,7 @@ easgd_status resolve_same_network(const settings *s, const model_config *earlier
     return err->status;
 }
 
-static bool asks_for_network(const settings *s)
+bool asks_for_network(const settings *s)
 {
     return s->has.hidden || s->has.layers || model_is(s, "mlp") || model_is(s, "cnn");
 }

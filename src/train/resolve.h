@@ -17,6 +17,8 @@ easgd_status resolve_same_network(const settings *s, const model_config *earlier
 
 augmentation resolve_augmentation(const settings *s, error *err);
 
+bool asks_for_network(const settings *s);
+
 /* Whether --model cnn is to choose its layers and what goes with them. */
 bool recipe_is_automatic(const settings *s);
 
