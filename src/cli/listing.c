@@ -8,7 +8,7 @@
 
 void print_padded(FILE *stream, json_t *text, int width)
 {
-    int blanks = MAX(abs(width) - (int)text_characters(json_string_value(text)), 0);
+    int blanks = MAX(abs(width) - (int)text_columns(json_string_value(text)), 0);
     fprintf(stream, "%*s%s%*s", width < 0 ? blanks : 0, "", json_string_value(text), width > 0 ? blanks : 0,
             "");
     json_decref(text);
@@ -17,7 +17,7 @@ void print_padded(FILE *stream, json_t *text, int width)
 static size_t value_width(json_t *value)
 {
     json_t *text = value_wording(value);
-    size_t width = text_characters(json_string_value(text));
+    size_t width = text_columns(json_string_value(text));
     json_decref(text);
     return width;
 }
@@ -57,20 +57,25 @@ static void print_table(json_t *rows, size_t most_rows)
     json_decref(widths);
 }
 
-/* Breaks lines on a terminal alone, so that a log can be searched. */
-static void print_paragraph(json_t *value)
+void print_wrapped(const char *text, size_t indent, size_t width)
 {
-    json_t *wording = value_wording(value);
-    const char *text = json_string_value(wording);
-    size_t room = terminal_width() > 20 ? (size_t)terminal_width() - 3 : SIZE_MAX;
+    size_t room = width - indent;
     while (strlen(text) > room) {
         const char *blank = memrchr(text, ' ', room);
         if (!blank)
             break;
-        printf("  %.*s\n", (int)(blank - text), text);
+        printf("%*s%.*s\n", (int)indent, "", (int)(blank - text), text);
         text = blank + 1;
     }
-    printf("  %s\n", text);
+    printf("%*s%s\n", (int)indent, "", text);
+}
+
+/* Breaks lines on a terminal alone, so that a log can be searched. */
+static void print_paragraph(json_t *value)
+{
+    json_t *wording = value_wording(value);
+    print_wrapped(json_string_value(wording), 2,
+                  terminal_width() > 20 ? (size_t)terminal_width() - 1 : SIZE_MAX);
     json_decref(wording);
 }
 

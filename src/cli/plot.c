@@ -7,7 +7,11 @@
 
 static easgd_status run(invocation *call, error *err)
 {
-    return plot_runs(call->arguments, call->options, terminal_width(), &call->result, err);
+    plot_runs(call->arguments, call->options, terminal_width(), &call->result, err);
+    const json_t *notes = json_object_get(call->result, "notes");
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        log_note(call->logs, "%s", json_string_value(json_array_get(notes, i)));
+    return err->status;
 }
 
 static void print(const invocation *call)
@@ -24,9 +28,10 @@ const command plot_command = {
     .summary = "draw runs in the terminal, or as .svg, .png, .pdf or an .html report",
     .example = "easgd plot run.h5 other.h5 --against time --out compare.png",
     .operands = "RUN...",
-    .details = "Kinds: loss, accuracy, workers, distance, time, links, lost; parameters and\n"
-               "path (with --trace-parameters); rates and trials (of a search); sweep and spread\n"
-               "(--by a setting, over several runs); ridge and image (of a solve); all.",
+    .details = "Kinds: loss, accuracy, predicted, calibration, workers, distance, time, links,\n"
+               "lost; parameters and path (with --trace-parameters); rates and trials (of a\n"
+               "search); sweep and spread (--by a setting, over several runs); ridge and image\n"
+               "(of a solve); all.",
     .min_arguments = 1,
     .rank_0_only = true,
     .run = run,

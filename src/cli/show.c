@@ -3,8 +3,11 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "cli/command.h"
+#include "cli/comparison_table.h"
+#include "cli/console.h"
 #include "cli/listing.h"
 #include "dataset/describe.h"
+#include "report/comparison/comparison.h"
 #include "report/export.h"
 #include "report/overview.h"
 #include "report/wording.h"
@@ -76,28 +79,57 @@ static easgd_status show_run(invocation *call, const char *path, error *err)
     return err->status;
 }
 
+static easgd_status compare_runs(invocation *call, error *err)
+{
+    if (call->options->follow || call->options->has.csv)
+        return fail(err, EASGD_ERR_INPUT,
+                    "--%s takes one run, not %zu; --json gives a comparison to programs",
+                    call->options->follow ? "follow" : "csv", call->arguments->count);
+    run_view *runs = run_views_read(call->arguments, err);
+    if (runs)
+        call->result = comparison(runs, call->arguments->count, err);
+    run_views_free(runs, call->arguments->count);
+    return err->status;
+}
+
+/* Data may be thousands of files, so only two are looked at. */
+static bool names_runs(const text_list *paths)
+{
+    return archive_recognise(paths->items[0]) || archive_recognise(paths->items[paths->count - 1]);
+}
+
 static easgd_status run(invocation *call, error *err)
 {
     const settings *s = call->options;
     const char *path = call->arguments->items[0];
     if (s->has.csv && s->json)
         return fail(err, EASGD_ERR_INPUT, "--csv and --json are two forms of output: choose one");
+    if (call->arguments->count > 1 && (s->follow || s->has.csv || names_runs(call->arguments)))
+        return compare_runs(call, err);
     if (s->follow)
         wait_for_file(path);
     if (!file_exists(path) && lock_is_held(path))
         return fail(err, EASGD_ERR_INPUT, "%s: its job is still starting; --follow waits for it", path);
-    bool ours = archive_recognise(path);
-    if (ours && call->arguments->count > 1)
-        return fail(err, EASGD_ERR_INPUT,
-                    "show takes one run; `easgd plot RUN... --out report.html` compares several");
-    if (ours || s->follow || s->has.csv)
+    if (archive_recognise(path) || s->follow || s->has.csv)
         return show_run(call, path, err);
     call->result = data_describe(call->arguments, s, err);
     return err->status;
 }
 
+/* Without a terminal, that of the variable COLUMNS, or the usual one. */
+static size_t table_width(void)
+{
+    const char *columns = getenv("COLUMNS");
+    long width = terminal_width() > 0 ? terminal_width() : columns ? strtol(columns, NULL, 10) : 0;
+    return width > 0 && width < INT16_MAX ? (size_t)width : 80;
+}
+
 static void print(const invocation *call)
 {
+    if (json_object_get(call->result, "runs")) {
+        comparison_print(call->result, table_width());
+        return;
+    }
     bool is_run = json_object_get(call->result, "diagnosis") != NULL;
     json_t *lines = is_run ? overview_wording(call->result, RUN_TABLE_ROWS) : json_copy(call->result);
     /* A list would get a line for each size. */
@@ -112,9 +144,9 @@ static void print(const invocation *call)
 const command show_command = {
     .name = "show",
     .id = FOR_SHOW,
-    .summary = "sum up a run (a live one too), a search or data",
+    .summary = "sum up a run (a live one too), a search or data; compare several runs",
     .example = "easgd show run.h5 --follow",
-    .operands = "RUN | DATA...",
+    .operands = "RUN... | DATA...",
     .min_arguments = 1,
     .rank_0_only = true,
     .run = run,

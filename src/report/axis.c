@@ -130,7 +130,8 @@ double axis_value(const axis *along, double position)
 static tick tick_at(double value, double largest)
 {
     tick result = {.value = value};
-    int group = largest >= 1e4 && largest < 1e15 && fabs(value) >= 1000 ? (int)(log10(fabs(value)) / 3) : 0;
+    int group =
+        largest >= 1e4 && fabs(value) < 1e15 && fabs(value) >= 1000 ? (int)(log10(fabs(value)) / 3) : 0;
     static const char *const suffixes[] = {"", "k", "M", "G", "T"};
     snprintf(result.text, sizeof result.text, "%.13g%s", value / pow(1000, group), suffixes[group]);
     return result;

@@ -5,6 +5,8 @@
 #include "report/wording.h"
 #include <math.h>
 
+enum { MOST_PARAMETERS = 10 };
+
 static void add_column(const plot_request *request, const run_view *run, size_t column, curve *line,
                        error *err)
 {
@@ -72,17 +74,17 @@ void chart_accuracy(const plot_request *request, figure *out, error *err)
         plot->y.past_start = plot->y.percent = true;
 }
 
-static void add_parameters(const plot_request *request, const run_view *run, chart *plot, int *colour,
-                           error *err)
+static void add_parameters(const plot_request *request, const run_view *run, chart *plot, error *err)
 {
     size_t count = request->options->parameters.count, x = request->against->center_column;
     if (count == 0)
-        count = MIN(run->parameter_count, MAX(COLOUR_COUNT / request->count, 1));
+        count = MIN(run->parameter_count, MAX(MOST_PARAMETERS / request->count, 1));
     quadratic loss = run == request->runs ? quadratic_read(run, err) : (quadratic){0};
     for (size_t k = 0; k < count && !failed(err); k++) {
         size_t j = chosen_parameter(request, run, k, err);
         const char *name = json_string_value(json_array_get(run->parameter_names, j));
-        curve *line = chart_add(plot, MARK_LINE, (*colour)++, legend_entry(request, run, name), err);
+        curve *line = chart_add(plot, MARK_LINE, run_colour(request, (size_t)(run - request->runs), k),
+                                legend_entry(request, run, name), err);
         for (size_t i = 0; i < run->center.count; i++)
             curve_add(line, series_row(&run->center, i)[x], run->parameters[i * run->parameter_count + j],
                       err);
@@ -100,8 +102,7 @@ static void add_parameters(const plot_request *request, const run_view *run, cha
 void chart_parameters(const plot_request *request, figure *out, error *err)
 {
     chart *plot = progress_chart(request, out, "Parameters", "value (units of the data)", err);
-    int colour = 0;
     for (size_t r = 0; r < request->count; r++)
         if (request->runs[r].parameter_count > 0)
-            add_parameters(request, &request->runs[r], plot, &colour, err);
+            add_parameters(request, &request->runs[r], plot, err);
 }

@@ -3,6 +3,7 @@
 
 #include "base/element.h"
 #include "base/memory.h"
+#include "report/wording.h"
 #include <math.h>
 
 chart *figure_add(figure *all, json_t *title, json_t *x_label, json_t *y_label, error *err)
@@ -35,6 +36,15 @@ curve *chart_add(chart *plot, mark style, int colour, json_t *label, error *err)
     return line;
 }
 
+void figure_note(figure *all, json_t *sentence)
+{
+    if (!all->notes)
+        all->notes = json_array();
+    if (!list_holds(all->notes, json_string_value(sentence)))
+        json_array_append(all->notes, sentence);
+    json_decref(sentence);
+}
+
 void curve_add(curve *line, double x, double y, error *err)
 {
     /* The bounds leave room for sums of points and for the margins of a range. */
@@ -49,9 +59,24 @@ void curve_sort(curve *line)
         qsort(line->points, line->count, sizeof(point), compare_doubles);
 }
 
+void curve_average(curve *line, size_t groups)
+{
+    for (size_t g = 0; g < groups; g++) {
+        size_t first = g * line->count / groups, end = (g + 1) * line->count / groups;
+        point mean = {0};
+        for (size_t i = first; i < end; i++) {
+            mean.x += line->points[i].x / (double)(end - first);
+            mean.y += line->points[i].y / (double)(end - first);
+        }
+        line->points[g] = mean;
+    }
+    line->count = groups;
+}
+
 static void curve_free(curve *line)
 {
     json_decref(line->label);
+    json_decref(line->captions);
     free(line->points);
     free(line);
 }
@@ -98,6 +123,7 @@ void figure_free(figure *all)
 {
     for (size_t i = 0; i < all->count; i++)
         chart_free(all->charts[i]);
+    json_decref(all->notes);
     free(all->charts);
     *all = (figure){0};
 }

@@ -93,11 +93,10 @@ static easgd_status export_dataset(const run_view *run, const char *path, FILE *
 
 easgd_status export_csv(const run_view *run, const char *name, FILE *out, error *err)
 {
-    const named_table tables[] = {{"center", &run->center, CENTER_EPOCH + 1},
-                                  {"workers", &run->workers, WORKER_STEPS + 1},
-                                  {"curves", &run->curves, CURVE_EPOCH + 1},
-                                  {"trials", &run->trials, TRIAL_DIVERGED + 1},
-                                  {"ridge", &run->ridges, RIDGE_L2 + 1}};
+    const named_table tables[] = {
+        {"center", &run->center, CENTER_EPOCH + 1}, {"workers", &run->workers, WORKER_STEPS + 1},
+        {"curves", &run->curves, CURVE_EPOCH + 1},  {"trials", &run->trials, TRIAL_DIVERGED + 1},
+        {"ridge", &run->ridges, RIDGE_L2 + 1},      {"calibration", &run->calibration, CALIBRATION_LOW + 1}};
     char offered[128] = "";
     name += *name == '/';
     if (run->parameters && (strcmp(name, "parameters") == 0 || strcmp(name, "center/parameters") == 0)) {

@@ -6,14 +6,34 @@
 #include <math.h>
 #include <string.h>
 
+/* On a linear axis, a run that is this much shorter than another is a smear at the edge. */
+static const double WIDE_LENGTH_RATIO = 20;
+
 const char accuracy_label[] = "validation accuracy (%)";
 const char distance_label[] = "distance from the center (L2 norm)";
+
+/* A run that ended badly is short for that reason, and does not count. */
+static bool lengths_differ_widely(const plot_request *request)
+{
+    double shortest = INFINITY, longest = 0;
+    for (const run_view *run = request->runs; run < request->runs + request->count; run++) {
+        double length = column_last(&run->center, request->against->center_column);
+        if (length > 0 && strcmp(run->status, "finished") == 0) {
+            shortest = fmin(shortest, length);
+            longest = fmax(longest, length);
+        }
+    }
+    return longest > WIDE_LENGTH_RATIO * shortest;
+}
 
 chart *progress_chart(const plot_request *request, figure *out, const char *title, const char *y_label,
                       error *err)
 {
-    return figure_add(out, json_string(title), json_string(request->against->label), json_string(y_label),
-                      err);
+    chart *plot =
+        figure_add(out, json_string(title), json_string(request->against->label), json_string(y_label), err);
+    if (plot && lengths_differ_widely(request))
+        plot->x.scale = SCALE_LOG;
+    return plot;
 }
 
 double progress_at(const plot_request *request, const run_view *run, double seconds)
@@ -35,6 +55,12 @@ double progress_at(const plot_request *request, const run_view *run, double seco
 json_t *legend_entry(const plot_request *request, const run_view *run, const char *thing)
 {
     return request->count > 1 ? printable("%s: %s", run->label, thing) : printable("%s", thing);
+}
+
+int run_colour(const plot_request *request, size_t r, size_t k)
+{
+    size_t rounds = (request->count + COLOUR_COUNT - 1) / COLOUR_COUNT;
+    return (int)(request->count == 1 ? k : r + k * rounds * COLOUR_COUNT);
 }
 
 static const char *loss_of(const run_view *run)

@@ -23,6 +23,7 @@ typedef void chart_maker(const plot_request *request, figure *out, error *err);
 chart_maker chart_loss, chart_accuracy, chart_parameters;         /* center_charts.c */
 chart_maker chart_worker_loss, chart_distance, chart_time;        /* worker_charts.c */
 chart_maker chart_links, chart_presence;                          /* host_charts.c */
+chart_maker chart_predicted, chart_calibration;                   /* prediction_charts.c */
 chart_maker chart_path;                                           /* path_chart.c */
 chart_maker chart_ridge, chart_image;                             /* solution.c */
 chart_maker chart_rates, chart_trials, chart_sweep, chart_spread; /* setting_charts.c */
@@ -36,6 +37,9 @@ double progress_at(const plot_request *request, const run_view *run, double seco
 
 /* A legend entry for one thing in a run; with several runs, it names the run too. */
 json_t *legend_entry(const plot_request *request, const run_view *run, const char *thing);
+
+/* The colour of the k-th line of run r. Among several runs, all of a run's lines have its hue. */
+int run_colour(const plot_request *request, size_t r, size_t k);
 
 /* The name of the runs' loss with its unit, for an axis. */
 const char *loss_label(const plot_request *request);

@@ -24,6 +24,8 @@ static const struct {
 } kinds[] = {
     {"loss", chart_loss, ALWAYS, "a run that has evaluated its center"},
     {"accuracy", chart_accuracy, ALWAYS, "a classifier trained with --validate or --holdout"},
+    {"predicted", chart_predicted, IN_FILES, "a finished run of train whose targets are numbers"},
+    {"calibration", chart_calibration, IN_FILES, "a finished run of train whose labels are classes"},
     {"workers", chart_worker_loss, IN_FILES, "a run whose workers have reported"},
     {"distance", chart_distance, IN_FILES, "a run with several workers"},
     {"time", chart_time, IN_FILES, "a run whose workers have reported"},
@@ -106,9 +108,12 @@ static void add_named(const plot_request *request, const char *name, size_t leng
     }
     for (size_t k = 0; k < COUNT_OF(kinds); k++) {
         if (strlen(kinds[k].name) == length && strncmp(name, kinds[k].name, length) == 0) {
-            if (!add_kind(request, k, out, err))
-                fail(err, EASGD_ERR_INPUT, "nothing to draw for --kind %s: it needs %s", kinds[k].name,
-                     kinds[k].needs);
+            size_t notes = json_array_size(out->notes);
+            bool drawn = add_kind(request, k, out, err);
+            const char *note = json_string_value(json_array_get(out->notes, notes));
+            if (!drawn)
+                fail(err, EASGD_ERR_INPUT, "nothing to draw for --kind %s: it needs %s%s%s", kinds[k].name,
+                     kinds[k].needs, note ? ". " : "", note ? note : "");
             return;
         }
         snprintf(known + strlen(known), sizeof known - strlen(known), ", %s", kinds[k].name);
@@ -161,10 +166,14 @@ static void fit_charts(const settings *s, figure *all, error *err)
     }
 }
 
-static easgd_status choose_size(const settings *s, int terminal_columns, canvas *on, error *err)
+static easgd_status choose_size(const settings *s, int terminal_columns, bool page, canvas *on, error *err)
 {
     bool text = on->kind == MEDIUM_TEXT;
-    on->width = !text ? 640 : terminal_columns > 0 ? MAX(40, MIN(terminal_columns - 1, 120)) : 79;
+    /* A page scales its charts to the window, and the letters of smaller ones stay legible on a phone. */
+    on->width = page                   ? 540
+                : !text                ? 640
+                : terminal_columns > 0 ? MAX(40, MIN(terminal_columns - 1, 120))
+                                       : 79;
     on->height = text ? 21 : 400;
     if (!s->has.plot_size)
         return EASGD_OK;
@@ -225,8 +234,9 @@ static json_t *draw(const plot_request *request, const figure *all, const canvas
         json_t *titles = json_array();
         for (size_t i = 0; i < all->count; i++)
             json_array_append(titles, all->charts[i]->title);
-        result = json_pack("{s:o, s:o?}", "plots", titles, s->has.out ? "out" : "text",
-                           s->has.out ? printable("%s", s->out) : json_string(drawing));
+        result =
+            json_pack("{s:o, s:O*, s:o?}", "plots", titles, "notes", all->notes, s->has.out ? "out" : "text",
+                      s->has.out ? printable("%s", s->out) : json_string(drawing));
     }
     free(drawing);
     return result;
@@ -241,18 +251,19 @@ easgd_status plot_runs(const text_list *paths, const settings *s, int terminal_c
         return fail(err, EASGD_ERR_INPUT, "%zu runs, but %zu of --label: give one for each run", paths->count,
                     s->label.count);
     if ((s->has.out && choose_format(s, &on, &page, err) != EASGD_OK) ||
-        choose_size(s, terminal_columns, &on, err) != EASGD_OK)
+        choose_size(s, terminal_columns, page, &on, err) != EASGD_OK)
         return err->status;
 
-    run_view *runs = allocate(paths->count, sizeof *runs, err);
-    for (size_t r = 0; r < paths->count && !failed(err); r++)
-        if (run_view_read(paths->items[r], &runs[r], err) == EASGD_OK && s->label.count > 0)
-            runs[r].label = s->label.items[r];
+    run_view *runs = run_views_read(paths, err);
+    if (!runs)
+        return err->status;
+    for (size_t r = 0; r < s->label.count; r++)
+        runs[r].label = s->label.items[r];
     plot_request request = {.runs = runs, .count = paths->count, .options = s};
     figure all = {0};
     json_t *title = printable("%s", s->title);
     on.title = s->has.title ? json_string_value(title) : NULL;
-    if (!failed(err) && choose_axis(&request, err) == EASGD_OK)
+    if (choose_axis(&request, err) == EASGD_OK)
         add_charts(&request, &all, err);
     if (all.count == 0 && !page)
         fail(err, EASGD_ERR_INPUT, "%s holds no trace to draw yet", paths->items[0]);
@@ -262,8 +273,6 @@ easgd_status plot_runs(const text_list *paths, const settings *s, int terminal_c
 
     json_decref(title);
     figure_free(&all);
-    for (size_t r = 0; runs && r < paths->count; r++)
-        run_view_free(&runs[r]);
-    free(runs);
+    run_views_free(runs, paths->count);
     return err->status;
 }

@@ -119,6 +119,16 @@ static void read_parameters(run_view *run, error *err)
     json_decref(model);
 }
 
+/* A search has a group for its identity, and a training has it among what a resume checks. */
+static void read_identity(run_view *run, error *err)
+{
+    json_t *resume = archive_get_attributes(run->file, "/resume", err);
+    run->given = json_incref(json_object_get(resume, "given"));
+    run->identity = archive_has(run->file, "/identity") ? archive_get_attributes(run->file, "/identity", err)
+                                                        : json_incref(json_object_get(resume, "identity"));
+    json_decref(resume);
+}
+
 easgd_status run_view_read(const char *path, run_view *out, error *err)
 {
     *out = (run_view){.path = path,
@@ -128,7 +138,8 @@ easgd_status run_view_read(const char *path, run_view *out, error *err)
                       .workers = worker_series(),
                       .trials = trial_series(),
                       .curves = curve_series(),
-                      .ridges = ridge_series()};
+                      .ridges = ridge_series(),
+                      .calibration = calibration_series()};
     /* Asked on both sides of the reading, since a run may start or end in between. */
     bool locked = lock_is_held(path);
     if (archive_open(path, &out->file, err) != EASGD_OK)
@@ -136,6 +147,8 @@ easgd_status run_view_read(const char *path, run_view *out, error *err)
     out->root = archive_get_attributes(out->file, "/", err);
     out->settings = archive_get_attributes(out->file, "/settings", err);
     out->summary = archive_get_attributes(out->file, "/summary", err);
+    out->predictions = archive_get_attributes(out->file, PREDICTIONS_GROUP, err);
+    read_identity(out, err);
     out->status = member_text(out->root, "status");
     if (strcmp(out->status, "running") == 0 && !locked && !lock_is_held(path))
         out->status = "abandoned";
@@ -145,6 +158,7 @@ easgd_status run_view_read(const char *path, run_view *out, error *err)
     archive_get_series(out->file, "/trials", &out->trials, err);
     archive_get_series(out->file, "/curves", &out->curves, err);
     archive_get_series(out->file, "/ridge", &out->ridges, err);
+    archive_get_series(out->file, CALIBRATION_GROUP, &out->calibration, err);
     if (!failed(err))
         total_workers(out, err);
     if (!failed(err))
@@ -160,16 +174,53 @@ void run_view_free(run_view *run)
     json_decref(run->root);
     json_decref(run->settings);
     json_decref(run->summary);
+    json_decref(run->predictions);
+    json_decref(run->identity);
+    json_decref(run->given);
     json_decref(run->parameter_names);
     series_free(&run->center);
     series_free(&run->workers);
     series_free(&run->trials);
     series_free(&run->curves);
     series_free(&run->ridges);
+    series_free(&run->calibration);
     free(run->totals);
     free(run->hosts);
     free(run->parameters);
     *run = (run_view){0};
+}
+
+static size_t shared_folders(const text_list *paths)
+{
+    const char *first = paths->items[0];
+    size_t length = 0;
+    for (size_t i = 0; paths->count > 1 && first[i]; i++) {
+        for (size_t r = 1; r < paths->count; r++)
+            if (paths->items[r][i] != first[i])
+                return length;
+        length = first[i] == '/' ? i + 1 : length;
+    }
+    return length;
+}
+
+run_view *run_views_read(const text_list *paths, error *err)
+{
+    run_view *runs = allocate(paths->count, sizeof *runs, err);
+    size_t shared = shared_folders(paths);
+    for (size_t r = 0; r < paths->count && !failed(err); r++)
+        if (run_view_read(paths->items[r], &runs[r], err) == EASGD_OK)
+            runs[r].label += shared;
+    if (!failed(err))
+        return runs;
+    run_views_free(runs, paths->count);
+    return NULL;
+}
+
+void run_views_free(run_view *runs, size_t count)
+{
+    for (size_t r = 0; runs && r < count; r++)
+        run_view_free(&runs[r]);
+    free(runs);
 }
 
 double column_last(const series *table, size_t column)

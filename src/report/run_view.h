@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runfile/archive.h"
+#include "runfile/prediction_columns.h"
 #include "runfile/ridge_columns.h"
 #include "runfile/search_columns.h"
 #include "runfile/trace_columns.h"
@@ -25,10 +26,11 @@ typedef struct host_totals {
 typedef struct run_view {
     const char *path, *label;
     archive *file;
-    json_t *root, *settings, *summary; /* attributes */
+    json_t *root, *settings, *summary, *predictions; /* attributes */
+    json_t *identity, *given; /* of its data, and the options that the user set; NULL if it does not say */
     /* The file's status, or "abandoned" if it says `running` and no live process has locked it. */
     const char *status;
-    series center, workers, trials, curves, ridges;
+    series center, workers, trials, curves, ridges, calibration;
     worker_totals *totals; /* by worker number; steps is 0 for one that has not reported */
     size_t worker_count;
     host_totals *hosts; /* by host number */
@@ -41,6 +43,10 @@ typedef struct run_view {
 /* Keeps the pointer to `path`. Free the view after a failure too. */
 easgd_status run_view_read(const char *path, run_view *out, error *err);
 void run_view_free(run_view *run);
+
+/* A new array, or NULL. The labels are the paths without the folders that they all start with. */
+run_view *run_views_read(const text_list *paths, error *err);
+void run_views_free(run_view *runs, size_t count);
 
 /* Takes in the worker's next row of /workers. */
 void worker_totals_update(worker_totals *totals, const double *row);

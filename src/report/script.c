@@ -8,23 +8,22 @@
 #include <math.h>
 #include <string.h>
 
-/* The first seven are the palette of Okabe and Ito, which colour-blind readers can tell apart. */
-static const unsigned palette[COLOUR_COUNT] = {0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00,
-                                               0x56b4e9, 0x000000, 0x7f3c8d, 0x8c6d31, 0x999933};
-
 static const struct {
     const char *picture, *text;
     unsigned transparency; /* 0 to 255 */
+    bool marked;           /* with the marker of its colour */
 } styles[MARK_COUNT] = {
-    [MARK_LINE] = {"lines lw 1.8", "lines", 0},
-    [MARK_FAINT] = {"lines lw 0.8", "dots", 130},
-    [MARK_DASHED] = {"lines lw 1.2 dt 2", "dots", 0},
-    [MARK_LINKED] = {"linespoints lw 1.8 pt 7 ps 0.7", "linespoints pt 'o'", 0},
-    [MARK_PATH] = {"linespoints lw 1.1 pt 7 ps 0.25", "lines", 40},
-    [MARK_CONTOUR] = {"lines lw 0.8", "dots", 110},
-    [MARK_SPOT] = {"points lw 2 pt 6 ps 1.7", "points pt 'X'", 0},
-    [MARK_ABOVE] = {"points lw 2 pt 2 ps 0.9", "points pt '^'", 0},
-    [MARK_BAR] = {"boxxyerror fs solid noborder", "lines", 0},
+    [MARK_LINE] = {"lines lw 1.8", "lines", 0, false},
+    [MARK_FAINT] = {"lines lw 0.8", "dots", 130, false},
+    [MARK_DASHED] = {"lines lw 1.2 dt 2", "dots", 0, false},
+    [MARK_LINKED] = {"linespoints lw 1.8 ps 0.6", "linespoints pt 'o'", 0, true},
+    [MARK_PATH] = {"linespoints lw 1.1 pt 7 ps 0.25", "lines", 40, false},
+    [MARK_CONTOUR] = {"lines lw 0.8", "dots", 110, false},
+    [MARK_POINTS] = {"points ps 0.7", "points", 0, true},
+    [MARK_CLOUD] = {"points lw 0.1 ps 0.5", "points", 130, true},
+    [MARK_SPOT] = {"points lw 2 pt 6 ps 1.7", "points pt 'X'", 0, false},
+    [MARK_ABOVE] = {"points lw 2 pt 2 ps 0.9", "points pt '^'", 0, false},
+    [MARK_BAR] = {"boxxyerror fs solid noborder", "lines", 0, false},
 };
 
 enum { CHARACTER_PIXELS = 8, LINE_PIXELS = 20, MOST_BANDS = 8, PATH_POINTS = 300, CHARACTERS_PER_MARKER = 2 };
@@ -78,16 +77,28 @@ static void write_tick(FILE *out, const canvas *on, const char *text, double pos
 
 static size_t legend_room(const canvas *on) { return MAX(characters_across(on), 24) - 14; }
 
+static size_t widest_label(const chart *plot)
+{
+    size_t widest = 0;
+    for (size_t c = 0; c < plot->count; c++)
+        if (plot->curves[c]->label)
+            widest = MAX(widest, text_characters(json_string_value(plot->curves[c]->label)));
+    return widest;
+}
+
+/* gnuplot's SVG driver takes letters for wider than a browser draws them, and wastes columns of the legend.
+ */
+static size_t legend_slack(const canvas *on, const chart *plot)
+{
+    return on->kind == MEDIUM_SVG ? MIN(widest_label(plot), legend_room(on)) / 5 : 0;
+}
+
 static int legend_rows(const canvas *on, const chart *plot)
 {
-    size_t entries = 0, widest = 0;
-    for (size_t c = 0; c < plot->count; c++) {
-        if (plot->curves[c]->label) {
-            entries++;
-            widest = MAX(widest, text_characters(json_string_value(plot->curves[c]->label)));
-        }
-    }
-    size_t columns = MAX(legend_room(on) / (widest + 8), 1);
+    size_t entries = 0;
+    for (size_t c = 0; c < plot->count; c++)
+        entries += plot->curves[c]->label != NULL;
+    size_t columns = MAX(legend_room(on) / (widest_label(plot) + 8 - legend_slack(on, plot)), 1);
     return (int)((entries + columns - 1) / columns);
 }
 
@@ -162,6 +173,7 @@ static void write_frame(FILE *out, const canvas *on, const chart *plot)
         write_setting(out, on, "ylabel", y_label, "");
     }
     write_setting(out, on, "xlabel", axis_wording(&plot->x), text ? "" : " offset 0,0.6");
+    fprintf(out, "set key width %d\n", 1 - (int)legend_slack(on, plot));
     write_axis(out, on, 'x', &plot->x, (int)characters_across(on) / 12);
     if (plot->bar_names)
         write_bar_axis(out, on, plot->bar_names);
@@ -242,29 +254,37 @@ static void write_data(FILE *out, const canvas *on, const chart *plot, size_t in
     fputs("END\n", out);
 }
 
-static unsigned colour_of(const curve *line)
-{
-    if (line->colour < 0)
-        return line->colour == COLOUR_GREY ? 0x888888 : 0x000000;
-    return palette[line->colour % COLOUR_COUNT];
-}
-
 /* A line through few points is mostly guesswork, so the points are shown: while markers stay well apart. */
 static bool has_few_points(const canvas *on, const curve *line)
 {
     return line->count <= characters_across(on) / CHARACTERS_PER_MARKER;
 }
 
+static void write_pen(FILE *out, const curve *line, mark style)
+{
+    pen drawn = pen_of(line->colour);
+    fprintf(out, " lc rgb '#%02x%06x'", styles[style].transparency,
+            style == MARK_BAR ? bar_shade(line->colour) : drawn.rgb);
+    if (styles[style].marked)
+        fprintf(out, " pt %d", drawn.marker);
+    if (drawn.dashes && (style == MARK_LINE || style == MARK_LINKED || style == MARK_PATH))
+        fprintf(out, " dt (%s)", drawn.dashes);
+}
+
+/* Text has no dashes, so a colour past the palette goes by its line's place in the chart. */
+static int text_line_type(const curve *line, size_t index)
+{
+    return 1 + (line->colour < COLOUR_COUNT ? MAX(line->colour, -1) : (int)index);
+}
+
 static void write_clause(FILE *out, const canvas *on, const curve *line, size_t index)
 {
     mark style = line->style == MARK_LINE && has_few_points(on, line) ? MARK_LINKED : line->style;
     if (on->kind == MEDIUM_TEXT) {
-        fprintf(out, "$curve%zu with %s lt %d", index, styles[style].text, MAX(line->colour, -1) + 1);
+        fprintf(out, "$curve%zu with %s lt %d", index, styles[style].text, text_line_type(line, index));
     } else {
-        fprintf(out, "$curve%zu with %s lc rgb '#%02x%06x'", index, styles[style].picture,
-                styles[style].transparency, colour_of(line));
-        if (line->colour >= COLOUR_COUNT && (style == MARK_LINE || style == MARK_LINKED))
-            fprintf(out, " dt %d", 1 + line->colour / COLOUR_COUNT);
+        fprintf(out, "$curve%zu with %s", index, styles[style].picture);
+        write_pen(out, line, style);
     }
     fputs(" title ", out);
     write_text(out, on, line->label ? json_string_value(line->label) : "", legend_room(on));
@@ -340,15 +360,33 @@ static void write_picture(FILE *out, const canvas *on, const chart *plot)
             columns, rows, low, high, (double)picture->height / (double)picture->width, frame_style);
 }
 
+/* Above their points, or below one that lies under its neighbours. */
+static void write_captions(FILE *out, const canvas *on, const chart *plot, const curve *line)
+{
+    for (size_t i = 0; i < json_array_size(line->captions); i++) {
+        const point *p = line->points;
+        double x = axis_position(&plot->x, p[i].x), y = axis_position(&plot->y, p[i].y);
+        bool dips = i > 0 && i + 1 < line->count && 2 * p[i].y < p[i - 1].y + p[i + 1].y;
+        if (!(x >= 0 && x <= 1 && y >= 0 && y <= 1))
+            continue;
+        fputs("set label ", out);
+        write_text(out, on, json_string_value(json_array_get(line->captions, i)), characters_across(on));
+        fprintf(out, " at graph %.6f,%.6f center front offset 0,%s\n", x, y, dips && y > 0.1 ? "-1" : "1");
+    }
+}
+
 static void write_chart(FILE *out, const canvas *on, const chart *plot)
 {
+    fputs("unset label\n", out);
     if (plot->picture.pixels) {
         write_picture(out, on, plot);
         return;
     }
     write_frame(out, on, plot);
-    for (size_t c = 0; c < plot->count; c++)
+    for (size_t c = 0; c < plot->count; c++) {
         write_data(out, on, plot, c);
+        write_captions(out, on, plot, plot->curves[c]);
+    }
     fputs("plot ", out);
     /* Behind an averaged line, a band shows the spread that the average hides. */
     for (size_t c = 0; on->kind != MEDIUM_TEXT && plot->count <= MOST_BANDS && c < plot->count; c++) {
@@ -358,7 +396,7 @@ static void write_chart(FILE *out, const canvas *on, const chart *plot)
                 out,
                 "$curve%zu using 1:3:4 with filledcurves fs transparent solid 0.18 noborder lc rgb '#%06x' "
                 "notitle, ",
-                c, colour_of(line));
+                c, pen_of(line->colour).rgb);
     }
     for (size_t c = 0; c < plot->count; c++) {
         write_clause(out, on, plot->curves[c], c);
@@ -407,7 +445,7 @@ static void write_grid(FILE *out, const canvas *on, chart *const *charts, size_t
 void script_write(FILE *out, const canvas *on, chart *const *charts, size_t count)
 {
     fputs("set encoding utf8\nset border 3\nset tics out nomirror scale 0\nset clip two\n"
-          "set key below Left reverse samplen 2 width 2\n",
+          "set key below Left reverse samplen 3\n",
           out);
     if (on->kind != MEDIUM_TEXT)
         write_grid(out, on, charts, count);

@@ -43,10 +43,10 @@ static double useful_ceiling(const series *trials)
 static void add_rates(const plot_request *request, size_t r, chart *plot, error *err)
 {
     const run_view *run = &request->runs[r];
-    int colour = 2 * (int)r;
+    int colour = run_colour(request, r, 0), second = run_colour(request, r, 1);
     curve *full = chart_add(plot, MARK_LINKED, colour, legend_entry(request, run, "full length"), err);
-    curve *brief = chart_add(plot, MARK_LINKED, colour + 1, legend_entry(request, run, "short trials"), err);
-    curve *diverged = chart_add(plot, MARK_ABOVE, colour + 1, legend_entry(request, run, "diverged"), err);
+    curve *brief = chart_add(plot, MARK_LINKED, second, legend_entry(request, run, "short trials"), err);
+    curve *diverged = chart_add(plot, MARK_ABOVE, second, legend_entry(request, run, "diverged"), err);
     curve *high =
         chart_add(plot, MARK_ABOVE, COLOUR_GREY, legend_entry(request, run, "above the chart"), err);
     for (size_t i = 0; i < run->trials.count && !failed(err); i++) {
@@ -109,17 +109,17 @@ static void add_trial_curve(const plot_request *request, const run_view *run, co
 }
 
 /* The best trials in colour, from the worst of them up so that the winner is on top, over all the others. */
-static void add_trials(const plot_request *request, const run_view *run, chart *plot, int *colour, error *err)
+static void add_trials(const plot_request *request, const run_view *run, chart *plot, bool *explained,
+                       error *err)
 {
     int named = (int)MAX(NAMED_TRIALS / request->count, 1);
-    bool first = true;
     for (size_t i = 0; i < run->trials.count; i++) {
         const double *trial = series_row(&run->trials, i);
         if (trial[TRIAL_LOSS_RANK] >= 1 && trial[TRIAL_LOSS_RANK] <= named)
             continue;
-        json_t *label = first && *colour == 0 ? json_string("other trials") : NULL;
+        json_t *label = *explained ? NULL : json_string("other trials");
         add_trial_curve(request, run, trial, chart_add(plot, MARK_FAINT, COLOUR_GREY, label, err), err);
-        first = false;
+        *explained = true;
     }
     for (int rank = named; rank >= 1; rank--) {
         for (size_t i = 0; i < run->trials.count; i++) {
@@ -128,24 +128,23 @@ static void add_trials(const plot_request *request, const run_view *run, chart *
                 continue;
             char text[64];
             snprintf(text, sizeof text, "lr %g%s", trial[TRIAL_LR], rank == 1 ? " (best)" : "");
-            curve *line =
-                chart_add(plot, MARK_LINE, *colour + rank - 1, legend_entry(request, run, text), err);
+            int colour = run_colour(request, (size_t)(run - request->runs), (size_t)rank - 1);
+            curve *line = chart_add(plot, MARK_LINE, colour, legend_entry(request, run, text), err);
             add_trial_curve(request, run, trial, line, err);
             for (size_t k = 1; line && k < line->count; k++)
                 plot->y.ceiling = fmax(plot->y.ceiling, 1.5 * line->points[k].y);
         }
     }
-    *colour += named;
 }
 
 void chart_trials(const plot_request *request, figure *out, error *err)
 {
     chart *plot = figure_add(out, search_title(request, "Each trial's", "loss"),
                              json_string(request->against->label), json_string(loss_label(request)), err);
-    int colour = 0;
+    bool explained = false;
     for (size_t r = 0; plot && r < request->count; r++) {
         plot->y.scale = SCALE_BY_VALUES;
-        add_trials(request, &request->runs[r], plot, &colour, err);
+        add_trials(request, &request->runs[r], plot, &explained, err);
     }
 }
 

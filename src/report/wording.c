@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 json_t *printable(const char *format, ...)
 {
@@ -96,6 +97,28 @@ size_t text_characters(const char *text)
     for (; *text; text++)
         count += ((unsigned char)*text & 0xc0) != 0x80;
     return count;
+}
+
+size_t text_columns(const char *text)
+{
+    size_t count = 0;
+    while (*text) {
+        utf8proc_int32_t character = 0;
+        utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)text, -1, &character);
+        count += size > 0 ? (size_t)utf8proc_charwidth(character) : 1;
+        text += size > 0 ? size : 1;
+    }
+    return count;
+}
+
+bool list_holds(const json_t *list, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *item = json_string_value(json_array_get(list, i));
+        if (item && strcmp(item, text) == 0)
+            return true;
+    }
+    return false;
 }
 
 const char *member_text(const json_t *object, const char *key)

@@ -19,6 +19,12 @@ void wording_append(json_t *object, const char *key, const char *separator, json
 /* Characters, as opposed to bytes, in UTF-8 text. */
 size_t text_characters(const char *text);
 
+/* The cells that UTF-8 text takes in a terminal. */
+size_t text_columns(const char *text);
+
+/* Whether an array has this string. */
+bool list_holds(const json_t *list, const char *text);
+
 /* A string member, or "" when there is none. */
 const char *member_text(const json_t *object, const char *key);
 

@@ -33,22 +33,6 @@ static void single_out(chart *plot, size_t count, error *err)
         curve_add(copy, source->points[i].x, source->points[i].y, err);
 }
 
-/* Replaces each run of `size` neighbouring points with their mean. */
-static void average_groups(curve *line, size_t size)
-{
-    curve_sort(line);
-    size_t groups = line->count / size;
-    for (size_t g = 0; g < groups; g++) {
-        point mean = {0};
-        for (size_t i = g * size; i < (g + 1) * size; i++) {
-            mean.x += line->points[i].x / (double)size;
-            mean.y += line->points[i].y / (double)size;
-        }
-        line->points[g] = mean;
-    }
-    line->count = groups;
-}
-
 /* A few workers of one run get a colour each. Otherwise they are faint lines around their mean. */
 static void add_workers(const plot_request *request, size_t r, size_t column, chart *plot, error *err)
 {
@@ -72,7 +56,8 @@ static void add_workers(const plot_request *request, size_t r, size_t column, ch
     }
     if (failed(err) || !mean || mean->count == 0)
         return;
-    average_groups(mean, MIN(workers, mean->count));
+    curve_sort(mean);
+    curve_average(mean, MAX(mean->count / workers, 1));
     if (alone)
         single_out(plot, workers, err);
 }
@@ -82,6 +67,11 @@ static void chart_workers(const plot_request *request, size_t column, chart *plo
     if (!plot)
         return;
     plot->y.scale = column == WORKER_DISTANCE && request->count == 1 ? SCALE_LINEAR : SCALE_BY_VALUES;
+    /* Among several runs, one that diverges must not flatten the others. */
+    for (size_t r = 0; column == WORKER_LOSS && request->count > 1 && r < request->count; r++)
+        if (request->runs[r].center.count > 0)
+            plot->y.ceiling =
+                fmax(plot->y.ceiling, 10 * series_row(&request->runs[r].center, 0)[CENTER_TRAIN_LOSS]);
     for (size_t r = 0; r < request->count; r++)
         if (column != WORKER_DISTANCE || column_last(&request->runs[r].workers, column) > 0 ||
             request->runs[r].worker_count > 1)

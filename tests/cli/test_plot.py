@@ -185,7 +185,7 @@ def test_the_report_needs_no_other_file_and_holds_summary_and_settings(easgd):
     easgd.run("plot", "a.h5", "b.h5", "--out", "report.html")
     page = Page("report.html")
     assert all(link.startswith("#") for link in page.links)
-    assert page.texts[page.texts.index("lr"):][:3] == ["lr", "0.1", "0.25"]
+    assert page.texts[page.texts.index("Settings"):].count("0.25") == 1
     assert sum("overfitting" in text for text in page.texts) == 1
 
 
