@@ -7,6 +7,5 @@ enum {
     MAX_FEATURES = 1 << 28,
     MAX_CLASSES = 100000,
     MAX_TARGETS = 1000000,
-    MAX_AUTOMATIC_LEVELS = 1000, /* a text column with more is left out, unless it is named as categorical */
-    MAX_LEVELS = 100000,
+    MAX_LEVELS = 10000000, /* float32 holds every code exactly */
 };

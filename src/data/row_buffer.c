@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { CACHE_LINE = 64, ROWS_AHEAD = 12 };
+enum { ROWS_AHEAD = 12 };
 
 /* Makes room for exactly `count` items. An array that is reserved once, as a large one is, stays aligned. */
 static bool resize(void *array_address, size_t count, size_t size, error *err)
@@ -43,20 +43,6 @@ easgd_status row_buffer_reserve(row_buffer *buffer, size_t rows, size_t entries,
             buffer->entry_capacity = capacity;
     }
     return err->status;
-}
-
-/* Shuffled rows are each a cache miss. Once a row's first lines are asked for, the processor fetches the
- * rest. */
-static inline __attribute__((always_inline)) void prefetch_row(const row_block *block, size_t row)
-{
-    size_t start = row_block_start(block, row);
-    const char *values = (const char *)block->values + start * element_size(block->type);
-    __builtin_prefetch(values);
-    __builtin_prefetch(values + CACHE_LINE);
-    if (block->starts)
-        __builtin_prefetch(block->columns + start);
-    if (block->labels)
-        __builtin_prefetch(row_labels(block, row));
 }
 
 static void append_labels(row_buffer *buffer, const row_block *from, size_t row)
@@ -108,7 +94,7 @@ easgd_status row_buffer_append(row_buffer *buffer, const batch *rows, error *err
         return err->status;
     for (size_t i = 0; i < rows->count; i++) {
         if (rows->rows && i + ROWS_AHEAD < rows->count)
-            prefetch_row(rows->block, (size_t)rows->rows[i + ROWS_AHEAD]);
+            row_block_prefetch(rows->block, (size_t)rows->rows[i + ROWS_AHEAD]);
         append_row(buffer, rows->block, rows->rows ? (size_t)rows->rows[i] : i);
     }
     return EASGD_OK;

@@ -34,6 +34,21 @@ easgd_status row_buffer_append(row_buffer *buffer, const batch *rows, error *err
  * sorts them, sums those of one column, and drops columns beyond the width. */
 easgd_status row_buffer_end_row(row_buffer *buffer, size_t entries, error *err);
 
+/* Shuffled rows are each a cache miss. Once a row's first lines are asked for, the processor fetches the
+ * rest. */
+static inline __attribute__((always_inline)) void row_block_prefetch(const row_block *block, size_t row)
+{
+    enum { CACHE_LINE = 64 };
+    size_t start = row_block_start(block, row);
+    const char *values = (const char *)block->values + start * element_size(block->type);
+    __builtin_prefetch(values);
+    __builtin_prefetch(values + CACHE_LINE);
+    if (block->starts)
+        __builtin_prefetch(block->columns + start);
+    if (block->labels)
+        __builtin_prefetch(row_labels(block, row));
+}
+
 row_block row_buffer_view(const row_buffer *buffer);
 
 /* Drops the rows and their memory, and keeps what it was started with. */

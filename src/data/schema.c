@@ -1,14 +1,8 @@
-/* Schemas, and their stored form in JSON. */
+/* Schemas: the places and names of their values, and their copies. */
 #include "data/schema.h"
 #include "base/memory.h"
-#include "data/input_limits.h"
 #include "data/spelling.h"
-#include <math.h>
 #include <string.h>
-
-/* The first is written where it will do, so that a reader of that version refuses only what it would misread.
- */
-enum { SINGLE_LABEL_VERSION = 1, SCHEMA_VERSION = 2 };
 
 const char *const label_kind_names[] = {"automatic", "classes", "targets", "none", NULL};
 const char *const column_role_names[] = {"number", "category", "label", "weight", "dropped", NULL};
@@ -23,15 +17,52 @@ schema_column *schema_add_column(schema *data_schema, const char *name, error *e
     return column->name ? column : NULL;
 }
 
+easgd_status schema_column_seal(schema_column *column, error *err)
+{
+    if ((column->owners = allocate(1, sizeof *column->owners, err)))
+        atomic_init(column->owners, 1);
+    return spellings_index(&column->levels, &column->spellings, err);
+}
+
+size_t schema_column_width(const schema_column *column, bool coded)
+{
+    if (column->role == COLUMN_CATEGORY)
+        return coded ? 1 : column->levels.count + column->pooled;
+    return column->role == COLUMN_NUMBER ? 1 + (size_t)column->marks_missing : 0;
+}
+
+size_t schema_indicator_width(const schema *data_schema)
+{
+    size_t width = 0;
+    for (size_t i = 0; data_schema->coded && i < data_schema->column_count; i++)
+        width += schema_column_width(&data_schema->columns[i], false);
+    return data_schema->coded ? width : data_schema->width;
+}
+
+void schema_count_codes(const schema *data_schema, size_t *out)
+{
+    memset(out, 0, data_schema->width * sizeof *out);
+    for (size_t i = 0; data_schema->coded && i < data_schema->column_count; i++)
+        if (data_schema->columns[i].role == COLUMN_CATEGORY)
+            out[data_schema->columns[i].feature] = schema_column_codes(&data_schema->columns[i]);
+}
+
 void schema_number_features(schema *data_schema)
 {
     data_schema->width = 0;
     for (size_t i = 0; i < data_schema->column_count; i++) {
-        schema_column *column = &data_schema->columns[i];
-        column->feature = data_schema->width;
-        data_schema->width +=
-            column->role == COLUMN_CATEGORY ? column->levels.count : column->role == COLUMN_NUMBER;
+        data_schema->columns[i].feature = data_schema->width;
+        data_schema->width += schema_column_width(&data_schema->columns[i], data_schema->coded);
     }
+}
+
+void schema_set_coded(schema *data_schema, bool coded)
+{
+    bool categories = schema_count_columns(data_schema, COLUMN_CATEGORY) > 0;
+    data_schema->coded = coded && categories;
+    data_schema->sparse &= !categories;
+    data_schema->centre_count = 0;
+    schema_number_features(data_schema);
 }
 
 size_t schema_count_columns(const schema *data_schema, column_role role)
@@ -56,276 +87,94 @@ easgd_status schema_label_column_names(const schema *data_schema, text_list *out
     return err->status;
 }
 
+static void name_values(const schema_column *column, bool coded, text_list *out, error *err)
+{
+    bool indicators = column->role == COLUMN_CATEGORY && !coded;
+    if (!indicators && schema_column_width(column, coded))
+        text_list_add(out, column->name, err);
+    if (column->marks_missing)
+        text_list_take(out, text_format(err, "%s is missing", column->name), err);
+    for (size_t k = 0; indicators && k < column->levels.count; k++)
+        text_list_take(out, text_format(err, "%s=%s", column->name, dictionary_text(&column->levels, k)),
+                       err);
+    if (indicators && column->pooled)
+        text_list_take(out, text_format(err, "%s is other", column->name), err);
+}
+
 easgd_status schema_feature_names(const schema *data_schema, text_list *out, error *err)
 {
     for (size_t i = 0; !data_schema->column_count && i < data_schema->width && !failed(err); i++)
         text_list_take(out, text_format(err, "x%zu", i + 1), err);
-    for (size_t i = 0; i < data_schema->column_count; i++) {
-        const schema_column *column = &data_schema->columns[i];
-        if (column->role == COLUMN_NUMBER)
-            text_list_add(out, column->name, err);
-        for (size_t k = 0; column->role == COLUMN_CATEGORY && k < column->levels.count; k++)
-            text_list_take(out, text_format(err, "%s=%s", column->name, dictionary_text(&column->levels, k)),
-                           err);
-    }
-    return err->status;
-}
-
-static json_t *words_to_json(const dictionary *words)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < words->count; i++)
-        json_array_append_new(list, json_string(dictionary_text(words, i)));
-    return list;
-}
-
-static json_t *texts_to_json(const text_list *texts)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < texts->count; i++)
-        json_array_append_new(list, json_string(texts->items[i]));
-    return list;
-}
-
-json_t *row_axes_to_json(const row_axes *axes)
-{
-    json_t *list = json_array();
-    for (size_t k = 0; k < axes->rank; k++)
-        json_array_append_new(list, json_integer((json_int_t)axes->sizes[k]));
-    return list;
-}
-
-static json_t *column_to_json(const schema_column *column)
-{
-    json_t *out = json_pack("{ss ss}", "name", column->name, "role", column_role_names[column->role]);
-    if (column->role == COLUMN_NUMBER)
-        json_object_set_new(out, "fill", json_real(column->fill));
-    if (column->role == COLUMN_CATEGORY)
-        json_object_set_new(out, "levels", words_to_json(&column->levels));
-    if (column->target)
-        json_object_set_new(out, "target", json_integer((json_int_t)column->target));
-    return out;
-}
-
-static json_t *table_to_json(const schema *data_schema)
-{
-    json_t *columns = json_array();
     for (size_t i = 0; i < data_schema->column_count; i++)
-        json_array_append_new(columns, column_to_json(&data_schema->columns[i]));
-    return json_pack("{sb sb so so so}", "header", data_schema->named_columns, "decimal_comma",
-                     data_schema->decimal_comma, "missing", texts_to_json(&data_schema->missing),
-                     "not_missing", texts_to_json(&data_schema->not_missing), "columns", columns);
-}
-
-static int version_needed(const schema *data_schema)
-{
-    bool single = label_width(data_schema->layout) == 1 &&
-                  schema_count_columns(data_schema, COLUMN_LABEL) <= 1 &&
-                  !schema_count_columns(data_schema, COLUMN_WEIGHT);
-    return single ? SINGLE_LABEL_VERSION : SCHEMA_VERSION;
-}
-
-/* Nonzero on failure. */
-static int put_layout(const schema *data_schema, json_t *out)
-{
-    int faults = 0;
-    if (label_count(data_schema->layout) > 1)
-        faults |= json_object_set_new(out, "target_names", texts_to_json(&data_schema->target_names));
-    if (data_schema->label_paths.count)
-        faults |= json_object_set_new(out, "label_paths", texts_to_json(&data_schema->label_paths));
-    if (data_schema->layout.weighted)
-        faults |= json_object_set_new(out, "weighted", json_true());
-    const char *name = data_schema->weight_name;
-    if (name && is_utf8(name, strlen(name)))
-        faults |= json_object_set_new(out, "weight_name", json_string(name));
-    return faults;
-}
-
-json_t *schema_to_json(const schema *data_schema, error *err)
-{
-    json_t *out =
-        json_pack("{si sI sb ss so* so*}", "schema_version", version_needed(data_schema), "width",
-                  (json_int_t)data_schema->width, "sparse", data_schema->sparse, "labels",
-                  label_kind_names[data_schema->labels], "label_name", json_string(data_schema->label_name),
-                  "feature_path", json_string(data_schema->feature_path));
-    int faults = !out || put_layout(data_schema, out);
-    if (data_schema->axes.rank)
-        faults |= json_object_set_new(out, "axes", row_axes_to_json(&data_schema->axes));
-    if (data_schema->labels == LABELS_CLASSES) {
-        faults |= json_object_set_new(out, "classes", words_to_json(&data_schema->classes));
-        faults |= json_object_set_new(out, "numeric_classes", json_boolean(data_schema->numeric_classes));
-    }
-    if (data_schema->table_paths.count)
-        faults |= json_object_set_new(out, "table_paths", texts_to_json(&data_schema->table_paths));
-    if (data_schema->transposed)
-        faults |= json_object_set_new(out, "transposed", json_true());
-    if (data_schema->unpacked)
-        faults |= json_object_set_new(out, "unpacked", json_true());
-    if (data_schema->indexed)
-        faults |= json_object_set_new(out, "index_base", json_integer(data_schema->index_base));
-    if (data_schema->column_count)
-        faults |= json_object_set_new(out, "table", table_to_json(data_schema));
-    if (!faults)
-        return out;
-    json_decref(out);
-    fail(err, EASGD_ERR_MEMORY, "out of memory while writing the schema");
-    return NULL;
-}
-
-/* The place of a name in a list that ends in NULL, or -1. */
-static int find_name(const char *const *names, const char *name)
-{
-    for (int i = 0; names[i]; i++)
-        if (!strcmp(names[i], name))
-            return i;
-    return -1;
-}
-
-static bool words_from_json(json_t *list, dictionary *out, error *err)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const char *word = json_string_value(json_array_get(list, i));
-        if (!word || dictionary_add(out, word, strlen(word), 0, err) != (int64_t)i)
-            return false;
-    }
-    return true;
-}
-
-static bool texts_from_json(json_t *list, text_list *out, error *err)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const char *text = json_string_value(json_array_get(list, i));
-        if (!text || text_list_add(out, text, err))
-            return false;
-    }
-    return true;
-}
-
-static bool column_from_json(json_t *stored, schema *out, error *err)
-{
-    const char *name, *role;
-    json_t *levels = NULL;
-    double fill = NAN; /* a solve fills nothing, and stores none */
-    json_int_t target = 0;
-    if (json_unpack(stored, "{ss ss s?F s?o s?I}", "name", &name, "role", &role, "fill", &fill, "levels",
-                    &levels, "target", &target) ||
-        find_name(column_role_names, role) < 0)
-        return false;
-    schema_column *column = schema_add_column(out, name, err);
-    if (!column)
-        return false;
-    column->role = (column_role)find_name(column_role_names, role);
-    column->fill = fill;
-    column->target = (size_t)target;
-    return words_from_json(levels, &column->levels, err) &&
-           !spellings_index(&column->levels, &column->spellings, err);
-}
-
-static bool table_from_json(json_t *stored, schema *out, error *err)
-{
-    int header, decimal_comma;
-    json_t *missing, *columns;
-    if (json_unpack(stored, "{sb sb so so}", "header", &header, "decimal_comma", &decimal_comma, "missing",
-                    &missing, "columns", &columns))
-        return false;
-    out->named_columns = header;
-    out->decimal_comma = decimal_comma;
-    if (!texts_from_json(missing, &out->missing, err) ||
-        !texts_from_json(json_object_get(stored, "not_missing"), &out->not_missing, err))
-        return false;
-    for (size_t i = 0; i < json_array_size(columns); i++)
-        if (!column_from_json(json_array_get(columns, i), out, err))
-            return false;
-    size_t stated_width = out->width, labels = schema_count_columns(out, COLUMN_LABEL);
-    for (size_t i = 0; i < out->column_count; i++)
-        if (out->columns[i].target >= (out->columns[i].role == COLUMN_LABEL ? labels : 1))
-            return false;
-    schema_number_features(out);
-    return out->width == stated_width;
-}
-
-static bool axes_from_json(json_t *list, schema *out)
-{
-    double width = 1;
-    if (json_array_size(list) > COUNT_OF(out->axes.sizes))
-        return false;
-    for (; out->axes.rank < json_array_size(list); out->axes.rank++) {
-        out->axes.sizes[out->axes.rank] = (size_t)json_integer_value(json_array_get(list, out->axes.rank));
-        width *= (double)out->axes.sizes[out->axes.rank];
-    }
-    return !out->axes.rank || (width > 0 && width == (double)out->width);
-}
-
-static bool layout_from_json(json_t *stored, schema *out, error *err)
-{
-    const char *weight_name = json_string_value(json_object_get(stored, "weight_name"));
-    out->weight_name = weight_name ? text_format(err, "%s", weight_name) : NULL;
-    if (!texts_from_json(json_object_get(stored, "target_names"), &out->target_names, err) ||
-        !texts_from_json(json_object_get(stored, "label_paths"), &out->label_paths, err))
-        return false;
-    size_t targets = out->target_names.count;
-    out->layout = (label_layout){targets, json_is_true(json_object_get(stored, "weighted"))};
-    return !targets || (targets > 1 && targets <= MAX_TARGETS && out->labels == LABELS_TARGETS);
-}
-
-static bool members_from_json(json_t *stored, schema *out, error *err)
-{
-    json_int_t width;
-    int sparse, numeric = 0, base = -1;
-    const char *labels, *label_name = NULL, *feature_path = NULL;
-    json_t *classes = NULL, *table = NULL;
-    if (json_unpack(stored, "{sI sb ss s?s s?s s?o s?b s?i s?o}", "width", &width, "sparse", &sparse,
-                    "labels", &labels, "label_name", &label_name, "feature_path", &feature_path, "classes",
-                    &classes, "numeric_classes", &numeric, "index_base", &base, "table", &table) ||
-        width < 0 || width > MAX_FEATURES || base > 1 || find_name(label_kind_names, labels) < 0)
-        return false;
-    out->width = (size_t)width;
-    out->sparse = sparse;
-    out->labels = (label_kind)find_name(label_kind_names, labels);
-    out->label_name = label_name ? text_format(err, "%s", label_name) : NULL;
-    out->feature_path = feature_path ? text_format(err, "%s", feature_path) : NULL;
-    out->numeric_classes = numeric;
-    out->indexed = base >= 0;
-    out->index_base = MAX(base, 0);
-    out->transposed = json_is_true(json_object_get(stored, "transposed"));
-    out->unpacked = json_is_true(json_object_get(stored, "unpacked"));
-    return axes_from_json(json_object_get(stored, "axes"), out) && layout_from_json(stored, out, err) &&
-           texts_from_json(json_object_get(stored, "table_paths"), &out->table_paths, err) &&
-           words_from_json(classes, &out->classes, err) && (!table || table_from_json(table, out, err));
-}
-
-easgd_status schema_from_json(json_t *stored, schema *out, error *err)
-{
-    *out = (schema){0};
-    json_int_t version = json_integer_value(json_object_get(stored, "schema_version"));
-    if (version > SCHEMA_VERSION)
-        fail(err, EASGD_ERR_INPUT,
-             "the stored schema has format %lld, and this easgd reads up to %d; use a newer easgd",
-             (long long)version, SCHEMA_VERSION);
-    else if (!members_from_json(stored, out, err))
-        fail(err, EASGD_ERR_INPUT, "the stored schema is damaged");
-    if (failed(err))
-        schema_free(out);
+        name_values(&data_schema->columns[i], data_schema->coded, out, err);
     return err->status;
 }
 
+static void free_columns(schema *data_schema)
+{
+    for (size_t i = 0; i < data_schema->column_count; i++) {
+        schema_column *column = &data_schema->columns[i];
+        free(column->name);
+        if (column->owners && atomic_fetch_sub(column->owners, 1) > 1)
+            continue;
+        dictionary_free(&column->levels);
+        dictionary_free(&column->spellings);
+        free((void *)column->owners);
+    }
+    free(data_schema->columns);
+    free(data_schema->centres);
+    data_schema->columns = NULL;
+    data_schema->centres = NULL;
+    data_schema->column_count = data_schema->column_capacity = data_schema->centre_count = 0;
+}
+
+easgd_status schema_take_rows(schema *to, const schema *from, error *err)
+{
+    free_columns(to);
+    to->width = from->width;
+    to->coded = from->coded;
+    to->sparse = from->sparse;
+    for (size_t i = 0; i < from->column_count && schema_add_column(to, from->columns[i].name, err); i++) {
+        schema_column *column = &to->columns[i];
+        char *name = column->name;
+        *column = from->columns[i];
+        column->name = name;
+        if (column->owners)
+            atomic_fetch_add(column->owners, 1);
+        else
+            column->levels = column->spellings = (dictionary){0};
+    }
+    if (from->centre_count && (to->centres = allocate(from->centre_count, sizeof *to->centres, err))) {
+        to->centre_count = from->centre_count;
+        memcpy(to->centres, from->centres, to->centre_count * sizeof *to->centres);
+    }
+    return err->status;
+}
+
+/* All but the levels go through their stored form, so that a copy is what a later reader would have. */
 easgd_status schema_copy(const schema *from, schema *out, error *err)
 {
-    json_t *stored = schema_to_json(from, err);
-    if (stored)
-        schema_from_json(stored, out, err);
+    schema bare = *from;
+    bare.column_count = bare.centre_count = 0;
+    bare.coded = false;
+    *out = (schema){0};
+    json_t *stored = schema_to_json(&bare, err);
+    if (stored && !schema_from_json(stored, out, err) && from->column_count) {
+        out->named_columns = from->named_columns;
+        out->decimal_comma = from->decimal_comma;
+        for (size_t i = 0; i < from->missing.count; i++)
+            text_list_add(&out->missing, from->missing.items[i], err);
+        for (size_t i = 0; i < from->not_missing.count; i++)
+            text_list_add(&out->not_missing, from->not_missing.items[i], err);
+        schema_take_rows(out, from, err);
+    }
     json_decref(stored);
     return err->status;
 }
 
 void schema_free(schema *data_schema)
 {
-    for (size_t i = 0; i < data_schema->column_count; i++) {
-        free(data_schema->columns[i].name);
-        dictionary_free(&data_schema->columns[i].levels);
-        dictionary_free(&data_schema->columns[i].spellings);
-    }
-    free(data_schema->columns);
+    free_columns(data_schema);
     free(data_schema->label_name);
     text_list_free(&data_schema->target_names);
     text_list_free(&data_schema->label_paths);

@@ -5,6 +5,10 @@
 #include "data/dictionary.h"
 #include "data/rows.h"
 #include <jansson.h>
+#include <stdatomic.h>
+
+/* The stored format that has codes, pooled levels and indicators of missing numbers. */
+enum { CODED_SCHEMA_VERSION = 3 };
 
 typedef enum label_kind {
     LABELS_AUTOMATIC, /* only in a request: decide by the values */
@@ -24,12 +28,24 @@ typedef enum column_role {
 typedef struct schema_column {
     char *name;
     column_role role;
-    size_t feature;       /* the first of its features */
-    size_t target;        /* of a label: its place among the labels of a row */
-    double fill;          /* of a number: stands in for a missing cell */
-    dictionary levels;    /* of a category: a feature each, in sorted order; "" is that of missing cells */
-    dictionary spellings; /* of those levels, for spelling_find; not stored */
+    size_t feature;        /* the place of its first value in a row */
+    size_t target;         /* of a label: its place among the labels of a row */
+    double fill;           /* of a number: stands in for a missing cell */
+    bool marks_missing;    /* of a number: its last value is 1 for a missing cell, and otherwise 0 */
+    bool pooled;           /* of a category: training had rare levels, which are not among `levels` */
+    dictionary levels;     /* of a category, in sorted order; "" is that of missing cells */
+    dictionary spellings;  /* of those levels, for spelling_find; not stored */
+    atomic_size_t *owners; /* of those two, which copies of a schema share; see schema_column_seal */
 } schema_column;
+
+/* A level's code is its number. The last code stands for all other levels, pooled or unseen. */
+static inline size_t schema_column_codes(const schema_column *column) { return column->levels.count + 1; }
+
+/* A feature of sparse rows that is held as its distance from `centre`. */
+typedef struct centred_feature {
+    size_t feature;
+    double centre;
+} centred_feature;
 
 /* The further axes of an array whose rows were flattened, slowest first. A rank of 0 if there were none, or
  * over three, or if the files differ in them. */
@@ -39,8 +55,15 @@ typedef struct row_axes {
 
 /* Starts zeroed. */
 typedef struct schema {
-    size_t width; /* features in a row */
-    bool sparse;  /* rows read under this schema are sparse, whatever their file is */
+    size_t width; /* values in a row */
+    /* A category is one value of a dense row: its code. Otherwise it has an indicator feature for each level,
+     * and a last one for the others if it is pooled. Never true without a category. */
+    bool coded;
+    bool sparse; /* rows read under this schema are sparse, whatever their file is */
+    /* A model cannot shift sparse rows, so those of a table come with their numbers centred. In rising order.
+     */
+    centred_feature *centres;
+    size_t centre_count;
     row_axes axes;
 
     label_kind labels;
@@ -69,9 +92,24 @@ typedef struct schema {
 /* A new object. The caller may add members of its own, such as the scaling: schema_from_json skips them. */
 json_t *schema_to_json(const schema *data_schema, error *err);
 easgd_status schema_from_json(json_t *stored, schema *out, error *err);
+
+/* Takes no time or memory for the levels, which are shared. */
 easgd_status schema_copy(const schema *from, schema *out, error *err);
 
-/* Adds `width` names to an empty list: "age" and "island=Biscoe" for a table, otherwise "x1", "x2"... */
+/* Gives `to` the rows of `from`, which it keeps its labels beside: the columns, their coding and the width.
+ */
+easgd_status schema_take_rows(schema *to, const schema *from, error *err);
+
+/* The earliest stored format that can hold it. */
+int schema_version(const schema *data_schema);
+
+/* Whether stored schemas have the same columns and levels; true if either has no columns. The second also
+ * asks that their rows hold them in the same way. Either schema may be NULL. */
+bool schema_json_same_columns(json_t *one, json_t *other);
+bool schema_json_same_rows(json_t *one, json_t *other);
+
+/* Adds `width` names to an empty list: "x1", "x2"... or, for a table, "age", "age is missing", and "island"
+ * for a code or else "island=Biscoe" and "island is other". */
 easgd_status schema_feature_names(const schema *data_schema, text_list *out, error *err);
 
 /* Adds a column of numbers. NULL, with err set, when memory is short. */
@@ -86,8 +124,23 @@ easgd_status schema_label_column_names(const schema *data_schema, text_list *out
 /* A new array of their sizes. */
 json_t *row_axes_to_json(const row_axes *axes);
 
+/* Call it once a category's levels are complete and sorted. They cannot change afterwards. */
+easgd_status schema_column_seal(schema_column *column, error *err);
+
+/* The values that a column has in a row. */
+size_t schema_column_width(const schema_column *column, bool coded);
+
+/* The width that a row has with indicator features for its categories. */
+size_t schema_indicator_width(const schema *data_schema);
+
+/* For each of the `width` values: its number of codes, or 0 for a number. */
+void schema_count_codes(const schema *data_schema, size_t *out);
+
 /* Gives each column its first feature, and sets the width. */
 void schema_number_features(schema *data_schema);
+
+/* Makes the rows of a table with categories dense, and coded or not. Any other schema is only numbered. */
+void schema_set_coded(schema *data_schema, bool coded);
 
 extern const char *const label_kind_names[], *const column_role_names[];
 

@@ -50,9 +50,25 @@ static int64_t find_key(const dictionary *index, const char *text, size_t length
     return length > LONGEST_WORD ? -1 : dictionary_find(index, key, make_key(text, length, key));
 }
 
-/* The index holds each key, with the number of its most used word in place of the uses. */
+static bool are_own_keys(const dictionary *words)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        char key[KEY_SIZE];
+        const char *text = dictionary_text(words, i);
+        size_t length = words->words[i].length;
+        if (length <= LONGEST_WORD &&
+            (make_key(text, length, key) != length || memcmp(key, text, length) != 0))
+            return false;
+    }
+    return true;
+}
+
+/* The index holds each key, with the number of its most used word in place of the uses. Words that are all
+ * their own keys, as identifiers mostly are, need none. */
 easgd_status spellings_index(const dictionary *words, dictionary *index, error *err)
 {
+    if (are_own_keys(words))
+        return err->status;
     for (size_t i = 0; i < words->count && !failed(err); i++) {
         const dictionary_word *word = &words->words[i];
         const char *text = dictionary_text(words, i);
@@ -76,7 +92,7 @@ easgd_status spellings_merge(const dictionary *words, const char *origin, const 
     dictionary index = {0};
     spellings_index(words, &index, err);
     for (size_t i = 0, notes = 0; i < words->count && !failed(err); i++) {
-        int64_t at = find_key(&index, dictionary_text(words, i), words->words[i].length);
+        int64_t at = index.count ? find_key(&index, dictionary_text(words, i), words->words[i].length) : -1;
         size_t usual = at < 0 ? i : (size_t)index.words[at].uses;
         dictionary_add(out, dictionary_text(words, usual), words->words[usual].length, words->words[i].uses,
                        err);
@@ -90,7 +106,9 @@ easgd_status spellings_merge(const dictionary *words, const char *origin, const 
 
 int64_t spelling_find(const dictionary *words, const dictionary *index, const char *text, size_t length)
 {
-    int64_t number = dictionary_find(words, text, length),
-            at = number < 0 ? find_key(index, text, length) : -1;
-    return at < 0 ? number : index->words[at].uses;
+    int64_t number = dictionary_find(words, text, length);
+    if (number >= 0)
+        return number;
+    int64_t at = find_key(index->count ? index : words, text, length);
+    return at < 0 || !index->count ? at : index->words[at].uses;
 }

@@ -1,7 +1,46 @@
 /* Tallies, their passage between ranks, and the judgements made from them. */
 #include "data/tally.h"
 #include "base/memory.h"
+#include <math.h>
 #include <string.h>
+#include <xxhash.h>
+
+enum { SKETCH_BITS = 10, SKETCH_SIZE = 1 << SKETCH_BITS };
+
+/* The low bits of the hash pick a register, which keeps the longest run of zeros at the other end. */
+static void sketch_word(uint8_t *sketch, const void *word, size_t length)
+{
+    uint64_t hash = XXH3_64bits(word, length);
+    uint8_t run = (uint8_t)(__builtin_clzll(hash | SKETCH_SIZE) + 1), *longest = &sketch[hash % SKETCH_SIZE];
+    *longest = MAX(*longest, run);
+}
+
+static bool start_sketch(tally *column, error *err)
+{
+    return column->sketch || (column->sketch = allocate(SKETCH_SIZE, 1, err));
+}
+
+static void overflow(tally *column, const void *word, size_t length, error *err)
+{
+    column->counts.overflows++;
+    if (start_sketch(column, err))
+        sketch_word(column->sketch, word, length);
+}
+
+/* Flajolet's estimate, by the harmonic mean of the registers. */
+double tally_estimate_words(const tally *column)
+{
+    if (!column->sketch)
+        return (double)column->words.count;
+    uint8_t sketch[SKETCH_SIZE];
+    memcpy(sketch, column->sketch, sizeof sketch);
+    for (size_t i = 0; i < column->words.count; i++)
+        sketch_word(sketch, dictionary_text(&column->words, i), column->words.words[i].length);
+    double sum = 0;
+    for (size_t i = 0; i < SKETCH_SIZE; i++)
+        sum += ldexp(1, -sketch[i]);
+    return SKETCH_SIZE * SKETCH_SIZE / (2 * M_LN2 * sum);
+}
 
 static void remember_uses(tally *column, dictionary *among, const void *word, size_t length, int64_t uses,
                           size_t most, error *err)
@@ -9,13 +48,15 @@ static void remember_uses(tally *column, dictionary *among, const void *word, si
     if (among->count < most || dictionary_find(among, word, length) >= 0)
         dictionary_add(among, word, length, uses, err);
     else
-        column->counts.overflows++;
+        overflow(column, word, length, err);
 }
 
 void tally_remember(tally *column, dictionary *among, const void *word, size_t length, size_t most,
                     error *err)
 {
-    if (!column->counts.overflows)
+    if (column->counts.overflows)
+        overflow(column, word, length, err);
+    else
         remember_uses(column, among, word, length, 1, most, err);
 }
 
@@ -46,6 +87,8 @@ static void pack_words(const dictionary *words, parcel *box, error *err)
 void tally_pack(const tally *column, parcel *box, error *err)
 {
     parcel_put(box, &column->counts, sizeof column->counts, err);
+    parcel_put(box, &(bool){column->sketch != NULL}, sizeof(bool), err);
+    parcel_put(box, column->sketch, column->sketch ? SKETCH_SIZE : 0, err);
     pack_words(&column->words, box, err);
     pack_words(&column->values, box, err);
 }
@@ -62,6 +105,18 @@ static void merge_words(tally *column, dictionary *into, parcel *box, size_t mos
     }
 }
 
+static void merge_sketch(tally *column, parcel *box, error *err)
+{
+    bool present;
+    uint8_t more[SKETCH_SIZE];
+    parcel_take(box, &present, sizeof present);
+    if (!present)
+        return;
+    parcel_take(box, more, sizeof more);
+    for (size_t i = 0; i < SKETCH_SIZE && start_sketch(column, err); i++)
+        column->sketch[i] = MAX(column->sketch[i], more[i]);
+}
+
 void tally_merge(tally *column, parcel *box, size_t most, error *err)
 {
     struct tally_counts more;
@@ -74,6 +129,7 @@ void tally_merge(tally *column, parcel *box, size_t most, error *err)
     column->counts.overflows += more.overflows;
     column->counts.sum_error += more.sum_error;
     tally_add_to_sum(column, more.sum);
+    merge_sketch(column, box, err);
     merge_words(column, &column->words, box, most, err);
     merge_words(column, &column->values, box, most, err);
 }
@@ -105,5 +161,6 @@ void tally_free(tally *column)
 {
     dictionary_free(&column->words);
     dictionary_free(&column->values);
+    free(column->sketch);
     *column = (tally){0};
 }

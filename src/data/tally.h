@@ -14,6 +14,7 @@ typedef struct tally {
     } counts;
     dictionary words;  /* distinct texts, with their uses */
     dictionary values; /* distinct numbers, as the bytes of doubles; only labels keep them */
+    uint8_t *sketch;   /* a HyperLogLog of the values that overflowed, or NULL */
 } tally;
 
 /* Knuth's two-sum. */
@@ -36,6 +37,9 @@ static inline void tally_number(tally *column, double value)
 /* Adds a use to one of the tally's dictionaries, which stops growing when it has `most` words. */
 void tally_remember(tally *column, dictionary *among, const void *word, size_t length, size_t most,
                     error *err);
+
+/* About how many different words it has met, to within a few percent even if its dictionary is full. */
+double tally_estimate_words(const tally *column);
 
 /* Bytes on their way between ranks. Starts zeroed. */
 typedef struct parcel {

@@ -58,6 +58,7 @@ static void open_index(const comm *world, const comm *host, const data_request *
     store->files.rules =
         (reading){.options = options, .logs = request->logs, .need = needs[request->use], .memory = memory};
     store->files.rules.validating = request->use == USE_VALIDATION;
+    store->files.rules.identifiers = request->identifiers;
     store->files.rules.borrowed_weights = request->use == USE_VALIDATION || request->schema_only;
     dataset_index_request files = {
         .paths = request->paths,
@@ -158,7 +159,7 @@ static void tell_hosts(const comm *world, const dataset *data, const data_reques
         "%s: %lld rows on %lld host%s (%lld to %lld each, streamed on %lld), %lld to train on, %zu features",
         request->paths->items[0], (long long)data->store->hosts.all_rows, hosts, hosts == 1 ? "" : "s",
         (long long)-extremes[1], (long long)extremes[0], streaming, (long long)data->rows,
-        dataset_schema(data)->width);
+        schema_indicator_width(dataset_schema(data)));
     dataset_index_tell_labels(dataset_schema(data), request->known, request->logs);
 }
 
@@ -174,7 +175,7 @@ static void tell_summary(const dataset *data, const data_request *request, bool 
     if (data->stopping)
         snprintf(stopping, sizeof stopping, ", %lld to stop on", (long long)dataset_rows(data->stopping));
     log_note(request->logs, "%s%s: %lld rows%s%s, %zu %s%s features, %.2f MiB%s", files->sources->file.path,
-             others, (long long)files->rows, held, stopping, data_schema->width,
+             others, (long long)files->rows, held, stopping, schema_indicator_width(data_schema),
              data_schema->sparse ? "sparse " : "", element_name(files->type),
              (double)files->rows * (double)dataset_index_row_bytes(files) / MEBIBYTE,
              request->use > USE_VALIDATION ? ""
@@ -214,10 +215,11 @@ static easgd_status keep_measuring(void *self, const batch *rows, int64_t first,
 }
 
 /* Collective, and agrees on err. Fills in the statistics; see measure_start. */
-static easgd_status measure_dataset(const comm *world, dataset *data, bool by_feature, error *err)
+static easgd_status measure_dataset(const comm *world, dataset *data, const schema *form, bool by_feature,
+                                    error *err)
 {
     measuring job = {.by_feature = by_feature,
-                     .data_schema = dataset_schema(data),
+                     .data_schema = form,
                      .logs = data->store->files.rules.logs,
                      .rows = (double)dataset_rows(data) / world->size};
     size_t most = MAX(256, MEASURED_BYTES / dataset_index_row_bytes(&data->store->files));
@@ -229,6 +231,20 @@ static easgd_status measure_dataset(const comm *world, dataset *data, bool by_fe
     if (!failed(err))
         dataset_visit(data, world->rank, world->size, most, keep_measuring, &job, err);
     return measure_finish(world, job.sums, &data->facts, err);
+}
+
+/* Collective, and agrees on err. */
+static easgd_status centre_numbers(const comm *world, dataset *data, error *err)
+{
+    row_store *store = data->store;
+    recoding plan = store->to_delivered;
+    store->to_delivered = (recoding){0};
+    measure_dataset(world, data, &store->files.rules.data_schema, true, err);
+    store->to_delivered = plan;
+    if (!failed(err))
+        row_store_centre(store, &data->facts, err);
+    statistics_free(&data->facts);
+    return comm_agree(world, err);
 }
 
 /* Collective. Where hosts share the files, each would read and hold all rows, and work on a part of them. A
@@ -255,7 +271,9 @@ static void prepare(const comm *world, const comm *host, const data_request *req
     budget limits = choose_budget(world, host, request);
     store->hosts = find_place(world, host, request);
     open_index(world, host, request, limits.rank, store, err);
-    if (failed(err))
+    if (!failed(err))
+        row_store_choose_form(store, request->known, request->coded, err);
+    if (comm_agree(world, err))
         return;
     double bytes = (double)store->files.rows * (double)dataset_index_row_bytes(&store->files);
     bool resident = !hosts_stream(world, host, request, store, bytes) && bytes <= (double)limits.resident;
@@ -271,8 +289,11 @@ static void prepare(const comm *world, const comm *host, const data_request *req
         tell_summary(data, request, resident);
     if (resident)
         dataset_index_release(&store->files);
-    if (!gather_samples(world, data, err) && request->use != USE_PREDICTION && request->use != USE_COPYING)
-        measure_dataset(world, data, request->use != USE_VALIDATION, err);
+    if (!gather_samples(world, data, err) && request->use == USE_TRAINING &&
+        row_store_needs_centres(store, request->known))
+        centre_numbers(world, data, err);
+    if (!failed(err) && request->use != USE_PREDICTION && request->use != USE_COPYING)
+        measure_dataset(world, data, dataset_schema(data), request->use != USE_VALIDATION, err);
     if (!failed(err) && request->use <= USE_VALIDATION && dataset_schema(data)->layout.weighted &&
         data->facts.weight_mean == 0)
         fail(err, EASGD_ERR_INPUT, "%s: the weights are all zero in the rows that are left to use",
@@ -322,6 +343,8 @@ void dataset_close(dataset *data)
     if (!data)
         return;
     if (data->store) {
+        recoding_free(&data->store->to_delivered);
+        schema_free(&data->store->delivered);
         dataset_index_close(&data->store->files);
         host_memory_free(&data->store->resident.memory);
     }
@@ -334,10 +357,13 @@ void dataset_close(dataset *data)
 
 dataset *dataset_held_out(dataset *data) { return data->held_out; }
 dataset *dataset_stopping(dataset *data) { return data->stopping; }
-const schema *dataset_schema(const dataset *data) { return &data->store->files.rules.data_schema; }
+const schema *dataset_schema(const dataset *data) { return &data->store->delivered; }
 const statistics *dataset_statistics(const dataset *data) { return &data->facts; }
 int64_t dataset_rows(const dataset *data) { return data->rows; }
 bool dataset_has_labels(const dataset *data) { return data->store->files.labelled; }
-element_type dataset_type(const dataset *data) { return data->store->files.type; }
+element_type dataset_type(const dataset *data)
+{
+    return recoding_type(&data->store->to_delivered, data->store->files.type);
+}
 bool dataset_resident(const dataset *data) { return data->store->resident.memory.bytes; }
 int64_t dataset_entries(const dataset *data) { return data->store->files.entries; }

@@ -26,6 +26,11 @@ typedef struct data_request {
     int64_t (*stopping_rows)(const settings *options, int64_t rows);
     const logger *logs; /* hears what was decided; must outlive the dataset */
     bool schema_only;   /* the options are for other files, so these may lack what --weights names */
+    /* Without a known schema, which settles both. With the first, a table's categories come as codes;
+     * otherwise as indicator features, in sparse rows if they are many. Under --legacy-reading, and from
+     * shards that hold them so, they are dense indicators. The second keeps all that may identify a user or
+     * an item, and pools no level. */
+    bool coded, identifiers;
 } data_request;
 
 typedef struct dataset dataset;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/holdout.h"
+#include "data/recoding.h"
 #include "data/statistics.h"
 #include "dataset/resident.h"
 
@@ -20,6 +21,8 @@ typedef struct row_store {
     dataset_index files;
     host_place hosts;
     resident_rows resident; /* zeroed if the rows are streamed */
+    schema delivered;       /* what users get, where the files and the memory may hold another form */
+    recoding to_delivered;
 } row_store;
 
 typedef struct drawn_sample {
@@ -28,6 +31,7 @@ typedef struct drawn_sample {
     int64_t *rows;
     row_buffer copy; /* of streamed rows */
     row_block block;
+    recoded_rows recoded; /* once it has been delivered */
 } drawn_sample;
 
 typedef struct dataset dataset;
@@ -43,6 +47,18 @@ struct dataset {
 
 /* Collective. Of a count that the ranks of a host have in common; the count itself unless host-local. */
 int64_t dataset_sum_over_hosts(const comm *world, const dataset *data, int64_t own);
+
+/* Settles the form in which the rows are delivered, once the index is open. */
+easgd_status row_store_choose_form(row_store *store, const schema *known, bool coded, error *err);
+
+/* Whether that form is sparse, and has numbers that are still to be centred. */
+bool row_store_needs_centres(const row_store *store, const schema *known);
+
+/* Centres them, by statistics of the stored rows. */
+easgd_status row_store_centre(row_store *store, const statistics *stored, error *err);
+
+/* The size of a row as it is stored or as it is delivered, whichever is larger. */
+size_t row_store_row_bytes(const row_store *store);
 
 /* The most rows that a sample may copy. */
 size_t dataset_largest_copy(const dataset *data);

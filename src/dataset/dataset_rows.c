@@ -7,6 +7,9 @@
 
 enum { SAMPLED_CHUNKS = 128, LARGEST_BATCH = 1 << 20 };
 
+/* A visit recodes as many rows at a time as stay in the cache. */
+enum { RECODED_BYTES = 1 << 18, FEWEST_RECODED = 64 };
+
 static uint64_t common_divisor(uint64_t a, uint64_t b)
 {
     while (b) {
@@ -79,6 +82,10 @@ easgd_status dataset_visit(dataset *data, int64_t part, int64_t parts, size_t mo
     int64_t first = share_start(dataset_own_rows(data), part, parts),
             end = share_start(dataset_own_rows(data), part + 1, parts);
     most = MIN(MIN(most, LARGEST_BATCH), (size_t)(end - first));
+    const recoding *plan = &data->store->to_delivered;
+    if (plan->values)
+        most = MIN(most, MAX(RECODED_BYTES / row_store_row_bytes(data->store), FEWEST_RECODED));
+    recoded_rows recoded = {0};
     int64_t *rows = allocate(most, sizeof *rows, err), block_start = 0;
     row_buffer buffer = dataset_index_buffer(files);
     row_block block = data->store->resident.block;
@@ -96,9 +103,12 @@ easgd_status dataset_visit(dataset *data, int64_t part, int64_t parts, size_t mo
         size_t count = MIN(most, (size_t)(MIN(end, block_end) - first));
         for (size_t i = 0; i < count; i++)
             rows[i] = subset_row(&data->subset, first + (int64_t)i) - block_start;
-        visit(self, &(batch){&block, rows, count}, first, err);
+        batch some = {&block, rows, count};
+        if (!recoding_apply(plan, &some, &recoded, err))
+            visit(self, &some, first, err);
         first += (int64_t)count;
     }
+    recoded_rows_free(&recoded);
     row_buffer_free(&buffer);
     free(rows);
     return err->status;
@@ -106,8 +116,7 @@ easgd_status dataset_visit(dataset *data, int64_t part, int64_t parts, size_t mo
 
 size_t dataset_largest_copy(const dataset *data)
 {
-    const dataset_index *files = &data->store->files;
-    return MAX(files->span_bytes / 4 / dataset_index_row_bytes(files), 64);
+    return MAX(data->store->files.span_bytes / 4 / row_store_row_bytes(data->store), 64);
 }
 
 drawn_sample *dataset_new_sample(dataset *data, size_t count, error *err)
@@ -128,6 +137,7 @@ void dataset_free_last_sample(dataset *data)
     drawn_sample *sample = data->samples;
     data->samples = sample->earlier;
     row_buffer_free(&sample->copy);
+    recoded_rows_free(&sample->recoded);
     free(sample->rows);
     free(sample);
 }
@@ -178,6 +188,9 @@ drawn_sample *dataset_draw_sample(dataset *data, size_t wanted, error *err)
     size_t count = MIN(wanted, (size_t)dataset_own_rows(data));
     if (!dataset_resident(data))
         count = MIN(count, dataset_largest_copy(data));
+    else if (store->to_delivered.values)
+        count = MIN(count, MAX(store->files.rules.memory / 4 / row_store_row_bytes(store),
+                               dataset_largest_copy(data)));
     drawn_sample *sample = dataset_new_sample(data, count, err);
     if (!sample)
         return NULL;
@@ -198,7 +211,13 @@ easgd_status dataset_sample(dataset *data, size_t wanted, batch *out, error *err
     drawn_sample *sample = data->samples;
     while (sample && sample->wanted != wanted && !dataset_is_host_local(data))
         sample = sample->earlier;
-    if (sample || (sample = dataset_draw_sample(data, wanted, err)))
-        *out = (batch){&sample->block, sample->rows, MIN(sample->count, wanted)};
+    if (!sample && !(sample = dataset_draw_sample(data, wanted, err)))
+        return err->status;
+    batch all = {&sample->block, sample->rows, sample->count};
+    if (sample->recoded.block.count)
+        all = (batch){&sample->recoded.block, sample->recoded.numbers, sample->count};
+    else if (recoding_apply(&data->store->to_delivered, &all, &sample->recoded, err))
+        return err->status;
+    *out = (batch){all.block, all.rows, MIN(all.count, wanted)};
     return err->status;
 }

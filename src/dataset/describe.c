@@ -17,7 +17,8 @@ typedef struct class_total {
 
 /* What the statistics of training do not hold, or would count unlabelled rows in. */
 typedef struct data_survey {
-    double least, most;
+    double least, most; /* of the numbers, with 0 and 1 for a category */
+    size_t *codes;      /* see schema_count_codes; NULL unless the rows are coded */
     int64_t labelled_rows;
     double weight, least_weight, most_weight;
     running_moments *targets; /* one of these two is NULL */
@@ -53,13 +54,15 @@ static easgd_status widen(void *self, const batch *rows, int64_t first, error *e
         size_t row = (size_t)rows->rows[i];
         size_t start = row_block_start(block, row), end = row_block_start(block, row + 1);
         double values[256];
+        size_t origin = start;
         for (size_t count; (count = MIN(end - start, COUNT_OF(values))); start += count) {
             elements_convert(count, block->type,
                              (const char *)block->values + start * element_size(block->type), ELEMENT_F64,
                              values);
             for (size_t k = 0; k < count; k++) {
-                seen->least = MIN(seen->least, values[k]);
-                seen->most = MAX(seen->most, values[k]);
+                bool code = seen->codes && seen->codes[start - origin + k];
+                seen->least = MIN(seen->least, code ? 0 : values[k]);
+                seen->most = MAX(seen->most, code ? 1 : values[k]);
             }
         }
         if (block->labels && !isnan(*row_labels(block, row)))
@@ -82,6 +85,10 @@ static json_t *describe_columns(const schema *data_schema, const statistics *fac
         } else if (column->role == COLUMN_CATEGORY) {
             json_object_set_new(item, "levels", json_integer((json_int_t)column->levels.count));
         }
+        if (column->marks_missing)
+            json_object_set_new(item, "missing", json_integer(llround(facts->nonzeros[column->feature + 1])));
+        if (column->pooled)
+            json_object_set_new(item, "pooled", json_true());
         json_array_append_new(columns, item);
     }
     return columns;
@@ -138,6 +145,8 @@ static void describe_labels(const schema *data_schema, const data_survey *seen, 
 static easgd_status survey(dataset *data, data_survey *seen, error *err)
 {
     const schema *data_schema = dataset_schema(data);
+    if (data_schema->coded && (seen->codes = allocate(data_schema->width, sizeof *seen->codes, err)))
+        schema_count_codes(data_schema, seen->codes);
     if (data_schema->labels == LABELS_CLASSES)
         seen->classes = allocate(data_schema->classes.count, sizeof *seen->classes, err);
     else if (data_schema->labels == LABELS_TARGETS)
@@ -150,16 +159,17 @@ static json_t *summarise(const dataset *data, data_survey seen, json_t *notes)
     const dataset_index *files = &data->store->files;
     const schema *data_schema = dataset_schema(data);
     const statistics *facts = dataset_statistics(data);
+    size_t features = schema_indicator_width(data_schema);
     double mean = 0;
     for (size_t j = 0; j < data_schema->width; j++)
-        mean += facts->mean[j] / (double)data_schema->width;
+        mean += (seen.codes && seen.codes[j] ? 1 : facts->mean[j]) / (double)features;
     if ((double)facts->entries < (double)facts->rows * (double)data_schema->width) {
         seen.least = MIN(seen.least, 0);
         seen.most = MAX(seen.most, 0);
     }
     json_t *out = json_pack("{ss ss sI sI sI sI sb sf sf sf}", "format", files->sources->format->name, "type",
                             element_name(files->type), "files", (json_int_t)files->source_count, "rows",
-                            (json_int_t)facts->rows, "features", (json_int_t)data_schema->width, "entries",
+                            (json_int_t)facts->rows, "features", (json_int_t)features, "entries",
                             (json_int_t)facts->entries, "sparse", data_schema->sparse, "minimum", seen.least,
                             "maximum", seen.most, "mean", mean);
     if (data_schema->axes.rank)
@@ -179,12 +189,14 @@ json_t *data_describe(const text_list *paths, const settings *options, error *er
     comm solo = comm_solo();
     json_t *notes = json_array(), *out = NULL;
     logger collector = {.self = notes, .note = keep_note};
-    data_request request = {.paths = paths, .options = options, .use = USE_DESCRIBING, .logs = &collector};
+    data_request request = {
+        .paths = paths, .options = options, .use = USE_DESCRIBING, .logs = &collector, .coded = true};
     dataset *data = NULL;
     data_survey seen = {.least = INFINITY, .most = -INFINITY, .least_weight = INFINITY};
     if (!dataset_open(&solo, &request, &data, err) && !survey(data, &seen, err) &&
         !(out = summarise(data, seen, notes)))
         fail(err, EASGD_ERR_MEMORY, "out of memory while describing the data");
+    free(seen.codes);
     free(seen.targets);
     free(seen.classes);
     dataset_close(data);

@@ -88,7 +88,9 @@ static dataset *open_model_data(const comm *world, settings *options, error *err
     }
     text_list_free(&files);
     dataset_open(
-        world, &(data_request){.paths = &paths, .options = options, .use = USE_COPYING, .schema_only = true},
+        world,
+        &(data_request){
+            .paths = &paths, .options = options, .use = USE_COPYING, .schema_only = true, .coded = true},
         &data, err);
     text_list_free(&paths);
     return data;
@@ -110,7 +112,8 @@ easgd_status import_data(const comm *world, const text_list *paths, const settin
                             .options = options,
                             .use = USE_COPYING,
                             .known = like ? dataset_schema(like) : NULL,
-                            .logs = logs};
+                            .logs = logs,
+                            .coded = true};
     shard_spec spec = {.path = options->out,
                        .force = options->force,
                        .shards = options->has.shards ? options->shards : 0,
@@ -118,13 +121,14 @@ easgd_status import_data(const comm *world, const text_list *paths, const settin
     if (!failed(err) && !dataset_open(world, &request, &data, err))
         write_shards(world, data, options, &spec, err);
     if (!failed(err))
-        *result = json_pack(
-            "{ss ss* sI sI sI ss sb ss sI sf}", "status", "finished", "out",
-            is_utf8(options->out, strlen(options->out)) ? options->out : NULL, "shards",
-            (json_int_t)spec.shards, "rows", (json_int_t)spec.rows, "features", (json_int_t)spec.width,
-            "type", element_name(spec.type), "sparse", spec.sparse, "labels",
-            label_kind_names[spec.labelled ? dataset_schema(data)->labels : LABELS_NONE], "classes",
-            (json_int_t)dataset_schema(data)->classes.count, "seconds", clock_seconds() - start);
+        *result =
+            json_pack("{ss ss* sI sI sI ss sb ss sI sf}", "status", "finished", "out",
+                      is_utf8(options->out, strlen(options->out)) ? options->out : NULL, "shards",
+                      (json_int_t)spec.shards, "rows", (json_int_t)spec.rows, "features",
+                      (json_int_t)schema_indicator_width(dataset_schema(data)), "type",
+                      element_name(spec.type), "sparse", spec.sparse, "labels",
+                      label_kind_names[spec.labelled ? dataset_schema(data)->labels : LABELS_NONE], "classes",
+                      (json_int_t)dataset_schema(data)->classes.count, "seconds", clock_seconds() - start);
     if (!failed(err) && label_count(spec.layout) > 1)
         json_object_set_new(*result, "targets", json_integer((json_int_t)spec.layout.targets));
     if (!failed(err) && spec.layout.weighted)

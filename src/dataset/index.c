@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "data/holdout.h"
 #include "data/input_limits.h"
+#include "data/recoding.h"
 #include <math.h>
 #include <string.h>
 #include <xxhash.h>
@@ -61,21 +62,55 @@ static void scan_and_decide(const comm *world, const comm *sharing, const datase
     }
 }
 
-static void adopt_stored_schema(dataset_index *files, label_kind *wanted, error *err)
+/* Shards that were imported from a table bring its columns along. Those of separate imports may code the same
+ * column differently, and then their values do not mean the same. */
+static void compare_stored_schemas(const dataset_index *files, error *err)
 {
-    schema *data_schema = &files->rules.data_schema, stored = {0};
-    json_t *reference =
-        files->rules.known ? schema_to_json(data_schema, err) : json_incref(files->sources->stored_schema);
-    for (size_t i = 0; i < files->source_count; i++) {
-        if (!same_stored_features(files->sources[i].stored_schema, reference))
+    const source *first = files->sources;
+    json_t *known =
+        files->rules.known && first->stored_schema ? schema_to_json(&files->rules.data_schema, err) : NULL;
+    for (const source *from = first; from < first + files->source_count; from++) {
+        bool foreign = !schema_json_same_columns(from->stored_schema, known);
+        if (foreign || !schema_json_same_rows(from->stored_schema, first->stored_schema))
             fail(err, EASGD_ERR_INPUT,
                  "%s was imported with other columns or categories than %s; import it with --like, or give "
                  "the table itself",
-                 files->sources[i].file.path,
-                 files->rules.known ? "the training data" : files->sources->file.path);
+                 from->file.path, foreign ? "the training data" : first->file.path);
     }
-    if (reference && !files->rules.known && !failed(err) && !schema_from_json(reference, &stored, err) &&
-        stored.width == files->sources->width) {
+    json_decref(known);
+}
+
+/* Under a known schema, shards keep their own form of its rows, and other arrays have indicator features. */
+static void adopt_stored_rows(schema *known, const schema *stored, error *err)
+{
+    bool sparse = known->sparse;
+    if (stored->column_count && known->column_count) {
+        schema_take_rows(known, stored, err);
+    } else if (known->column_count) {
+        schema_set_coded(known, false);
+        known->sparse = sparse;
+    }
+}
+
+static void adopt_stored_schema(dataset_index *files, label_kind *wanted, error *err)
+{
+    schema *data_schema = &files->rules.data_schema, stored = {0};
+    const source *first = files->sources;
+    error cause = {0};
+    compare_stored_schemas(files, err);
+    if (first->stored_schema && !failed(err) && schema_from_json(first->stored_schema, &stored, &cause))
+        fail(err, cause.status, "%s: %s", first->file.path, cause.message);
+    if (failed(err) || source_is_table(first)) {
+        schema_free(&stored);
+        return;
+    }
+    if (files->rules.known) {
+        if (stored.coded && !data_schema->column_count)
+            fail(err, EASGD_ERR_INPUT,
+                 "%s holds the codes of a table's categories, but the training data was no table",
+                 first->file.path);
+        adopt_stored_rows(data_schema, &stored, err);
+    } else if (first->stored_schema && stored.width == first->width) {
         *wanted = *wanted == LABELS_AUTOMATIC && stored.labels != LABELS_NONE ? stored.labels : *wanted;
         dictionary_free(&stored.classes);
         schema replaced = *data_schema;
@@ -83,7 +118,14 @@ static void adopt_stored_schema(dataset_index *files, label_kind *wanted, error 
         stored = replaced;
     }
     schema_free(&stored);
-    json_decref(reference);
+}
+
+static bool codes_fit_bytes(const schema *data_schema)
+{
+    for (size_t j = 0; data_schema->coded && j < data_schema->column_count; j++)
+        if (data_schema->columns[j].levels.count > UINT8_MAX)
+            return false;
+    return true;
 }
 
 /* Collective. */
@@ -101,9 +143,9 @@ static void settle_features(const comm *world, dataset_index *files, error *err)
     comm_reduce(world, REDUCE_MAX, ELEMENT_I64, most, COUNT_OF(most));
     data_schema->sparse = most[0];
     data_schema->width = (size_t)most[1];
-    files->type = most[2] == sizeof(double)            ? ELEMENT_F64
-                  : most[2] > 1 || data_schema->sparse ? ELEMENT_F32
-                                                       : ELEMENT_U8;
+    files->type = most[2] == sizeof(double)                                             ? ELEMENT_F64
+                  : most[2] > 1 || data_schema->sparse || !codes_fit_bytes(data_schema) ? ELEMENT_F32
+                                                                                        : ELEMENT_U8;
     for (const source *from = first; from < end; from++) {
         if (!from->width || from->width == data_schema->width || (from->sparse && data_schema->sparse))
             continue;
@@ -113,9 +155,9 @@ static void settle_features(const comm *world, dataset_index *files, error *err)
         fail(err, EASGD_ERR_INPUT, "%s has %zu features in a row, but another file has %zu", from->file.path,
              from->width, data_schema->width);
     }
-    if (data_schema->width > MAX_FEATURES)
+    if (schema_indicator_width(data_schema) > MAX_FEATURES)
         fail(err, EASGD_ERR_INPUT, "%s gives %zu features; the limit is %d", first->file.path,
-             data_schema->width, MAX_FEATURES);
+             schema_indicator_width(data_schema), MAX_FEATURES);
     if (!data_schema->width && !files->rules.vector)
         fail(err, EASGD_ERR_INPUT, "%s has no features%s", first->file.path,
              data_schema->column_count == 1 ? ": its lines have only one column"
@@ -157,7 +199,7 @@ static void settle_span(const dataset_index_request *request, size_t row_bytes, 
 }
 
 /* Keeps the chunks that have rows. Dense ones may be too large to mix, as whole storage chunks or once they
- * are one-hot; those are cut, at the price of reading some bytes twice. */
+ * are numbers; those are cut, at the price of reading some bytes twice. */
 static void take_chunks(dataset_index *files, const scan_result *found, const dataset_index_request *request,
                         error *err)
 {
@@ -243,6 +285,8 @@ void dataset_index_release(dataset_index *files)
     for (size_t i = 0; i < files->source_count; i++)
         source_close(&files->sources[i]);
     spool_free(&files->rules.scratch);
+    json_decref(files->rules.shard_schema);
+    files->rules.shard_schema = NULL;
 }
 
 void dataset_index_close(dataset_index *files)
@@ -252,6 +296,7 @@ void dataset_index_close(dataset_index *files)
     free(files->chunks);
     free(files->chunk_starts);
     free(files->rules.as_text);
+    free(files->rules.many_levels);
     label_map_free(&files->rules.classes);
     schema_free(&files->rules.data_schema);
     *files = (dataset_index){0};
@@ -349,6 +394,7 @@ easgd_status dataset_index_read(dataset_index *files, size_t index, row_buffer *
     if (files->awake && files->awake != from)
         source_rest(files->awake);
     files->awake = from;
+    size_t first = out->count;
     if (from->sparse == out->sparse) {
         read_as_stored(files, from, part, out, err);
     } else {
@@ -363,6 +409,9 @@ easgd_status dataset_index_read(dataset_index *files, size_t index, row_buffer *
             row_buffer_append(out, &(batch){.block = &block, .count = block.count}, err);
         row_buffer_free(&stored);
     }
+    row_block all = row_buffer_view(out);
+    if (!failed(err) && !source_is_table(from))
+        codes_check(&files->rules.data_schema, &all, first, from->file.path, err);
     pthread_mutex_unlock(&files->lock);
     return err->status;
 }

@@ -93,10 +93,6 @@ void dataset_index_join_hosts(const comm *world, const comm *host, size_t column
 easgd_status dataset_index_match_columns(const comm *world, const dataset_index *files, error *err);
 easgd_status dataset_index_match_labels(const comm *world, const dataset_index *files, error *err);
 
-/* Shards that were imported from a table bring its columns along. Those of separate imports may code the same
- * column differently, and then their features do not mean the same. */
-bool same_stored_features(json_t *stored, json_t *reference);
-
 /* Reads the vector in a file of any format as an array, which may be coded or have several columns. A binary
  * file's array stays on disk, where `path` and `scratch` must outlive it. */
 easgd_status dataset_index_open_vector(const char *path, const reading *outer, spool *scratch, array *out,

@@ -56,7 +56,7 @@ easgd_status dataset_index_match_columns(const comm *world, const dataset_index 
              "same order",
              j, files->sources->file.path, here ? here : "(none)", there ? there : "(none)");
     }
-    if (!failed(err) && !same_stored_features(files->sources->stored_schema, imported))
+    if (!failed(err) && !schema_json_same_rows(files->sources->stored_schema, imported))
         fail(err, EASGD_ERR_INPUT,
              "%s was imported with other columns or categories than the first host's data; import every "
              "host's "
@@ -66,27 +66,6 @@ easgd_status dataset_index_match_columns(const comm *world, const dataset_index 
     json_decref(first);
     json_decref(imported);
     return err->status;
-}
-
-static json_t *stored_columns(json_t *stored)
-{
-    return json_object_get(json_object_get(stored, "table"), "columns");
-}
-
-bool same_stored_features(json_t *stored, json_t *reference)
-{
-    json_t *columns = stored_columns(stored), *others = stored_columns(reference);
-    if (!columns || !others)
-        return true;
-    for (size_t i = 0; i < json_array_size(columns); i++) {
-        json_t *column = json_array_get(columns, i), *other = json_array_get(others, i);
-        json_t *levels = json_object_get(column, "levels");
-        if (!json_equal(json_object_get(column, "name"), json_object_get(other, "name")) ||
-            !json_equal(json_object_get(column, "role"), json_object_get(other, "role")) ||
-            (levels && !json_equal(levels, json_object_get(other, "levels"))))
-            return false;
-    }
-    return json_array_size(columns) == json_array_size(others);
 }
 
 static bool same_labels(const schema *own, const schema *other)

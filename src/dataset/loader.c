@@ -35,6 +35,7 @@ struct loader {
     dataset *data;
     uint64_t seed;
     row_selection taken, peeked;
+    recoded_rows recoded;
     bool in_strings;
     int64_t span_rows, batch_rows;
 
@@ -257,6 +258,8 @@ static batch resident_batch(const loader *rows, const span *work, size_t count, 
 
 batch loader_peek(loader *rows, const span *work, size_t count)
 {
+    if (rows->data->store->to_delivered.values)
+        return (batch){0};
     count = MIN(count, (size_t)(work->count - work->used));
     if (!rows->span_rows)
         return resident_batch(rows, work, count, &rows->peeked);
@@ -272,12 +275,11 @@ easgd_status loader_take(loader *rows, const span *work, size_t count, batch *ou
         rows->taken = rows->peeked;
         rows->peeked = spare;
         *out = resident_batch(rows, work, count, &rows->taken);
-        return EASGD_OK;
+    } else if (holds(rows->current, work) || !await_slot(rows, work, read_seconds, err)) {
+        *out = (batch){&rows->current->block, rows->current->rows + work->used, count};
     }
-    if (!holds(rows->current, work) && await_slot(rows, work, read_seconds, err))
-        return err->status;
-    *out = (batch){&rows->current->block, rows->current->rows + work->used, count};
-    return EASGD_OK;
+    return failed(err) ? err->status
+                       : recoding_apply(&rows->data->store->to_delivered, out, &rows->recoded, err);
 }
 
 easgd_status loader_take_own(loader *rows, int64_t step, size_t count, batch *out, double *read_seconds,
@@ -308,6 +310,7 @@ void loader_free(loader *rows)
         row_buffer_free(&rows->slots[i].buffer);
         free(rows->slots[i].rows);
     }
+    recoded_rows_free(&rows->recoded);
     free(rows->taken.rows);
     free(rows->peeked.rows);
     free(rows);

@@ -29,7 +29,9 @@ size_t shard_row_bytes(const shard_spec *spec)
 
 static void put_description(hdf5_writer *file, const shard_spec *spec)
 {
-    int version = label_width(spec->layout) > 1 ? SHARD_VERSION : SINGLE_LABEL_SHARD_VERSION;
+    int version = label_width(spec->layout) > 1 ? SEVERAL_LABELS_SHARD_VERSION : SINGLE_LABEL_SHARD_VERSION;
+    if (json_integer_value(json_object_get(spec->schema, "schema_version")) == CODED_SCHEMA_VERSION)
+        version = SHARD_VERSION;
     hdf5_add_attribute(file, "/", "shard_version", H5T_NATIVE_INT, 0, &version);
     if (spec->sparse)
         hdf5_add_attribute(file, "x", "encoding-type", file->text_type, 0,

@@ -60,14 +60,19 @@ typedef struct reading {
     bool borrowed_weights; /* --weights was given for other files, and these may lack what it names */
     bool known;            /* the schema was given, and is not being decided */
     bool validating;       /* the rows are only scored, so their classes need not be the schema's */
+    bool identifiers;      /* see data_request */
+    bool keeps_axes;       /* the columns are the cells of an image or the like, so none may gain a value */
     bool label_named;      /* a table's label is not merely its last column */
     schema data_schema;
     label_map classes;
     bool *as_text;       /* for each column of the schema: the scan keeps its numbers as words too */
+    bool *many_levels;   /* and likewise: it keeps up to MAX_LEVELS of its words */
     bool numeric_labels; /* so that a label such as "-" is a missing one */
     size_t chunk_bytes;  /* to aim for */
     size_t memory;       /* this rank's cap, in bytes */
     spool scratch;
+    json_t *shard_schema; /* of the last shard that was opened, for the next to share if it has the same */
+    uint64_t shard_schema_hash;
 } reading;
 
 typedef struct format format;
@@ -98,8 +103,12 @@ typedef struct source {
 
 enum { HEAD_BYTES = 1 << 16 };
 
-/* A shard has the later version only if it has several targets or weights. */
-enum { SINGLE_LABEL_SHARD_VERSION = 1, SHARD_VERSION = 2 };
+/* A shard has version 2 only if it has several targets or weights, and version 3 only if its schema has. */
+enum {
+    SINGLE_LABEL_SHARD_VERSION = 1,
+    SEVERAL_LABELS_SHARD_VERSION = 2,
+    SHARD_VERSION = CODED_SCHEMA_VERSION
+};
 
 struct format {
     const char *name;

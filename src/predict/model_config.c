@@ -99,6 +99,18 @@ static void rescale_features(const model_config *config, bool unscaling, double 
     }
 }
 
+/* Of unscaled weights. */
+static void move_centres(const model_config *config, bool unscaling, double *stored)
+{
+    const parameter *first = model_config_find(config, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
+    for (size_t k = 0; first && k < first->rows; k++)
+        for (size_t i = 0; i < config->schema.centre_count; i++) {
+            centred_feature each = config->schema.centres[i];
+            double part = stored[first->offset + k * first->columns + each.feature] * each.centre;
+            stored[first[1].offset + k] += unscaling ? -part : part;
+        }
+}
+
 static void rescale_targets(const model_config *config, bool unscaling, double *stored)
 {
     const parameter *last = model_config_find(config, PARAMETER_LAST_LAYER | PARAMETER_WEIGHTS);
@@ -114,12 +126,14 @@ static void rescale_targets(const model_config *config, bool unscaling, double *
 void model_config_unscale(const model_config *config, double *stored)
 {
     rescale_features(config, true, stored);
+    move_centres(config, true, stored);
     rescale_targets(config, true, stored);
 }
 
 void model_config_scale(const model_config *config, double *stored)
 {
     rescale_targets(config, false, stored);
+    move_centres(config, false, stored);
     rescale_features(config, false, stored);
 }
 

@@ -8,15 +8,31 @@ import numpy as np
 import scipy.sparse
 
 
+def with_indicators(x, schema):
+    """Coded rows, with a feature for each level of a category, and one for the others if it is pooled."""
+    if not schema.get("coded"):
+        return x
+    parts, values = [], iter(x.T)
+    for column in schema["table"]["columns"]:
+        if column["role"] == "category":
+            features = len(column["levels"]) + column.get("pooled", False)
+            parts.append(np.equal.outer(next(values), np.arange(features)))
+        elif column["role"] == "number":
+            parts.extend(next(values) for _ in range(1 + column.get("marks_missing", False)))
+    assert next(values, None) is None
+    return np.column_stack(parts).astype(x.dtype)
+
+
 def read_shard(path):
-    """The dense x, the y or None, and the schema of one shard."""
+    """The dense x with indicators for its categories, the y or None, and the schema of one shard."""
     with h5py.File(path) as file:
         x = file["x"]
         if isinstance(x, h5py.Group):
             x = scipy.sparse.csr_matrix((x["data"][:], x["indices"][:], x["indptr"][:]), x.attrs["shape"])
             assert x.has_canonical_format
             x = x.toarray()
-        return x[:], file["y"][:] if "y" in file else None, json.loads(file["schema"][()])
+        schema = json.loads(file["schema"][()])
+        return with_indicators(x[:], schema), file["y"][:] if "y" in file else None, schema
 
 
 def read_shards(folder):

@@ -84,7 +84,7 @@ def test_a_fill_value_is_a_missing_cell(easgd, name, mark, dtype):
     found = imported(easgd, save(attributes={"x": {name: mark}, "y": {name: mark}}, x=x, y=y), ranks=2)
     x[5, 1] = found[2]["table"]["columns"][1]["fill"]
     assert x[5, 1] == pytest.approx(np.delete(X[:, 1], [0, 5]).mean(), abs=1e-6) and found[0].dtype == dtype
-    assert_same_rows(found, x[1:], y[1:])
+    assert_same_rows(found, np.insert(x, 2, np.arange(60) == 5, axis=1)[1:], y[1:])
     easgd.run("train", "a.h5")
     assert easgd.json("predict", "run.h5", "a.h5")["labelled_rows"] == 59
 

@@ -50,6 +50,7 @@ def test_tables(easgd, public_data, name, target, dropped):
         if column["role"] == "number":
             assert column["fill"] == pytest.approx(np.mean([float(value) for value in values if value]))
             features.append([float(value or column["fill"]) for value in values])
+            features += [[not value for value in values]] * ("" in values)
         elif column["role"] == "category":
             features += [[value == level for value in values] for level in sorted(set(values))]
     assert_same_rows(found, np.transpose(features), np.array(cells[target], float))

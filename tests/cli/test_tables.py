@@ -217,7 +217,8 @@ def test_columns_are_filled_coded_and_dropped(easgd):
     lines = [f"{i},person {i},{sizes[i]},{doors[i]},{i % 2 == 0},,{i},{i % 3}" for i in range(30)]
     save("user_id,name,size,doors,even,nothing,day,y\n" + "\n".join(lines) + "\n30,nobody,1,2,True,,30,\n")
     notes = easgd.run("import", "a.csv", "--missing=-999", "--out", "shards").stderr
-    expected = [[[1, 3, 3, 3, 5, 3][i % 6], *np.eye(3)[i % 3], i % 2 == 0, i] for i in range(30)]
+    expected = [[[1, 3, 3, 3, 5, 3][i % 6], i % 6 not in (0, 4), *np.eye(3)[i % 3], i % 2 == 0, i]
+                for i in range(30)]
     assert_same_rows(read_shards("shards"), expected, np.arange(30) % 3)
     for note in ("'user_id': dropped", "'name': dropped", "'size': 20 missing, filled with the mean 3",
                  "'doors': 3 categories", "'nothing': dropped", "without a label", "3 classes (0, 1, 2)"):

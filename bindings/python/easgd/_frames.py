@@ -11,6 +11,8 @@ from ._arrays import Rows
 from ._library import Array
 from .errors import InputError
 
+FindInput = Callable[[str, Optional[str]], int]
+
 
 def is_frame(x: Any) -> bool:
     return hasattr(x, "iloc") and hasattr(x, "columns")
@@ -96,8 +98,23 @@ def write_table(path: Path, frame: Any, more: dict[str, list[Any]]) -> None:
         table.writerows(zip(*columns, *more.values()))
 
 
-def as_inputs(frame: Any, table: dict[str, Any], width: int,
-              find_input: Callable[[str, Optional[str]], int]) -> Rows:
+def column_entries(cells: Any, column: dict[str, Any], missing: list[str],
+                   find_input: FindInput) -> list[tuple[Any, Any]]:
+    """Pairs of inputs and their values, each for all rows or one for each row. An input of -1 is none."""
+    name = column["name"]
+    if column["role"] == "category":
+        places, texts = levels_of(cells)
+        return [(np.array([find_input(name, text) for text in texts])[places], 1)]
+    if column["role"] != "number":
+        raise InputError(f"a frame cannot give the {column['role']} column '{name}'; "
+                         "write it to a file for easgd predict")
+    floats = as_floats(without_missing(cells, missing))
+    gaps = np.isnan(floats)
+    number = (find_input(name, None), np.where(gaps, column["fill"], floats))
+    return [number, (find_input(name, ""), gaps)] if column.get("marks_missing") else [number]
+
+
+def as_inputs(frame: Any, table: dict[str, Any], width: int, find_input: FindInput) -> Rows:
     """The rows of a model that was trained on a table, whose schema that is. They are sparse, since a
     category sets at most one of its inputs."""
     features = [column for column in table["columns"] if column["role"] != "label"]
@@ -107,19 +124,11 @@ def as_inputs(frame: Any, table: dict[str, Any], width: int,
                 frame = frame.set_axis([column["name"] for column in candidate], axis=1)
     used = [column for column in features if column["role"] not in ("weight", "dropped")]
     frame = select(frame, [column["name"] for column in used])
-    values, inputs = np.ones(frame.shape), np.empty(frame.shape, np.int32)
-    for place, column in enumerate(used):
-        cells = frame.iloc[:, place]
-        if column["role"] == "number":
-            floats = as_floats(without_missing(cells, table["missing"]))
-            values[:, place] = np.where(np.isnan(floats), column["fill"], floats)
-            inputs[:, place] = find_input(column["name"], None)
-        elif column["role"] == "category":
-            places, texts = levels_of(cells)
-            inputs[:, place] = np.array([find_input(column["name"], text) for text in texts])[places]
-        else:
-            raise InputError(f"a frame cannot give the {column['role']} column '{column['name']}'; "
-                             "write it to a file for easgd predict")
+    entries = [entry for place, column in enumerate(used)
+               for entry in column_entries(frame.iloc[:, place], column, table["missing"], find_input)]
+    values, inputs = np.empty((len(frame), len(entries))), np.empty((len(frame), len(entries)), np.int32)
+    for place, entry in enumerate(entries):
+        inputs[:, place], values[:, place] = entry
     known = inputs >= 0
     starts = np.concatenate([[0], known.sum(axis=1).cumsum()]).astype(np.int64)
     return Rows((len(frame), width), values[known], starts, inputs[known])

@@ -18,6 +18,7 @@ typedef struct prediction_scratch {
     model *model;
     size_t most;     /* rows at a time */
     double *outputs; /* most x outputs */
+    recoded_rows recoded;
     struct prediction_scratch *next;
 } prediction_scratch;
 
@@ -33,6 +34,7 @@ static void scratch_free(prediction_scratch *scratch)
     if (scratch) {
         model_free(scratch->model);
         free(scratch->outputs);
+        recoded_rows_free(&scratch->recoded);
     }
     free(scratch);
 }
@@ -68,12 +70,14 @@ static void release(easgd_model *loaded)
     for (prediction_scratch *scratch; (scratch = loaded->idle); scratch_free(scratch))
         loaded->idle = scratch->next;
     pthread_mutex_destroy(&loaded->lock);
+    recoding_free(&loaded->to_model);
+    schema_free(&loaded->inputs);
     model_config_free(&loaded->config);
     text_list_free(&loaded->input_names);
     free(loaded->stored);
     free(loaded->x);
     free(loaded->description);
-    free(loaded->zeros_and_ones);
+    free(loaded->plain_scaling);
     free(loaded);
 }
 
@@ -84,7 +88,11 @@ static easgd_status load(const char *path, easgd_model *loaded, error *err)
         return err->status;
     if (!all_finite(ELEMENT_F64, (size_t)loaded->config.network.parameters.values, loaded->stored))
         return fail(err, EASGD_ERR_INPUT, "%s is damaged: /model/parameters holds NaN or infinity", path);
-    if ((loaded->idle = scratch_take(loaded, err)))
+    if (schema_copy(&loaded->config.schema, &loaded->inputs, err) == EASGD_OK && loaded->inputs.column_count)
+        schema_set_coded(&loaded->inputs, false);
+    if (!failed(err) &&
+        recoding_start(&loaded->inputs, &loaded->config.schema, path, &loaded->to_model, err) == EASGD_OK &&
+        (loaded->idle = scratch_take(loaded, err)))
         loaded->x = model_place_parameters(loaded->idle->model, loaded->stored, err);
     return err->status;
 }
@@ -120,9 +128,13 @@ bool loaded_model_check(const easgd_model *loaded)
 }
 
 /* A model takes rows that are dense or sparse as those of its training were. */
-static void run_model(const easgd_model *loaded, model *net, const row_block *rows, double *outputs,
-                      error *err)
+static void run_model(const easgd_model *loaded, prediction_scratch *scratch, const row_block *given,
+                      double *outputs, error *err)
 {
+    batch recoded = {.block = given, .count = given->count};
+    if (recoding_apply(&loaded->to_model, &recoded, &scratch->recoded, err) != EASGD_OK)
+        return;
+    const row_block *rows = recoded.block;
     bool sparse = loaded->config.schema.sparse;
     row_buffer converted = {
         .width = rows->width, .type = rows->type == ELEMENT_U8 ? ELEMENT_F32 : rows->type, .sparse = sparse};
@@ -132,8 +144,8 @@ static void run_model(const easgd_model *loaded, model *net, const row_block *ro
         block = row_buffer_view(&converted);
     }
     if (!failed(err))
-        model_evaluate(net, &(batch){.block = &block, .count = block.count}, loaded->x, &(model_score){0},
-                       outputs);
+        model_evaluate(scratch->model, &(batch){.block = &block, .count = block.count}, loaded->x,
+                       &(model_score){0}, outputs);
     row_buffer_free(&converted);
 }
 
@@ -177,7 +189,7 @@ static void predict_rows(easgd_model *loaded, const row_block *x, prediction_pla
         double *outputs =
             to.out && to.type == ELEMENT_F64 ? (double *)to.out + first * width : scratch->outputs;
         if (block_check_finite(x, first, rows.count, "x", err) == EASGD_OK)
-            run_model(loaded, scratch->model, &rows, outputs, err);
+            run_model(loaded, scratch, &rows, outputs, err);
         if (!failed(err) && loaded->config.loss == LOSS_LOGISTIC)
             add_first_class(rows.count, outputs);
         if (!failed(err))
@@ -192,9 +204,9 @@ static int predict(easgd_model *loaded, const easgd_matrix *x, prediction_place 
     row_block block;
     if (!loaded_model_check(loaded))
         return EASGD_ERR_INPUT;
-    if (x && x->columns != loaded->config.schema.width)
+    if (x && x->columns != loaded->inputs.width)
         fail(&err, EASGD_ERR_INPUT, "x has %zu features in a row, but the model takes %zu", x->columns,
-             loaded->config.schema.width);
+             loaded->inputs.width);
     else if (x && x->rows > 0 && !to.out && !to.classes)
         fail(&err, EASGD_ERR_INPUT, "out is NULL");
     else if (to.classes && !loaded_model_classes(loaded))

@@ -1,12 +1,15 @@
 /* The inside of an easgd_model. */
 #pragma once
 
+#include "data/recoding.h"
 #include "predict/model_config.h"
 #include <easgd_model.h>
 #include <pthread.h>
 
 struct easgd_model {
     model_config config;
+    schema inputs; /* of the caller's rows, which have indicator features and are not centred */
+    recoding to_model;
     double *stored; /* the parameters in the order of the file */
     void *x;        /* and in memory, which all threads read */
 
@@ -16,7 +19,7 @@ struct easgd_model {
     /* Made when they are first asked for. */
     char *description;
     text_list input_names;
-    double *zeros_and_ones; /* stand for a shift and a factor that the model lacks */
+    double *plain_scaling; /* stand for a shift and a factor that the model lacks */
 };
 
 /* False, with this thread's message set, for a model that is NULL or was freed. */

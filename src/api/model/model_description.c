@@ -21,7 +21,7 @@ static const char *const kind_names[LAYER_KINDS] = {[LAYER_DENSE] = "dense",
 
 size_t easgd_model_inputs(const easgd_model *loaded)
 {
-    return loaded_model_check(loaded) ? loaded->config.schema.width : 0;
+    return loaded_model_check(loaded) ? loaded->inputs.width : 0;
 }
 
 size_t easgd_model_outputs(const easgd_model *loaded)
@@ -45,11 +45,11 @@ static bool is_among(const char *what, size_t number, size_t count)
 const char *easgd_model_input_name(easgd_model *loaded, size_t input)
 {
     error err = {0};
-    if (!loaded_model_check(loaded) || !is_among("input", input, loaded->config.schema.width))
+    if (!loaded_model_check(loaded) || !is_among("input", input, loaded->inputs.width))
         return NULL;
     pthread_mutex_lock(&loaded->lock);
     text_list *names = &loaded->input_names;
-    if (names->count == 0 && schema_feature_names(&loaded->config.schema, names, &err) != EASGD_OK)
+    if (names->count == 0 && schema_feature_names(&loaded->inputs, names, &err) != EASGD_OK)
         text_list_free(names);
     const char *name = input < names->count ? names->items[input] : NULL;
     pthread_mutex_unlock(&loaded->lock);
@@ -81,15 +81,19 @@ static int64_t find_level(const schema *table, const schema_column *column, cons
     item = table_level_in(&item);
     int64_t place = spelling_find(&column->levels, &column->spellings, item.text, item.length);
     free(text);
-    return place;
+    return place < 0 && column->pooled ? (int64_t)column->levels.count : place;
 }
 
 int64_t easgd_model_find_input(const easgd_model *loaded, const char *column, const char *level)
 {
     size_t count = loaded_model_check(loaded) && column ? loaded->config.schema.column_count : 0;
     for (size_t j = 0; j < count; j++) {
-        const schema_column *each = &loaded->config.schema.columns[j];
-        if (each->role != (level ? COLUMN_CATEGORY : COLUMN_NUMBER) || strcmp(each->name, column) != 0)
+        const schema_column *each = &loaded->inputs.columns[j];
+        if (strcmp(each->name, column) != 0)
+            continue;
+        if (each->marks_missing && level && !*level)
+            return (int64_t)(each->feature + schema_column_width(each, false) - 1);
+        if (each->role != (level ? COLUMN_CATEGORY : COLUMN_NUMBER))
             continue;
         int64_t place = level ? find_level(&loaded->config.schema, each, level) : 0;
         return place < 0 ? -1 : (int64_t)each->feature + place;
@@ -190,15 +194,19 @@ const char *easgd_model_description(easgd_model *loaded)
 static const double *scaling_vector(easgd_model *loaded, bool of_factors, error *err)
 {
     const double *own = of_factors ? loaded->config.factor : loaded->config.shift;
-    size_t width = loaded->config.schema.width;
+    const schema *rows = &loaded->config.schema;
+    size_t width = rows->width;
     if (own)
         return own;
     pthread_mutex_lock(&loaded->lock);
-    if (!loaded->zeros_and_ones && (loaded->zeros_and_ones = allocate(2 * width, sizeof(double), err)))
+    if (!loaded->plain_scaling && (loaded->plain_scaling = allocate(2 * width, sizeof(double), err))) {
         for (size_t j = 0; j < width; j++)
-            loaded->zeros_and_ones[width + j] = 1;
+            loaded->plain_scaling[width + j] = 1;
+        for (size_t i = 0; i < rows->centre_count; i++)
+            loaded->plain_scaling[rows->centres[i].feature] = rows->centres[i].centre;
+    }
     pthread_mutex_unlock(&loaded->lock);
-    return failed(err) ? NULL : loaded->zeros_and_ones + (of_factors ? width : 0);
+    return failed(err) ? NULL : loaded->plain_scaling + (of_factors ? width : 0);
 }
 
 int easgd_model_array(easgd_model *loaded, const char *name, easgd_array *out)

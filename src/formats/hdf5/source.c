@@ -6,6 +6,7 @@
 #include "formats/hdf5/storage.h"
 #include "formats/hdf5/table.h"
 #include <string.h>
+#include <xxhash.h>
 
 /* The signature is at the start, or after a user block of 512 bytes or a doubling of that. */
 static bool hdf5_recognise(const char *head, size_t size)
@@ -137,10 +138,26 @@ static void read_stored_schema(hdf5_opening *state, error *err)
     hid_t dataset = H5Dopen2(state->file, "schema", H5P_DEFAULT);
     char *text = hdf5_read_string(dataset, err);
     H5Dclose(dataset);
-    error cause = {0};
-    if (text && schema_from_json(from->stored_schema = json_loads(text, 0, NULL), &state->stored, &cause))
-        fail(err, cause.status, "%s: %s", from->file.path, cause.message);
+    if (!text)
+        return;
+    reading *rules = state->rules;
+    uint64_t hash = XXH3_64bits(text, strlen(text));
+    bool repeated = rules->shard_schema && hash == rules->shard_schema_hash;
+    if (!repeated) {
+        json_decref(rules->shard_schema);
+        rules->shard_schema = json_loads(text, 0, NULL);
+        rules->shard_schema_hash = hash;
+    }
     free(text);
+    from->stored_schema = json_incref(rules->shard_schema);
+    /* The columns may have millions of levels, and are read once for all shards. */
+    json_t *rest = json_copy(from->stored_schema);
+    json_object_del(rest, "table");
+    json_object_del(rest, "coded");
+    error cause = {0};
+    if (schema_from_json(rest, &state->stored, &cause))
+        fail(err, cause.status, "%s: %s", from->file.path, cause.message);
+    json_decref(rest);
 }
 
 /* Gives the source what its datasets do not show. Labels that were text are numbers of the schema's classes.

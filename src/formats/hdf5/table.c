@@ -64,6 +64,7 @@ easgd_status hdf5_table_open(hdf5_columns *columns, source *from, reading *rules
     bool several = hdf5_has_columns(&table->columns);
     if (!several)
         source_take_axes(from, table->columns.arrays);
+    rules->keeps_axes |= from->axis_count > 1;
     from->type = common_type(&table->columns, from, rules);
     from->inline_weights = from->weights.present;
     bool open = !from->label_paths.count && (table->columns.records || rules->options->has.target);

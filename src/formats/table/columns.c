@@ -44,18 +44,55 @@ static bool has_unnamed_start(const schema *data_schema)
     return data_schema->named_columns && !strcmp(data_schema->columns->name, "column 1");
 }
 
+static bool ends_in_id(const char *name)
+{
+    size_t length = strlen(name);
+    return length >= 2 && !strcasecmp(name + length - 2, "id") &&
+           (length == 2 || strchr("_ .-", name[length - 3]) ||
+            (name[length - 2] == 'I' && name[length - 3] >= 'a'));
+}
+
 bool table_column_is_key(const schema *data_schema, size_t column)
 {
-    static const char *const names[] = {"id",        "index",     "row",        "rowid", "rownames",
+    static const char *const names[] = {"index",     "row",       "rowid",      "rownames",
                                         "rownumber", "row.names", "Unnamed: 0", "#"};
     const char *name = data_schema->columns[column].name;
-    size_t length = strlen(name);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (!strcasecmp(name, names[i]))
             return true;
-    if (length > 2 && !strcasecmp(name + length - 2, "id"))
-        return strchr("_ .-", name[length - 3]) || (name[length - 2] == 'I' && name[length - 3] >= 'a');
-    return !column && has_unnamed_start(data_schema);
+    return ends_in_id(name) || (!column && has_unnamed_start(data_schema));
+}
+
+bool table_column_is_identifier(const schema *data_schema, size_t column)
+{
+    static const char *const names[] = {"user",      "userid",  "uid",     "item",     "itemid",
+                                        "iid",       "movie",   "movieid", "customer", "customerid",
+                                        "productid", "storeid", "bookid"};
+    const char *name = data_schema->columns[column].name;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!strcasecmp(name, names[i]))
+            return true;
+    return ends_in_id(name);
+}
+
+bool table_names_identifiers(const schema *data_schema)
+{
+    for (size_t j = 0; j < data_schema->column_count; j++)
+        if (data_schema->columns[j].role <= COLUMN_CATEGORY && table_column_is_identifier(data_schema, j) &&
+            strcasecmp(data_schema->columns[j].name, "id") != 0)
+            return true;
+    return false;
+}
+
+/* Has the scan keep the numbers of the columns that may turn out to be identifiers. */
+static void watch_identifiers(reading *rules)
+{
+    const schema *data_schema = &rules->data_schema;
+    bool unnamed = rules->identifiers && !table_names_identifiers(data_schema);
+    for (size_t j = 0; j < data_schema->column_count && !rules->exact; j++) {
+        bool named = table_column_is_identifier(data_schema, j);
+        rules->as_text[j] |= unnamed || named || table_column_is_key(data_schema, j);
+    }
 }
 
 static size_t require_column(const char *path, const schema *data_schema, const char *option,
@@ -170,23 +207,24 @@ static void create_columns(const char *path, const table_structure *structure, r
         data_schema->columns[j].role = unwanted ? COLUMN_DROPPED : COLUMN_NUMBER;
     }
     rules->as_text = allocate(structure->columns, sizeof *rules->as_text, err);
+    rules->many_levels = allocate(structure->columns, sizeof *rules->many_levels, err);
     for (size_t i = 0, j; !rules->vector && i < options->ignore.count && !failed(err); i++)
         if ((j = require_column(path, data_schema, "ignore", options->ignore.items[i], err)) != NO_COLUMN)
             data_schema->columns[j].role = COLUMN_DROPPED;
     for (size_t i = 0, j; !rules->vector && i < options->categorical.count && !failed(err); i++)
         if ((j = require_column(path, data_schema, "categorical", options->categorical.items[i], err)) !=
             NO_COLUMN)
-            rules->as_text[j] = true;
+            rules->as_text[j] = rules->many_levels[j] = true;
     for (size_t i = 0, j; !rules->vector && i < options->numeric.count && !failed(err); i++)
         if ((j = require_column(path, data_schema, "numeric", options->numeric.items[i], err)) != NO_COLUMN)
             data_schema->columns[j].role = COLUMN_NUMBER;
     rules->label_named = options->has.target || structure->label_settled;
-    for (size_t j = 0; j < data_schema->column_count && !failed(err); j++)
-        rules->as_text[j] |= !rules->exact && table_column_is_key(data_schema, j);
     if (!failed(err))
         choose_weights(path, structure, rules, err);
     if (!failed(err))
         choose_labels(path, structure, rules, err);
+    if (!failed(err))
+        watch_identifiers(rules);
 }
 
 /* For a schema that came from arrays, the table has the features in order, and perhaps the labels and a named

@@ -5,6 +5,9 @@
 
 #define NO_COLUMN SIZE_MAX
 
+/* Legacy reading drops a column of text with more values. */
+enum { MODERATE_LEVELS = 1000 };
+
 /* Sets places[j] to the schema's column for the file's column j, or to NO_COLUMN. The first table of a
  * dataset gives the schema its columns. */
 easgd_status table_match_columns(const char *path, const table_structure *structure, reading *rules,
@@ -24,6 +27,12 @@ size_t table_find_column(const schema *data_schema, const char *word);
 
 /* Whether one of the words that the user gave, names or 1-based numbers, picks this column. */
 bool table_column_is_listed(const schema *data_schema, size_t column, const text_list *words);
+
+/* Whether it is named as the identifiers of things are: user_id, movieId, item. */
+bool table_column_is_identifier(const schema *data_schema, size_t column);
+
+/* Whether any column that may become a feature is. */
+bool table_names_identifiers(const schema *data_schema);
 
 /* Whether the column is named as keys and row numbers are. */
 bool table_column_is_key(const schema *data_schema, size_t column);

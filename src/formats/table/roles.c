@@ -1,9 +1,8 @@
 /* Deciding from a scan whether each column holds numbers, categories or nothing of use, and saying so. */
 #include "base/memory.h"
 #include "data/decimal.h"
-#include "data/input_limits.h"
-#include "data/spelling.h"
 #include "formats/table/columns.h"
+#include "formats/table/levels.h"
 #include <math.h>
 
 enum { MOST_NOTES = 30 };
@@ -62,12 +61,18 @@ static bool has_leading_zeros(const tally *seen) { return seen->counts.padded &&
 /* Postal codes and the like. Amounts of a fixed width seldom recur, and most of them are padded. */
 static bool holds_codes(const tally *seen)
 {
-    bool many = seen->words.count > MAX_AUTOMATIC_LEVELS || tally_is_identifier(seen, seen->words.count);
+    bool many = seen->words.count > MODERATE_LEVELS || tally_is_identifier(seen, seen->words.count);
     return has_leading_zeros(seen) && !(many && 2 * seen->counts.padded > seen->counts.numbers);
 }
 
+static bool is_beyond_use(const reading *rules, const tally *seen)
+{
+    return tally_is_identifier(seen, seen->words.count) ||
+           (rules->options->legacy_reading && seen->words.count > MODERATE_LEVELS);
+}
+
 /* A column of flawed numbers stays one of numbers, so that reading it names the line of the first flaw. */
-static column_role choose_role(const reading *rules, size_t column, const scan_result *found)
+static column_role choose_role(const reading *rules, size_t column, bool identifies, const scan_result *found)
 {
     const tally *seen = &found->columns[column];
     size_t distinct = seen->words.count, distinct_texts = 0;
@@ -75,9 +80,10 @@ static column_role choose_role(const reading *rules, size_t column, const scan_r
         return COLUMN_CATEGORY;
     if (table_column_is_listed(&rules->data_schema, column, &rules->options->numeric))
         return COLUMN_NUMBER;
+    if (identifies)
+        return COLUMN_CATEGORY;
     if (!seen->counts.texts && holds_codes(seen) && !rules->options->legacy_reading)
-        return distinct > MAX_AUTOMATIC_LEVELS || tally_is_identifier(seen, distinct) ? COLUMN_DROPPED
-                                                                                      : COLUMN_CATEGORY;
+        return is_beyond_use(rules, seen) ? COLUMN_DROPPED : COLUMN_CATEGORY;
     if (!seen->counts.texts && seen->counts.numbers)
         return (table_column_is_key(&rules->data_schema, column)
                     ? !seen->counts.fractions && tally_is_identifier(seen, distinct)
@@ -90,47 +96,28 @@ static column_role choose_role(const reading *rules, size_t column, const scan_r
     if (!table_column_is_key(&rules->data_schema, column) &&
         (tally_is_flawed_numbers(seen, distinct, distinct_texts) || holds_dressed_numbers(seen)))
         return COLUMN_NUMBER;
-    return !distinct || distinct > MAX_AUTOMATIC_LEVELS ||
-                   (seen->counts.texts && tally_is_identifier(seen, distinct))
-               ? COLUMN_DROPPED
-               : COLUMN_CATEGORY;
+    return !distinct || (seen->counts.texts && is_beyond_use(rules, seen)) ? COLUMN_DROPPED : COLUMN_CATEGORY;
 }
 
-easgd_status table_refuse_encoding(const schema_column *column, error *err)
-{
-    return fail(err, EASGD_ERR_INPUT,
-                "column '%s' holds text that is not UTF-8; name its encoding with --encoding", column->name);
-}
-
-static void take_levels(schema_column *column, const tally *seen, const logger *logs, error *err)
-{
-    int64_t missing = seen->counts.missing + seen->counts.numbers + seen->counts.texts;
-    if (seen->counts.overflows || seen->words.count > MAX_LEVELS)
-        fail(err, EASGD_ERR_INPUT,
-             "column '%s' has more than %d different values, which is the limit for a category", column->name,
-             MAX_LEVELS);
-    for (size_t i = 0; i < seen->words.count && !failed(err); i++) {
-        const char *word = dictionary_text(&seen->words, i);
-        if (!is_utf8(word, seen->words.words[i].length))
-            table_refuse_encoding(column, err);
-        missing -= seen->words.words[i].uses;
-    }
-    spellings_merge(&seen->words, column->name, logs, &column->levels, err);
-    if (missing)
-        dictionary_add(&column->levels, "", 0, 0, err);
-    dictionary_sort(&column->levels, err);
-    spellings_index(&column->levels, &column->spellings, err);
-}
-
-static void decide_column(reading *rules, size_t index, const scan_result *found, error *err)
+static void decide_column(reading *rules, size_t index, bool named, const scan_result *found, error *err)
 {
     const tally *seen = &found->columns[index];
     schema_column *column = &rules->data_schema.columns[index];
-    column->role = choose_role(rules, index, found);
+    bool identifies =
+        !seen->counts.overflows && levels_identify(rules, index, named, seen, (double)seen->words.count);
+    column->role = choose_role(rules, index, identifies, found);
+    bool legacy = rules->options->legacy_reading;
     if (column->role == COLUMN_CATEGORY)
-        take_levels(column, seen, rules->logs, err);
+        levels_take(column, seen, !legacy && !rules->identifiers, rules->logs, err);
+    column->marks_missing =
+        column->role == COLUMN_NUMBER && seen->counts.missing && !legacy && !rules->keeps_axes;
     double mean = (seen->counts.sum + seen->counts.sum_error) / (double)seen->counts.numbers;
     column->fill = isfinite(mean) ? mean : 0;
+}
+
+static bool is_asked(const reading *rules, const schema_column *column, const text_list *option)
+{
+    return table_column_is_listed(&rules->data_schema, (size_t)(column - rules->data_schema.columns), option);
 }
 
 /* False if there is nothing to say. */
@@ -139,8 +126,14 @@ static bool tell_column(const logger *logs, const reading *rules, const schema_c
 {
     long long missing = seen->counts.missing, texts = seen->counts.texts;
     if (column->role == COLUMN_NUMBER && missing && !isnan(column->fill))
-        log_note(logs, "column '%s': %lld missing, filled with the mean %.6g", column->name, missing,
-                 column->fill);
+        log_note(logs, "column '%s': %lld missing, filled with the mean %.6g%s", column->name, missing,
+                 column->fill, column->marks_missing ? " and marked by an indicator" : "");
+    else if (rules->known && column->pooled && texts)
+        log_note(logs,
+                 "column '%s': %lld cells hold a value that was rare or not seen in training, such as "
+                 "'%.40s', and "
+                 "count as its pooled category",
+                 column->name, texts, dictionary_text(&seen->words, 0));
     else if (rules->known && column->role == COLUMN_CATEGORY && texts)
         log_note(
             logs,
@@ -148,26 +141,25 @@ static bool tell_column(const logger *logs, const reading *rules, const schema_c
             "of its categories",
             column->name, texts, dictionary_text(&seen->words, 0));
     else if (!rules->known && column->role == COLUMN_CATEGORY)
-        log_note(logs, "column '%s': %zu categories, one-hot%s%s", column->name, column->levels.count,
+        log_note(logs, "column '%s': %zu categories%s%s%s", column->name, column->levels.count,
                  dictionary_find(&column->levels, "", 0) < 0 ? "" : ", one of them for missing cells",
-                 !texts && has_leading_zeros(seen)
-                     ? "; leading zeros make it codes (--numeric keeps it a number)"
-                     : "");
+                 column->pooled ? ", and one more for its rare values" : "",
+                 texts || !seen->counts.numbers || is_asked(rules, column, &rules->options->categorical) ? ""
+                 : has_leading_zeros(seen) ? "; leading zeros make it codes (--numeric keeps it a number)"
+                                           : "; it holds identifiers (--numeric keeps it a number)");
     else if (!rules->known && column->role == COLUMN_DROPPED && seen->words.count)
         log_note(
             logs,
             "column '%s': dropped as an identifier or free text, with %s%zu different values (--categorical "
             "keeps it%s)",
-            column->name, seen->counts.overflows || seen->words.count > MAX_AUTOMATIC_LEVELS ? "over " : "",
-            MIN(seen->words.count, MAX_AUTOMATIC_LEVELS),
+            column->name, seen->counts.overflows || seen->words.count > MODERATE_LEVELS ? "over " : "",
+            MIN(seen->words.count, MODERATE_LEVELS),
             texts || !has_leading_zeros(seen) ? "" : ", and --numeric makes it a number");
     else if (!rules->known && column->role == COLUMN_DROPPED)
         log_note(logs, "column '%s': dropped, %s", column->name,
-                 missing ? "as it is empty"
-                 : table_column_is_listed(&rules->data_schema, (size_t)(column - rules->data_schema.columns),
-                                          &rules->options->ignore)
-                     ? "as asked"
-                     : "as it numbers the rows");
+                 missing                                            ? "as it is empty"
+                 : is_asked(rules, column, &rules->options->ignore) ? "as asked"
+                                                                    : "as it numbers the rows");
     else
         return false;
     return true;
@@ -256,14 +248,18 @@ easgd_status table_decide(reading *rules, const scan_result *found, bool *again,
         if ((found->columns[j].counts.texts || has_leading_zeros(&found->columns[j])) &&
             found->columns[j].counts.numbers && !rules->as_text[j])
             *again = rules->as_text[j] = true;
+    bool named = table_names_identifiers(data_schema);
+    for (size_t j = 0; choosing && j < data_schema->column_count; j++)
+        if (!rules->many_levels[j] && levels_need_room(rules, j, named, &found->columns[j]))
+            *again = rules->many_levels[j] = true;
     if (*again || failed(err))
         return err->status;
     for (size_t j = 0; choosing && j < data_schema->column_count && !failed(err); j++)
         if (data_schema->columns[j].role == COLUMN_NUMBER)
-            decide_column(rules, j, found, err);
+            decide_column(rules, j, named, found, err);
     if (!rules->known)
         data_schema->decimal_comma = found->counts.decimal_commas;
-    schema_number_features(data_schema);
+    schema_set_coded(data_schema, true);
     if (!failed(err))
         tell_columns(rules, found);
     if (!failed(err) && !rules->known && !rules->vector && !rules->label_named)

@@ -6,6 +6,10 @@
 #include <math.h>
 #include <string.h>
 
+/* What a scan keeps of a column until it is known that its values recur, since free text would fill the
+ * memory. */
+enum { TRIAL_WORDS = 1 << 17, TRIAL_BYTES = 8 << 20 };
+
 static void map_labels(column_map *map, source *from, const schema *data_schema, error *err)
 {
     text_list names = {0};
@@ -102,6 +106,16 @@ static inline void count_number(tally *seen, const cell *item)
     seen->counts.padded += (unsigned)(text[0] << 8 | text[1]) - ('0' << 8 | '0') < 10;
 }
 
+static size_t most_words(const reading *rules, size_t column, const tally *seen)
+{
+    if (rules->many_levels[column])
+        return MAX_LEVELS;
+    bool measured = seen->counts.fractions && seen->counts.numbers > seen->counts.texts;
+    return rules->options->legacy_reading || measured || seen->words.bytes_used > TRIAL_BYTES
+               ? MODERATE_LEVELS
+               : TRIAL_WORDS;
+}
+
 static void count_new_cell(const reading *rules, size_t column, const cell *item, tally *seen, error *err)
 {
     if (item->kind == CELL_NUMBER)
@@ -110,14 +124,10 @@ static void count_new_cell(const reading *rules, size_t column, const cell *item
         seen->counts.texts++;
     else
         seen->counts.missing++;
-    if ((item->kind == CELL_NUMBER ? rules->as_text[column] : item->kind != CELL_MISSING) &&
-        !seen->counts.overflows) {
-        cell level = table_level_in(item);
-        bool asked = rules->as_text[column] &&
-                     table_column_is_listed(&rules->data_schema, column, &rules->options->categorical);
-        tally_remember(seen, &seen->words, level.text, level.length,
-                       asked ? MAX_LEVELS : MAX_AUTOMATIC_LEVELS, err);
-    }
+    if (item->kind == CELL_MISSING || (item->kind == CELL_NUMBER && !rules->as_text[column]))
+        return;
+    cell level = table_level_in(item);
+    tally_remember(seen, &seen->words, level.text, level.length, most_words(rules, column, seen), err);
 }
 
 /* Under a known schema, only what the user should hear of is counted. */
@@ -129,7 +139,8 @@ static void count_known_cell(const schema_column *column, const cell *item, tall
     cell level = table_level_in(item);
     if (spelling_find(&column->levels, &column->spellings, level.text, level.length) < 0) {
         seen->counts.texts++;
-        tally_remember(seen, &seen->words, level.text, level.length, 1, err);
+        if (!seen->words.count)
+            dictionary_add(&seen->words, level.text, level.length, 1, err);
         if (!is_utf8(level.text, level.length))
             table_refuse_encoding(column, err);
     }
@@ -195,16 +206,18 @@ size_t table_row_encode(const column_map *map, const reading *rules, const cell 
         const schema_column *column = &columns[*place];
         if (column->role == COLUMN_NUMBER && item->kind == CELL_NUMBER) {
             row[column->feature] = item->value;
+            if (column->marks_missing)
+                row[column->feature + 1] = 0;
         } else if (column->role == COLUMN_NUMBER) {
             row[column->feature] = column->fill;
+            if (column->marks_missing)
+                row[column->feature + 1] = 1;
             if (item->kind == CELL_TEXT || isnan(column->fill))
                 return (size_t)(item - cells);
         } else if (column->role == COLUMN_CATEGORY) {
             cell level = table_level_in(item);
-            int64_t hot = spelling_find(&column->levels, &column->spellings, level.text, level.length);
-            memset(row + column->feature, 0, column->levels.count * sizeof *row);
-            if (hot >= 0)
-                row[column->feature + (size_t)hot] = 1;
+            int64_t code = spelling_find(&column->levels, &column->spellings, level.text, level.length);
+            row[column->feature] = (double)(code < 0 ? (int64_t)column->levels.count : code);
         }
     }
     return NO_COLUMN;
