@@ -29,9 +29,9 @@ const command plot_command = {
     .example = "easgd plot run.h5 other.h5 --against time --out compare.png",
     .operands = "RUN...",
     .details = "Kinds: loss, accuracy, predicted, calibration, workers, distance, time, links,\n"
-               "lost; parameters and path (with --trace-parameters); rates and trials (of a\n"
-               "search); sweep and spread (--by a setting, over several runs); ridge and image\n"
-               "(of a solve); all.",
+               "lost; parameters and path (with --trace-parameters); rates, options and trials\n"
+               "(of a search); sweep and spread (--by a setting, over several runs); ridge and\n"
+               "image (of a solve); all.",
     .min_arguments = 1,
     .rank_0_only = true,
     .run = run,

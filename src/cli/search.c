@@ -23,10 +23,12 @@ static void print(const invocation *call)
 const command search_command = {
     .name = "search",
     .id = FOR_SEARCH,
-    .summary = "find the learning rate, and write it as a config for train",
+    .summary = "find the learning rate or other options, and write them as a config for train",
     .example = "mpirun -np 4 easgd search train.h5 --validate test.h5 --out search.h5",
     .operands = "[CONFIG.yaml] DATA...",
-    .details = "Every rank runs trials. They use Adam and last 20 epochs unless you say otherwise.",
+    .details =
+        "Every rank runs trials. Those of learning rates use Adam and 20 epochs unless you say otherwise.\n"
+        "With --vary, each trial is the run that train would make with its options.",
     .min_arguments = 1,
     .takes_config = true,
     .saves_on_signal = true,

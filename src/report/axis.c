@@ -110,7 +110,8 @@ void chart_fit_axes(chart *plot)
     bool lines_alone = true;
     for (size_t c = 0; c < plot->count; c++)
         lines_alone = lines_alone && plot->curves[c]->style <= MARK_DASHED;
-    fit(&plot->x, horizontal_range(plot), lines_alone || plot->bar_names ? 0 : 0.05);
+    bool bars = plot->count > 0 && plot->curves[0]->style == MARK_BAR;
+    fit(&plot->x, horizontal_range(plot), lines_alone || bars ? 0 : 0.05);
     fit(&plot->y, vertical_range(plot), 0.05);
 }
 

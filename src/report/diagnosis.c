@@ -2,6 +2,7 @@
 #include "report/diagnosis.h"
 
 #include "base/memory.h"
+#include "report/search/variations.h"
 #include "report/wording.h"
 #include <math.h>
 #include <string.h>
@@ -36,6 +37,8 @@ static json_t *check_diverged(const run_view *run)
 /* The best of a search is no optimum if nothing was tried on one side of it. */
 static json_t *check_best_at_edge(const run_view *run)
 {
+    if (has_variations(run->summary))
+        return variations_at_edge(run);
     double best = member_number(run->summary, "best_lr");
     bool lower = false, higher = false;
     for (size_t i = 0; i < run->trials.count; i++) {

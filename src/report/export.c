@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "formats/text_writers.h"
+#include "report/search/variations.h"
 #include <math.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@ typedef struct named_table {
     const char *name;
     const series *rows;
     size_t keys;
+    const json_t *search; /* for /trials: the summary, which has the values of any varied options */
 } named_table;
 
 static void write_number(FILE *out, bool first, double value)
@@ -36,12 +38,14 @@ static void write_table(FILE *out, const named_table *table, size_t first, size_
         csv_write_text(out, k < count ? rows->columns[columns[k]].name
                                       : json_string_value(json_array_get(run->parameter_names, k - count)));
     }
+    variations_write_cells(out, table->search, NULL);
     fputc('\n', out);
     for (size_t i = 0; i < rows->count; i++) {
         for (size_t k = 0; k < count + extra; k++)
             write_number(out, k == 0,
                          k < count ? series_row(rows, i)[columns[k]]
                                    : run->parameters[i * extra + k - count]);
+        variations_write_cells(out, table->search, series_row(rows, i));
         fputc('\n', out);
     }
 }
@@ -93,10 +97,12 @@ static easgd_status export_dataset(const run_view *run, const char *path, FILE *
 
 easgd_status export_csv(const run_view *run, const char *name, FILE *out, error *err)
 {
-    const named_table tables[] = {
-        {"center", &run->center, CENTER_EPOCH + 1}, {"workers", &run->workers, WORKER_STEPS + 1},
-        {"curves", &run->curves, CURVE_EPOCH + 1},  {"trials", &run->trials, TRIAL_DIVERGED + 1},
-        {"ridge", &run->ridges, RIDGE_L2 + 1},      {"calibration", &run->calibration, CALIBRATION_LOW + 1}};
+    const named_table tables[] = {{"center", &run->center, CENTER_EPOCH + 1, NULL},
+                                  {"workers", &run->workers, WORKER_STEPS + 1, NULL},
+                                  {"curves", &run->curves, CURVE_EPOCH + 1, NULL},
+                                  {"trials", &run->trials, TRIAL_DIVERGED + 1, run->summary},
+                                  {"ridge", &run->ridges, RIDGE_L2 + 1, NULL},
+                                  {"calibration", &run->calibration, CALIBRATION_LOW + 1, NULL}};
     char offered[128] = "";
     name += *name == '/';
     if (run->parameters && (strcmp(name, "parameters") == 0 || strcmp(name, "center/parameters") == 0)) {

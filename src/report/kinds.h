@@ -27,6 +27,7 @@ chart_maker chart_predicted, chart_calibration;                   /* prediction_
 chart_maker chart_path;                                           /* path_chart.c */
 chart_maker chart_ridge, chart_image;                             /* solution.c */
 chart_maker chart_rates, chart_trials, chart_sweep, chart_spread; /* setting_charts.c */
+chart_maker chart_options;                                        /* search/option_charts.c */
 
 /* A new chart over the request's measure of progress. */
 chart *progress_chart(const plot_request *request, figure *out, const char *title, const char *y_label,
@@ -43,6 +44,10 @@ int run_colour(const plot_request *request, size_t r, size_t k);
 
 /* The name of the runs' loss with its unit, for an axis. */
 const char *loss_label(const plot_request *request);
+
+/* Of a search's trials. Losses above it say no more than that a setting is wrong, so they may leave a chart.
+ */
+double useful_ceiling(const series *trials);
 
 extern const char accuracy_label[], distance_label[];
 

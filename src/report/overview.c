@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "report/diagnosis.h"
+#include "report/search/variations.h"
 #include "report/solution.h"
 #include "report/wording.h"
 #include <math.h>
@@ -85,6 +86,7 @@ json_t *overview(const run_view *run)
         json_object_set_new(figures, "host_totals", host_list(run));
     if (run->trials.count > 0)
         json_object_set_new(figures, "trials", rows_to_json(&run->trials));
+    variations_describe(figures);
     json_object_update_new(figures, json_pack("{s:o*}", "coefficients", solution_coefficients(run)));
     json_object_set_new(figures, "diagnosis", diagnose(run));
     return figures;
@@ -296,7 +298,10 @@ static void add_tables(json_t *figures, size_t most_rows, json_t *lines)
     add_totals(json_object_get(figures, "worker_totals"), "workers", most_rows, worker_row, lines);
     add_totals(json_object_get(figures, "host_totals"), "hosts", most_rows, host_row, lines);
     add_first(json_object_get(figures, "outputs"), "targets", most_rows, NULL, target_row, lines);
-    add_first(json_object_get(figures, "trials"), "trials", most_rows, by_rank, trial_row, lines);
+    if (has_variations(figures))
+        variations_wording(figures, most_rows, lines);
+    else
+        add_first(json_object_get(figures, "trials"), "trials", most_rows, by_rank, trial_row, lines);
 }
 
 json_t *overview_wording(json_t *figures, size_t most_rows)

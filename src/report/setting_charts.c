@@ -2,6 +2,7 @@
 #include "report/kinds.h"
 
 #include "base/memory.h"
+#include "report/search/variations.h"
 #include "report/wording.h"
 #include <math.h>
 #include <string.h>
@@ -23,8 +24,7 @@ static void keep_best(curve *line, bool highest)
     line->count = kept;
 }
 
-/* Losses far above the best say no more than that the learning rate is wrong, so they may leave the chart. */
-static double useful_ceiling(const series *trials)
+double useful_ceiling(const series *trials)
 {
     double best = INFINITY, ceiling = 0;
     for (size_t i = 0; i < trials->count; i++)
@@ -95,7 +95,8 @@ void chart_rates(const plot_request *request, figure *out, error *err)
     for (size_t r = 0; r < request->count && !request->options->has.y_range; r++)
         plot->y.ceiling = fmax(plot->y.ceiling, useful_ceiling(&request->runs[r].trials));
     for (size_t r = 0; r < request->count; r++)
-        add_rates(request, r, plot, err);
+        if (!has_variations(request->runs[r].summary))
+            add_rates(request, r, plot, err);
 }
 
 static void add_trial_curve(const plot_request *request, const run_view *run, const double *trial,
@@ -126,8 +127,12 @@ static void add_trials(const plot_request *request, const run_view *run, chart *
             const double *trial = series_row(&run->trials, i);
             if (trial[TRIAL_LOSS_RANK] != rank)
                 continue;
-            char text[64];
-            snprintf(text, sizeof text, "lr %g%s", trial[TRIAL_LR], rank == 1 ? " (best)" : "");
+            char text[256];
+            json_t *name = has_variations(run->summary)
+                               ? combination_wording(run->summary, trial[TRIAL_COMBINATION])
+                               : printable("lr %g", trial[TRIAL_LR]);
+            snprintf(text, sizeof text, "%.240s%s", json_string_value(name), rank == 1 ? " (best)" : "");
+            json_decref(name);
             int colour = run_colour(request, (size_t)(run - request->runs), (size_t)rank - 1);
             curve *line = chart_add(plot, MARK_LINE, colour, legend_entry(request, run, text), err);
             add_trial_curve(request, run, trial, line, err);

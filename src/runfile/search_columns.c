@@ -18,6 +18,9 @@ static const series_column trial_columns[TRIAL_WIDTH] = {
     [TRIAL_CONVERGED_EPOCH] = {"converged_epoch", "epochs", false},
     [TRIAL_LOSS_RANK] = {"loss_rank", "place", true},
     [TRIAL_SPEED_RANK] = {"speed_rank", "place", true},
+    [TRIAL_COMBINATION] = {"combination", "number", true},
+    [TRIAL_SHARE] = {"share", "of the full length", false},
+    [TRIAL_INVALID] = {"invalid", "0 or 1", true},
 };
 
 static const series_column curve_columns[CURVE_WIDTH] = {

@@ -3,11 +3,14 @@
 
 #include "base/series.h"
 
+/* Of a search of options, which an older version would take for one of learning rates. */
+enum { VARIED_SEARCH_FORMAT_VERSION = 3 };
+
 /* /trials: a row per trial, in the order in which the search planned them. */
 enum {
     TRIAL_NUMBER, /* from 1 */
     TRIAL_LR,
-    TRIAL_SHORT, /* 1 for a screening trial, which is a complete run of a tenth of the length */
+    TRIAL_SHORT, /* 1 for a screening trial, which is a complete run of a part of the length */
     TRIAL_DIVERGED,
     TRIAL_EPOCHS,
     TRIAL_STEPS,
@@ -19,6 +22,9 @@ enum {
     TRIAL_CONVERGED_EPOCH,
     TRIAL_LOSS_RANK, /* from 1, among full-length trials; 0 for the others */
     TRIAL_SPEED_RANK,
+    TRIAL_COMBINATION, /* from 1; this and the rest are NaN in a search of learning rates */
+    TRIAL_SHARE,       /* of the full length */
+    TRIAL_INVALID,     /* 1 if train refuses the combination */
     TRIAL_WIDTH
 };
 

@@ -74,22 +74,31 @@ static void send_message(trial_scheduler *scheduler, const trial_message *messag
     comm_send(scheduler->job->world, 0, message, sizeof *message);
 }
 
+/* Collective over the group, whose first rank decides. The place of its next trial, or the round's count. */
+static size_t take_next(trial_scheduler *scheduler, const trial_round *round)
+{
+    const trial_group *group = scheduler->job->group;
+    size_t next = round->count;
+    if (!poll_round(scheduler, 0) && group->ranks.rank == 0 && !group->idle)
+        next = (size_t)counters_add(scheduler->shared, NEXT_TRIAL, 1);
+    comm_broadcast(&group->ranks, 0, &next, sizeof next);
+    return next;
+}
+
 static void take_trials(trial_scheduler *scheduler, const trial_round *round)
 {
     const scheduler_job *job = scheduler->job;
+    const comm *group = &job->group->ranks;
     logger hook = {.self = scheduler, .progress = on_trial_progress};
     trial_message message = {0};
-    while (!poll_round(scheduler, 0)) {
-        size_t next = (size_t)counters_add(scheduler->shared, NEXT_TRIAL, 1);
-        if (next >= round->count)
-            break;
-        scheduler->own_weight = round->specs[next].is_short ? 1.0 / SHORT_DIVISOR : 1;
-        if (trial_run(job->data_problem, job->prepared, round->specs[next], &hook, &message.result,
-                      scheduler->err) != EASGD_OK)
+    for (size_t next; (next = take_next(scheduler, round)) < round->count;) {
+        scheduler->own_weight = 1.0 / round->specs[next].divisor;
+        if (trial_run(job->context, group, round->specs[next], group->rank == 0 ? &hook : NULL,
+                      &message.result, scheduler->err) != EASGD_OK)
             raise_stop(scheduler);
         else if (job->world->rank == 0)
             job->receive(job->self, &message.result, scheduler->err);
-        else
+        else if (group->rank == 0)
             send_message(scheduler, &message);
     }
     message.last = true;
@@ -100,6 +109,14 @@ static void take_trials(trial_scheduler *scheduler, const trial_round *round)
         comm_progress(job->world);
         poll_round(scheduler, 0);
     }
+}
+
+trial_group trial_group_join(const comm *world, int workers)
+{
+    int size = trial_group_size(workers);
+    bool idle = world->rank >= world->size / size * size;
+    return (trial_group){size > 1 ? comm_split(world, idle ? world->rank : world->rank / size) : comm_solo(),
+                         idle};
 }
 
 bool scheduler_run(const scheduler_job *job, const trial_round *round, error *err)

@@ -1,4 +1,4 @@
-/* The learning-rate search: what `easgd search` does. */
+/* The search for a learning rate or for other options: what `easgd search` does. */
 #pragma once
 
 #include "base/logger.h"

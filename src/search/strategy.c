@@ -57,7 +57,7 @@ static void add_trial(trial_round *round, double lr, bool is_short)
         if (round->specs[i].lr == lr)
             return;
     if (lr > 0)
-        round->specs[round->count++] = (trial_spec){lr, is_short};
+        round->specs[round->count++] = (trial_spec){.lr = lr, .divisor = is_short ? SHORT_DIVISOR : 1};
 }
 
 static bool beyond(double lr, double start, direction way) { return way == UP ? lr > start : lr < start; }

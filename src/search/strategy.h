@@ -1,11 +1,11 @@
-/* Which learning rates to try. A round depends on the results of earlier rounds alone, never on ranks or the
- * clock. */
+/* Which learning rates to try. */
 #pragma once
 
-#include "options/settings.h"
 #include "runfile/search_columns.h"
+#include "search/round.h"
 
-enum { MOST_GRID_RATES = 40, MOST_ROUND_TRIALS = 10 * MOST_GRID_RATES };
+enum { MOST_GRID_RATES = 40 };
+_Static_assert(10 * MOST_GRID_RATES <= MOST_COMBINATIONS, "a round holds the grid with its refinements");
 
 /* A short trial is a complete run of one in this many parts of the full length. */
 enum { SHORT_DIVISOR = 10 };
@@ -15,16 +15,6 @@ typedef struct strategy {
     double grid[MOST_GRID_RATES]; /* rising */
     size_t count;
 } strategy;
-
-typedef struct trial_spec {
-    double lr;
-    bool is_short;
-} trial_spec;
-
-typedef struct trial_round {
-    size_t count;
-    trial_spec specs[MOST_ROUND_TRIALS];
-} trial_round;
 
 /* From the options `strategy` and `rates`. */
 easgd_status strategy_read(const settings *s, strategy *out, error *err);

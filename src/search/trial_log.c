@@ -3,24 +3,31 @@
 
 #include "base/memory.h"
 #include "report/wording.h"
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
 /* A trial has converged once this share of the way from the starting loss to the lowest one is left. */
 static const double converged_share = 0.01;
 
-trial_log trial_log_start(void) { return (trial_log){.trials = trial_series(), .curves = curve_series()}; }
+trial_log trial_log_start(void)
+{
+    return (trial_log){.trials = trial_series(), .curves = curve_series(), .failures = json_object()};
+}
 
 void trial_log_free(trial_log *log)
 {
     series_free(&log->trials);
     series_free(&log->curves);
+    json_decref(log->failures);
+    log->failures = NULL;
 }
 
 easgd_status trial_log_read(trial_log *log, archive *file, error *err)
 {
     json_t *summary = archive_get_attributes(file, "/summary", err);
     log->seconds = fmax(member_number(summary, "search_seconds"), 0);
+    json_object_update(log->failures, json_object_get(summary, "failures"));
     json_decref(summary);
     archive_get_series(file, "/trials", &log->trials, err);
     return archive_get_series(file, "/curves", &log->curves, err);
@@ -45,15 +52,30 @@ static easgd_status insert(series *table, const double *row, error *err)
     return EASGD_OK;
 }
 
-easgd_status trial_log_add(trial_log *log, size_t number, const trial_result *result, error *err)
+easgd_status trial_log_add(trial_log *log, const trial_result *result, error *err)
 {
-    trial_result numbered = *result;
-    for (size_t i = 0; i < numbered.curve_rows && !failed(err); i++) {
-        numbered.curve[i][CURVE_TRIAL] = (double)number;
-        insert(&log->curves, numbered.curve[i], err);
+    char number[NUMBER_TEXT_SIZE];
+    for (size_t i = 0; i < result->curve_rows && !failed(err); i++)
+        insert(&log->curves, result->curve[i], err);
+    if (*result->failure)
+        json_object_set_new(log->failures, number_text(result->row[TRIAL_NUMBER], number),
+                            printable("%s", result->failure));
+    return failed(err) ? err->status : insert(&log->trials, result->row, err);
+}
+
+bool trial_log_has_run(const trial_log *log) { return log->trials.count > json_object_size(log->failures); }
+
+double trial_log_work(const trial_log *log)
+{
+    double work = 0;
+    for (size_t i = 0; i < log->trials.count; i++) {
+        const double *trial = series_row(&log->trials, i);
+        if (isnan(trial[TRIAL_SHARE]))
+            work += trial[TRIAL_SHORT] > 0 ? 1.0 / SHORT_DIVISOR : 1;
+        else if (trial[TRIAL_INVALID] == 0)
+            work += trial[TRIAL_SHARE];
     }
-    numbered.row[TRIAL_NUMBER] = (double)number;
-    return failed(err) ? err->status : insert(&log->trials, numbered.row, err);
+    return work;
 }
 
 bool trial_log_has(const trial_log *log, size_t number)
@@ -64,7 +86,7 @@ bool trial_log_has(const trial_log *log, size_t number)
     return false;
 }
 
-static bool is_ranked(const double *trial) { return trial[TRIAL_SHORT] == 0 && trial[TRIAL_DIVERGED] == 0; }
+static bool is_ranked(const double *trial) { return trial[TRIAL_SHORT] == 0 && isfinite(trial[TRIAL_LOSS]); }
 
 /* The last point of a curve is measured on all rows and the others on a sample, so each sort of point is
  * compared with the lowest of its own sort. */
@@ -74,8 +96,19 @@ static bool is_final(const series *curves, size_t i)
            series_row(curves, i + 1)[CURVE_TRIAL] != series_row(curves, i)[CURVE_TRIAL];
 }
 
-static double converged_epoch(const series *curves, double number, const double lowest[2])
+/* A regression's loss may fall by decades, so on a linear scale a trial would pass for converged at many
+ * times the lowest. A loss that goes below zero, as Poisson's can, has no logarithm. */
+static double converged_loss(double start, double lowest, bool log_scale)
 {
+    if (!log_scale || lowest < 0 || start <= lowest)
+        return lowest + converged_share * fmax(start - lowest, 0);
+    lowest = fmax(lowest, start * DBL_EPSILON * DBL_EPSILON);
+    return lowest * pow(start / lowest, converged_share);
+}
+
+static double converged_epoch(const trial_log *log, double number, const double lowest[2])
+{
+    const series *curves = &log->curves;
     double start = NAN;
     for (size_t i = 0; i < curves->count; i++) {
         const double *row = series_row(curves, i);
@@ -84,7 +117,7 @@ static double converged_epoch(const series *curves, double number, const double 
         double goal = lowest[is_final(curves, i)];
         if (isnan(start))
             start = curve_loss(row);
-        else if (curve_loss(row) <= goal + converged_share * fmax(start - goal, 0))
+        else if (curve_loss(row) <= converged_loss(start, goal, log->log_scale))
             return row[CURVE_EPOCH];
     }
     return NAN;
@@ -112,7 +145,7 @@ static void rank_trials(trial_log *log)
     for (size_t i = 0; i < log->trials.count; i++) {
         double *trial = series_row(&log->trials, i);
         trial[TRIAL_CONVERGED_EPOCH] =
-            is_ranked(trial) ? converged_epoch(&log->curves, trial[TRIAL_NUMBER], lowest) : NAN;
+            is_ranked(trial) ? converged_epoch(log, trial[TRIAL_NUMBER], lowest) : NAN;
     }
     for (size_t i = 0; i < log->trials.count; i++) {
         double *trial = series_row(&log->trials, i);
@@ -128,19 +161,25 @@ static void rank_trials(trial_log *log)
     }
 }
 
-/* A figure of the trial that has rank 1 in a column of ranks, or NaN. */
-static double of_first(const series *trials, size_t rank_column, size_t column)
+/* The trial that has rank 1 in a column of ranks, or NULL. */
+static const double *first_by(const series *trials, size_t rank_column)
 {
     for (size_t i = 0; i < trials->count; i++)
         if (series_row(trials, i)[rank_column] == 1)
-            return series_row(trials, i)[column];
-    return NAN;
+            return series_row(trials, i);
+    return NULL;
 }
 
-double trial_log_best_lr(trial_log *log)
+static double of_first(const series *trials, size_t rank_column, size_t column)
+{
+    const double *first = first_by(trials, rank_column);
+    return first ? first[column] : NAN;
+}
+
+const double *trial_log_best(trial_log *log)
 {
     rank_trials(log);
-    return of_first(&log->trials, TRIAL_LOSS_RANK, TRIAL_LR);
+    return first_by(&log->trials, TRIAL_LOSS_RANK);
 }
 
 json_t *trial_log_summary(trial_log *log, const char *status)

@@ -6,8 +6,9 @@
 
 typedef struct trial_log {
     series trials, curves; /* trials by number; curves by trial */
-
-    double seconds; /* spent on trials, by earlier invocations too */
+    json_t *failures;      /* why each invalid trial is so, by its number */
+    bool log_scale;        /* convergence is judged on one */
+    double seconds;        /* spent on trials, by earlier invocations too */
 } trial_log;
 
 trial_log trial_log_start(void);
@@ -17,13 +18,19 @@ void trial_log_free(trial_log *log);
 easgd_status trial_log_read(trial_log *log, archive *file, error *err);
 void trial_log_put(const trial_log *log, archive *file, error *err);
 
-easgd_status trial_log_add(trial_log *log, size_t number, const trial_result *result, error *err);
+easgd_status trial_log_add(trial_log *log, const trial_result *result, error *err);
 
 /* Whether the trial with this number has a result. */
 bool trial_log_has(const trial_log *log, size_t number);
 
-/* NaN until a full trial has ended without diverging. */
-double trial_log_best_lr(trial_log *log);
+/* The row of the winner; NULL until a full trial has ended well. */
+const double *trial_log_best(trial_log *log);
+
+/* Whether any trial has run, as opposed to being refused. */
+bool trial_log_has_run(const trial_log *log);
+
+/* What the trials have cost, in full ones. */
+double trial_log_work(const trial_log *log);
 
 /* Ranks the trials, and returns their summary as a new object. */
 json_t *trial_log_summary(trial_log *log, const char *status);

@@ -37,11 +37,12 @@ static json_t *full_paths(const text_list *paths, error *err)
     return list;
 }
 
-static easgd_status write_config(const settings *s, const text_list *data, double lr, const char *path,
-                                 error *err)
+/* Takes over `values`, the trial's own, and `shared`, which are those of `s`. */
+static easgd_status write_config(const settings *s, json_t *values, json_t *shared, const text_list *data,
+                                 const char *remarks, const char *path, error *err)
 {
-    json_t *values = json_pack("{s:f, s:o}", "lr", lr, "data", full_paths(data, err));
-    json_t *shared = settings_to_json(s, false), *value = NULL;
+    json_t *value = NULL;
+    json_object_set_new(values, "data", full_paths(data, err));
     const char *key = NULL;
     if (s->validate.count > 0)
         json_object_set_new(values, "validate", full_paths(&s->validate, err));
@@ -63,7 +64,7 @@ static easgd_status write_config(const settings *s, const text_list *data, doubl
     }
     temporary_file file = {0};
     if (!failed(err) && temporary_file_open(&file, path, err) == EASGD_OK) {
-        fputs(heading, file.stream);
+        fprintf(file.stream, "%s%s", heading, remarks);
         config_write(values, file.stream, err);
     }
     json_decref(shared);
@@ -93,10 +94,32 @@ easgd_status winner_set_old_aside(winner_file *file, error *err)
     return err->status;
 }
 
-easgd_status winner_write(winner_file *file, const search_config *config, const text_list *data, double lr,
-                          error *err)
+/* What the trial chose for itself is left out: train chooses the same, and adapts it to any change. */
+static easgd_status write_combination(const search_config *config, const text_list *data, size_t combination,
+                                      error *err)
+{
+    char ranks[128] = "", remarks[256];
+    settings s;
+    search_config_combine(config, combination, &s, err);
+    int workers = (int)config->options->workers;
+    if (workers > 1 && !(s.has.method && strcmp(s.method, "sgd") == 0))
+        snprintf(ranks, sizeof ranks, "# It had %d workers: start it with mpirun -np %d.\n", workers,
+                 workers + 1);
+    snprintf(remarks, sizeof remarks, "%s%s", ranks,
+             config->holdout > 0 ? "# The search held rows out to rank it; add --holdout 0 to train on all.\n"
+                                 : "");
+    write_config(&s, json_object(), settings_to_json(&s, true), data, remarks, config->winner, err);
+    settings_free(&s);
+    return err->status;
+}
+
+easgd_status winner_write(winner_file *file, const search_config *config, const text_list *data,
+                          const double *trial, error *err)
 {
     if (file->is_final || winner_set_old_aside(file, err) != EASGD_OK)
         return err->status;
-    return write_config(config->trial_options, data, lr, config->winner, err);
+    if (search_varies_options(config))
+        return write_combination(config, data, (size_t)trial[TRIAL_COMBINATION], err);
+    return write_config(config->options, json_pack("{s:f}", "lr", trial[TRIAL_LR]),
+                        settings_to_json(config->options, false), data, "", config->winner, err);
 }

@@ -17,6 +17,6 @@ easgd_status winner_open(winner_file *file, const search_config *config, bool re
 /* The winner of a search that is being replaced must not pass for this one's. */
 easgd_status winner_set_old_aside(winner_file *file, error *err);
 
-/* Writes the trials' shared settings, the data and the learning rate, so that train repeats the trial. */
-easgd_status winner_write(winner_file *file, const search_config *config, const text_list *data, double lr,
-                          error *err);
+/* Writes the data and the settings of the trial with this row, so that train repeats it. */
+easgd_status winner_write(winner_file *file, const search_config *config, const text_list *data,
+                          const double *trial, error *err);

@@ -242,14 +242,20 @@ static json_t *fingerprint_of(const dataset *data)
     return data ? json_sprintf("%016" PRIx64, dataset_statistics(data)->fingerprint) : NULL;
 }
 
+json_t *problem_identify_rows(const problem *opened)
+{
+    const statistics *facts = opened->facts;
+    return json_pack("{sI sI sI so so*}", "training rows", (json_int_t)facts->rows, "features",
+                     (json_int_t)facts->width, "classes", (json_int_t)facts->classes,
+                     "fingerprint of the training data", fingerprint_of(opened->data),
+                     "fingerprint of the validation data", fingerprint_of(opened->validation_files));
+}
+
 static json_t *identify(const problem *prepared)
 {
-    const statistics *facts = prepared->facts;
-    return json_pack("{sI sI sI ss so so*}", "training rows", (json_int_t)facts->rows, "features",
-                     (json_int_t)facts->width, "classes", (json_int_t)facts->classes, "model",
-                     model_config_name(&prepared->config), "fingerprint of the training data",
-                     fingerprint_of(prepared->data), "fingerprint of the validation data",
-                     fingerprint_of(prepared->validation_files));
+    json_t *identity = problem_identify_rows(prepared);
+    json_object_set_new(identity, "model", json_string(model_config_name(&prepared->config)));
+    return identity;
 }
 
 /* Collective. Loads any warm start, and opens or borrows the rows. */

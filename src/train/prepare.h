@@ -29,3 +29,6 @@ static inline easgd_status problem_prepare(const comm *world, settings *s, const
 /* Collective, and agrees on err. Only loads the data, for a problem that is to lend its rows. */
 easgd_status problem_open(const comm *world, settings *s, const problem_request *request, problem **out,
                           error *err);
+
+/* A new object: the part of a problem's identity that stands for its data. */
+json_t *problem_identify_rows(const problem *opened);

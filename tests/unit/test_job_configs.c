@@ -47,10 +47,10 @@ START_TEST(trials_last_20_epochs_unless_steps_are_given)
     settings_start(&s, FOR_SEARCH);
     if (_i)
         settings_set(&s, "steps", "50", &err);
-    search_config_resolve(&s, &config, &err);
+    search_config_resolve(&s, NULL, 1, &config, &err);
     assert_ok(err);
-    ck_assert_str_eq(config.trial_options->optimizer, "adam");
-    ck_assert(_i ? !config.trial_options->has.epochs : config.trial_options->epochs == 20);
+    ck_assert_str_eq(config.options->optimizer, "adam");
+    ck_assert(_i ? !config.options->has.epochs : config.options->epochs == 20);
     settings_free(&s);
 }
 END_TEST

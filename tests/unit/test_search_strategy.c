@@ -31,22 +31,20 @@ static strategy strategy_for(const char *name, const char *rates, error *err)
 static void add_trial(const landscape *land, trial_spec order, series *trials, finding *found)
 {
     error err = {0};
-    bool repeated = false;
+    bool repeated = false, is_short = order.divisor > 1;
     for (size_t i = 0; i < trials->count; i++) {
         const double *earlier = series_row(trials, i);
-        repeated |= earlier[TRIAL_SHORT] == order.is_short && fabs(earlier[TRIAL_LR] / order.lr - 1) < 1e-6;
+        repeated |= earlier[TRIAL_SHORT] == is_short && fabs(earlier[TRIAL_LR] / order.lr - 1) < 1e-6;
     }
     ck_assert(!repeated);
     bool diverged = order.lr > land->diverges_above;
-    double distance = log10(order.lr / land->best / (order.is_short ? land->shift : 1));
+    double distance = log10(order.lr / land->best / (is_short ? land->shift : 1));
     double loss = diverged ? NAN : 1 + land->curvature * distance * distance;
-    double row[TRIAL_WIDTH] = {[TRIAL_LR] = order.lr,
-                               [TRIAL_SHORT] = order.is_short,
-                               [TRIAL_DIVERGED] = diverged,
-                               [TRIAL_LOSS] = loss};
+    double row[TRIAL_WIDTH] = {
+        [TRIAL_LR] = order.lr, [TRIAL_SHORT] = is_short, [TRIAL_DIVERGED] = diverged, [TRIAL_LOSS] = loss};
     ck_assert_int_eq(series_append(trials, row, &err), EASGD_OK);
-    found->work += order.is_short ? 1.0 / SHORT_DIVISOR : 1;
-    if (!order.is_short && loss < found->loss) {
+    found->work += is_short ? 1.0 / SHORT_DIVISOR : 1;
+    if (!is_short && loss < found->loss) {
         found->loss = loss;
         found->lr = order.lr;
     }

@@ -33,6 +33,14 @@ class Run:
         return self.group("workers")
 
     @property
+    def trials(self) -> list[dict[str, Any]]:
+        """The trials of a search, each with its figures and, under "options", the values of any varied."""
+        columns, combinations = self.group("trials"), self.summary.get("combinations")
+        rows = [dict(zip(columns, row)) for row in zip(*(column.tolist() for column in columns.values()))]
+        return [{**row, "options": combinations[int(row["combination"]) - 1] if combinations else {}}
+                for row in rows]
+
+    @property
     def traces(self) -> dict[str, dict[str, Array]]:
         return {"center": self.center, "workers": self.workers}
 
