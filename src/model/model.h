@@ -13,11 +13,14 @@ typedef struct augmentation {
     int64_t epoch_rows; /* a row that is flipped in one epoch is not in the next */
 } augmentation;
 
+typedef struct factor_shape factor_shape;
+
 /* What it points to is borrowed, and must outlive the model. */
 typedef struct model_spec {
     element_type type; /* of the parameters and the arithmetic */
     bool rounds;       /* a step may take its products in bfloat16, where the processor has that */
     const network_plan *plan;
+    const factor_shape *factors; /* of a factorisation machine, which has no layers; otherwise NULL */
     size_t inputs;
     loss_config loss;
     bool sparse; /* whether rows will be CSR; it may change the layout in memory, never the stored one */
@@ -56,6 +59,21 @@ struct model {
     const panel_matrix *matrices;
     size_t matrix_count;
 };
+
+/* For a model whose scores are rows x outputs. Leaves the derivatives of the rows' mean loss in them. */
+static inline model_score model_apply_loss(const model_spec *spec, const batch *rows, void *row_scores,
+                                           double *predictions)
+{
+    loss_job job = {.config = &spec->loss,
+                    .rows = *rows,
+                    .scores = row_scores,
+                    .stride = spec->loss.outputs,
+                    .multiplier = 1 / (double)rows->count,
+                    .smoothing = spec->loss.smoothing,
+                    .predictions = predictions};
+    loss_apply(spec->type, &job);
+    return job.sums;
+}
 
 /* Any model on dense rows, and a model with hidden layers on CSR rows. */
 easgd_status network_create(const model_spec *spec, model **out, error *err);

@@ -26,20 +26,11 @@ static void initialise(const model *self, uint64_t seed, void *x)
 /* Leaves the derivatives of the rows' mean loss in the scores. */
 static model_score apply_loss(sparse_model *self, const batch *rows, const void *x, double *predictions)
 {
-    const model_spec *spec = &self->base.spec;
     loss_fetch_labels(rows);
     for (size_t i = 0; i < rows->count; i++)
         __builtin_prefetch(rows->block->starts + batch_row(rows, i));
     self->kernels->score(&self->work, rows, x);
-    loss_job job = {.config = &spec->loss,
-                    .rows = *rows,
-                    .scores = self->work.scores,
-                    .stride = spec->loss.outputs,
-                    .multiplier = 1 / (double)rows->count,
-                    .smoothing = spec->loss.smoothing,
-                    .predictions = predictions};
-    loss_apply(spec->type, &job);
-    return job.sums;
+    return model_apply_loss(&self->base.spec, rows, self->work.scores, predictions);
 }
 
 static double forward_backward(model *base, const batch *rows, const void *x)

@@ -13,6 +13,8 @@ const char *const loss_names[LOSS_COUNT] = {[LOSS_SQUARED] = "squared",
 
 const char *model_config_name(const model_config *config)
 {
+    if (model_config_is_factors(config))
+        return "factors";
     if (model_config_is_network(config))
         return config->network.spatial ? "cnn" : "mlp";
     return model_config_has_targets(config) ? "linear" : loss_names[config->loss];
@@ -55,6 +57,28 @@ easgd_status model_config_plan(model_config *config, network_request request, er
     return err->status;
 }
 
+void model_config_set_rank(model_config *config, size_t rank)
+{
+    config->factors.rank = rank;
+    config->network.parameters.count = 0;
+    config->network.parameters.values = 0;
+    factors_list_parameters(&config->factors, &config->network.parameters);
+}
+
+easgd_status model_config_plan_factors(model_config *config, size_t rank, error *err)
+{
+    factor_shape *factors = &config->factors;
+    size_t width = config->schema.width;
+    if (!config->schema.sparse)
+        factors->codes = allocate(width, sizeof *factors->codes, err);
+    for (size_t j = 0; j < width; j++)
+        factors->features += factors->codes ? MAX(factors->codes[j], 1) : 1;
+    model_config_set_rank(config, rank);
+    if (model_config_has_targets(config) && (config->targets = allocate(1, sizeof *config->targets, err)))
+        config->targets->factor = 1;
+    return err->status;
+}
+
 double model_config_loss_unit(const model_config *config)
 {
     size_t outputs = model_config_outputs(config);
@@ -72,6 +96,7 @@ model_spec model_config_spec(const model_config *config)
         .type = config->type,
         .rounds = config->rounds,
         .plan = &config->network,
+        .factors = model_config_is_factors(config) ? &config->factors : NULL,
         .inputs = config->schema.width,
         .loss = {config->loss, model_config_outputs(config), config->targets, .weight_factor = 1},
         .sparse = config->schema.sparse,
@@ -80,6 +105,8 @@ model_spec model_config_spec(const model_config *config)
 
 easgd_status model_config_build(const model_spec *spec, const double *charges, model **out, error *err)
 {
+    if (spec->factors)
+        return factors_create(spec, NULL, out, err);
     if (spec->sparse && !plan_has_hidden_layers(spec->plan))
         return sparse_create(spec, charges, out, err);
     return network_create(spec, out, err);
@@ -114,7 +141,7 @@ static void move_centres(const model_config *config, bool unscaling, double *sto
 static void rescale_targets(const model_config *config, bool unscaling, double *stored)
 {
     const parameter *last = model_config_find(config, PARAMETER_LAST_LAYER | PARAMETER_WEIGHTS);
-    for (size_t k = 0; model_config_has_targets(config) && k < last->rows; k++) {
+    for (size_t k = 0; last && model_config_has_targets(config) && k < last->rows; k++) {
         double *weights = stored + last->offset + k * last->columns, *bias = stored + last[1].offset + k;
         double shift = config->targets[k].shift, factor = config->targets[k].factor;
         for (size_t j = 0; j < last->columns; j++)
@@ -140,6 +167,7 @@ void model_config_scale(const model_config *config, double *stored)
 void model_config_free(model_config *config)
 {
     schema_free(&config->schema);
+    free(config->factors.codes);
     free(config->shift);
     free(config->factor);
     free(config->targets);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/schema.h"
-#include "model/model.h"
+#include "model/factors.h"
 #include "options/settings.h"
 
 /* Starts zeroed. */
@@ -10,6 +10,7 @@ typedef struct model_config {
     schema schema;
     char layers[OPTION_TEXT_SIZE]; /* as for --layers; empty without hidden layers */
     network_plan network;
+    factor_shape factors; /* if it has features, `network` has only their parameters; owned */
     loss_kind loss;
     element_type type;
     bool rounds;             /* see model_spec */
@@ -17,7 +18,7 @@ typedef struct model_config {
     target_scaling *targets; /* for each output, if the loss has targets; owned */
 } model_config;
 
-/* "linear", "logistic", "softmax", "mlp" or "cnn". */
+/* "linear", "logistic", "softmax", "mlp", "cnn" or "factors". */
 const char *model_config_name(const model_config *config);
 
 static inline size_t model_config_outputs(const model_config *config)
@@ -26,6 +27,7 @@ static inline size_t model_config_outputs(const model_config *config)
 }
 
 static inline bool model_config_is_network(const model_config *config) { return config->layers[0]; }
+static inline bool model_config_is_factors(const model_config *config) { return config->factors.features; }
 static inline bool model_config_has_targets(const model_config *config)
 {
     return loss_has_targets(config->loss);
@@ -41,6 +43,10 @@ count_list model_config_hidden(const model_config *config);
  * request's outputs are not read. */
 easgd_status model_config_plan(model_config *config, network_request request, error *err);
 
+/* The same for a factorisation machine, whose rank may change afterwards. */
+easgd_status model_config_plan_factors(model_config *config, size_t rank, error *err);
+void model_config_set_rank(model_config *config, size_t rank);
+
 /* The parameter that has all the flags. */
 static inline const parameter *model_config_find(const model_config *config, unsigned flags)
 {
@@ -54,7 +60,7 @@ static inline double *model_config_output_biases(const model_config *config, dou
 
 static inline bool model_config_is_sparse_linear(const model_config *config)
 {
-    return config->schema.sparse && !model_config_is_network(config);
+    return config->schema.sparse && !model_config_is_network(config) && !model_config_is_factors(config);
 }
 
 /* Turns a loss of scores into one in the user's units. With several targets that is their mean, as if each
@@ -68,7 +74,8 @@ model_spec model_config_spec(const model_config *config);
 easgd_status model_config_build(const model_spec *spec, const double *charges, model **out, error *err);
 
 /* Rewrites stored parameters as those of the same function of unscaled features and targets, and back. The
- * features of a network that does not start with a dense layer stay scaled. */
+ * features of a network that does not start with a dense layer stay scaled, as does a factorisation machine.
+ */
 void model_config_unscale(const model_config *config, double *stored);
 void model_config_scale(const model_config *config, double *stored);
 

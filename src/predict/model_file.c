@@ -29,9 +29,10 @@ static bool fits_format_1(const model_config *config)
     bool plain_layers =
         !model_config_is_network(config) ||
         (model_config_hidden(config).count > 0 && config->network.request.activation == ACTIVATION_RELU);
-    return plain_layers && (!model_config_has_targets(config) ||
-                            (config->loss == LOSS_SQUARED && model_config_outputs(config) == 1 &&
-                             !config->targets->logarithmic && config->targets->floor == 0));
+    return plain_layers && !model_config_is_factors(config) &&
+           (!model_config_has_targets(config) ||
+            (config->loss == LOSS_SQUARED && model_config_outputs(config) == 1 &&
+             !config->targets->logarithmic && config->targets->floor == 0));
 }
 
 static json_t *network_to_json(const model_config *config)
@@ -44,7 +45,9 @@ static json_t *network_to_json(const model_config *config)
     json_t *out =
         json_pack("{ss ss so ss}", "name", model_config_name(config), "loss", loss_names[config->loss],
                   "hidden", hidden, "precision", element_name(config->type));
-    if (!fits_format_1(config))
+    if (model_config_is_factors(config))
+        json_object_set_new(out, "rank", json_integer((json_int_t)config->factors.rank));
+    else if (!fits_format_1(config))
         json_object_update_new(
             out, json_pack("{ss ss s[III] sb}", "layers", config->layers, "activation",
                            activation_names[request->activation], "shape", (json_int_t)request->image.height,
@@ -193,6 +196,11 @@ static bool network_from_json(json_t *stored, model_config *out)
                                                     : classes >= 2;
     bool shape_fits = sizes[0] > 0 && sizes[1] > 0 &&
                       (double)sizes[0] * (double)sizes[1] * (double)sizes[2] == (double)out->schema.width;
+    json_t *rank = json_object_get(stored, "rank");
+    if (rank)
+        return out->loss < LOSS_SOFTMAX && labels_fit && model_config_outputs(out) == 1 && !*out->layers &&
+               shape_fits && json_integer_value(rank) >= 0 &&
+               model_config_plan_factors(out, (size_t)json_integer_value(rank), &(error){0}) == EASGD_OK;
     return out->loss < LOSS_COUNT && request.activation < ACTIVATION_KINDS && labels_fit && shape_fits &&
            model_config_plan(out, request, &(error){0}) == EASGD_OK;
 }

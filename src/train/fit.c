@@ -134,7 +134,8 @@ easgd_status problem_fit_and_look(problem *prepared, const comm *group, const se
     description.penalty = penalty;
     description.summarise = summarise;
     description.describe_finished = store_predictions;
-    description.calibrate = dataset_stopping(prepared->data) ? calibrate : NULL;
+    description.calibrate =
+        dataset_stopping(prepared->data) && !model_config_is_factors(&prepared->config) ? calibrate : NULL;
     /* Ranks on other hosts make the start too, so that it need not be sent to them. */
     comm host = comm_split_host(group);
     if (x && (group->rank == 0 || host.size < group->size))

@@ -5,6 +5,7 @@
 #include "dataset/host_local.h"
 #include "model/preconditioned.h"
 #include "predict/model_file.h"
+#include "train/factors/steps.h"
 #include "train/quadratic.h"
 #include "train/resolve.h"
 #include "train/standardise.h"
@@ -199,7 +200,7 @@ static void describe(void *self, const void *x, archive *file, error *err)
     if (!fit->schema_text && !(fit->schema_text = model_config_text(config, err)))
         return;
     model_config_store(config, fit->schema_text, file, err);
-    if (model_config_is_network(config))
+    if (model_config_is_network(config) || model_config_is_factors(config))
         return;
     size_t outputs = model_config_outputs(config), width = config->schema.width;
     to_user_units(fit, x, fit->plain);
@@ -228,6 +229,8 @@ static easgd_status build_model(const problem *prepared, const settings *s, mode
 {
     model_spec spec = problem_spec(prepared, s);
     spec.largest_batch = (size_t)MIN(s->batch, dataset_rows(prepared->data));
+    if (spec.factors)
+        return factors_build(prepared, s, &spec, out, err);
     bool charged = prepared->penalties && spec.sparse && !prepared->whitened;
     double *charges = charged ? charges_for(prepared, err) : NULL;
     if (!failed(err) && model_config_build(&spec, charges, out, err) == EASGD_OK && !charged &&
@@ -296,7 +299,7 @@ easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, o
                                .row_cost = row_cost,
                                .evaluation_cost =
                                    row_cost / 2 * (double)(MIN(rows, (int64_t)out->train_sample) + validated),
-                               .convex = !model_config_is_network(config),
+                               .convex = !model_config_is_network(config) && !model_config_is_factors(config),
                                .baseline_loss = prepared->baseline,
                                .identity = prepared->identity,
                                .forward_backward = forward_backward,
@@ -325,6 +328,8 @@ static void choose_start(fitting *fit, void *x)
     model_initialise(fit->model, (uint64_t)s->seed, x);
     if (prepared->start)
         fitting_from_plain(fit, prepared->start, x);
+    else if (model_config_is_factors(&prepared->config)) /* the intercept comes last */
+        scalar_set(prepared->config.type, x, fit->model->size - 1, *prepared->constants);
     if (prepared->start || !(model_config_is_network(&prepared->config) || from_constant))
         return;
     fitting_to_plain(fit, x, fit->plain);
@@ -368,6 +373,8 @@ static double squared_norm(const problem *prepared, const char *stored)
 double fitting_penalty(fitting *fit, const void *x)
 {
     const problem *prepared = fit->prepared;
+    if (model_config_is_factors(&prepared->config))
+        return factors_penalty(prepared, fit->options, x) * model_config_loss_unit(&prepared->config);
     if (fit->options->l2 == 0)
         return 0;
     model_to_stored(fit->model, x, fit->plain);

@@ -33,6 +33,8 @@ static double clamp(double value, double least, double most) { return fmax(least
 
 double row_cost_estimate(const model_config *config, const statistics *data)
 {
+    if (model_config_is_factors(config))
+        return 15 + (double)data->entries / (double)data->rows * (3 + 0.15 * (double)config->factors.rank);
     if (!model_config_find(config, PARAMETER_FIRST_LAYER))
         return 30 + 0.3 * (double)data->width + 0.02 * config->network.products +
                0.6 * config->network.values;

@@ -9,6 +9,7 @@
 #include "train/augmentation_probe.h"
 #include "train/checks.h"
 #include "train/class_weights.h"
+#include "train/factors/setup.h"
 #include "train/learning_rate_probe.h"
 #include "train/length_search.h"
 #include "train/penalty.h"
@@ -258,6 +259,25 @@ static json_t *identify(const problem *prepared)
     return identity;
 }
 
+/* Collective. A factorisation machine has its own choices for all but the labels. */
+static void prepare_factors(const comm *world, settings *s, const problem_request *request,
+                            model_config *earlier, problem *prepared, error *err)
+{
+    factors_choose_model(s, prepared, earlier, err);
+    if (comm_agree(world, err) == EASGD_OK)
+        choose_labels(world, s, prepared, earlier, request->logs, err);
+    if (comm_agree(world, err) == EASGD_OK &&
+        factors_choose_settings(world, s, prepared, earlier, request->workers, request->logs, err) ==
+            EASGD_OK) {
+        prepared->identity = identify(prepared);
+        shorten_run(s, MAX(request->divisor, 1));
+        dataset *stopping = dataset_stopping(prepared->data);
+        resolve_evaluations(s, dataset_rows(prepared->data), stopping ? dataset_rows(stopping) : 0);
+        prepared->tuning_seconds += clock_seconds();
+    }
+    model_config_free(earlier);
+}
+
 /* Collective. Loads any warm start, and opens or borrows the rows. */
 static easgd_status find_rows(const comm *world, settings *s, const problem_request *request,
                               model_config *earlier, problem *prepared, error *err)
@@ -311,6 +331,10 @@ easgd_status problem_prepare_as(const comm *world, settings *s, const problem_re
         prepared->tuning_seconds = -clock_seconds();
         check_host_local(s, prepared->data, workers, err);
         check_held_out_weights(world, prepared->data, err);
+        if (asks_for_factors(s)) {
+            prepare_factors(world, s, request, &earlier, prepared, err);
+            return hand_over(prepared, out, err);
+        }
         choose_objective(world, s, prepared, &earlier, &standard, logs, err);
     }
     if (!failed(err))

@@ -60,6 +60,7 @@ void problem_free(problem *prepared)
         dataset_close(prepared->data);
     }
     model_config_free(&prepared->config);
+    feature_usage_free(&prepared->usage);
     free(prepared->class_weights);
     free(prepared->constants);
     free(prepared->penalties);

@@ -4,6 +4,7 @@
 #include "engine/objective.h"
 #include "optim/optimizer.h"
 #include "train/curvature.h"
+#include "train/factors/usage.h"
 #include "train/standardise.h"
 
 typedef struct problem {
@@ -23,6 +24,8 @@ typedef struct problem {
     bool scores_sample;    /* even the last evaluation is of a sample, as in a brief trial */
     bool whitened;         /* the steps use it */
     double *start;         /* stored parameters of a warm start, in the config's scaling */
+    feature_usage usage;   /* of a factorisation machine... */
+    double dilution;       /* ...and its workers' factors_dilution */
     double tuning_seconds; /* spent on choosing the settings, once the rows were read */
     bool borrows_rows;     /* its datasets belong to another problem */
     const logger *watcher; /* hears the progress of fits that have no logger, such as probes; or NULL */

@@ -52,6 +52,8 @@ void resolve_check(const settings *s, error *err)
              s->has.patience ? "patience" : "target-accuracy");
     if (s->given.hidden && s->given.layers)
         fail(err, EASGD_ERR_INPUT, "--hidden and --layers both give the layers; use one of them");
+    if ((s->has.factor_rank || s->has.bias_l2) && !asks_for_factors(s))
+        fail(err, EASGD_ERR_INPUT, "--%s is for --model factors", s->has.factor_rank ? "rank" : "bias-l2");
     if (s->has.huber_delta && !loss_is(s, LOSS_HUBER))
         fail(err, EASGD_ERR_INPUT, "--huber-delta needs --loss huber");
     if (gives_target_scale(s) && loss_is(s, LOSS_POISSON))
@@ -61,6 +63,11 @@ void resolve_check(const settings *s, error *err)
 }
 
 static bool model_is(const settings *s, const char *name) { return s->has.model && !strcmp(s->model, name); }
+
+bool asks_for_factors(const settings *s)
+{
+    return s->has.model ? model_is(s, "factors") : s->has.factor_rank || s->has.bias_l2;
+}
 
 label_kind resolve_labels(const settings *s)
 {
@@ -205,6 +212,14 @@ static void record_model(settings *s, const model_config *config)
         CHOOSE_TEXT(s, loss, loss_names[config->loss]);
 }
 
+void resolve_record_model(settings *s, const model_config *config, error *err)
+{
+    record_model(s, config);
+    if (s->has.target_accuracy && model_config_has_targets(config))
+        fail(err, EASGD_ERR_INPUT, "--target-accuracy needs classes; for numbers use --target-loss");
+    check_model(s, config, err);
+}
+
 easgd_status resolve_model(settings *s, const schema *columns, const statistics *facts, element_type stored,
                            model_config *out, error *err)
 {
@@ -217,7 +232,6 @@ easgd_status resolve_model(settings *s, const schema *columns, const statistics 
     out->type = s->has.precision ? settings_precision(s) : architecture_precision(out, facts, stored);
     if (recipe_is_automatic(s) && !model_config_has_targets(out))
         CHOOSE(s, label_smoothing, USUAL_SMOOTHING);
-    record_model(s, out);
     if (s->command == FOR_TRAIN)
         CHOOSE_TEXT(s, refine,
                     is_automatic_linear(s) && length_is_automatic(s) && !s->has.patience && !smooths(s)
@@ -225,9 +239,7 @@ easgd_status resolve_model(settings *s, const schema *columns, const statistics 
                         : "no");
     if (refines(s) && model_config_is_network(out))
         fail(err, EASGD_ERR_INPUT, "--refine is for models without hidden layers");
-    if (s->has.target_accuracy && model_config_has_targets(out))
-        fail(err, EASGD_ERR_INPUT, "--target-accuracy needs classes; for numbers use --target-loss");
-    check_model(s, out, err);
+    resolve_record_model(s, out, err);
     return err->status;
 }
 
@@ -240,7 +252,7 @@ static precondition_kind precondition_of(const settings *s)
 }
 
 /* Whoever gives one of an optimizer's constants means that optimizer. */
-static const char *implied_optimizer(const settings *s, const char *otherwise)
+const char *implied_optimizer(const settings *s, const char *otherwise)
 {
     if (s->has.momentum)
         return "nesterov";

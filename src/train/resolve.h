@@ -34,6 +34,14 @@ int resolve_folds(const settings *s, int64_t rows);
 easgd_status resolve_model(settings *s, const schema *columns, const statistics *facts, element_type stored,
                            model_config *out, error *err);
 
+/* The end of that, for a config that was made elsewhere. Refuses options that the model has no use for. */
+void resolve_record_model(settings *s, const model_config *config, error *err);
+
+/* By --model, or by an option that only that model has. */
+bool asks_for_factors(const settings *s);
+
+const char *implied_optimizer(const settings *s, const char *otherwise);
+
 /* Whether l2 is left to cross-validation. */
 bool l2_is_automatic(const settings *s);
 

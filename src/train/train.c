@@ -1,6 +1,7 @@
 /* Training, from data files to a run file. */
 #include "train/train.h"
 
+#include "train/factors/setup.h"
 #include "train/fit.h"
 #include "train/prepare.h"
 #include "train/problem.h"
@@ -21,11 +22,14 @@ static void announce(const problem *prepared, const settings *s, int workers, co
         used += (size_t)snprintf(layers + used, sizeof layers - used, "-%lld", (long long)hidden.items[i]);
     if (model_config_is_network(config) && !hidden.count)
         snprintf(layers + used, sizeof layers - used, "-%s", config->layers);
-    log_note(logs, "Model: %s %s-%zu, %.0f parameters in %s%s%s%s%s", s->model, layers,
-             model_config_outputs(config), plan->parameters.values, s->precision,
-             model_config_is_network(config) ? ", " : "",
-             model_config_is_network(config) ? s->activation : "", s->has.augment ? ", augment " : "",
-             s->has.augment ? s->augment : "");
+    if (model_config_is_factors(config))
+        factors_announce(prepared, s, logs);
+    else
+        log_note(logs, "Model: %s %s-%zu, %.0f parameters in %s%s%s%s%s", s->model, layers,
+                 model_config_outputs(config), plan->parameters.values, s->precision,
+                 model_config_is_network(config) ? ", " : "",
+                 model_config_is_network(config) ? s->activation : "", s->has.augment ? ", augment " : "",
+                 s->has.augment ? s->augment : "");
     if (s->has.steps)
         snprintf(length, sizeof length, "%s%lld steps", s->has.epochs ? "at most " : "", (long long)s->steps);
     else
