@@ -44,17 +44,44 @@ shuffle shuffle_start(uint64_t count, uint64_t seed, const char *purpose, uint64
 
 /* A Feistel network permutes the next power of two; applying it until the value is in range permutes the
  * range. */
-uint64_t shuffle_at(const shuffle *order, uint64_t place)
+static inline uint64_t permute_bits(const shuffle *order, uint64_t place)
 {
     uint64_t low_mask = (UINT64_C(1) << order->low_bits) - 1,
              high_mask = (UINT64_C(1) << order->high_bits) - 1;
-    do {
-        uint64_t low = place & low_mask, high = place >> order->low_bits;
-        for (int round = 0; round < 4; round += 2) {
-            high = (high + random_mix(low + order->keys[round])) & high_mask;
-            low = (low + random_mix(high + order->keys[round + 1])) & low_mask;
-        }
-        place = high << order->low_bits | low;
-    } while (place >= order->count);
+    uint64_t low = place & low_mask, high = place >> order->low_bits;
+    for (int round = 0; round < 4; round += 2) {
+        high = (high + random_mix(low + order->keys[round])) & high_mask;
+        low = (low + random_mix(high + order->keys[round + 1])) & low_mask;
+    }
+    return high << order->low_bits | low;
+}
+
+uint64_t shuffle_at(const shuffle *order, uint64_t place)
+{
+    do
+        place = permute_bits(order, place);
+    while (place >= order->count);
     return place;
+}
+
+/* Whether a value is in range is a coin toss, so each pass lists those that are not, without a branch. */
+void shuffle_each(const shuffle *order, size_t count, int64_t *places)
+{
+    enum { TOGETHER = 128 };
+    const shuffle own = *order;
+    for (size_t first = 0; first < count; first += TOGETHER) {
+        uint32_t waiting[TOGETHER];
+        int64_t *some = places + first;
+        size_t left = count - first < TOGETHER ? count - first : TOGETHER;
+        for (size_t k = 0; k < left; k++)
+            waiting[k] = (uint32_t)k;
+        for (size_t kept = 0; left > 0; left = kept, kept = 0) {
+            for (size_t k = 0; k < left; k++)
+                some[waiting[k]] = (int64_t)permute_bits(&own, (uint64_t)some[waiting[k]]);
+            for (size_t k = 0; k < left; k++) {
+                uint32_t next = waiting[kept] = waiting[k];
+                kept += (uint64_t)some[next] >= own.count;
+            }
+        }
+    }
 }

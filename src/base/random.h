@@ -1,6 +1,7 @@
 /* Seeded random streams (xoshiro256++) and shuffles that need no table. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 typedef struct random_stream {
@@ -53,3 +54,6 @@ typedef struct shuffle {
 
 shuffle shuffle_start(uint64_t count, uint64_t seed, const char *purpose, uint64_t index);
 uint64_t shuffle_at(const shuffle *order, uint64_t place);
+
+/* Replaces each place by its shuffle_at, in a third of the time. */
+void shuffle_each(const shuffle *order, size_t count, int64_t *places);

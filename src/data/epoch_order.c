@@ -6,26 +6,44 @@
 
 enum { STRING_ROWS = 8, STRINGS_IN_TURN = 32 };
 
-/* `order` shuffles strings of `length` rows. The few rows after the last string come last. */
-static inline uint64_t row_at(const shuffle *order, uint64_t length, uint64_t place)
+/* Each of these writes the rows at up to `count` places of an epoch, and returns how many. */
+static size_t single_rows(const shuffle *order, uint64_t place, size_t count, int64_t *out)
 {
-    if (length == 1)
-        return shuffle_at(order, place);
-    if (place >= order->count * length)
-        return place;
-    uint64_t first = place / (STRINGS_IN_TURN * length) * STRINGS_IN_TURN, within = place - first * length;
-    uint64_t strings = MIN(STRINGS_IN_TURN, order->count - first);
-    return shuffle_at(order, first + within % strings) * length + within / strings;
+    for (size_t k = 0; k < count; k++)
+        out[k] = (int64_t)(place + k);
+    if (order)
+        shuffle_each(order, count, out);
+    return count;
+}
+
+/* `order` shuffles the strings, and some at a time give their rows in turn. The few rows after the last
+ * string come last. */
+static size_t rows_of_strings(const shuffle *order, uint64_t place, size_t count, int64_t *out)
+{
+    if (place >= order->count * STRING_ROWS)
+        return single_rows(NULL, place, count, out);
+    uint64_t first = place / STRINGS_IN_TURN / STRING_ROWS * STRINGS_IN_TURN,
+             within = place - first * STRING_ROWS;
+    size_t strings = MIN(STRINGS_IN_TURN, order->count - first);
+    int64_t numbers[STRINGS_IN_TURN];
+    single_rows(order, first, strings, numbers);
+    count = MIN(count, strings * STRING_ROWS - within);
+    for (size_t k = 0, string = within % strings, depth = within / strings; k < count; k++) {
+        out[k] = numbers[string] * STRING_ROWS + (int64_t)depth;
+        depth += ++string == strings;
+        string = string == strings ? 0 : string;
+    }
+    return count;
 }
 
 static inline void rows_at(uint64_t seed, uint64_t rows, uint64_t length, uint64_t first, size_t count,
                            int64_t *out)
 {
-    uint64_t epoch = first / rows, place = first % rows;
-    for (size_t done = 0; done < count; epoch++, place = 0) {
+    for (size_t done = 0; done < count;) {
+        uint64_t epoch = (first + done) / rows, place = (first + done) % rows;
         shuffle order = shuffle_start(rows / length, seed, "deal", epoch);
-        for (; done < count && place < rows; place++)
-            out[done++] = (int64_t)row_at(&order, length, place);
+        done += (length == 1 ? single_rows : rows_of_strings)(&order, place, MIN(count - done, rows - place),
+                                                              out + done);
     }
 }
 

@@ -32,11 +32,17 @@ int64_t subset_before(const row_subset *side, int64_t row);
 /* floor(count x part / parts), which cannot overflow. */
 static inline int64_t share_start(int64_t count, int64_t part, int64_t parts)
 {
-    return (int64_t)(__extension__(__int128) count * part / parts);
+    int64_t product = 0; /* a wide division takes several times as long */
+    return __builtin_mul_overflow(count, part, &product)
+               ? (int64_t)(__extension__(__int128) count * part / parts)
+               : product / parts;
 }
 
 /* The part whose share holds `item`. */
 static inline int64_t share_holding(int64_t count, int64_t item, int64_t parts)
 {
-    return (int64_t)((__extension__(__int128)(item + 1) * parts - 1) / count);
+    int64_t product = 0;
+    return __builtin_mul_overflow(item + 1, parts, &product)
+               ? (int64_t)((__extension__(__int128)(item + 1) * parts - 1) / count)
+               : (product - 1) / count;
 }
