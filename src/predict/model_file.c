@@ -128,8 +128,8 @@ void model_config_store(const model_config *config, const char *text, archive *f
     shape features = {.rank = 1, .sizes = {config->schema.width}};
     archive_put_text(file, "/model/schema", text, err);
     store_layout(config, file, err);
-    json_t *root =
-        fits_format_1(config) ? NULL : json_pack("{si}", "format_version", LAYERED_RUN_FORMAT_VERSION);
+    int version = model_config_is_factors(config) ? CODED_RUN_FORMAT_VERSION : LAYERED_RUN_FORMAT_VERSION;
+    json_t *root = fits_format_1(config) ? NULL : json_pack("{si}", "format_version", version);
     if (root)
         archive_put_attributes(file, "/", root, err);
     json_decref(root);
