@@ -1,6 +1,6 @@
 #!/bin/bash
-# Searches for the learning rate, with one trial at a time on each task. It keeps its trials at the time
-# limit and queues itself again.
+# Searches for the learning rate or other options, with one trial at a time on each task. At the time limit it
+# keeps its trials, also those under way, and queues itself again.
 #
 #   sbatch search.sbatch CONFIG.yaml [DATA...] [options]
 #

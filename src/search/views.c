@@ -108,7 +108,7 @@ static void open_view(const comm *world, const search_config *config, size_t com
 easgd_status views_open(const comm *world, search_config *config, const text_list *paths, const logger *logs,
                         data_views *out, error *err)
 {
-    size_t leaders[MOST_COMBINATIONS];
+    size_t leaders[MOST_COMBINATIONS] = {0};
     size_t networks = sort_combinations(config, out, leaders, err);
     comm_agree(world, err);
     /* Models that need one kind of label come first, and the others follow them. */

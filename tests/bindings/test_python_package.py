@@ -82,3 +82,12 @@ def test_missing_damaged_and_newer_files_are_refused(model, read, capfd):
         with pytest.raises(easgd.Error, match=message):
             read(path)
     assert capfd.readouterr().err == ""
+
+
+def test_the_trials_of_a_search_have_their_options(program):
+    program.run("generate", "classes", "--rows", 300, "--out", "rows.h5")
+    found = program.json("search", "rows.h5", "--epochs", 2, "--vary", "hidden=4,[4,2]")
+    search = easgd.read_run("search.h5")
+    assert [trial["options"] for trial in search.trials] == [{"hidden": [4]}, {"hidden": [4, 2]}]
+    assert [trial["loss"] for trial in search.trials] == [trial["loss"] for trial in found["trials"]]
+    assert search.summary["best_options"] == found["best_options"]

@@ -90,9 +90,11 @@ def test_a_bad_space_is_refused_and_leaves_no_file(easgd, words, cause):
 
 
 def test_invalid_and_diverged_combinations_are_results(easgd):
-    found = easgd.json("search", "numbers.h5", "--vary", "optimizer=sgd,muon", "--vary", "lr=0.1,1e3", ranks=2)
+    found = easgd.json("search", "numbers.h5", "--vary", "optimizer=sgd,muon", "--vary", "lr=0.1,1e3",
+                       ranks=2)
     assert found["best_options"] == {"optimizer": "sgd", "lr": 0.1}
-    assert [(trial["invalid"], trial["diverged"]) for trial in found["trials"]] == [(0, 0), (1, 0), (0, 1), (1, 0)]
+    assert [trial["invalid"] for trial in found["trials"]] == [0, 1, 0, 1]
+    assert [trial["diverged"] for trial in found["trials"]] == [0, 0, 1, 0]
     assert "weight matrices" in found["trials"][1]["failure"]
     shown = easgd.run("show", "search.h5").stdout
     assert "diverged" in shown and "optimizer muon, lr 0.1: " in shown
@@ -119,7 +121,8 @@ def test_methods_run_on_groups_of_ranks(easgd):
     assert found["workers"] == 2 and len({trial["loss"] for trial in found["trials"]}) == 3
     side_by_side = easgd.json(*search, "--workers", 2, "--out", "groups.h5", ranks=7)
     assert outcomes(side_by_side) == outcomes(found)
-    trained = easgd.json("train", *search[1:6], "--method", "diloco", "--holdout", 0.2, "--deterministic", ranks=3)
+    trained = easgd.json("train", *search[1:6], "--method", "diloco", "--holdout", 0.2, "--deterministic",
+                         ranks=3)
     assert trained["validation_loss"] == found["trials"][2]["loss"]
     assert easgd.json("search", "classes.h5", "--resume")["trials"] == found["trials"]
 
@@ -127,7 +130,8 @@ def test_methods_run_on_groups_of_ranks(easgd):
 def test_a_trial_goes_on_from_its_checkpoint(easgd):
     """The time limit grows until it falls within the trial, on however slow a machine."""
     with h5py.File("wide.h5", "w") as file:
-        file["x"], file["y"] = np.random.default_rng(1).normal(size=(50, 2000)).astype("f4"), np.arange(50) % 2
+        file["x"] = np.random.default_rng(1).normal(size=(50, 2000)).astype("f4")
+        file["y"] = np.arange(50) % 2
     search = ["search", "wide.h5", "--steps", 40000, "--batch", 40, "--optimizer", "sgd", "--l2", 1,
               "--vary", "lr=0.001", "--vary", "eval-every=2000", "--resume"]
     evaluated = []
@@ -169,7 +173,8 @@ def test_show_and_plot_name_the_options(easgd):
     lines = easgd.run("show", "search.h5").stdout.splitlines()
     heading, winner = [line.split() for line in lines if line.startswith("  ")][:2]
     assert heading[:3] == ["rank", "l2", "hidden"]
-    assert (float(winner[1]), winner[2]) == (found["best_options"]["l2"], ",".join(map(str, found["best_options"]["hidden"])))
+    best = found["best_options"]
+    assert (float(winner[1]), winner[2]) == (best["l2"], ",".join(map(str, best["hidden"])))
     rows = list(csv.DictReader(easgd.run("show", "search.h5", "--csv", "trials").stdout.splitlines()))
     assert [float(row["options.l2"]) for row in rows] == [trial["options"]["l2"] for trial in found["trials"]]
     assert rows[11]["options.hidden"] == "8,4"
