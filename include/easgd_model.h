@@ -40,7 +40,9 @@ EASGD_API int easgd_model_load(const char *run, easgd_model **out);
 /* NULL is allowed. */
 EASGD_API void easgd_model_free(easgd_model *model);
 
-/* Features in a row. A category of a table has one for each of its levels. */
+/* Features in a row. A category of a table has one for each of its levels, and one more if rare ones were
+ * pooled; at most one of them is 1. A number that had missing cells in training is followed by an indicator,
+ * which is 1 for a missing cell. Where levels are many, give the rows as CSR. */
 EASGD_API size_t easgd_model_inputs(const easgd_model *model);
 
 /* Numbers that a row gives: one for each target, or the probability of each class, even of two. */
@@ -49,13 +51,14 @@ EASGD_API size_t easgd_model_outputs(const easgd_model *model);
 /* 0 for a model of targets. */
 EASGD_API size_t easgd_model_classes(const easgd_model *model);
 
-/* UTF-8, valid while the model is. An output is named by its class or its target. Inputs are "age" and
- * "island=Biscoe" for a table, and otherwise "x1", "x2"... */
+/* UTF-8, valid while the model is. An output is named by its class or its target. Inputs are "age", "age is
+ * missing", "island=Biscoe" and "island is other" for a table, and otherwise "x1", "x2"... */
 EASGD_API const char *easgd_model_input_name(easgd_model *model, size_t input);
 EASGD_API const char *easgd_model_output_name(const easgd_model *model, size_t output);
 
 /* For a model of a table: the input that takes a column's number, with a NULL `level`, or that is 1 for this
- * level of a category. The level "" is that of a missing cell. -1 if there is none. */
+ * level of a category. The level "" is that of a missing cell, of a number too. A level that the model lacks
+ * has the input of the pooled ones. -1 if there is none. */
 EASGD_API int64_t easgd_model_find_input(const easgd_model *model, const char *column, const char *level);
 
 /* x is rows x inputs and out is rows x outputs, both row-major and in the user's units. */
@@ -67,12 +70,17 @@ EASGD_API int easgd_model_predict_float(easgd_model *model, size_t rows, const f
 EASGD_API int easgd_model_predict_matrix(easgd_model *model, const easgd_matrix *x, double *out,
                                          int64_t *classes);
 
+/* Writes x as the model that easgd_model_description describes takes it: dense, rows x its `inputs`. If its
+ * schema is `coded`, a category is one number: the place of its level, or the count of levels for any other.
+ */
+EASGD_API int easgd_model_encode(easgd_model *model, const easgd_matrix *x, double *out);
+
 /* All that it takes to compute the model elsewhere, as a JSON object that is valid while the model is:
  *
  *   name, precision   such as "mlp"; "float32" or "float64"
  *   loss              "squared", "huber", "poisson", "logistic" or "softmax"
- *   inputs, scores    features in a row, and the last layer's width: 1 for "logistic", the second class's
- *   shape             [height, width, channels] of a row; `channels_first` if the rows have them so
+ *   inputs, scores    values in an encoded row, and the last layer's width: 1 for "logistic", the second
+ * class's shape             [height, width, channels] of a row; `channels_first` if the rows have them so
  *   activation        "relu", "silu", "tanh" or "gelu", which is the approximation by tanh
  *   targets           for each: shift, factor, logarithmic, floor. A score s predicts s / factor + shift,
  *                     or e to that power if logarithmic; otherwise at least `floor`, if that is above 0

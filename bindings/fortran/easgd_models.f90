@@ -22,7 +22,7 @@ module easgd_models
     type :: easgd_model
         type(c_ptr), private :: address = c_null_ptr
     contains
-        procedure :: load, inputs, outputs, classes, input_name, output_name
+        procedure :: load, inputs, outputs, classes, input_name, output_name, find_input, predict_sparse
         procedure :: free => free_model
         procedure, private :: predict_row, predict_rows, predict_row_float, predict_rows_float
         generic :: predict => predict_row, predict_rows, predict_row_float, predict_rows_float
@@ -54,6 +54,17 @@ module easgd_models
             import
             type(c_ptr), value :: address
             integer(c_size_t), value :: number
+        end function
+        integer(c_int64_t) function c_find_input(address, column, level) bind(c, name="easgd_model_find_input")
+            import
+            type(c_ptr), value :: address, level
+            character(kind=c_char), intent(in) :: column(*)
+        end function
+        integer(c_int) function c_predict_matrix(model, x, y, classes) bind(c, name="easgd_model_predict_matrix")
+            import
+            type(c_ptr), value :: model, classes
+            type(easgd_c_matrix), intent(in) :: x
+            real(c_double), intent(out) :: y(*)
         end function
         type(c_ptr) function c_message() bind(c, name="easgd_model_message")
             import
@@ -186,6 +197,54 @@ contains
         character(:), allocatable :: text
         call easgd_from_c(c_output_name(self%address, int(output - 1, c_size_t)), text)
     end function
+
+    !> For a model of a table: the input of a column's number, or that is 1 for a level of a category. The level ""
+    !> is that of a missing cell, of a number too. Counted from 1; 0 if there is none.
+    integer function find_input(self, column, level)
+        class(easgd_model), intent(in) :: self
+        character(*), intent(in) :: column
+        character(*), intent(in), optional :: level
+        character(kind=c_char), allocatable, target :: letters(:)
+        type(c_ptr) :: text
+        text = c_null_ptr
+        if (present(level)) then
+            letters = transfer(easgd_to_c(level), [c_null_char])
+            text = c_loc(letters)
+        end if
+        find_input = int(c_find_input(self%address, easgd_to_c(column), text)) + 1
+    end function
+
+    !> Row i has values(k, i) at the input places(k, i), and zeros elsewhere. A row's places rise, apart from any
+    !> that are 0, which are left out. So a category costs one entry, however many levels it has.
+    subroutine predict_sparse(self, places, values, y, stat, errmsg)
+        class(easgd_model), intent(in) :: self
+        integer, intent(in) :: places(:, :)
+        real(c_double), intent(in) :: values(:, :)
+        real(c_double), intent(out) :: y(:, :)
+        integer, intent(out), optional :: stat
+        character(*), intent(inout), optional :: errmsg
+        integer(c_int64_t), allocatable, target :: starts(:)
+        integer(c_int32_t), allocatable, target :: indices(:)
+        real(c_double), allocatable, target :: entries(:)
+        type(easgd_c_matrix) :: x
+        integer :: i
+        if (any(shape(places) /= shape(values))) then
+            call easgd_report(EASGD_ERR_INPUT, "places and values must have one shape", stat, errmsg)
+            return
+        end if
+        if (.not. fits(self, [self%inputs(), size(places, 2)], shape(y), stat, errmsg)) return
+        allocate (starts(size(places, 2) + 1))
+        starts(1) = 0
+        do i = 1, size(places, 2)
+            starts(i + 1) = starts(i) + count(places(:, i) /= 0)
+        end do
+        ! One more than is used, since c_loc takes no empty array.
+        indices = int([pack(places, places /= 0) - 1, 0], c_int32_t)
+        entries = [pack(values, places /= 0), 0.0_c_double]
+        x = easgd_c_matrix(size(places, 2, c_size_t), int(self%inputs(), c_size_t), EASGD_FLOAT64, c_loc(entries), &
+                           c_loc(starts), c_loc(indices))
+        call report(c_predict_matrix(self%address, x, y, c_null_ptr), stat, errmsg)
+    end subroutine
 
     !> A model that is not loaded fits, and is refused by the library.
     logical function fits(self, x_shape, y_shape, stat, errmsg)

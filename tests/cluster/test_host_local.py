@@ -196,6 +196,17 @@ def test_hosts_that_cannot_agree_are_refused_by_cause(easgd, folders):
     assert "has 5 features in a row, but another file has 6" in refusal(easgd)
 
 
+def test_hosts_with_other_levels_and_times_fit_one_sparse_model(easgd, folders):
+    """Rank 0's host has no files, and the others have 200 shops each."""
+    random = np.random.default_rng(1)
+    for first, folder in zip((0, 200), folders[1:]):
+        shops, times = first + np.arange(2000) % 200, 10**9 + first + random.integers(0, 100, 2000)
+        lines = [f"s{shop},{time},{shop % 7 + (time - 1e9) / 80}" for shop, time in zip(shops, times)]
+        (folder / "rows.csv").write_text("\n".join(["shop,time,y", *lines]))
+    assert train(easgd, hosts="node1:1,node2:1,node3:2")["train_rmse"] < 0.01
+    assert easgd.json("predict", "run.h5", folders[2])["rmse"] < 0.01
+
+
 def test_shards_that_code_a_column_differently_are_refused(easgd, folders):
     deal(folders, *blobs(), write_table)
     for folder in folders:

@@ -1,6 +1,7 @@
 """libeasgd_model and its Fortran module against `easgd predict`, and the libraries as guests in a process."""
 
 import ctypes
+import json
 import os
 import subprocess
 import sys
@@ -111,6 +112,35 @@ def test_a_tables_columns_and_levels_lead_to_its_inputs(easgd, build):
     assert name_of(b"size", None) == b"size" and name_of(b"colour", b" Blue") == b"colour=blue"
     assert name_of(b"colour", b"NA") == name_of(b"colour", b"") == b"colour="
     assert name_of(b"colour", b"green") is name_of(b"price", None) is None
+
+
+@not_sanitized
+@pytest.mark.parametrize("shops, model", [(40, "linear"), (400, "linear"), (400, "mlp")])
+def test_every_model_of_a_table_takes_indicator_features(easgd, build, shops, model):
+    """With a missing age, a rare shop and a new one."""
+    random = np.random.default_rng(1)
+    ages, codes = random.integers(1000, 1050, 4000), random.integers(0, shops, 4000)
+    rows = [f"{age if i % 9 else ''},s{code if i > 5 else -i},{age / 10 + code % 7}"
+            for i, (age, code) in enumerate(zip(ages, codes))]
+    Path("table.csv").write_text("\n".join(["age,shop,y", *rows]))
+    easgd.run("train", "table.csv", "--model", model, "--epochs", 3)
+    new = [(1020, "s3"), (-1, "s11"), (1040, "s-2"), (1001, "new")]
+    Path("new.csv").write_text("age,shop\n" + "".join(f"{age if age > 0 else ''},{s}\n" for age, s in new))
+    expected = np.array(easgd.run("predict", "run.h5", "new.csv").stdout.split()[1:], float)
+    with h5py.File("run.h5") as run:
+        age, shop, _ = json.loads(run["model/schema"][()])["table"]["columns"]
+    levels = shop["levels"]
+    x = np.array([[max(value, 0) or age["fill"], value < 0, *(name == level for level in levels),
+                   name not in levels] for value, name in new], float)
+    calls = [(build / "predict_rows", x.ravel())]
+    if (build / "tests/fortran_table").exists():
+        calls.append((build / "tests/fortran_table", [len(new), age["fill"], *sum(new, ())]))
+    for program, words in calls:
+        done = feed(program, words)
+        assert np.array(done.stdout.split(), float) == pytest.approx(expected, rel=1e-5), done.stderr
+    np.save("x.npy", x)
+    assert np.array(easgd.run("predict", "run.h5", "x.npy").stdout.split()[1:], float) == pytest.approx(
+        expected, rel=1e-5)
 
 
 GUEST = """

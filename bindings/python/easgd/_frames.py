@@ -1,6 +1,7 @@
 """pandas frames as the program's tables, with categories and missing cells."""
 
 import csv
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Optional
@@ -12,6 +13,10 @@ from ._library import Array
 from .errors import InputError
 
 FindInput = Callable[[str, Optional[str]], int]
+
+# The table reader decides which columns hold identifiers. These names are the ones worth asking it about.
+IDENTIFIER = re.compile(r"(?i:(.*[_ .-]|[ui])?id|(user|item|movie|customer)(id)?|(product|store|book)id)"
+                        r"|.*[a-z]I[dD]")
 
 
 def is_frame(x: Any) -> bool:
@@ -32,6 +37,12 @@ def holds_numbers(column: Any) -> bool:
 def is_plain(frame: Any) -> bool:
     """Whether an array can stand for it."""
     return all(dtype.kind in "biufc" for dtype in frame.dtypes) and not frame.isna().any(axis=None)
+
+
+def has_identifiers(frame: Any) -> bool:
+    """Whether whole numbers recur under a name such as user_id."""
+    return any(column.dtype.kind in "iu" and IDENTIFIER.fullmatch(str(name))
+               and 2 * column.nunique() <= len(frame) for name, column in frame.items())
 
 
 def select(frame: Any, names: Sequence[str]) -> Any:

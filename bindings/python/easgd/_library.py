@@ -74,6 +74,7 @@ MODEL_FUNCTIONS: dict[str, list[Any]] = {
     "model_output_name": [c_char_p, c_void_p, c_size_t],
     "model_find_input": [c_int64, c_void_p, c_char_p, c_char_p],
     "model_predict_matrix": [c_int, c_void_p, POINTER(Matrix), c_void_p, c_void_p],
+    "model_encode": [c_int, c_void_p, POINTER(Matrix), c_void_p],
     "model_description": [c_char_p, c_void_p],
     "model_array": [c_int, c_void_p, c_char_p, POINTER(StoredArray)],
     "run_open": [c_int, c_char_p, POINTER(c_void_p)],

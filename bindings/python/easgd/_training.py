@@ -60,8 +60,8 @@ def class_names(classes: Array) -> list[str]:
 
 
 def needs_table(x: Any, options: Mapping[str, Any]) -> bool:
-    return _frames.is_frame(x) and (not _frames.is_plain(x) or
-                                    any(options.get(name) is not None for name in TABLE_OPTIONS))
+    asked = options.get("model") == "factors" or any(options.get(name) is not None for name in TABLE_OPTIONS)
+    return _frames.is_frame(x) and (asked or not _frames.is_plain(x) or _frames.has_identifiers(x))
 
 
 def train_on_arrays(job: Job, parts: list[Examples]) -> None:

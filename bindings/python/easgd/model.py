@@ -49,7 +49,7 @@ class Model:
 
     @property
     def input_names(self) -> list[str]:
-        """The columns that an array must have: "age" and "island=Biscoe" for a table."""
+        """The columns that an array must have: for a table, "age", "age is missing", "island=Biscoe"."""
         return [models().easgd_model_input_name(self._handle, place).decode() for place in range(self.inputs)]
 
     def array(self, name: str) -> Array:
@@ -78,6 +78,13 @@ class Model:
         places = np.empty(rows.shape[0], np.int64)
         self._compute(rows, None, places)
         return places
+
+    def encode(self, x: Any) -> Array:
+        """The rows as the ONNX model takes them: dense, and with codes if its schema is `coded`."""
+        rows = self._rows(x)
+        encoded = np.empty((rows.shape[0], self.description["inputs"]))
+        check_model_status(models().easgd_model_encode(self._handle, rows.matrix(), address(encoded)))
+        return encoded
 
     @cached_property
     def run(self) -> Run:

@@ -9,6 +9,7 @@
 #include "kernel/variant.h"
 #include "predict/model_file.h"
 #include <math.h>
+#include <string.h>
 
 /* Rows are checked, predicted and delivered while they are in cache. */
 enum { MOST_ROWS = 256, MOST_VALUES = 1 << 20 };
@@ -198,20 +199,26 @@ static void predict_rows(easgd_model *loaded, const row_block *x, prediction_pla
     scratch_return(loaded, scratch);
 }
 
+static easgd_status view_rows(const easgd_model *loaded, const easgd_matrix *x, bool has_place,
+                              row_block *out, error *err)
+{
+    if (x && x->columns != loaded->inputs.width)
+        return fail(err, EASGD_ERR_INPUT, "x has %zu features in a row, but the model takes %zu", x->columns,
+                    loaded->inputs.width);
+    if (x && x->rows > 0 && !has_place)
+        return fail(err, EASGD_ERR_INPUT, "out is NULL");
+    return matrix_view(x, "x", out, err);
+}
+
 static int predict(easgd_model *loaded, const easgd_matrix *x, prediction_place to)
 {
     error err = {0};
     row_block block;
     if (!loaded_model_check(loaded))
         return EASGD_ERR_INPUT;
-    if (x && x->columns != loaded->inputs.width)
-        fail(&err, EASGD_ERR_INPUT, "x has %zu features in a row, but the model takes %zu", x->columns,
-             loaded->inputs.width);
-    else if (x && x->rows > 0 && !to.out && !to.classes)
-        fail(&err, EASGD_ERR_INPUT, "out is NULL");
-    else if (to.classes && !loaded_model_classes(loaded))
+    if (to.classes && !loaded_model_classes(loaded))
         fail(&err, EASGD_ERR_INPUT, "the model predicts numbers, and has no classes");
-    else if (matrix_view(x, "x", &block, &err) == EASGD_OK)
+    else if (view_rows(loaded, x, to.out || to.classes, &block, &err) == EASGD_OK)
         predict_rows(loaded, &block, to, &err);
     return handles_report(&err);
 }
@@ -231,4 +238,29 @@ int easgd_model_predict_float(easgd_model *loaded, size_t rows, const float *x, 
 int easgd_model_predict_matrix(easgd_model *loaded, const easgd_matrix *x, double *out, int64_t *classes)
 {
     return predict(loaded, x, (prediction_place){ELEMENT_F64, out, classes});
+}
+
+/* Centres are left to the shift of the description, so only codes need the recoding. */
+int easgd_model_encode(easgd_model *loaded, const easgd_matrix *x, double *out)
+{
+    error err = {0};
+    row_block block = {0};
+    if (!loaded_model_check(loaded))
+        return EASGD_ERR_INPUT;
+    recoded_rows recoded = {0};
+    row_buffer dense = {.width = loaded->config.schema.width, .type = ELEMENT_F64};
+    view_rows(loaded, x, out != NULL, &block, &err);
+    for (size_t first = 0; first < block.count && !failed(&err); first += MOST_ROWS) {
+        row_block part = unlabelled_slice(&block, first, MIN(MOST_ROWS, block.count - first));
+        batch rows = {.block = &part, .count = part.count};
+        dense.count = 0;
+        if (block_check_finite(&block, first, part.count, "x", &err) == EASGD_OK &&
+            loaded->config.schema.coded)
+            recoding_apply(&loaded->to_model, &rows, &recoded, &err);
+        if (!failed(&err) && row_buffer_append(&dense, &rows, &err) == EASGD_OK)
+            memcpy(out + first * dense.width, dense.values, dense.count * dense.width * sizeof *out);
+    }
+    row_buffer_free(&dense);
+    recoded_rows_free(&recoded);
+    return handles_report(&err);
 }

@@ -106,6 +106,29 @@ def test_a_frame_with_words_and_gaps_is_read_as_the_program_reads_its_file(progr
         fitted.predict(other.assign(size="large"))
 
 
+@pytest.mark.parametrize("options", [{}, {"model": "mlp", "epochs": 30}])
+def test_identifiers_in_a_frame_are_categories_and_gaps_are_marked(program, options):
+    random = np.random.default_rng(1)
+    frame = pd.DataFrame({"user_id": np.arange(4000) % 400, "time": 1e9 + random.integers(0, 100, 4000)})
+    y = frame.user_id % 5 + (frame.time - 1e9) / 100
+    assert easgd.Regressor(**options).fit(frame, y).score(frame, y) > 0.95
+    frame.loc[::7, "time"], y[::7] = np.nan, y[::7] + 5
+    model = easgd.Regressor(**options).fit(frame, y).model_
+    assert model.input_names[-2:] == ["time", "time is missing"]
+    new = frame[:30].replace(3, 999)
+    model.save("run.h5")
+    new.to_csv("new.csv", index=False)
+    expected = np.array(program.run("predict", "run.h5", "new.csv").stdout.split()[1:], float)
+    assert model.predict(new) == pytest.approx(expected, abs=1e-5) and expected[7] > expected[2] + 4
+    encoded, schema = model.encode(new), model.description["schema"]
+    assert encoded[:, -1].tolist() == new.time.isna().tolist() and encoded[1, -2] == new.time[1]
+    code = schema["table"]["columns"][0]["levels"].index("2")
+    if schema.get("coded"):
+        assert encoded[2:4, 0].tolist() == [code, 400]
+    else:
+        assert np.argwhere(encoded[2:4, :400]).tolist() == [[0, code]]
+
+
 def test_the_columns_of_a_plain_frame_are_matched_by_name():
     x, y = load_iris(return_X_y=True, as_frame=True)
     fitted = easgd.Classifier(l2=0.01).fit(x, y)
