@@ -103,6 +103,13 @@ def test_identifiers_are_categories_if_they_recur(easgd):
     assert columns_of("b.h5")["user"]["role"] == "number"
 
 
+def test_identifiers_that_differ_in_case_stay_apart(easgd):
+    names, y = ["aB3x", "Ab3X", "aB3x", "q7Zk"] * 3, [1.5, 2.5, 1.5, 4.5] * 3
+    easgd.run("train", save(video_id=names, title=names, y=y), "--l2", 0)
+    assert [len(columns_of("run.h5")[name]["levels"]) for name in ("video_id", "title")] == [3, 2]
+    assert predictions(easgd, "a.csv") == pytest.approx(y, abs=1e-4)
+
+
 def test_more_levels_than_a_first_scan_keeps(easgd):
     row = np.arange(300000)
     save(shop=words(row % 150000), name=words(row), y=row % 150000 % 5 + 0.5)

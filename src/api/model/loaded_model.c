@@ -213,7 +213,7 @@ static easgd_status view_rows(const easgd_model *loaded, const easgd_matrix *x, 
 static int predict(easgd_model *loaded, const easgd_matrix *x, prediction_place to)
 {
     error err = {0};
-    row_block block;
+    row_block block = {0};
     if (!loaded_model_check(loaded))
         return EASGD_ERR_INPUT;
     if (to.classes && !loaded_model_classes(loaded))

@@ -62,6 +62,12 @@ easgd_status table_refuse_encoding(const schema_column *column, error *err)
                 "column '%s' holds text that is not UTF-8; name its encoding with --encoding", column->name);
 }
 
+static void copy_word(const dictionary *from, size_t number, dictionary *to, error *err)
+{
+    dictionary_add(to, dictionary_text(from, number), from->words[number].length, from->words[number].uses,
+                   err);
+}
+
 static void pool_rare_levels(schema_column *column, int64_t rows, error *err)
 {
     dictionary all = column->levels;
@@ -73,14 +79,14 @@ static void pool_rare_levels(schema_column *column, int64_t rows, error *err)
     column->levels = (dictionary){0};
     for (size_t i = 0; i < all.count && !failed(err); i++)
         if (all.words[i].uses > most_rare)
-            dictionary_add(&column->levels, dictionary_text(&all, i), all.words[i].length, all.words[i].uses,
-                           err);
+            copy_word(&all, i, &column->levels, err);
     dictionary_free(&all);
 }
 
-easgd_status levels_take(schema_column *column, const tally *seen, bool pooling, const logger *logs,
-                         error *err)
+easgd_status levels_take(reading *rules, size_t index, const tally *seen, error *err)
 {
+    schema_column *column = &rules->data_schema.columns[index];
+    bool legacy = rules->options->legacy_reading;
     int64_t rows = 0;
     if (seen->counts.overflows)
         fail(err, EASGD_ERR_INPUT,
@@ -91,8 +97,13 @@ easgd_status levels_take(schema_column *column, const tally *seen, bool pooling,
             table_refuse_encoding(column, err);
         rows += seen->words.words[i].uses;
     }
-    spellings_merge(&seen->words, column->name, logs, &column->levels, err);
-    if (pooling && column->levels.count > MOST_UNPOOLED && !failed(err))
+    /* Identifiers in base 62 or 64 may differ in nothing but their case. */
+    if (legacy || !table_column_is_identifier(&rules->data_schema, index))
+        spellings_merge(&seen->words, column->name, rules->logs, &column->levels, err);
+    else
+        for (size_t i = 0; i < seen->words.count && !failed(err); i++)
+            copy_word(&seen->words, i, &column->levels, err);
+    if (!legacy && !rules->identifiers && column->levels.count > MOST_UNPOOLED && !failed(err))
         pool_rare_levels(column, rows, err);
     if (rows < seen->counts.missing + seen->counts.numbers + seen->counts.texts)
         dictionary_add(&column->levels, "", 0, 0, err);

@@ -10,6 +10,5 @@ bool levels_identify(const reading *rules, size_t column, bool named, const tall
 /* Whether the scan had too little room for the words of a column that may be a category. */
 bool levels_need_room(const reading *rules, size_t column, bool named, const tally *seen);
 
-/* Gives a category its levels. With `pooling`, those that are rare are left to its last code. */
-easgd_status levels_take(schema_column *column, const tally *seen, bool pooling, const logger *logs,
-                         error *err);
+/* Gives a category its levels. Those that are rare are left to its last code. */
+easgd_status levels_take(reading *rules, size_t index, const tally *seen, error *err);

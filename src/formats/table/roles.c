@@ -108,7 +108,7 @@ static void decide_column(reading *rules, size_t index, bool named, const scan_r
     column->role = choose_role(rules, index, identifies, found);
     bool legacy = rules->options->legacy_reading;
     if (column->role == COLUMN_CATEGORY)
-        levels_take(column, seen, !legacy && !rules->identifiers, rules->logs, err);
+        levels_take(rules, index, seen, err);
     column->marks_missing =
         column->role == COLUMN_NUMBER && seen->counts.missing && !legacy && !rules->keeps_axes;
     double mean = (seen->counts.sum + seen->counts.sum_error) / (double)seen->counts.numbers;
