@@ -237,12 +237,12 @@ static easgd_status measure_dataset(const comm *world, dataset *data, const sche
 static easgd_status centre_numbers(const comm *world, dataset *data, error *err)
 {
     row_store *store = data->store;
-    recoding plan = store->to_delivered;
-    store->to_delivered = (recoding){0};
+    recoding plan = store->form.from_stored;
+    store->form.from_stored = (recoding){0};
     measure_dataset(world, data, &store->files.rules.data_schema, true, err);
-    store->to_delivered = plan;
+    store->form.from_stored = plan;
     if (!failed(err))
-        row_store_centre(store, &data->facts, err);
+        row_form_centre(&store->form, &data->facts, err);
     statistics_free(&data->facts);
     return comm_agree(world, err);
 }
@@ -271,8 +271,12 @@ static void prepare(const comm *world, const comm *host, const data_request *req
     budget limits = choose_budget(world, host, request);
     store->hosts = find_place(world, host, request);
     open_index(world, host, request, limits.rank, store, err);
+    category_form wanted = request->options->legacy_reading ? CATEGORIES_AS_DENSE_INDICATORS
+                           : request->coded                 ? CATEGORIES_AS_CODES
+                                                            : CATEGORIES_AS_INDICATORS;
     if (!failed(err))
-        row_store_choose_form(store, request->known, request->coded, err);
+        row_form_choose(&store->files.rules.data_schema, request->known, wanted, request->paths->items[0],
+                        &store->form, err);
     if (comm_agree(world, err))
         return;
     double bytes = (double)store->files.rows * (double)dataset_index_row_bytes(&store->files);
@@ -289,8 +293,7 @@ static void prepare(const comm *world, const comm *host, const data_request *req
         tell_summary(data, request, resident);
     if (resident)
         dataset_index_release(&store->files);
-    if (!gather_samples(world, data, err) && request->use == USE_TRAINING &&
-        row_store_needs_centres(store, request->known))
+    if (!gather_samples(world, data, err) && request->use == USE_TRAINING && store->form.needs_centres)
         centre_numbers(world, data, err);
     if (!failed(err) && request->use != USE_PREDICTION && request->use != USE_COPYING)
         measure_dataset(world, data, dataset_schema(data), request->use != USE_VALIDATION, err);
@@ -343,8 +346,7 @@ void dataset_close(dataset *data)
     if (!data)
         return;
     if (data->store) {
-        recoding_free(&data->store->to_delivered);
-        schema_free(&data->store->delivered);
+        row_form_free(&data->store->form);
         dataset_index_close(&data->store->files);
         host_memory_free(&data->store->resident.memory);
     }
@@ -357,13 +359,13 @@ void dataset_close(dataset *data)
 
 dataset *dataset_held_out(dataset *data) { return data->held_out; }
 dataset *dataset_stopping(dataset *data) { return data->stopping; }
-const schema *dataset_schema(const dataset *data) { return &data->store->delivered; }
+const schema *dataset_schema(const dataset *data) { return &data->store->form.delivered; }
 const statistics *dataset_statistics(const dataset *data) { return &data->facts; }
 int64_t dataset_rows(const dataset *data) { return data->rows; }
 bool dataset_has_labels(const dataset *data) { return data->store->files.labelled; }
 element_type dataset_type(const dataset *data)
 {
-    return recoding_type(&data->store->to_delivered, data->store->files.type);
+    return recoding_type(&data->store->form.from_stored, data->store->files.type);
 }
 bool dataset_resident(const dataset *data) { return data->store->resident.memory.bytes; }
 int64_t dataset_entries(const dataset *data) { return data->store->files.entries; }

@@ -1,8 +1,8 @@
 /* The inside of a dataset, for the files of this folder that deliver its rows. */
 #pragma once
 
+#include "data/codes/row_form.h"
 #include "data/holdout.h"
-#include "data/recoding.h"
 #include "data/statistics.h"
 #include "dataset/resident.h"
 
@@ -21,8 +21,7 @@ typedef struct row_store {
     dataset_index files;
     host_place hosts;
     resident_rows resident; /* zeroed if the rows are streamed */
-    schema delivered;       /* what users get, where the files and the memory may hold another form */
-    recoding to_delivered;
+    row_form form;          /* in which they are delivered */
 } row_store;
 
 typedef struct drawn_sample {
@@ -48,17 +47,10 @@ struct dataset {
 /* Collective. Of a count that the ranks of a host have in common; the count itself unless host-local. */
 int64_t dataset_sum_over_hosts(const comm *world, const dataset *data, int64_t own);
 
-/* Settles the form in which the rows are delivered, once the index is open. */
-easgd_status row_store_choose_form(row_store *store, const schema *known, bool coded, error *err);
-
-/* Whether that form is sparse, and has numbers that are still to be centred. */
-bool row_store_needs_centres(const row_store *store, const schema *known);
-
-/* Centres them, by statistics of the stored rows. */
-easgd_status row_store_centre(row_store *store, const statistics *stored, error *err);
-
-/* The size of a row as it is stored or as it is delivered, whichever is larger. */
-size_t row_store_row_bytes(const row_store *store);
+static inline size_t row_store_row_bytes(const row_store *store)
+{
+    return row_form_bytes(&store->form, store->files.type, dataset_index_row_bytes(&store->files));
+}
 
 /* The most rows that a sample may copy. */
 size_t dataset_largest_copy(const dataset *data);

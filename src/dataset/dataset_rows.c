@@ -82,7 +82,7 @@ easgd_status dataset_visit(dataset *data, int64_t part, int64_t parts, size_t mo
     int64_t first = share_start(dataset_own_rows(data), part, parts),
             end = share_start(dataset_own_rows(data), part + 1, parts);
     most = MIN(MIN(most, LARGEST_BATCH), (size_t)(end - first));
-    const recoding *plan = &data->store->to_delivered;
+    const recoding *plan = &data->store->form.from_stored;
     if (plan->values)
         most = MIN(most, MAX(RECODED_BYTES / row_store_row_bytes(data->store), FEWEST_RECODED));
     recoded_rows recoded = {0};
@@ -188,7 +188,7 @@ drawn_sample *dataset_draw_sample(dataset *data, size_t wanted, error *err)
     size_t count = MIN(wanted, (size_t)dataset_own_rows(data));
     if (!dataset_resident(data))
         count = MIN(count, dataset_largest_copy(data));
-    else if (store->to_delivered.values)
+    else if (store->form.from_stored.values)
         count = MIN(count, MAX(store->files.rules.memory / 4 / row_store_row_bytes(store),
                                dataset_largest_copy(data)));
     drawn_sample *sample = dataset_new_sample(data, count, err);
@@ -216,7 +216,7 @@ easgd_status dataset_sample(dataset *data, size_t wanted, batch *out, error *err
     batch all = {&sample->block, sample->rows, sample->count};
     if (sample->recoded.block.count)
         all = (batch){&sample->recoded.block, sample->recoded.numbers, sample->count};
-    else if (recoding_apply(&data->store->to_delivered, &all, &sample->recoded, err))
+    else if (recoding_apply(&data->store->form.from_stored, &all, &sample->recoded, err))
         return err->status;
     *out = (batch){all.block, all.rows, MIN(all.count, wanted)};
     return err->status;

@@ -1,9 +1,9 @@
 /* Settling the schema and the chunks of a dataset index, and reading a chunk under that schema. */
 #include "dataset/index.h"
 #include "base/memory.h"
+#include "data/codes/recoding.h"
 #include "data/holdout.h"
 #include "data/input_limits.h"
-#include "data/recoding.h"
 #include <math.h>
 #include <string.h>
 #include <xxhash.h>

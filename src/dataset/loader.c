@@ -258,7 +258,7 @@ static batch resident_batch(const loader *rows, const span *work, size_t count, 
 
 batch loader_peek(loader *rows, const span *work, size_t count)
 {
-    if (rows->data->store->to_delivered.values)
+    if (rows->data->store->form.from_stored.values)
         return (batch){0};
     count = MIN(count, (size_t)(work->count - work->used));
     if (!rows->span_rows)
@@ -279,7 +279,7 @@ easgd_status loader_take(loader *rows, const span *work, size_t count, batch *ou
         *out = (batch){&rows->current->block, rows->current->rows + work->used, count};
     }
     return failed(err) ? err->status
-                       : recoding_apply(&rows->data->store->to_delivered, out, &rows->recoded, err);
+                       : recoding_apply(&rows->data->store->form.from_stored, out, &rows->recoded, err);
 }
 
 easgd_status loader_take_own(loader *rows, int64_t step, size_t count, batch *out, double *read_seconds,

@@ -1,7 +1,7 @@
 /* The inside of an easgd_model. */
 #pragma once
 
-#include "data/recoding.h"
+#include "data/codes/recoding.h"
 #include "predict/model_config.h"
 #include <easgd_model.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* A row is rewritten value by value, so it costs its columns unless one of its forms is dense indicators. */
-#include "data/recoding.h"
+#include "data/codes/recoding.h"
 #include "base/memory.h"
 #include <string.h>
 
