@@ -58,8 +58,15 @@ EASGD_API const char *easgd_model_output_name(const easgd_model *model, size_t o
 
 /* For a model of a table: the input that takes a column's number, with a NULL `level`, or that is 1 for this
  * level of a category. The level "" is that of a missing cell, of a number too. A level that the model lacks
- * has the input of the pooled ones. -1 if there is none. */
+ * has the input of the pooled ones. Dates have several inputs, and this is the first. -1 if there is none. */
 EASGD_API int64_t easgd_model_find_input(const easgd_model *model, const char *column, const char *level);
+
+/* Writes the inputs of a column of dates, from one text for each row, such as "2020-01-31 13:30"; NULL or ""
+ * is a missing date. They start at `out` for the first row, and `stride` values further on for each later
+ * one. So for the x of easgd_model_predict, give x plus the column's first input, and the number of inputs.
+ */
+EASGD_API int easgd_model_encode_dates(const easgd_model *model, const char *column, size_t rows,
+                                       const char *const *dates, double *out, size_t stride);
 
 /* x is rows x inputs and out is rows x outputs, both row-major and in the user's units. */
 EASGD_API int easgd_model_predict(easgd_model *model, size_t rows, const double *x, double *out);

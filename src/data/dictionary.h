@@ -9,7 +9,7 @@ typedef struct dictionary_key {
 } dictionary_key;
 
 typedef struct dictionary_word {
-    size_t offset, length;
+    uint32_t offset, length;
     int64_t uses;
     dictionary_key key;
 } dictionary_word;
@@ -20,12 +20,17 @@ typedef struct dictionary {
     dictionary_word *words;
     char *bytes;
     size_t bytes_used, bytes_capacity;
-    uint32_t *slots; /* a word's number plus one, or zero */
+    uint32_t *slots; /* zero, or a word's number plus one, and above the bits of a slot's number those of its
+                        hash */
     size_t slot_count;
 } dictionary;
 
 /* The word's number, or -1. */
 int64_t dictionary_find(const dictionary *words, const void *word, size_t length);
+
+/* The same for many words within one text, after which 16 more bytes can be read. */
+void dictionary_find_each(const dictionary *words, const char *text, size_t count, const uint32_t *starts,
+                          const uint32_t *lengths, int32_t *numbers);
 
 /* Adds to the uses of a word, which may be new. Returns its number, or -1 with err set. */
 int64_t dictionary_add(dictionary *words, const void *word, size_t length, int64_t uses, error *err);

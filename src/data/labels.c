@@ -30,21 +30,21 @@ static bool keeps_spelling(const raw_label *label)
            ((text[0] == '0' && is_digit(text[1])) || (text[0] | 0x20) == 't' || (text[0] | 0x20) == 'f');
 }
 
-void labels_count(tally *seen, const raw_label *label, error *err)
+void labels_count(tally *seen, const raw_label *label, int64_t uses, error *err)
 {
     if (isnan(label->value) && !label->length) {
-        seen->counts.missing++;
+        seen->counts.missing += uses;
         return;
     }
     if (isnan(label->value) || keeps_spelling(label))
-        tally_remember(seen, &seen->words, label->text, label->length, MAX_CLASSES, err);
+        tally_remember(seen, &seen->words, label->text, label->length, uses, MAX_CLASSES, err);
     if (isnan(label->value)) {
-        seen->counts.texts++;
+        seen->counts.texts += uses;
         return;
     }
     double value = label->value + 0.0; /* -0 becomes 0 */
-    tally_number(seen, value);
-    tally_remember(seen, &seen->values, &value, sizeof value, MAX_CLASSES, err);
+    tally_numbers(seen, value, uses);
+    tally_remember(seen, &seen->values, &value, sizeof value, uses, MAX_CLASSES, err);
 }
 
 double class_value(const dictionary *classes, size_t k)

@@ -23,7 +23,7 @@ raw_label label_from_text(const char *text, size_t length);
 /* The number that a class stands for, or NaN. */
 double class_value(const dictionary *classes, size_t k);
 
-void labels_count(tally *seen, const raw_label *label, error *err);
+void labels_count(tally *seen, const raw_label *label, int64_t uses, error *err);
 
 /* Sets the kind of the schema's labels, and its classes. `origin` names the labels in messages. */
 easgd_status labels_decide(const tally *seen, label_kind wanted, const char *origin, const logger *logs,

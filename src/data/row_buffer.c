@@ -83,6 +83,43 @@ static void append_row(row_buffer *buffer, const row_block *from, size_t row)
     buffer->count++;
 }
 
+/* Four to eight take two moves that may overlap, and no call. */
+static inline void copy_doubles(size_t count, const double *from, double *to)
+{
+    if (count >= 4 && count <= 8) {
+        memcpy(to, from, 4 * sizeof *to);
+        memcpy(to + count - 4, from + count - 4, 4 * sizeof *to);
+    } else {
+        memcpy(to, from, count * sizeof *to);
+    }
+}
+
+/* For dense rows of doubles in the buffer's own layout, for which there is room. They are often so short that
+ * to ask all this of each would take longer than the copy. */
+static void append_alike(row_buffer *buffer, const batch *rows)
+{
+    const row_block from = *rows->block;
+    size_t width = from.width, labels = buffer->labelled ? label_width(from.layout) : 0;
+    double *to = (double *)buffer->values + buffer->count * width;
+    for (size_t i = 0; i < rows->count; i++, to += width) {
+        size_t row = batch_row(rows, i);
+        if (rows->rows && i + 2 * (size_t)ROWS_AHEAD < rows->count)
+            row_block_prefetch(&from, (size_t)rows->rows[i + 2 * (size_t)ROWS_AHEAD]);
+        copy_doubles(width, (const double *)from.values + row * width, to);
+        for (size_t k = 0; k < labels; k++)
+            buffer->labels[(buffer->count + i) * labels + k] = from.labels[row * labels + k];
+    }
+    buffer->count += rows->count;
+}
+
+static bool is_alike(const row_buffer *buffer, const row_block *from)
+{
+    return !buffer->sparse && !from->starts && buffer->type == ELEMENT_F64 && from->type == ELEMENT_F64 &&
+           buffer->width == from->width &&
+           (!buffer->labelled || (from->labels && label_count(buffer->layout) == label_count(from->layout) &&
+                                  buffer->layout.weighted == from->layout.weighted));
+}
+
 easgd_status row_buffer_append(row_buffer *buffer, const batch *rows, error *err)
 {
     size_t entries = 0;
@@ -92,6 +129,10 @@ easgd_status row_buffer_append(row_buffer *buffer, const batch *rows, error *err
     }
     if (row_buffer_reserve(buffer, rows->count, entries, err))
         return err->status;
+    if (rows->count && is_alike(buffer, rows->block)) {
+        append_alike(buffer, rows);
+        return EASGD_OK;
+    }
     for (size_t i = 0; i < rows->count; i++) {
         if (rows->rows && i + ROWS_AHEAD < rows->count)
             row_block_prefetch(rows->block, (size_t)rows->rows[i + ROWS_AHEAD]);

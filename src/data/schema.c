@@ -5,7 +5,7 @@
 #include <string.h>
 
 const char *const label_kind_names[] = {"automatic", "classes", "targets", "none", NULL};
-const char *const column_role_names[] = {"number", "category", "label", "weight", "dropped", NULL};
+const char *const column_role_names[] = {"number", "date", "category", "label", "weight", "dropped", NULL};
 
 schema_column *schema_add_column(schema *data_schema, const char *name, error *err)
 {
@@ -28,6 +28,8 @@ size_t schema_column_width(const schema_column *column, bool coded)
 {
     if (column->role == COLUMN_CATEGORY)
         return coded ? 1 : column->levels.count + column->pooled;
+    if (column->role == COLUMN_DATE)
+        return date_feature_count(&column->date) + column->marks_missing;
     return column->role == COLUMN_NUMBER ? 1 + (size_t)column->marks_missing : 0;
 }
 
@@ -45,6 +47,14 @@ void schema_count_codes(const schema *data_schema, size_t *out)
     for (size_t i = 0; data_schema->coded && i < data_schema->column_count; i++)
         if (data_schema->columns[i].role == COLUMN_CATEGORY)
             out[data_schema->columns[i].feature] = schema_column_codes(&data_schema->columns[i]);
+}
+
+void schema_mark_trends(const schema *data_schema, bool *out)
+{
+    memset(out, 0, data_schema->width * sizeof *out);
+    for (size_t i = 0; i < data_schema->column_count; i++)
+        if (data_schema->columns[i].role == COLUMN_DATE)
+            out[data_schema->columns[i].feature] = true;
 }
 
 void schema_number_features(schema *data_schema)
@@ -90,7 +100,9 @@ easgd_status schema_label_column_names(const schema *data_schema, text_list *out
 static void name_values(const schema_column *column, bool coded, text_list *out, error *err)
 {
     bool indicators = column->role == COLUMN_CATEGORY && !coded;
-    if (!indicators && schema_column_width(column, coded))
+    if (column->role == COLUMN_DATE)
+        date_feature_names(&column->date, column->name, out, err);
+    else if (!indicators && schema_column_width(column, coded))
         text_list_add(out, column->name, err);
     if (column->marks_missing)
         text_list_take(out, text_format(err, "%s is missing", column->name), err);

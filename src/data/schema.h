@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/text.h"
+#include "data/dates/date_coding.h"
 #include "data/dictionary.h"
 #include "data/rows.h"
 #include <jansson.h>
 #include <stdatomic.h>
 
-/* The stored format that has codes, pooled levels and indicators of missing numbers. */
+/* The stored format that has codes, pooled levels, dates and indicators of missing numbers. */
 enum { CODED_SCHEMA_VERSION = 3 };
 
 typedef enum label_kind {
@@ -19,6 +20,7 @@ typedef enum label_kind {
 
 typedef enum column_role {
     COLUMN_NUMBER,
+    COLUMN_DATE,
     COLUMN_CATEGORY,
     COLUMN_LABEL,
     COLUMN_WEIGHT,
@@ -28,14 +30,15 @@ typedef enum column_role {
 typedef struct schema_column {
     char *name;
     column_role role;
-    size_t feature;        /* the place of its first value in a row */
-    size_t target;         /* of a label: its place among the labels of a row */
-    double fill;           /* of a number: stands in for a missing cell */
-    bool marks_missing;    /* of a number: its last value is 1 for a missing cell, and otherwise 0 */
-    bool pooled;           /* of a category: training had rare levels, which are not among `levels` */
-    dictionary levels;     /* of a category, in sorted order; "" is that of missing cells */
-    dictionary spellings;  /* of those levels, for spelling_find; not stored */
+    size_t feature;       /* the place of its first value in a row */
+    size_t target;        /* of a label: its place among the labels of a row */
+    double fill;          /* of a number: stands in for a missing cell */
+    bool marks_missing;   /* of a number or a date: its last value is 1 for a missing cell, and otherwise 0 */
+    bool pooled;          /* of a category: training had rare levels, which are not among `levels` */
+    dictionary levels;    /* of a category, in sorted order; "" is that of missing cells */
+    dictionary spellings; /* of those levels, for spelling_find; not stored */
     atomic_size_t *owners; /* of those two, which copies of a schema share; see schema_column_seal */
+    date_coding date;      /* of a date */
 } schema_column;
 
 /* A level's code is its number. The last code stands for all other levels, pooled or unseen. */
@@ -135,6 +138,10 @@ size_t schema_indicator_width(const schema *data_schema);
 
 /* For each of the `width` values: its number of codes, or 0 for a number. */
 void schema_count_codes(const schema *data_schema, size_t *out);
+
+/* For each of them: whether it is a date's trend. Later rows lie beyond those of training there, so a model
+ * must not clip it. */
+void schema_mark_trends(const schema *data_schema, bool *out);
 
 /* Gives each column its first feature, and sets the width. */
 void schema_number_features(schema *data_schema);

@@ -62,6 +62,8 @@ static json_t *column_to_json(const schema_column *column)
     json_t *out = json_pack("{ss ss}", "name", column->name, "role", column_role_names[column->role]);
     if (column->role == COLUMN_NUMBER)
         json_object_set_new(out, "fill", json_real(column->fill));
+    if (column->role == COLUMN_DATE)
+        json_object_update_new(out, date_coding_to_json(&column->date));
     if (column->marks_missing)
         json_object_set_new(out, "marks_missing", json_true());
     if (column->pooled)
@@ -105,7 +107,8 @@ int schema_version(const schema *data_schema)
         return CODED_SCHEMA_VERSION;
     for (size_t i = 0; i < data_schema->column_count; i++) {
         const schema_column *column = &data_schema->columns[i];
-        if (column->marks_missing || column->pooled || joins_levels(&column->levels))
+        if (column->role == COLUMN_DATE || column->marks_missing || column->pooled ||
+            joins_levels(&column->levels))
             return CODED_SCHEMA_VERSION;
     }
     bool single = label_width(data_schema->layout) == 1 &&
@@ -222,9 +225,9 @@ static bool column_from_json(json_t *stored, schema *out, error *err)
     column->fill = fill;
     column->target = (size_t)target;
     column->marks_missing =
-        column->role == COLUMN_NUMBER && json_is_true(json_object_get(stored, "marks_missing"));
+        column->role < COLUMN_CATEGORY && json_is_true(json_object_get(stored, "marks_missing"));
     if (column->role != COLUMN_CATEGORY)
-        return true;
+        return column->role != COLUMN_DATE || date_coding_from_json(stored, &column->date);
     column->pooled = json_is_true(json_object_get(stored, "pooled"));
     return words_from_json(levels, &column->levels, err) &&
            joined_from_json(json_object_get(stored, "joined_levels"), &column->levels, err) &&
@@ -363,7 +366,7 @@ static bool same_in_columns(json_t *one, json_t *other, const char *const *keys,
 
 bool schema_json_same_columns(json_t *one, json_t *other)
 {
-    static const char *const keys[] = {"name", "role", "levels", "joined_levels"};
+    static const char *const keys[] = {"name", "role", "levels", "joined_levels", "date_features"};
     return same_in_columns(one, other, keys, COUNT_OF(keys));
 }
 

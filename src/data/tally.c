@@ -20,6 +20,11 @@ static bool start_sketch(tally *column, error *err)
     return column->sketch || (column->sketch = allocate(SKETCH_SIZE, 1, err));
 }
 
+bool tally_start_dates(tally *column, error *err)
+{
+    return column->dates || (column->dates = allocate(1, sizeof *column->dates, err));
+}
+
 static void overflow(tally *column, const void *word, size_t length, error *err)
 {
     column->counts.overflows++;
@@ -51,13 +56,24 @@ static void remember_uses(tally *column, dictionary *among, const void *word, si
         overflow(column, word, length, err);
 }
 
-void tally_remember(tally *column, dictionary *among, const void *word, size_t length, size_t most,
-                    error *err)
+void tally_remember(tally *column, dictionary *among, const void *word, size_t length, int64_t uses,
+                    size_t most, error *err)
 {
     if (column->counts.overflows)
         overflow(column, word, length, err);
     else
-        remember_uses(column, among, word, length, 1, most, err);
+        remember_uses(column, among, word, length, uses, most, err);
+}
+
+void tally_numbers(tally *column, double value, int64_t uses)
+{
+    tally_number(column, value);
+    if (uses == 1)
+        return;
+    double others = (double)(uses - 1), product = others * value;
+    column->counts.numbers += uses - 1;
+    tally_add_to_sum(column, product);
+    column->counts.sum_error += fma(others, value, -product);
 }
 
 void parcel_put(parcel *box, const void *data, size_t size, error *err)
@@ -89,6 +105,8 @@ void tally_pack(const tally *column, parcel *box, error *err)
     parcel_put(box, &column->counts, sizeof column->counts, err);
     parcel_put(box, &(bool){column->sketch != NULL}, sizeof(bool), err);
     parcel_put(box, column->sketch, column->sketch ? SKETCH_SIZE : 0, err);
+    parcel_put(box, &(bool){column->dates != NULL}, sizeof(bool), err);
+    parcel_put(box, column->dates, column->dates ? sizeof *column->dates : 0, err);
     pack_words(&column->words, box, err);
     pack_words(&column->values, box, err);
 }
@@ -117,6 +135,16 @@ static void merge_sketch(tally *column, parcel *box, error *err)
         column->sketch[i] = MAX(column->sketch[i], more[i]);
 }
 
+static void merge_dates(tally *column, parcel *box, error *err)
+{
+    bool present;
+    date_survey more;
+    parcel_take(box, &present, sizeof present);
+    parcel_take(box, &more, present ? sizeof more : 0);
+    if (present && tally_start_dates(column, err))
+        date_survey_add(column->dates, &more);
+}
+
 void tally_merge(tally *column, parcel *box, size_t most, error *err)
 {
     struct tally_counts more;
@@ -130,6 +158,7 @@ void tally_merge(tally *column, parcel *box, size_t most, error *err)
     column->counts.sum_error += more.sum_error;
     tally_add_to_sum(column, more.sum);
     merge_sketch(column, box, err);
+    merge_dates(column, box, err);
     merge_words(column, &column->words, box, most, err);
     merge_words(column, &column->values, box, most, err);
 }
@@ -162,5 +191,6 @@ void tally_free(tally *column)
     dictionary_free(&column->words);
     dictionary_free(&column->values);
     free(column->sketch);
+    free(column->dates);
     *column = (tally){0};
 }

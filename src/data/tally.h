@@ -1,6 +1,7 @@
 /* Counting what a column holds, to decide what it is. Tallies of different rows add up. */
 #pragma once
 
+#include "data/dates/date_survey.h"
 #include "data/dictionary.h"
 
 /* Starts zeroed. */
@@ -12,9 +13,10 @@ typedef struct tally {
         bool fractions;        /* whether any number is not whole */
         double sum, sum_error; /* together good to about 30 digits, so the order of additions does not show */
     } counts;
-    dictionary words;  /* distinct texts, with their uses */
-    dictionary values; /* distinct numbers, as the bytes of doubles; only labels keep them */
-    uint8_t *sketch;   /* a HyperLogLog of the values that overflowed, or NULL */
+    dictionary words;   /* distinct texts, with their uses */
+    dictionary values;  /* distinct numbers, as the bytes of doubles; only labels keep them */
+    uint8_t *sketch;    /* a HyperLogLog of the values that overflowed, or NULL */
+    date_survey *dates; /* NULL unless some cell may be one */
 } tally;
 
 /* Knuth's two-sum. */
@@ -34,9 +36,15 @@ static inline void tally_number(tally *column, double value)
         column->counts.fractions = value > -0x1p52 && value < 0x1p52 && value != (double)(int64_t)value;
 }
 
-/* Adds a use to one of the tally's dictionaries, which stops growing when it has `most` words. */
-void tally_remember(tally *column, dictionary *among, const void *word, size_t length, size_t most,
-                    error *err);
+/* The same for a number that comes so many times. */
+void tally_numbers(tally *column, double value, int64_t uses);
+
+/* Adds uses to one of the tally's dictionaries, which stops growing when it has `most` words. */
+void tally_remember(tally *column, dictionary *among, const void *word, size_t length, int64_t uses,
+                    size_t most, error *err);
+
+/* Gives it a survey, if it has none. False when memory is short. */
+bool tally_start_dates(tally *column, error *err);
 
 /* About how many different words it has met, to within a few percent even if its dictionary is full. */
 double tally_estimate_words(const tally *column);

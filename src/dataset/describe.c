@@ -85,8 +85,13 @@ static json_t *describe_columns(const schema *data_schema, const statistics *fac
         } else if (column->role == COLUMN_CATEGORY) {
             json_object_set_new(item, "levels", json_integer((json_int_t)column->levels.count));
         }
+        if (column->role == COLUMN_DATE)
+            json_object_update_new(item, date_coding_describe(&column->date));
         if (column->marks_missing)
-            json_object_set_new(item, "missing", json_integer(llround(facts->nonzeros[column->feature + 1])));
+            json_object_set_new(
+                item, "missing",
+                json_integer(llround(
+                    facts->nonzeros[column->feature + schema_column_width(column, data_schema->coded) - 1])));
         if (column->pooled)
             json_object_set_new(item, "pooled", json_true());
         json_array_append_new(columns, item);

@@ -143,9 +143,9 @@ static void settle_features(const comm *world, dataset_index *files, error *err)
     comm_reduce(world, REDUCE_MAX, ELEMENT_I64, most, COUNT_OF(most));
     data_schema->sparse = most[0];
     data_schema->width = (size_t)most[1];
-    files->type = most[2] == sizeof(double)                                             ? ELEMENT_F64
-                  : most[2] > 1 || data_schema->sparse || !codes_fit_bytes(data_schema) ? ELEMENT_F32
-                                                                                        : ELEMENT_U8;
+    files->type = most[2] == sizeof(double) || schema_count_columns(data_schema, COLUMN_DATE) ? ELEMENT_F64
+                  : most[2] > 1 || data_schema->sparse || !codes_fit_bytes(data_schema)       ? ELEMENT_F32
+                                                                                              : ELEMENT_U8;
     for (const source *from = first; from < end; from++) {
         if (!from->width || from->width == data_schema->width || (from->sparse && data_schema->sparse))
             continue;
@@ -296,6 +296,7 @@ void dataset_index_close(dataset_index *files)
     free(files->chunks);
     free(files->chunk_starts);
     free(files->rules.as_text);
+    free(files->rules.date_watches);
     free(files->rules.many_levels);
     label_map_free(&files->rules.classes);
     schema_free(&files->rules.data_schema);

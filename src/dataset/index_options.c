@@ -37,9 +37,10 @@ static void refuse_column_options(const dataset_index_request *request, const da
     if (rules->known || rules->vector || source_is_table(files->sources))
         return;
     bool target_used = request->label_paths || names_label_columns(&rules->data_schema, targets);
-    const char *option = options->ignore.count        ? "ignore"
-                         : options->categorical.count ? "categorical"
-                         : options->numeric.count     ? "numeric"
+    const char *option = options->ignore.count                                     ? "ignore"
+                         : options->categorical.count                              ? "categorical"
+                         : options->numeric.count                                  ? "numeric"
+                         : options->date.count && !rules->data_schema.column_count ? "date"
                          : options->missing.count && !rules->data_schema.column_count && !request->label_paths
                              ? "missing"
                          : options->has.target && !target_used ? "target"

@@ -90,6 +90,17 @@ static void append_weights(shard *out, row_buffer *rows)
     hdf5_write_rows(&out->file, out->weights, H5T_NATIVE_DOUBLE, out->rows, rows->count, out->some_weights);
 }
 
+/* Classes are narrowed in place, since HDF5 would clear a megabyte for each conversion. */
+static void append_labels(shard *out, row_buffer *rows)
+{
+    bool whole = out->spec->label_type == ELEMENT_I32;
+    for (size_t i = 0; whole && i < rows->count * label_count(rows->layout); i++)
+        memcpy((char *)rows->labels + i * sizeof(int32_t), &(int32_t){(int32_t)rows->labels[i]},
+               sizeof(int32_t));
+    hdf5_write_rows(&out->file, out->labels, whole ? H5T_NATIVE_INT32 : H5T_NATIVE_DOUBLE, out->rows,
+                    rows->count, rows->labels);
+}
+
 /* Writes the buffer and empties it. */
 static void append(shard *out, row_buffer *rows)
 {
@@ -111,7 +122,7 @@ static void append(shard *out, row_buffer *rows)
     for (size_t i = 0; out->spec->class_values && i < rows->count; i++)
         rows->labels[i] = out->spec->class_values[(size_t)rows->labels[i]];
     if (rows->labelled)
-        hdf5_write_rows(file, out->labels, H5T_NATIVE_DOUBLE, out->rows, rows->count, rows->labels);
+        append_labels(out, rows);
     out->rows += rows->count;
     rows->count = 0;
 }

@@ -95,7 +95,7 @@ easgd_status label_array_scan(array *labels, const reading *rules, scan_result *
                 refuse_not_one_hot(&walk, err);
             break;
         }
-        labels_count(&found->labels, &label, err);
+        labels_count(&found->labels, &label, 1, err);
         if (!label.length && !isfinite(label.value) && !rules->known)
             label_refuse(&(label_map){.data_schema = &undecided}, &label,
                          array_place(labels, walk.row, -1, place), err);

@@ -73,7 +73,7 @@ static void count_labels(const raw_label *word, scan_result *found, error *err)
 {
     int64_t count = (int64_t)list_length(word);
     if (count == 1) {
-        labels_count(&found->labels, word, err);
+        labels_count(&found->labels, word, 1, err);
         return;
     }
     found->labels.counts.numbers++;

@@ -155,9 +155,8 @@ easgd_status scan_add_chunk(scan_result *found, const chunk *part, error *err)
 easgd_status scan_text(text_cursor *at, int64_t end, const reading *rules, record_scanner *count, void *self,
                        scan_result *found, error *err)
 {
-    int64_t step = (int64_t)rules->chunk_bytes;
     for (int64_t start; (start = text_offset(at)) < end && text_has_line(at, err);) {
-        int64_t cut = (start / step + 1) * step, first_line = at->line;
+        int64_t cut = scan_chunk_end(rules, start), first_line = at->line;
         chunk part = {.offset = start};
         do
             count(self, at, &part, err);

@@ -65,11 +65,12 @@ typedef struct reading {
     bool label_named;      /* a table's label is not merely its last column */
     schema data_schema;
     label_map classes;
-    bool *as_text;       /* for each column of the schema: the scan keeps its numbers as words too */
-    bool *many_levels;   /* and likewise: it keeps up to MAX_LEVELS of its words */
-    bool numeric_labels; /* so that a label such as "-" is a missing one */
-    size_t chunk_bytes;  /* to aim for */
-    size_t memory;       /* this rank's cap, in bytes */
+    bool *as_text;            /* for each column of the schema: the scan keeps its numbers as words too */
+    bool *many_levels;        /* and likewise: it keeps up to MAX_LEVELS of its words */
+    date_watch *date_watches; /* and likewise */
+    bool numeric_labels;      /* so that a label such as "-" is a missing one */
+    size_t chunk_bytes;       /* to aim for */
+    size_t memory;            /* this rank's cap, in bytes */
     spool scratch;
     json_t *shard_schema; /* of the last shard that was opened, for the next to share if it has the same */
     uint64_t shard_schema_hash;
@@ -158,7 +159,14 @@ void source_close(source *from);
 
 easgd_status scan_add_chunk(scan_result *found, const chunk *part, error *err);
 
-/* Reads the line or lines of one record at the cursor, and counts what it adds to the chunk. */
+/* A chunk of text that starts there has the records that start before this offset. */
+static inline int64_t scan_chunk_end(const reading *rules, int64_t start)
+{
+    int64_t step = (int64_t)rules->chunk_bytes;
+    return (start / step + 1) * step;
+}
+
+/* Reads one record at the cursor, or several of the same chunk, and counts what they add to it. */
 typedef void record_scanner(void *self, text_cursor *at, chunk *part, error *err);
 
 /* Cuts the records from the cursor up to the offset `end` into chunks. A chunk starts with the first record

@@ -17,8 +17,9 @@ def with_indicators(x, schema):
         if column["role"] == "category":
             features = len(column["levels"]) + column.get("pooled", False)
             parts.append(np.equal.outer(next(values), np.arange(features)))
-        elif column["role"] == "number":
-            parts.extend(next(values) for _ in range(1 + column.get("marks_missing", False)))
+        elif column["role"] in ("number", "date"):
+            cycles = 2 * sum(column["date_features"]["harmonics"].values()) if column["role"] == "date" else 0
+            parts.extend(next(values) for _ in range(1 + cycles + column.get("marks_missing", False)))
     assert next(values, None) is None
     return np.column_stack(parts).astype(x.dtype)
 

@@ -44,15 +44,15 @@ def predictions(easgd, data, run="run.h5"):
 
 @pytest.fixture
 def ratings(easgd):
-    """Saves a.csv, with 500 users, 300 items and a time of large mean. Gives its design and its ratings."""
+    """Saves a.csv, with 500 users, 300 items and a meter of large mean. Gives its design and ratings."""
     random, rows = np.random.default_rng(1), 36000
     user, item = random.permutation(rows) % 500, random.permutation(rows) % 300
-    time = 1_700_000_000 + random.integers(0, 10000, rows)
-    y = random.normal(size=500)[user] + random.normal(size=300)[item] + (time - 1.7e9) / 5000
+    meter = 1_700_000_000 + random.integers(0, 10000, rows)
+    y = random.normal(size=500)[user] + random.normal(size=300)[item] + (meter - 1.7e9) / 5000
     y = np.round(y + 0.1 * random.normal(size=rows), 4)
-    save(user_id=user + 1000, item=words(item), time=time, rating=y)
+    save(user_id=user + 1000, item=words(item), meter=meter, rating=y)
     ones = scipy.sparse.identity(500, format="csr")
-    return scipy.sparse.hstack([ones[user], ones[item, :300], time[:, None]], "csr"), y
+    return scipy.sparse.hstack([ones[user], ones[item, :300], meter[:, None]], "csr"), y
 
 
 def test_a_shard_holds_a_code_for_a_category_and_marks_missing_numbers(easgd):
@@ -149,7 +149,7 @@ def test_many_levels_beside_a_large_mean_give_least_squares(easgd, ratings, sour
     assert schema_of("run.h5")["sparse"] and found == pytest.approx(best, abs=2e-3)
     weights = coefficients()[0]
     assert x @ weights[:-1] + weights[-1] == pytest.approx(found, abs=1e-4)
-    stranger = save("new.csv", user_id=[1], item=["new"], time=[1_700_005_000])
+    stranger = save("new.csv", user_id=[1], item=["new"], meter=[1_700_005_000])
     assert predictions(easgd, stranger) == pytest.approx(y.mean(), abs=0.1)
 
 
@@ -164,9 +164,9 @@ def test_a_sparse_model_resumes_and_is_a_warm_start(easgd, ratings):
 
 def test_classes_of_many_levels_choose_a_penalty(easgd):
     random = np.random.default_rng(1)
-    shop, time = random.integers(0, 1000, 8000), random.normal(size=8000)
-    chance = 1 / (1 + np.exp(-random.normal(size=1000)[shop] - time))
-    save(shop=words(shop), time=np.round(2e9 + 100 * time), y=(random.random(8000) < chance).astype(int))
+    shop, meter = random.integers(0, 1000, 8000), random.normal(size=8000)
+    chance = 1 / (1 + np.exp(-random.normal(size=1000)[shop] - meter))
+    save(shop=words(shop), meter=np.round(2e9 + 100 * meter), y=(random.random(8000) < chance).astype(int))
     chosen = easgd.json("train", "a.csv", "--holdout", 0.25)
     without = easgd.json("train", "a.csv", "--holdout", 0.25, "--ignore", "shop", "--force")
     assert chosen["l2"] > 0 and chosen["validation_loss"] < without["validation_loss"] - 0.01

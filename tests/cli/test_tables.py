@@ -190,7 +190,8 @@ def test_a_dash_among_numbers_is_a_missing_label(easgd, no, yes):
 def test_lakhs_and_times_and_marked_names(easgd):
     assert_same_rows(imported(easgd, save('a,y\n"12,34,567",0\n"1,23,456",1\n')), [1234567, 123456], [0, 1])
     times = "".join(f"9:{10 + i}\t{i}.5\t{i % 2}\n" for i in range(30))
-    assert_same_rows(imported(easgd, save(times)), np.arange(30) + 0.5, np.arange(30) % 2)
+    assert_same_rows(imported(easgd, save(times)), [[60 * i / 86400, i + 0.5] for i in range(30)],
+                     np.arange(30) % 2)
     found = imported(easgd, save("# of rooms,area\n1.5,20\n2,35\n"), "--target", "# of rooms")
     assert_same_rows(found, [20, 35], [1.5, 2])
 

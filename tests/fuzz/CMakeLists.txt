@@ -11,7 +11,7 @@ add_subdirectory(../.. easgd EXCLUDE_FROM_ALL)
 # Only the layers that read: the numeric kernels take very long to compile with this instrumentation.
 file(GLOB reading_sources CONFIGURE_DEPENDS ../../src/base/*.c ../../src/options/*.c ../../src/comm/*.c
                                             ../../src/data/*.c ../../src/formats/*.c ../../src/formats/table/*.c
-                                            ../../src/formats/npz/*.c
+                                            ../../src/data/dates/*.c ../../src/formats/npz/*.c
                                             ../../src/formats/hdf5/*.c ../../src/runfile/archive*.c ../../src/dataset/*.c)
 set(scanner ../../src/formats/kernels/fields_f64.c)
 set_source_files_properties(${scanner} PROPERTIES COMPILE_OPTIONS -march=native COMPILE_DEFINITIONS
@@ -35,5 +35,6 @@ fuzz_target(npy fuzz_format.c NumPy)
 fuzz_target(npz fuzz_format.c "NumPy .npz")
 fuzz_target(idx fuzz_format.c IDX)
 fuzz_target(decimal fuzz_decimal.c)
+fuzz_target(date fuzz_date.c)
 fuzz_target(schema fuzz_schema.c)
 fuzz_target(config fuzz_config.c)

@@ -1,7 +1,7 @@
 /* Dates: the calendar against the C library's, every spelling, and what a survey decides. */
 #include "base/memory.h"
 #include "base/random.h"
-#include "data/date_survey.h"
+#include "data/dates/date_survey.h"
 #include "support/harness.h"
 #include <math.h>
 #include <time.h>
@@ -242,7 +242,7 @@ START_TEST(cycles_are_those_that_the_dates_span_and_resolve)
     date_survey seen = survey_of(cycles[_i].series, USUAL_FIRST_YEAR);
     date_coding coding = {.first_year = USUAL_FIRST_YEAR}, again = {0};
     ck_assert(date_survey_finds_dates(&seen, 0, cycles[_i].series.count));
-    ck_assert(date_survey_decide(&seen, 0, &coding));
+    ck_assert(date_survey_decide(&seen, &coding));
     for (date_cycle cycle = 0; cycle < DATE_CYCLES; cycle++)
         ck_assert_int_eq(coding.harmonics[cycle], cycles[_i].harmonics[cycle]);
     ck_assert_double_eq_tol(coding.fill, (coding.last - coding.first) / 2 / DAY_SECONDS, 1);
@@ -260,9 +260,9 @@ START_TEST(years_of_two_digits_stay_together)
     date_series births = {"%d %b %y", -1262304000 /* 1930 */, 100 * DAY_SECONDS, 270};
     date_coding coding = {.first_year = USUAL_FIRST_YEAR};
     date_survey seen = survey_of(births, coding.first_year);
-    ck_assert(!date_survey_decide(&seen, 0, &coding));
+    ck_assert(!date_survey_decide(&seen, &coding));
     seen = survey_of(births, coding.first_year);
-    ck_assert(date_survey_decide(&seen, 0, &coding));
+    ck_assert(date_survey_decide(&seen, &coding));
     ck_assert_double_eq(coding.first, (double)births.first);
     ck_assert_double_eq(coding.last, (double)(births.first + 269 * births.step));
 }
@@ -270,18 +270,18 @@ END_TEST
 
 START_TEST(features_are_the_harmonics_of_each_cycle)
 {
-    date_coding coding = {.first = SUNDAY, .fill = 3, .harmonics = {0, 1, 3, 1}, .indicator = true};
-    double features[12], turns[] = {4 / 31.0, 6 / 7.0, 12 / 7.0, 18 / 7.0, 13.5 / 24};
+    date_coding coding = {.first = SUNDAY, .fill = 3, .harmonics = {0, 1, 3, 1}};
+    double features[11], turns[] = {4 / 31.0, 6 / 7.0, 12 / 7.0, 18 / 7.0, 13.5 / 24};
     ck_assert_uint_eq(date_feature_count(&coding), COUNT_OF(features));
     date_features(&coding, AFTERNOON, features);
-    ck_assert(features[0] == 13.5 / 24 && features[11] == 0);
+    ck_assert(features[0] == 13.5 / 24);
     for (size_t k = 0; k < COUNT_OF(turns); k++) {
         ck_assert_double_eq_tol(features[1 + 2 * k], sin(2 * M_PI * turns[k]), 1e-9);
         ck_assert_double_eq_tol(features[2 + 2 * k], cos(2 * M_PI * turns[k]), 1e-9);
     }
     date_features(&coding, NAN, features);
     for (size_t k = 0; k < COUNT_OF(features); k++)
-        ck_assert_double_eq(features[k], k == 0 ? 3 : k == 11);
+        ck_assert_double_eq(features[k], k == 0 ? 3 : 0);
 }
 END_TEST
 

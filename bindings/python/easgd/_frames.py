@@ -13,6 +13,7 @@ from ._library import Array
 from .errors import InputError
 
 FindInput = Callable[[str, Optional[str]], int]
+EncodeDates = Callable[[str, list[str], int], Array]
 
 # The table reader decides which columns hold identifiers. These names are the ones worth asking it about.
 IDENTIFIER = re.compile(r"(?i:(.*[_ .-]|[ui])?id|(user|item|movie|customer)(id)?|(product|store|book)id)"
@@ -109,13 +110,17 @@ def write_table(path: Path, frame: Any, more: dict[str, list[Any]]) -> None:
         table.writerows(zip(*columns, *more.values()))
 
 
-def column_entries(cells: Any, column: dict[str, Any], missing: list[str],
-                   find_input: FindInput) -> list[tuple[Any, Any]]:
+def column_entries(cells: Any, column: dict[str, Any], missing: list[str], find_input: FindInput,
+                   encode_dates: EncodeDates) -> list[tuple[Any, Any]]:
     """Pairs of inputs and their values, each for all rows or one for each row. An input of -1 is none."""
     name = column["name"]
     if column["role"] == "category":
         places, texts = levels_of(cells)
         return [(np.array([find_input(name, text) for text in texts])[places], 1)]
+    if column["role"] == "date":
+        width = 1 + 2 * sum(column["date_features"]["harmonics"].values()) + column.get("marks_missing", 0)
+        values = encode_dates(name, cells_of(cells), width)
+        return [(find_input(name, None) + place, values[:, place]) for place in range(width)]
     if column["role"] != "number":
         raise InputError(f"a frame cannot give the {column['role']} column '{name}'; "
                          "write it to a file for easgd predict")
@@ -125,7 +130,8 @@ def column_entries(cells: Any, column: dict[str, Any], missing: list[str],
     return [number, (find_input(name, ""), gaps)] if column.get("marks_missing") else [number]
 
 
-def as_inputs(frame: Any, table: dict[str, Any], width: int, find_input: FindInput) -> Rows:
+def as_inputs(frame: Any, table: dict[str, Any], width: int, find_input: FindInput,
+              encode_dates: EncodeDates) -> Rows:
     """The rows of a model that was trained on a table, whose schema that is. They are sparse, since a
     category sets at most one of its inputs."""
     features = [column for column in table["columns"] if column["role"] != "label"]
@@ -135,8 +141,8 @@ def as_inputs(frame: Any, table: dict[str, Any], width: int, find_input: FindInp
                 frame = frame.set_axis([column["name"] for column in candidate], axis=1)
     used = [column for column in features if column["role"] not in ("weight", "dropped")]
     frame = select(frame, [column["name"] for column in used])
-    entries = [entry for place, column in enumerate(used)
-               for entry in column_entries(frame.iloc[:, place], column, table["missing"], find_input)]
+    entries = [entry for place, column in enumerate(used) for entry in
+               column_entries(frame.iloc[:, place], column, table["missing"], find_input, encode_dates)]
     values, inputs = np.empty((len(frame), len(entries))), np.empty((len(frame), len(entries)), np.int32)
     for place, entry in enumerate(entries):
         inputs[:, place], values[:, place] = entry

@@ -73,6 +73,7 @@ MODEL_FUNCTIONS: dict[str, list[Any]] = {
     "model_input_name": [c_char_p, c_void_p, c_size_t],
     "model_output_name": [c_char_p, c_void_p, c_size_t],
     "model_find_input": [c_int64, c_void_p, c_char_p, c_char_p],
+    "model_encode_dates": [c_int, c_void_p, c_char_p, c_size_t, POINTER(c_char_p), c_void_p, c_size_t],
     "model_predict_matrix": [c_int, c_void_p, POINTER(Matrix), c_void_p, c_void_p],
     "model_encode": [c_int, c_void_p, POINTER(Matrix), c_void_p],
     "model_description": [c_char_p, c_void_p],

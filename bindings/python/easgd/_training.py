@@ -17,7 +17,7 @@ from ._library import Array, c_texts
 from ._signals import StopOnSignals
 from .errors import InputError
 
-TABLE_OPTIONS = ("categorical", "numeric", "ignore", "missing", "not_missing")
+TABLE_OPTIONS = ("categorical", "numeric", "date", "ignore", "missing", "not_missing")
 MISSING_WORDS = {"", "na", "n/a", "nan", "-nan", "?", "null", "#n/a", "<na>"}
 
 
@@ -84,7 +84,8 @@ def train_on_tables(job: Job, parts: list[Examples], options: Mapping[str, Any])
         return name
 
     targets, weights = [unused(name) for name, _ in first.label_columns()], unused("sample_weight")
-    decided = [name for key in ("numeric", "ignore", "categorical") for name in as_list(options.get(key))]
+    decided = [name for key in ("numeric", "ignore", "categorical", "date")
+               for name in as_list(options.get(key))]
     # A frame marks its missing cells itself, so a word such as NA in it is a category.
     words = _frames.words_in(first.x) - set(map(str, as_list(options.get("missing"))))
     job.set({"not_missing": sorted(word for word in words if word.casefold() in MISSING_WORDS),

@@ -5,7 +5,7 @@ import os
 import tempfile
 import weakref
 from collections.abc import Callable
-from ctypes import byref, c_void_p
+from ctypes import byref, c_char_p, c_void_p
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Optional, TypeVar
@@ -120,10 +120,16 @@ class Model:
         text = None if level is None else c_text(level)
         return int(models().easgd_model_find_input(self._handle, c_text(column), text))
 
+    def _encode_dates(self, column: str, texts: list[str], width: int) -> Array:
+        inputs, dates = np.empty((len(texts), width)), (c_char_p * len(texts))(*map(c_text, texts))
+        check_model_status(models().easgd_model_encode_dates(self._handle, c_text(column), len(texts), dates,
+                                                             address(inputs), width))
+        return inputs
+
     def _rows(self, x: Any) -> Rows:
         schema = self.description["schema"]
         if _frames.is_frame(x) and "table" in schema:
-            return _frames.as_inputs(x, schema["table"], self.inputs, self._find_input)
+            return _frames.as_inputs(x, schema["table"], self.inputs, self._find_input, self._encode_dates)
         rows = x if isinstance(x, Rows) else as_rows(x, "x")
         given, trained = ([size for size in sizes if size != 1]
                           for sizes in (rows.shape[1:], schema.get("axes", [])))

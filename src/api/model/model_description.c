@@ -93,7 +93,7 @@ int64_t easgd_model_find_input(const easgd_model *loaded, const char *column, co
             continue;
         if (each->marks_missing && level && !*level)
             return (int64_t)(each->feature + schema_column_width(each, false) - 1);
-        if (each->role != (level ? COLUMN_CATEGORY : COLUMN_NUMBER))
+        if (level ? each->role != COLUMN_CATEGORY : each->role >= COLUMN_CATEGORY)
             continue;
         int64_t place = level ? find_level(&loaded->config.schema, each, level) : 0;
         return place < 0 ? -1 : (int64_t)each->feature + place;

@@ -1,6 +1,7 @@
 /* Reading the rows of arrays as cells. */
 #include "formats/hdf5/table.h"
 #include "base/memory.h"
+#include "formats/table/date_cells.h"
 #include "formats/table/rows.h"
 #include <math.h>
 #include <string.h>
@@ -166,9 +167,14 @@ static void take_row(const source *from, const reading *rules, int64_t row, doub
 {
     const hdf5_table *table = from->state;
     size_t bad = table_row_encode(&table->map, rules, table->cells, features);
-    if (bad != NO_COLUMN)
-        fail(err, EASGD_ERR_INPUT, "%s: in row %lld, column '%s' has %s", from->file.path, (long long)row,
-             rules->data_schema.columns[table->map.places[bad]].name,
+    const schema_column *column = bad == NO_COLUMN ? NULL : table_feature_column(&table->map, rules, bad);
+    char place[ERROR_MESSAGE_SIZE];
+    if (column)
+        snprintf(place, sizeof place, "%s: in row %lld", from->file.path, (long long)row);
+    if (column && column->role == COLUMN_DATE)
+        table_refuse_date(column, &table->cells[bad], rules->known, place, err);
+    else if (column)
+        fail(err, EASGD_ERR_INPUT, "%s, column '%s' has %s", place, column->name,
              table->cells[bad].kind == CELL_TEXT ? "text among numbers"
                                                  : "a missing value, and nothing may stand in for it");
     elements_convert(out->width, ELEMENT_F64, features, out->type,
@@ -177,7 +183,6 @@ static void take_row(const source *from, const reading *rules, int64_t row, doub
               ? table_row_labels(&table->map, rules, table->cells, row_buffer_labels(out, out->count))
               : NO_COLUMN;
     if (bad != NO_COLUMN) {
-        char place[ERROR_MESSAGE_SIZE];
         snprintf(place, sizeof place, "%s: in row %lld", from->file.path, (long long)row);
         table_refuse_label(&table->map, rules, table->cells, bad, place, err);
     }

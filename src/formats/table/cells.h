@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include <stdint.h>
+#include "data/decimal.h"
+#include <math.h>
 
 typedef enum decimal_mark { MARK_UNDECIDED, MARK_POINT, MARK_COMMA } decimal_mark;
 
@@ -12,6 +13,8 @@ typedef struct dialect {
     const text_list *missing;     /* the user's own words for a missing cell */
     const text_list *not_missing; /* and usual ones that are to be words among words */
 } dialect;
+
+static inline char dialect_mark(const dialect *style) { return style->mark == MARK_COMMA ? ',' : '.'; }
 
 typedef enum cell_kind {
     CELL_NUMBER,
@@ -70,6 +73,35 @@ static inline bool table_is_plain_word(slice text)
     int suspect = (length <= 5) & ((first == 'n') | (first == 't') | (first == 'f')) &
                   ((length > 3) | (second == 'a') | (second == '/'));
     return length > 0 && is_letter(first) && is_visible(text.end[-1]) && !suspect;
+}
+
+static inline cell table_cell(slice text, cell_kind kind, double value)
+{
+    return (cell){
+        .text = text.start, .value = value, .length = (uint32_t)(text.end - text.start), .kind = kind};
+}
+
+/* table_classify with the usual cases first, for text that has DECIMAL_PADDING after it. */
+static inline __attribute__((always_inline)) cell table_read_cell(const dialect *style, slice text)
+{
+    double value = 0;
+    if (text.start == text.end)
+        return table_cell(text, CELL_MISSING, 0);
+    const char *end = *text.start <= '9' ? decimal_scan(text.start, dialect_mark(style), &value) : NULL;
+    if (end == text.end && isfinite(value))
+        return table_cell(text, CELL_NUMBER, value);
+    /* No spelling of a number goes on as dates and times do. */
+    if (end && end + 1 < text.end && (*end == '-' || *end == '/' || *end == ':') && is_digit(end[1]) &&
+        is_visible(text.end[-1]))
+        return table_cell(text, CELL_TEXT, 0);
+    return table_is_plain_word(text) ? table_cell(text, CELL_TEXT, 0) : table_classify(style, text);
+}
+
+/* From "00" to "09", in one comparison and without a branch, since zeros come at random. */
+static inline bool has_leading_zero(const char *number)
+{
+    const unsigned char *text = (const unsigned char *)number;
+    return (unsigned)(text[0] << 8 | text[1]) - ('0' << 8 | '0') < 10;
 }
 
 /* The cells up to the last that is not empty. */

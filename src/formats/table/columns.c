@@ -207,6 +207,7 @@ static void create_columns(const char *path, const table_structure *structure, r
         data_schema->columns[j].role = unwanted ? COLUMN_DROPPED : COLUMN_NUMBER;
     }
     rules->as_text = allocate(structure->columns, sizeof *rules->as_text, err);
+    rules->date_watches = allocate(structure->columns, sizeof *rules->date_watches, err);
     rules->many_levels = allocate(structure->columns, sizeof *rules->many_levels, err);
     for (size_t i = 0, j; !rules->vector && i < options->ignore.count && !failed(err); i++)
         if ((j = require_column(path, data_schema, "ignore", options->ignore.items[i], err)) != NO_COLUMN)
@@ -218,6 +219,8 @@ static void create_columns(const char *path, const table_structure *structure, r
     for (size_t i = 0, j; !rules->vector && i < options->numeric.count && !failed(err); i++)
         if ((j = require_column(path, data_schema, "numeric", options->numeric.items[i], err)) != NO_COLUMN)
             data_schema->columns[j].role = COLUMN_NUMBER;
+    for (size_t i = 0; !rules->vector && i < options->date.count && !failed(err); i++)
+        require_column(path, data_schema, "date", options->date.items[i], err);
     rules->label_named = options->has.target || structure->label_settled;
     if (!failed(err))
         choose_weights(path, structure, rules, err);

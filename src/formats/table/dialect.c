@@ -1,5 +1,6 @@
 /* Choosing a table's delimiter and decimal mark, by trying each on its first records. */
 #include "base/memory.h"
+#include "data/dates/date_text.h"
 #include "formats/table/structure.h"
 #include <string.h>
 
@@ -89,6 +90,22 @@ static size_t usual_count(const table_sample *sample, size_t *votes)
     return usual;
 }
 
+/* Whether the last line is one date, whose blanks and comma part nothing. */
+static bool ends_in_date(input_file *file, table_sample *sample, dialect style, error *err)
+{
+    written_date date;
+    style.delimiter = '\n';
+    take_sample(file, &style, sample, err);
+    const cell *last = sample->count ? sample_cells(sample, sample->count - 1) : NULL;
+    if (!last || !date_parse(last->text, last->length, &date) || date.form != FORM_DAY)
+        return false;
+    /* Neither three numbers, nor a date and then a time under two names. */
+    const cell *first = sample_cells(sample, 0);
+    return last->text[strspn(last->text, "0123456789,. ")] > ' ' &&
+           !date_parse(first->text, first->length, &date) && !memchr(first->text, ',', first->length) &&
+           !memchr(first->text, ' ', first->length);
+}
+
 static char choose_delimiter(input_file *file, const reading *rules, table_sample *sample, dialect style,
                              error *err)
 {
@@ -115,7 +132,10 @@ static char choose_delimiter(input_file *file, const reading *rules, table_sampl
         if (best_votes == lines)
             break;
     }
-    return best;
+    return (best == ' ' || best == ',') && !rules->options->legacy_reading &&
+                   ends_in_date(file, sample, style, err)
+               ? '\n'
+               : best;
 }
 
 typedef struct mark_votes {

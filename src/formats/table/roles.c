@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "data/decimal.h"
 #include "formats/table/columns.h"
+#include "formats/table/dates.h"
 #include "formats/table/levels.h"
 #include <math.h>
 
@@ -125,6 +126,8 @@ static bool tell_column(const logger *logs, const reading *rules, const schema_c
                         const tally *seen)
 {
     long long missing = seen->counts.missing, texts = seen->counts.texts;
+    if (column->role == COLUMN_DATE)
+        return table_tell_dates(logs, rules, column, seen);
     if (column->role == COLUMN_NUMBER && missing && !isnan(column->fill))
         log_note(logs, "column '%s': %lld missing, filled with the mean %.6g%s", column->name, missing,
                  column->fill, column->marks_missing ? " and marked by an indicator" : "");
@@ -176,9 +179,12 @@ static void tell_columns(const reading *rules, const scan_result *found)
     }
     if (notes > MOST_NOTES)
         log_note(rules->logs, "and %zu more such columns, which the schema lists", notes - MOST_NOTES);
+    char dates[48] = "";
+    if (roles[COLUMN_DATE])
+        snprintf(dates, sizeof dates, " %zu of dates,", roles[COLUMN_DATE]);
     if (!rules->known && !rules->exact)
-        log_note(rules->logs, "%zu columns: %zu numeric, %zu categorical, %zu dropped",
-                 data_schema->column_count, roles[COLUMN_NUMBER], roles[COLUMN_CATEGORY],
+        log_note(rules->logs, "%zu columns: %zu numeric,%s %zu categorical, %zu dropped",
+                 data_schema->column_count, roles[COLUMN_NUMBER], dates, roles[COLUMN_CATEGORY],
                  roles[COLUMN_DROPPED]);
     const char *word = found->counts.missing_label;
     if (*word && found->labels.counts.texts)
@@ -246,12 +252,16 @@ easgd_status table_decide(reading *rules, const scan_result *found, bool *again,
     /* The scan keeps only a column's texts, unless it is told that the numbers may be categories too. */
     for (size_t j = 0; choosing && j < data_schema->column_count; j++)
         if ((found->columns[j].counts.texts || has_leading_zeros(&found->columns[j])) &&
-            found->columns[j].counts.numbers && !rules->as_text[j])
+            found->columns[j].counts.numbers && !rules->as_text[j] &&
+            !table_holds_dates(rules, j, &found->columns[j]))
             *again = rules->as_text[j] = true;
     bool named = table_names_identifiers(data_schema);
     for (size_t j = 0; choosing && j < data_schema->column_count; j++)
-        if (!rules->many_levels[j] && levels_need_room(rules, j, named, &found->columns[j]))
+        if (!rules->many_levels[j] && !table_holds_dates(rules, j, &found->columns[j]) &&
+            levels_need_room(rules, j, named, &found->columns[j]))
             *again = rules->many_levels[j] = true;
+    if (!*again && !failed(err))
+        table_decide_dates(rules, found, again, err);
     if (*again || failed(err))
         return err->status;
     for (size_t j = 0; choosing && j < data_schema->column_count && !failed(err); j++)

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "data/input_limits.h"
 #include "data/spelling.h"
+#include "formats/table/date_cells.h"
+#include "formats/table/dates.h"
 #include <math.h>
 #include <string.h>
 
@@ -42,7 +44,9 @@ easgd_status column_map_start(column_map *map, const table_structure *structure,
                         .places = allocate(structure->columns, sizeof *map->places, err),
                         .weight = NO_COLUMN,
                         .plain = (tally **)allocate(structure->columns, sizeof *map->plain, err)};
-    if (failed(err) || table_match_columns(from->file.path, structure, rules, map->places, err))
+    bool first = !rules->data_schema.column_count;
+    if (failed(err) || table_match_columns(from->file.path, structure, rules, map->places, err) ||
+        (first && table_watch_dates(from->file.path, rules, err)))
         return err->status;
     map_labels(map, from, &rules->data_schema, err);
     map->weight = table_match_weights(from->file.path, structure, rules, map->places, err);
@@ -62,7 +66,7 @@ void column_map_free(column_map *map)
 }
 
 /* The schema may since have given a single label's column another role. */
-static size_t labels_in_row(const column_map *map, const reading *rules)
+size_t table_labels_in_row(const column_map *map, const reading *rules)
 {
     return map->label_count && rules->data_schema.columns[map->places[*map->labels]].role == COLUMN_LABEL
                ? map->label_count
@@ -72,7 +76,7 @@ static size_t labels_in_row(const column_map *map, const reading *rules)
 bool table_row_is_unlabelled(const column_map *map, const reading *rules, cell *cells, scan_result *found)
 {
     const cell *label = NULL;
-    for (size_t k = 0, count = labels_in_row(map, rules); k < count; k++) {
+    for (size_t k = 0, count = table_labels_in_row(map, rules); k < count; k++) {
         cell *item = &cells[map->labels[k]];
         if (item->kind == CELL_PLACEHOLDER && (rules->numeric_labels || count > 1))
             item->kind = CELL_MISSING;
@@ -96,16 +100,6 @@ static raw_label label_in(const cell *item)
                        .length = item->kind == CELL_MISSING ? 0 : item->length};
 }
 
-static inline void count_number(tally *seen, const cell *item)
-{
-    tally_number(seen, item->value);
-    if (seen->counts.fractions)
-        return;
-    /* From "00" to "09", in one comparison and without a branch, since zeros come at random. */
-    const unsigned char *text = (const unsigned char *)item->text;
-    seen->counts.padded += (unsigned)(text[0] << 8 | text[1]) - ('0' << 8 | '0') < 10;
-}
-
 static size_t most_words(const reading *rules, size_t column, const tally *seen)
 {
     if (rules->many_levels[column])
@@ -116,29 +110,33 @@ static size_t most_words(const reading *rules, size_t column, const tally *seen)
                : TRIAL_WORDS;
 }
 
-static void count_new_cell(const reading *rules, size_t column, const cell *item, tally *seen, error *err)
+static void count_new_cell(const reading *rules, size_t column, const cell *item, int64_t uses, tally *seen,
+                           error *err)
 {
-    if (item->kind == CELL_NUMBER)
-        count_number(seen, item);
-    else if (item->kind == CELL_TEXT)
-        seen->counts.texts++;
-    else
-        seen->counts.missing++;
+    if (item->kind == CELL_NUMBER) {
+        tally_numbers(seen, item->value, uses);
+        seen->counts.padded += !seen->counts.fractions && has_leading_zero(item->text) ? uses : 0;
+    } else if (item->kind == CELL_TEXT) {
+        seen->counts.texts += uses;
+    } else {
+        seen->counts.missing += uses;
+    }
     if (item->kind == CELL_MISSING || (item->kind == CELL_NUMBER && !rules->as_text[column]))
         return;
     cell level = table_level_in(item);
-    tally_remember(seen, &seen->words, level.text, level.length, most_words(rules, column, seen), err);
+    tally_remember(seen, &seen->words, level.text, level.length, uses, most_words(rules, column, seen), err);
 }
 
 /* Under a known schema, only what the user should hear of is counted. */
-static void count_known_cell(const schema_column *column, const cell *item, tally *seen, error *err)
+static void count_known_cell(const schema_column *column, const cell *item, int64_t uses, tally *seen,
+                             error *err)
 {
-    seen->counts.missing += item->kind == CELL_MISSING || item->kind == CELL_PLACEHOLDER;
+    seen->counts.missing += item->kind == CELL_MISSING || item->kind == CELL_PLACEHOLDER ? uses : 0;
     if (column->role != COLUMN_CATEGORY)
         return;
     cell level = table_level_in(item);
     if (spelling_find(&column->levels, &column->spellings, level.text, level.length) < 0) {
-        seen->counts.texts++;
+        seen->counts.texts += uses;
         if (!seen->words.count)
             dictionary_add(&seen->words, level.text, level.length, 1, err);
         if (!is_utf8(level.text, level.length))
@@ -148,18 +146,23 @@ static void count_known_cell(const schema_column *column, const cell *item, tall
 
 /* Several labels are numbers whatever they hold, so a row counts once: by its first cell that is no number.
  */
-static void count_labels(const column_map *map, const cell *cells, scan_result *found, error *err)
+void table_row_count_labels(const column_map *map, const reading *rules, const cell *cells, int64_t uses,
+                            scan_result *found, error *err)
 {
+    if (map->weight != NO_COLUMN)
+        found->counts.any_weight |= label_in(&cells[map->weight]).value != 0;
+    if (!table_labels_in_row(map, rules))
+        return;
     size_t k = 0;
     while (k + 1 < map->label_count && cells[map->labels[k]].kind == CELL_NUMBER)
         k++;
     const cell *item = &cells[map->labels[k]];
     raw_label label = label_in(item);
     if (map->label_count > 1 && item->kind == CELL_NUMBER)
-        found->labels.counts.numbers++;
+        found->labels.counts.numbers += uses;
     else
-        labels_count(&found->labels, &label, err);
-    found->counts.placeholder_labels += item->kind == CELL_PLACEHOLDER;
+        labels_count(&found->labels, &label, uses, err);
+    found->counts.placeholder_labels += item->kind == CELL_PLACEHOLDER ? uses : 0;
 }
 
 void table_rows_start_scan(column_map *map, const reading *rules, scan_result *found)
@@ -167,9 +170,32 @@ void table_rows_start_scan(column_map *map, const reading *rules, scan_result *f
     for (size_t j = 0; j < map->count; j++) {
         size_t place = map->places[j];
         bool plain = !rules->known && place != NO_COLUMN &&
-                     rules->data_schema.columns[place].role == COLUMN_NUMBER && !rules->as_text[place];
+                     rules->data_schema.columns[place].role == COLUMN_NUMBER && !rules->as_text[place] &&
+                     !table_surveys_numbers(rules, place, &found->columns[place]);
         map->plain[j] = plain ? &found->columns[place] : NULL;
     }
+}
+
+bool table_column_is_plain(const column_map *map, const reading *rules, size_t j)
+{
+    return map->plain[j] || (rules->known && table_feature_column(map, rules, j)->role == COLUMN_NUMBER);
+}
+
+void table_cell_count(const column_map *map, const reading *rules, size_t j, const cell *item, int64_t uses,
+                      scan_result *found, error *err)
+{
+    size_t place = map->places[j];
+    const schema_column *column = &rules->data_schema.columns[place];
+    tally *seen = &found->columns[place];
+    if (!rules->known || column->role == COLUMN_DATE)
+        table_survey_date(rules, place, item, uses, seen, err);
+    if (rules->known) {
+        count_known_cell(column, item, uses, seen, err);
+        return;
+    }
+    count_new_cell(rules, place, item, uses, seen, err);
+    if (item->kind == CELL_NUMBER && !rules->as_text[place] && !table_surveys_numbers(rules, place, seen))
+        map->plain[j] = seen;
 }
 
 void table_row_scan(const column_map *map, const reading *rules, const cell *cells, scan_result *found,
@@ -179,46 +205,46 @@ void table_row_scan(const column_map *map, const reading *rules, const cell *cel
     for (size_t j = 0, columns = map->count; j < columns; j++) {
         const cell *item = &cells[j];
         if (item->kind == CELL_NUMBER && plain[j]) {
-            count_number(plain[j], item);
-            continue;
-        }
-        size_t place = map->places[j];
-        column_role role = place == NO_COLUMN ? COLUMN_DROPPED : rules->data_schema.columns[place].role;
-        if (role == COLUMN_NUMBER && !rules->known) {
-            count_new_cell(rules, place, item, &found->columns[place], err);
-        } else if (role <= COLUMN_CATEGORY) {
-            count_known_cell(&rules->data_schema.columns[place], item, &found->columns[place], err);
+            tally_number(plain[j], item->value);
+            if (!plain[j]->counts.fractions)
+                plain[j]->counts.padded += has_leading_zero(item->text);
+        } else if (table_feature_column(map, rules, j) &&
+                   !(rules->known && item->kind == CELL_NUMBER && table_column_is_plain(map, rules, j))) {
+            table_cell_count(map, rules, j, item, 1, found, err);
         }
     }
-    if (labels_in_row(map, rules))
-        count_labels(map, cells, found, err);
-    if (map->weight != NO_COLUMN)
-        found->counts.any_weight |= label_in(&cells[map->weight]).value != 0;
+    table_row_count_labels(map, rules, cells, 1, found, err);
+}
+
+static inline bool encode_number(const schema_column *column, const cell *item, double *values)
+{
+    bool present = item->kind == CELL_NUMBER;
+    values[0] = present ? item->value : column->fill;
+    if (column->marks_missing)
+        values[1] = !present;
+    return present || (item->kind != CELL_TEXT && !isnan(column->fill));
+}
+
+bool table_cell_encode(const schema_column *column, const cell *item, double *values)
+{
+    if (column->role == COLUMN_NUMBER)
+        return encode_number(column, item, values);
+    if (column->role == COLUMN_DATE)
+        return table_encode_date(column, item, values) == FLAW_NONE;
+    cell level = table_level_in(item);
+    int64_t code = spelling_find(&column->levels, &column->spellings, level.text, level.length);
+    *values = (double)(code < 0 ? (int64_t)column->levels.count : code);
+    return true;
 }
 
 size_t table_row_encode(const column_map *map, const reading *rules, const cell *cells, double *row)
 {
-    const schema_column *columns = rules->data_schema.columns;
-    const cell *item = cells;
-    for (const size_t *place = map->places, *end = place + map->count; place < end; place++, item++) {
-        if (*place == NO_COLUMN)
-            continue;
-        const schema_column *column = &columns[*place];
-        if (column->role == COLUMN_NUMBER && item->kind == CELL_NUMBER) {
-            row[column->feature] = item->value;
-            if (column->marks_missing)
-                row[column->feature + 1] = 0;
-        } else if (column->role == COLUMN_NUMBER) {
-            row[column->feature] = column->fill;
-            if (column->marks_missing)
-                row[column->feature + 1] = 1;
-            if (item->kind == CELL_TEXT || isnan(column->fill))
-                return (size_t)(item - cells);
-        } else if (column->role == COLUMN_CATEGORY) {
-            cell level = table_level_in(item);
-            int64_t code = spelling_find(&column->levels, &column->spellings, level.text, level.length);
-            row[column->feature] = (double)(code < 0 ? (int64_t)column->levels.count : code);
-        }
+    for (size_t j = 0, columns = map->count; j < columns; j++) {
+        const schema_column *column = table_feature_column(map, rules, j);
+        if (column &&
+            !(column->role == COLUMN_NUMBER ? encode_number(column, &cells[j], row + column->feature)
+                                            : table_cell_encode(column, &cells[j], row + column->feature)))
+            return j;
     }
     return NO_COLUMN;
 }
@@ -226,7 +252,7 @@ size_t table_row_encode(const column_map *map, const reading *rules, const cell 
 size_t table_row_labels(const column_map *map, const reading *rules, const cell *cells, double *labels)
 {
     label_layout layout = rules->data_schema.layout;
-    size_t count = labels_in_row(map, rules) == label_count(layout) ? label_count(layout) : 0;
+    size_t count = table_labels_in_row(map, rules) == label_count(layout) ? label_count(layout) : 0;
     for (size_t k = 0; k < count; k++) {
         raw_label label = label_in(&cells[map->labels[k]]);
         if (!find_label(rules, &label, &labels[k]))

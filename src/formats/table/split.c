@@ -1,7 +1,6 @@
 /* The splitter. Plain numbers and words are tokenized many fields at a time; all else takes the slow path. */
 #include "formats/table/split.h"
 #include "base/memory.h"
-#include "data/decimal.h"
 #include "data/input_limits.h"
 #include "formats/fields.h"
 #include "formats/table/quotes.h"
@@ -39,12 +38,10 @@ typedef struct field_queue {
     field_list fields;
 } field_queue;
 
-static char mark_of(const dialect *style) { return style->mark == MARK_COMMA ? ',' : '.'; }
-
 static void tokenize_from(const dialect *style, const text_cursor *at, const char *text, field_queue *ahead)
 {
-    CHOOSE_VARIANT_F64(fields)->tokenize(text, (size_t)(at->end - text), style->delimiter, mark_of(style),
-                                         &ahead->fields);
+    CHOOSE_VARIANT_F64(fields)->tokenize(text, (size_t)(at->end - text), style->delimiter,
+                                         dialect_mark(style), &ahead->fields);
     ahead->text = text;
 }
 
@@ -65,23 +62,6 @@ static size_t find_field(const dialect *style, const text_cursor *at, const char
     return 0;
 }
 
-static inline cell cell_of(slice text, cell_kind kind, double value)
-{
-    return (cell){
-        .text = text.start, .value = value, .length = (uint32_t)(text.end - text.start), .kind = kind};
-}
-
-/* For text without its quotes. */
-static inline __attribute__((always_inline)) cell read_cell(const dialect *style, slice text)
-{
-    double value;
-    if (text.start == text.end)
-        return cell_of(text, CELL_MISSING, 0);
-    if (*text.start <= '9' && decimal_scan(text.start, mark_of(style), &value) == text.end && isfinite(value))
-        return cell_of(text, CELL_NUMBER, value);
-    return table_is_plain_word(text) ? cell_of(text, CELL_TEXT, 0) : table_classify(style, text);
-}
-
 /* Returns the byte that ends the cell, or NULL as table_split returns false. */
 static __attribute__((noinline)) const char *
 split_quoted(const dialect *style, text_cursor *at, const char *quote, cell *out, int64_t *lines, error *err)
@@ -97,7 +77,7 @@ split_quoted(const dialect *style, text_cursor *at, const char *quote, cell *out
     if (kind == QUOTE_LITERAL) {
         for (content = (slice){quote, quote}; !ends_cell(style, *content.end);)
             content.end++;
-        *out = read_cell(style, content);
+        *out = table_read_cell(style, content);
         return content.end;
     }
     const char *end = unquote(at, quote, &content, lines);
@@ -106,7 +86,7 @@ split_quoted(const dialect *style, text_cursor *at, const char *quote, cell *out
     while (is_blank(*end) && !ends_cell(style, *end))
         end++;
     if (ends_cell(style, *end)) {
-        *out = read_cell(style, content);
+        *out = table_read_cell(style, content);
         return end;
     }
     text_fail(at, at->line, err,
@@ -152,13 +132,14 @@ bool table_split(const dialect *style, text_cursor *at, cell_list *out, error *e
         double value = ahead->fields.values[field++];
         text.end = field_start(ahead, field) - 1;
         if (!isnan(value)) {
-            *next = cell_of(text, CELL_NUMBER, value);
+            *next = table_cell(text, CELL_NUMBER, value);
         } else {
             while (is_blank(*text.start) && text.start < text.end)
                 text.start++;
             if (*text.start != '"' ||
                 memchr(text.start + 1, '"', (size_t)(text.end - text.start)) == text.end - 1)
-                *next = read_cell(style, *text.start == '"' ? (slice){text.start + 1, text.end - 1} : text);
+                *next =
+                    table_read_cell(style, *text.start == '"' ? (slice){text.start + 1, text.end - 1} : text);
             else if (!(text.end = split_quoted(style, at, text.start, next, &lines, err)))
                 return false;
             else if (!is_line_end(*text.end))

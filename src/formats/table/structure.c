@@ -1,6 +1,7 @@
 /* Finding a table's header and its first row of data, below any title. */
 #include "formats/table/structure.h"
 #include "base/memory.h"
+#include "data/dates/date_text.h"
 #include "data/input_limits.h"
 #include <string.h>
 
@@ -70,6 +71,22 @@ static bool recurs(const finder *table, size_t record)
         for (size_t i = record + 1; item->kind == CELL_TEXT && i < sample->count; i++)
             if (fits(table, i) && same_text(item, &sample_cells(sample, i)[j]))
                 return true;
+    }
+    return false;
+}
+
+/* Whether the record has a date above another. Dates seldom recur, and yet are no names. */
+static bool starts_dates(const finder *table, size_t record)
+{
+    written_date date;
+    if (table->rules->options->legacy_reading || record + 1 >= table->sample->count ||
+        !fits(table, record + 1))
+        return false;
+    for (size_t j = 0; j < table->columns; j++) {
+        const cell *item = &sample_cells(table->sample, record)[j],
+                   *below = &sample_cells(table->sample, record + 1)[j];
+        if (date_parse(item->text, item->length, &date) && date_parse(below->text, below->length, &date))
+            return true;
     }
     return false;
 }
@@ -188,7 +205,8 @@ static size_t find_header(const finder *table)
             continue;
         if (most_filled < 3 && is_numbered_header(table, i))
             return i;
-        bool wordy = table->numeric_count ? cells.words > cells.numbers : cells.texts && !recurs(table, i);
+        bool wordy = table->numeric_count ? cells.words > cells.numbers
+                                          : cells.texts && !recurs(table, i) && !starts_dates(table, i);
         if (!wordy && !title)
             break;
         if (wordy && cells.filled > most_filled && (sample->records[i].filled > 1 || table->columns <= 2)) {

@@ -1,6 +1,7 @@
 /* Tables in text: CSV and its relatives. This file scans and reads their rows. */
 #include "base/memory.h"
-#include "formats/table/rows.h"
+#include "formats/table/date_cells.h"
+#include "formats/table/grid_rows.h"
 #include <string.h>
 
 enum { TAIL_BYTES = 4096 };
@@ -10,6 +11,7 @@ typedef struct table_file {
     column_map map;
     text_cursor at;
     cell_list cells;
+    grid_reader runs;
     int64_t line; /* on which the current record starts */
 } table_file;
 
@@ -124,6 +126,14 @@ static record_kind next_record(table_file *table, const reading *rules, error *e
     return RECORD_ROW;
 }
 
+/* Takes a run of regular records that end by that offset. The last of a file may be totals, which only
+ * next_record knows. */
+static bool take_run(table_file *table, int64_t end, size_t most, error *err)
+{
+    return grid_take_lines(&table->runs.grid, &table->structure.style, table->structure.columns, &table->at,
+                           MIN(end, table->at.file->size - TAIL_BYTES), most, err);
+}
+
 typedef struct table_scanner {
     table_file *table;
     const reading *rules;
@@ -132,11 +142,15 @@ typedef struct table_scanner {
 
 static void scan_record(void *self, text_cursor *at, chunk *part, error *err)
 {
-    (void)at;
     const table_scanner *state = self;
     const reading *rules = state->rules;
     table_file *table = state->table;
     scan_result *found = state->found;
+    if (take_run(table, scan_chunk_end(rules, part->offset), SIZE_MAX, err)) {
+        part->rows += (int64_t)grid_rows_scan(&table->runs, &table->map, rules, found, err);
+        grid_pass_lines(&table->runs.grid, at);
+        return;
+    }
     record_kind kind = next_record(table, rules, err);
     found->counts.empty_rows += kind == RECORD_SEPARATORS;
     found->counts.total_rows += kind == RECORD_TOTAL;
@@ -163,6 +177,7 @@ static easgd_status table_scan(source *from, const reading *rules, int64_t start
             err);
     table_rows_start_scan(&table->map, rules, found);
     scan_text(&table->at, end, rules, scan_record, &(table_scanner){table, rules, found}, found, err);
+    grid_rows_finish_scan(&table->runs, &table->map, rules, found, err);
     return err->status;
 }
 
@@ -179,10 +194,15 @@ static void refuse_cell(const table_file *table, const reading *rules, const sch
             ? "if this line is a header, give --header yes"
             : "correct it, name it with --missing, or pass the column to --categorical or --ignore";
     double value;
-    if (item->kind != CELL_TEXT)
+    char place[ERROR_MESSAGE_SIZE];
+    snprintf(place, sizeof place, "%s:%lld", table->at.file->path, (long long)table->line);
+    bool heading = strlen(column->name) == item->length && !memcmp(column->name, item->text, item->length);
+    if (column->role == COLUMN_DATE && !heading)
+        table_refuse_date(column, item, rules->known, place, err);
+    else if (item->kind != CELL_TEXT)
         text_fail(&table->at, table->line, err,
                   "column '%s' has a missing value, and nothing may stand in for it", column->name);
-    else if (strlen(column->name) == item->length && !memcmp(column->name, item->text, item->length))
+    else if (heading)
         text_fail(&table->at, table->line, err,
                   "the header comes again; remove this line, or give the files that were joined one by one");
     else if (table_parse_number(item->text, item->length, '.', &value) ||
@@ -196,13 +216,30 @@ static void refuse_cell(const table_file *table, const reading *rules, const sch
                   (int)MIN(item->length, 60), item->text, column->name, advice);
 }
 
+/* Adds to *row. False if the next record is left to next_record. */
+static bool read_run(table_file *table, const reading *rules, int64_t *row, int64_t end, row_buffer *out,
+                     error *err)
+{
+    size_t before = out->count;
+    if (*row < 0 || !take_run(table, INT64_MAX, (size_t)(end - *row), err))
+        return false;
+    if (!grid_rows_read(&table->runs, &table->map, rules, out, err)) {
+        grid_give_up(&table->runs.grid);
+        return false;
+    }
+    *row += (int64_t)(out->count - before);
+    grid_pass_lines(&table->runs.grid, &table->at);
+    return true;
+}
+
 static easgd_status table_read(source *from, const reading *rules, const chunk *part, row_buffer *out,
                                error *err)
 {
     table_file *table = from->state;
     text_seek(&table->at, &from->file, part->offset, part->line, (size_t)part->bytes + 1);
     for (int64_t row = -part->skip; row < part->rows && text_has_line(&table->at, err);) {
-        if (next_record(table, rules, err) != RECORD_ROW ||
+        if (read_run(table, rules, &row, part->rows, out, err) ||
+            next_record(table, rules, err) != RECORD_ROW ||
             table_row_is_unlabelled(&table->map, rules, table->cells.items, NULL) || row++ < 0)
             continue;
         const cell *cells = table->cells.items;
@@ -227,6 +264,7 @@ static void table_rest(source *from)
     table_file *table = from->state;
     text_cursor_free(&table->at);
     cell_list_free(&table->cells);
+    grid_reader_free(&table->runs);
 }
 
 static void table_close(source *from)

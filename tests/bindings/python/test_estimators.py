@@ -109,19 +109,19 @@ def test_a_frame_with_words_and_gaps_is_read_as_the_program_reads_its_file(progr
 @pytest.mark.parametrize("options", [{}, {"model": "mlp", "epochs": 30}])
 def test_identifiers_in_a_frame_are_categories_and_gaps_are_marked(program, options):
     random = np.random.default_rng(1)
-    frame = pd.DataFrame({"user_id": np.arange(4000) % 400, "time": 1e9 + random.integers(0, 100, 4000)})
-    y = frame.user_id % 5 + (frame.time - 1e9) / 100
+    frame = pd.DataFrame({"user_id": np.arange(4000) % 400, "meter": 1e9 + random.integers(0, 100, 4000)})
+    y = frame.user_id % 5 + (frame.meter - 1e9) / 100
     assert easgd.Regressor(**options).fit(frame, y).score(frame, y) > 0.95
-    frame.loc[::7, "time"], y[::7] = np.nan, y[::7] + 5
+    frame.loc[::7, "meter"], y[::7] = np.nan, y[::7] + 5
     model = easgd.Regressor(**options).fit(frame, y).model_
-    assert model.input_names[-2:] == ["time", "time is missing"]
+    assert model.input_names[-2:] == ["meter", "meter is missing"]
     new = frame[:30].replace(3, 999)
     model.save("run.h5")
     new.to_csv("new.csv", index=False)
     expected = np.array(program.run("predict", "run.h5", "new.csv").stdout.split()[1:], float)
     assert model.predict(new) == pytest.approx(expected, abs=1e-5) and expected[7] > expected[2] + 4
     encoded, schema = model.encode(new), model.description["schema"]
-    assert encoded[:, -1].tolist() == new.time.isna().tolist() and encoded[1, -2] == new.time[1]
+    assert encoded[:, -1].tolist() == new.meter.isna().tolist() and encoded[1, -2] == new.meter[1]
     code = schema["table"]["columns"][0]["levels"].index("2")
     if schema.get("coded"):
         assert encoded[2:4, 0].tolist() == [code, 400]
@@ -205,3 +205,15 @@ def test_under_mpirun_the_ranks_fit_one_model(script):
     """, ranks=3).output()
     first, *others = map(np.load, Path().glob("*.npy"))
     assert len(others) == 2 and all(np.array_equal(first, other) for other in others)
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Oslo"])
+def test_a_frame_with_dates_is_carried_forward(zone):
+    times = pd.Series(pd.date_range("2020-01-05", periods=900, freq="7h", tz=zone))
+    frame, y = pd.DataFrame({"when": times.mask(times.index % 50 == 1)}), np.arange(900.0)
+    y[frame.when.isna()] = -5
+    fitted = easgd.Regressor().fit(frame[:600], y[:600])
+    assert {"when:trend", "when:day_cos", "when is missing"} < set(fitted.model_.input_names)
+    assert fitted.predict(frame[600:]) == pytest.approx(y[600:], abs=1e-3)
+    with pytest.raises(easgd.InputError, match="cannot be told apart"):
+        fitted.predict(pd.DataFrame({"when": ["5/1/2021"]}))

@@ -1,5 +1,5 @@
 /* From a cell to seconds, from seconds to features, and the stored form of both steps. */
-#include "data/date_coding.h"
+#include "data/dates/date_coding.h"
 #include "base/memory.h"
 #include <math.h>
 #include <stdio.h>
@@ -36,8 +36,9 @@ static date_flaw read_number(const date_coding *coding, const char *text, size_t
 {
     if (length < SHORTEST_EXACT_NUMBER && memchr(text, 'E', length))
         return FLAW_ROUNDED;
-    if (date_from_number(number, coding->numbers, coding->first < 1e8, out) ||
-        (coding->numbers != DATES_IN_SECONDS && date_from_number(number, DATES_IN_YYYYMMDD, false, out)))
+    bool early = coding->numbers >= DATES_IN_SECONDS && coding->first < 1e8;
+    if (date_from_number(number, coding->numbers, early, out) ||
+        date_from_number(number, DATES_IN_YYYYMMDD, false, out))
         return FLAW_NONE;
     return date_from_number(number, DATES_IN_SERIAL, false, out) ? FLAW_SERIAL : FLAW_NUMBER;
 }
@@ -105,7 +106,7 @@ const char *date_flaw_words(const date_coding *coding, date_flaw flaw)
 
 size_t date_feature_count(const date_coding *coding)
 {
-    size_t count = 1 + (size_t)coding->indicator;
+    size_t count = 1;
     for (date_cycle cycle = 0; cycle < DATE_CYCLES; cycle++)
         count += 2 * (size_t)coding->harmonics[cycle];
     return count;
@@ -127,9 +128,6 @@ static double phase_of(date_cycle cycle, double days)
 
 void date_features(const date_coding *coding, double seconds, double *out)
 {
-    size_t count = date_feature_count(coding);
-    if (coding->indicator)
-        out[count - 1] = isnan(seconds);
     *out++ = isnan(seconds) ? coding->fill : (seconds - coding->first) / DAY_SECONDS;
     for (date_cycle cycle = 0; cycle < DATE_CYCLES; cycle++) {
         double step_sine = 0, step_cosine = 0, sine = 0, cosine = 1;
@@ -152,35 +150,45 @@ easgd_status date_feature_names(const date_coding *coding, const char *column, t
                            text_format(err, "%s:%s_%s%.0d", column, date_cycle_names[cycle],
                                        k % 2 ? "cos" : "sin", k < 2 ? 0 : k / 2 + 1),
                            err);
-    if (coding->indicator)
-        text_list_take(out, text_format(err, "%s:missing", column), err);
     return err->status;
 }
 
-#define CODING_LAYOUT(real) "{ss ss si ss sb sb s" real " s" real " s{sb si s" real " sb s{si si si si}}}"
+#define CODING_LAYOUT(real) "{s{ss ss si ss sb sb s" real " s" real "} s{sb si s" real " s{si si si si}}}"
 
 json_t *date_coding_to_json(const date_coding *coding)
 {
     const int *harmonics = coding->harmonics;
-    return json_pack(CODING_LAYOUT("f"), "order", date_order_names[coding->order], "separators",
-                     coding->separators, "first_year", coding->first_year, "numbers",
+    return json_pack(CODING_LAYOUT("f"), "date_reading", "order", date_order_names[coding->order],
+                     "separators", coding->separators, "first_year", coding->first_year, "numbers",
                      date_number_names[coding->numbers], "monthly", coding->monthly, "zoned", coding->zoned,
-                     "last", coding->last, "fill", coding->fill, "features", "clock_only", coding->clock_only,
-                     "offset", coding->offset, "first", coding->first, "indicator", coding->indicator,
-                     "harmonics", "year", harmonics[CYCLE_YEAR], "month", harmonics[CYCLE_MONTH], "week",
+                     "last", coding->last, "fill", coding->fill, "date_features", "clock_only",
+                     coding->clock_only, "offset", coding->offset, "first", coding->first, "harmonics",
+                     "year", harmonics[CYCLE_YEAR], "month", harmonics[CYCLE_MONTH], "week",
                      harmonics[CYCLE_WEEK], "day", harmonics[CYCLE_DAY]);
+}
+
+json_t *date_coding_describe(const date_coding *coding)
+{
+    char first[CALENDAR_TEXT_SIZE], last[CALENDAR_TEXT_SIZE];
+    json_t *cycles = json_array();
+    for (date_cycle cycle = 0; cycle < DATE_CYCLES; cycle++)
+        if (coding->harmonics[cycle])
+            json_array_append_new(cycles, json_string(date_cycle_names[cycle]));
+    return json_pack("{ss ss so ss*}", "first", calendar_text(coding->first, coding->clock_only, first),
+                     "last", calendar_text(coding->last, coding->clock_only, last), "cycles", cycles, "order",
+                     coding->order ? date_order_names[coding->order] : NULL);
 }
 
 bool date_coding_from_json(json_t *stored, date_coding *out)
 {
     const char *order, *separators, *numbers;
-    int monthly, zoned, clock_only, indicator, *harmonics = out->harmonics;
-    if (json_unpack(stored, CODING_LAYOUT("F"), "order", &order, "separators", &separators, "first_year",
-                    &out->first_year, "numbers", &numbers, "monthly", &monthly, "zoned", &zoned, "last",
-                    &out->last, "fill", &out->fill, "features", "clock_only", &clock_only, "offset",
-                    &out->offset, "first", &out->first, "indicator", &indicator, "harmonics", "year",
-                    &harmonics[CYCLE_YEAR], "month", &harmonics[CYCLE_MONTH], "week", &harmonics[CYCLE_WEEK],
-                    "day", &harmonics[CYCLE_DAY]))
+    int monthly, zoned, clock_only, *harmonics = out->harmonics;
+    if (json_unpack(stored, CODING_LAYOUT("F"), "date_reading", "order", &order, "separators", &separators,
+                    "first_year", &out->first_year, "numbers", &numbers, "monthly", &monthly, "zoned", &zoned,
+                    "last", &out->last, "fill", &out->fill, "date_features", "clock_only", &clock_only,
+                    "offset", &out->offset, "first", &out->first, "harmonics", "year", &harmonics[CYCLE_YEAR],
+                    "month", &harmonics[CYCLE_MONTH], "week", &harmonics[CYCLE_WEEK], "day",
+                    &harmonics[CYCLE_DAY]))
         return false;
     out->order = (date_order)text_find(date_order_names, DATE_ORDERS, order);
     out->numbers = (date_numbers)text_find(date_number_names, DATE_NUMBER_KINDS, numbers);
@@ -188,7 +196,6 @@ bool date_coding_from_json(json_t *stored, date_coding *out)
     out->monthly = monthly;
     out->zoned = zoned;
     out->clock_only = clock_only;
-    out->indicator = indicator;
     for (date_cycle cycle = 0; cycle < DATE_CYCLES; cycle++)
         if (harmonics[cycle] < 0 || harmonics[cycle] > MOST_HARMONICS)
             return false;

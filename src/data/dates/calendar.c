@@ -1,5 +1,5 @@
 /* Counting days by arithmetic alone: timegm and gmtime take a lock for every cell of a column. */
-#include "data/calendar.h"
+#include "data/dates/calendar.h"
 #include <math.h>
 #include <stdio.h>
 

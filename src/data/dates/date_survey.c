@@ -1,5 +1,5 @@
 /* Surveying dates, and choosing their order, their century and their cycles. */
-#include "data/date_survey.h"
+#include "data/dates/date_survey.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include <math.h>
@@ -103,12 +103,14 @@ void date_survey_text(date_survey *seen, const written_date *date, const char *t
         add_zone(seen, date->offset, uses);
 }
 
-void date_survey_number(date_survey *seen, double value, bool asked, int64_t uses)
+void date_survey_number(date_survey *seen, double value, date_watch watch, int64_t uses)
 {
-    bool any = false;
+    /* SAS, Stata and R count days too, and have not reached these. */
+    bool any = false, asked = watch == WATCH_ASKED,
+         serial = watch == WATCH_SERIALS && value >= 30000 && value < 55000;
     for (date_numbers kind = DATES_IN_YYYY; kind < DATE_NUMBER_KINDS; kind++) {
         written_date date;
-        if ((asked || (kind != DATES_IN_YYYY && kind != DATES_IN_SERIAL)) &&
+        if ((asked || (kind == DATES_IN_SERIAL ? serial : kind != DATES_IN_YYYY)) &&
             date_from_number(value, kind, asked, &date))
             any |= !isnan(add_date(&seen->numbers[kind], &date, ORDER_UNKNOWN, 0, uses));
     }
@@ -218,19 +220,19 @@ easgd_status date_survey_refuse_order(const date_survey *seen, const char *colum
                 remedy ? remedy : options);
 }
 
-void date_survey_separators(const date_survey *seen, char out[SEPARATORS_SIZE])
+bool date_survey_settle_order(const date_survey *seen, date_order given, bool trained, date_coding *coding)
 {
-    for (size_t k = 0; all_separators[k]; k++)
+    char own[SEPARATORS_SIZE] = "";
+    for (size_t k = 0, length = 0; all_separators[k]; k++)
         if (seen->separators >> k & 1)
-            *out++ = all_separators[k];
-    *out = '\0';
-}
-
-bool date_survey_is_spelled_as(const date_survey *seen, const char *separators)
-{
-    char own[SEPARATORS_SIZE];
-    date_survey_separators(seen, own);
-    return !own[strspn(own, separators)];
+            own[length++] = all_separators[k];
+    bool ambiguous = false,
+         kept = trained && coding->order && !given && !own[strspn(own, coding->separators)];
+    if (!seen->open || kept)
+        return true;
+    coding->order = given ? given : date_survey_order(seen, trained ? coding : NULL, &ambiguous);
+    memcpy(coding->separators, own, sizeof own);
+    return !ambiguous;
 }
 
 /* The years of two digits start after the longest run that none of them has. Returns the first, or 0 if the
@@ -306,7 +308,7 @@ static void choose_cycles(const date_extent *dates, date_coding *coding)
 
 static int year_at(double seconds) { return calendar_day_at((int64_t)floor(seconds / DAY_SECONDS)).year; }
 
-bool date_survey_decide(const date_survey *seen, int64_t missing, date_coding *coding)
+bool date_survey_decide(const date_survey *seen, date_coding *coding)
 {
     date_extent dates = seen->orders[ORDER_UNKNOWN];
     date_numbers numbers = likeliest_numbers(seen);
@@ -317,22 +319,17 @@ bool date_survey_decide(const date_survey *seen, int64_t missing, date_coding *c
         coding->first_year = first_year;
         return false;
     }
-    /* On the clock that is furthest ahead, no midnight slips into the day before. */
-    int offset = seen->largest_offset;
     double count = (double)MAX(dates.count, 1),
            mean = ((double)dates.day_sum * DAY_SECONDS + (double)dates.clock_sum) / count;
-    *coding = (date_coding){.order = coding->order,
-                            .first_year = coding->first_year,
-                            .numbers = numbers,
-                            .clock_only = 2 * seen->forms[FORM_CLOCK] > dates.count,
-                            .monthly = dates.phases[CYCLE_MONTH] == 1,
-                            .zoned = seen->zoned || numbers >= DATES_IN_SECONDS,
-                            .offset = offset,
-                            .first = dates.first + offset,
-                            .last = dates.last + offset,
-                            .fill = (mean - dates.first) / DAY_SECONDS,
-                            .indicator = missing || seen->forms[FORM_BLANK]};
-    date_survey_separators(seen, coding->separators);
+    coding->numbers = numbers;
+    coding->clock_only = 2 * seen->forms[FORM_CLOCK] > dates.count;
+    coding->monthly = dates.phases[CYCLE_MONTH] == 1;
+    coding->zoned = seen->zoned || numbers >= DATES_IN_SECONDS;
+    /* On the clock that is furthest ahead, no midnight slips into the day before. */
+    coding->offset = seen->largest_offset;
+    coding->first = dates.first + coding->offset;
+    coding->last = dates.last + coding->offset;
+    coding->fill = (mean - dates.first) / DAY_SECONDS;
     int first = year_at(coding->first), last = year_at(coding->last);
     if (last - first <= WIDEST_WINDOW_YEARS)
         coding->first_year = (first + last) / 2 - 49;

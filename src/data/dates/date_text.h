@@ -1,7 +1,7 @@
 /* Dates and times as people and programs write them. */
 #pragma once
 
-#include "data/calendar.h"
+#include "data/dates/calendar.h"
 #include <stddef.h>
 
 typedef enum date_order { ORDER_UNKNOWN, ORDER_DMY, ORDER_MDY, ORDER_YMD, DATE_ORDERS } date_order;

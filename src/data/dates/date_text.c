@@ -1,29 +1,13 @@
 /* The grammar of dates: [weekday] day [time [zone]], where a day is up to three numbers or names. strptime
  * would need each spelling listed and tried in turn, and follows the locale. */
-#include "data/date_text.h"
+#include "data/dates/date_text.h"
 #include "base/memory.h"
+#include "data/dates/date_names.h"
 #include "data/decimal.h"
 #include <math.h>
 #include <strings.h>
 
 enum { LONGEST_DATE = 80, FIRST_YEAR = 1000, LAST_YEAR = 2999, SERIAL_OF_1970 = 25569 };
-
-/* English, German, French, Spanish, Italian, Portuguese and Dutch. */
-static const char *const month_names[] = {
-    " january januar janvier enero gennaio janeiro januari j\u00e4nner",
-    " february februar f\u00e9vrier febrero febbraio fevereiro februari",
-    " march m\u00e4rz mrz mars marzo mar\u00e7o maart mrt",
-    " april avril abril aprile",
-    " may mai mayo maggio maio mei",
-    " june juni juin junio giugno junho",
-    " july juli juillet julio luglio julho",
-    " august ao\u00fbt agosto augustus",
-    " september septembre septiembre settembre setembro",
-    " october oktober octobre octubre ottobre outubro",
-    " november novembre noviembre novembro",
-    " december dezember d\u00e9cembre diciembre dicembre dezembro"};
-static const char *const weekday_names[] = {" monday", " tuesday",  " wednesday", " thursday",
-                                            " friday", " saturday", " sunday"};
 
 /* The names that have one usual meaning. */
 static const struct named_zone {
@@ -88,25 +72,10 @@ static size_t word_length(const date_cursor *text)
     return (size_t)length;
 }
 
-/* The number, from 1, of the only list with a name that starts with the next word; or 0. */
-static int take_name(date_cursor *text, const char *const *lists, int count)
+static int take_name(date_cursor *text, int (*number_of)(const char *, size_t))
 {
-    char wanted[16] = " ";
     size_t length = word_length(text);
-    if (length < 3 || length + 2 > sizeof wanted)
-        return 0;
-    for (size_t i = 0; i < length; i++)
-        wanted[i + 1] = (char)(text->at[i] == '\xc3' ? text->at[i] : text->at[i] | 0x20);
-    int found = 0;
-    for (int i = 0; i < count; i++)
-        if (strstr(lists[i], wanted)) {
-            if (found)
-                return 0;
-            found = i + 1;
-            /* No start of an English name is that of another month in any of these languages. */
-            if (!strncmp(lists[i], wanted, length + 1))
-                break;
-        }
+    int found = number_of(text->at, length);
     text->at += found ? length : 0;
     return found;
 }
@@ -115,7 +84,7 @@ static bool take_part(date_cursor *text, date_part *out)
 {
     *out = take_digits(text, 8);
     if (!out->digits)
-        return (out->value = take_name(text, month_names, COUNT_OF(month_names))) != 0;
+        return (out->value = take_name(text, month_named)) != 0;
     if (out->digits <= 2 && word_length(text) == 2)
         (void)(take_text(text, "st") || take_text(text, "nd") || take_text(text, "rd") ||
                take_text(text, "th") || take_text(text, "er"));
@@ -345,7 +314,7 @@ bool date_parse(const char *text, size_t length, written_date *out)
     *out = (written_date){.form = length == 3 && !memcmp(text, "NaT", 3) ? FORM_BLANK : FORM_DAY};
     if (length < 4 || length > LONGEST_DATE)
         return out->form == FORM_BLANK;
-    if (!is_digit(*text) && (out->weekday = take_name(&rest, weekday_names, COUNT_OF(weekday_names))))
+    if (!is_digit(*text) && (out->weekday = take_name(&rest, weekday_named)))
         take_separator(&rest);
     if (starts_clock(rest)) {
         if (!take_clock(&rest, false, out))

@@ -1,9 +1,9 @@
 /* How the dates of a column are read, and the features that each becomes: a trend, then a sine and a cosine
- * for each harmonic of each cycle, then perhaps an indicator of missing dates. */
+ * for each harmonic of each cycle. */
 #pragma once
 
 #include "base/text.h"
-#include "data/date_text.h"
+#include "data/dates/date_text.h"
 #include <jansson.h>
 
 typedef enum date_cycle { CYCLE_YEAR, CYCLE_MONTH, CYCLE_WEEK, CYCLE_DAY, DATE_CYCLES } date_cycle;
@@ -23,7 +23,6 @@ typedef struct date_coding {
     double first, last; /* in seconds on that clock. The trend is the days since the first */
     double fill;        /* the mean trend, which stands in for that of a missing date. Its cycles are 0 */
     int harmonics[DATE_CYCLES];
-    bool indicator;
 } date_coding;
 
 /* Why a cell cannot be read under a coding. */
@@ -61,11 +60,15 @@ size_t date_feature_count(const date_coding *coding);
 /* Writes that many. The seconds are NaN for a missing date. */
 void date_features(const date_coding *coding, double seconds, double *out);
 
-/* Adds their names: "sold:trend", "sold:week_sin", "sold:week_cos", "sold:week_sin2"... "sold:missing". */
+/* Adds their names: "sold:trend", "sold:week_sin", "sold:week_cos", "sold:week_sin2" and so on. */
 easgd_status date_feature_names(const date_coding *coding, const char *column, text_list *out, error *err);
 
-/* A new object. Its member "features" is equal for two codings that give a date the same features. */
+/* A new object, with "date_reading" and "date_features". The second is equal for two codings that give a date
+ * the same features. */
 json_t *date_coding_to_json(const date_coding *coding);
+
+/* A new object for people: the first and last dates, the cycles, and any order. */
+json_t *date_coding_describe(const date_coding *coding);
 
 /* False if it is damaged. */
 bool date_coding_from_json(json_t *stored, date_coding *out);

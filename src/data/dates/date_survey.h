@@ -2,7 +2,7 @@
  * of different rows add up to the same in any order. */
 #pragma once
 
-#include "data/date_coding.h"
+#include "data/dates/date_coding.h"
 
 enum { SKETCH_WORDS = 8, EXAMPLE_SIZE = 40 };
 
@@ -31,15 +31,22 @@ typedef struct date_survey {
     char example[EXAMPLE_SIZE]; /* of the open texts: one of the two-way ones, if there are any */
 } date_survey;
 
+/* Which cells of a column may be dates. Each takes in those before it. */
+typedef enum date_watch {
+    WATCH_NOTHING,
+    WATCH_TEXTS,
+    WATCH_NUMBERS, /* its name is one for a time */
+    WATCH_SERIALS, /* or for a date, so that those of a spreadsheet from 1982 to 2050 count too */
+    WATCH_ASKED,   /* all must be: also years, any serial number, and early Unix times */
+} date_watch;
+
 /* The `first_year` of a first survey. */
 enum { USUAL_FIRST_YEAR = 1950 };
 
-/* Each counts a cell so many times. Only if `asked` can a number be a year, a serial number or an early Unix
- * time.
- */
+/* Each counts a cell so many times. */
 void date_survey_text(date_survey *seen, const written_date *date, const char *text, size_t length,
                       int first_year, int64_t uses);
-void date_survey_number(date_survey *seen, double value, bool asked, int64_t uses);
+void date_survey_number(date_survey *seen, double value, date_watch watch, int64_t uses);
 
 void date_survey_add(date_survey *seen, const date_survey *more);
 
@@ -51,15 +58,16 @@ bool date_survey_finds_dates(const date_survey *seen, int64_t numbers, int64_t t
  * is optional: the dates are expected near its own. */
 date_order date_survey_order(const date_survey *seen, const date_coding *trained, bool *ambiguous);
 
+/* Gives the coding the order for these dates: that which is `given`, if any; or its own if it is `trained`,
+ * and they are spelled as its dates were; or that which they prove. False if there is none, and it matters.
+ */
+bool date_survey_settle_order(const date_survey *seen, date_order given, bool trained, date_coding *coding);
+
 /* Fails, saying which orders there could be. `remedy` is optional, and takes the place of naming the option.
  */
 easgd_status date_survey_refuse_order(const date_survey *seen, const char *column, const char *remedy,
                                       error *err);
 
-/* Whether an order that was decided for dates with these separators holds for the survey's. */
-bool date_survey_is_spelled_as(const date_survey *seen, const char *separators);
-void date_survey_separators(const date_survey *seen, char out[SEPARATORS_SIZE]);
-
 /* Completes a coding that has its order, and the first year that the survey was made with. False if the years
  * of two digits belong to another hundred: it then has their first, and the survey must be made again. */
-bool date_survey_decide(const date_survey *seen, int64_t missing, date_coding *coding);
+bool date_survey_decide(const date_survey *seen, date_coding *coding);
