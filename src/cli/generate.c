@@ -24,10 +24,11 @@ const command generate_command = {
     .id = FOR_GENERATE,
     .summary = "make a synthetic problem whose true model is known",
     .example = "easgd generate linear --rows 100000 --features 50 --out train.h5",
-    .operands = "linear|classes|sparse|surrogate|images|tomography",
+    .operands = "linear|classes|sparse|surrogate|images|tomography|ratings",
     .details =
         "linear is y = w.x + noise, for train or solve; classes are normal clouds; sparse is like text.\n"
         "surrogate has 64 smooth targets; images show one of ten figures; tomography is a scan to solve.\n"
+        "ratings are by users of items, for --model factors.\n"
         "--out is a .h5 file or a folder of shards, with a linear truth under /truth, or a .csv file.",
     .min_arguments = 1,
     .run = run,

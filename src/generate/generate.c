@@ -25,7 +25,9 @@ static easgd_status producer_start(producer *out, error *err)
                               .layout = source->layout};
     out->stored = out->drawn;
     /* A consistent system stays consistent only with every digit. */
-    out->stored.type = source->classes && source->type == ELEMENT_F64 ? ELEMENT_F32 : source->type;
+    out->stored.type = (source->classes || source->table.column_count) && source->type == ELEMENT_F64
+                           ? ELEMENT_F32
+                           : source->type;
     out->block_rows = MAX(BLOCK_ENTRIES / (source->draws ? source->draws : source->width), 1);
     out->numbers = allocate(out->block_rows, sizeof *out->numbers, err);
     for (size_t i = 0; out->numbers && i < out->block_rows; i++)
@@ -66,15 +68,25 @@ static void write_table_rows(FILE *stream, const row_block *block)
     }
 }
 
-static void fill_table(producer *maker, const settings *s, const logger *logs, FILE *stream, error *err)
+static void write_header(const synthetic *source, FILE *stream)
 {
-    for (size_t j = 0; j < maker->source.width; j++)
+    size_t named = source->table.column_count;
+    for (size_t j = 0; j < named; j++)
+        fprintf(stream, "%s%c", source->table.columns[j].name, j + 1 < named ? ',' : '\n');
+    if (named > 0)
+        return;
+    for (size_t j = 0; j < source->width; j++)
         fprintf(stream, "x%zu,", j + 1);
-    size_t targets = label_count(maker->source.layout);
+    size_t targets = label_count(source->layout);
     if (targets == 1)
         fputs("y\n", stream);
     for (size_t k = 1; targets > 1 && k <= targets; k++)
         fprintf(stream, "y%zu%c", k, k < targets ? ',' : '\n');
+}
+
+static void fill_table(producer *maker, const settings *s, const logger *logs, FILE *stream, error *err)
+{
+    write_header(&maker->source, stream);
     batch rows = {0};
     for (int64_t first = 0; first < s->generate_rows && !ferror(stream); first += (int64_t)rows.count) {
         if (stop_check_writing(s->out, err) != EASGD_OK ||
@@ -125,6 +137,7 @@ static int64_t write_shards(const comm *world, producer *maker, const settings *
         .labelled = true,
         .layout = source->layout,
         .label_type = source->classes ? ELEMENT_I32 : ELEMENT_F64,
+        .schema = source->table.column_count ? schema_to_json(&source->table, err) : NULL,
         .extras = truth,
         .extra_count = source->outputs ? COUNT_OF(truth) - !source->centers : 0,
         .produce = produce,
@@ -132,6 +145,7 @@ static int64_t write_shards(const comm *world, producer *maker, const settings *
         .logs = logs,
     };
     shards_write(world, &spec, err);
+    json_decref(spec.schema);
     return spec.shards;
 }
 
@@ -156,6 +170,10 @@ static json_t *summarise(const synthetic *source, const settings *s, const char 
         json_object_update_new(summary, json_pack("{sI sI sf}", "angles", (json_int_t)source->scan.angles,
                                                   "rays", (json_int_t)source->scan.rays, "noise_norm",
                                                   source->scan.deviation * sqrt((double)source->rows)));
+    if (source->sides->count)
+        json_object_update_new(summary, json_pack("{sI sI sI}", "users", (json_int_t)source->sides[0].count,
+                                                  "items", (json_int_t)source->sides[1].count, "rank",
+                                                  (json_int_t)source->rank));
     if (source->axes.rank)
         json_object_set_new(summary, "axes", row_axes_to_json(&source->axes));
     if (source->outputs && source->outputs * source->width <= LONGEST_SHOWN_TRUTH) {

@@ -25,4 +25,4 @@ typedef struct synthetic_kind {
     void (*draw_row)(const synthetic *source, random_stream *stream, drawn_row *row);
 } synthetic_kind;
 
-extern const synthetic_kind surrogate_kind, images_kind, tomography_kind;
+extern const synthetic_kind surrogate_kind, images_kind, tomography_kind, ratings_kind;

@@ -251,12 +251,12 @@ static const synthetic_kind sparse_kind = {"sparse",
                                            .draw_truth = draw_sparse_truth,
                                            .draw_row = draw_sparse_row};
 
-static const synthetic_kind *const kinds[] = {&linear_kind,    &classes_kind, &sparse_kind,
-                                              &surrogate_kind, &images_kind,  &tomography_kind};
+static const synthetic_kind *const kinds[] = {&linear_kind, &classes_kind,    &sparse_kind, &surrogate_kind,
+                                              &images_kind, &tomography_kind, &ratings_kind};
 
 static void refuse_unused(const synthetic_kind *kind, const option_flags *given, error *err)
 {
-    bool linear = kind == &linear_kind, scan = kind == &tomography_kind;
+    bool linear = kind == &linear_kind, scan = kind == &tomography_kind, ratings = kind == &ratings_kind;
     const struct {
         const char *name;
         bool unused;
@@ -265,7 +265,10 @@ static void refuse_unused(const synthetic_kind *kind, const option_flags *given,
         {"shape", given->image_shape && kind != &images_kind && !scan},
         {"angles", given->angles && !scan},
         {"rows", given->generate_rows && scan},
-        {"classes", given->classes && !kind->classes},
+        {"classes", given->classes && !kind->classes && !ratings},
+        {"users", given->users && !ratings},
+        {"items", given->items && !ratings},
+        {"rank", given->generate_rank && !ratings},
         {"nonzeros", given->nonzeros && !linear && !kind->draws},
         {"coefficients", given->coefficients && !linear},
         {"intercept", given->generate_intercept && !linear},
@@ -284,10 +287,10 @@ easgd_status synthetic_create(const char *kind, settings *s, synthetic *out, err
         if (strcmp(kinds[i]->name, kind) == 0)
             out->kind = kinds[i];
     if (!out->kind)
-        return fail(
-            err, EASGD_ERR_INPUT,
-            "cannot generate '%s': the kinds are linear, classes, sparse, surrogate, images and tomography",
-            kind);
+        return fail(err, EASGD_ERR_INPUT,
+                    "cannot generate '%s': the kinds are linear, classes, sparse, surrogate, images, "
+                    "tomography and ratings",
+                    kind);
     refuse_unused(out->kind, &s->given, err);
     if (s->has.coefficients)
         CHOOSE(s, features, (int64_t)read_numbers("coefficients", s->coefficients, 0, NULL, err));
@@ -353,5 +356,10 @@ void synthetic_free(synthetic *source)
     free(source->spreads);
     free(source->turns);
     free(source->by_popularity);
+    schema_free(&source->table);
+    for (size_t k = 0; k < COUNT_OF(source->sides); k++) {
+        free(source->sides[k].truth);
+        free(source->sides[k].codes);
+    }
     *source = (synthetic){0};
 }

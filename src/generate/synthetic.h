@@ -11,6 +11,14 @@ typedef struct turn {
     double cosine, sine;
 } turn;
 
+/* The users, or the items. */
+typedef struct rating_side {
+    size_t count;
+    shuffle by_popularity;
+    float *truth;   /* count x (rank + 1): a bias, and a vector */
+    int32_t *codes; /* of each in the table's schema; NULL if rows hold their numbers */
+} rating_side;
+
 struct synthetic {
     const synthetic_kind *kind;
     uint64_t seed, part;
@@ -34,6 +42,10 @@ struct synthetic {
         double deviation;                   /* of the noise in a ray */
     } scan;
 
+    schema table; /* has columns if the kind names them */
+    size_t rank;
+    rating_side sides[2];
+
     bool uniform;
     double low, high;
     double *spreads; /* width singular values, or NULL */
@@ -42,8 +54,8 @@ struct synthetic {
     int32_t *by_popularity; /* width columns, or NULL */
 };
 
-/* `kind` is linear, classes, sparse, surrogate, images or tomography. Chooses the options that have no value,
- * and refuses any that the kind does not use. */
+/* `kind` is linear, classes, sparse, surrogate, images, tomography or ratings. Chooses the options that have
+ * no value, and refuses any that the kind does not use. */
 easgd_status synthetic_create(const char *kind, settings *s, synthetic *out, error *err);
 
 /* Replaces the contents of a labelled buffer of the problem's type and layout, sparse if the problem has
