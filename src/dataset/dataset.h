@@ -29,7 +29,7 @@ typedef struct data_request {
     /* Without a known schema, which settles both. With the first, a table's categories come as codes;
      * otherwise as indicator features, in sparse rows if they are many. Under --legacy-reading, and from
      * shards that hold them so, they are dense indicators. The second keeps all that may identify a user or
-     * an item, and pools no level. */
+     * an item, pools no level, and takes a label of over two numbers for a target. */
     bool coded, identifiers;
 } data_request;
 

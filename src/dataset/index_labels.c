@@ -196,6 +196,8 @@ static void decide_labels(dataset_index *files, const tally *seen, label_kind wa
              first->label_name ? first->label_name : "");
     if (rules->options->legacy_reading && wanted == LABELS_AUTOMATIC && could_be_codes(seen))
         wanted = LABELS_CLASSES;
+    if (rules->identifiers && wanted == LABELS_AUTOMATIC && !seen->counts.texts && seen->values.count > 2)
+        wanted = LABELS_TARGETS; /* stars are ratings */
     labels_decide(seen, wanted, origin, rules->logs, &rules->data_schema, err);
 }
 

@@ -69,8 +69,8 @@ easgd_status model_config_plan_factors(model_config *config, size_t rank, error 
 {
     factor_shape *factors = &config->factors;
     size_t width = config->schema.width;
-    if (!config->schema.sparse)
-        factors->codes = allocate(width, sizeof *factors->codes, err);
+    if (!config->schema.sparse && (factors->codes = allocate(width, sizeof *factors->codes, err)))
+        schema_count_codes(&config->schema, factors->codes);
     for (size_t j = 0; j < width; j++)
         factors->features += factors->codes ? MAX(factors->codes[j], 1) : 1;
     model_config_set_rank(config, rank);

@@ -10,8 +10,9 @@ static json_t *reading_key(const settings *s)
 {
     enum { MANY_ROWS = 1000000 };
     json_t *given = settings_to_json(s, true);
-    json_t *key = json_pack("{si sI sb}", "kind of label", (int)resolve_labels(s), "rows to stop on",
-                            (json_int_t)resolve_stopping_rows(s, MANY_ROWS), "network", asks_for_network(s));
+    json_t *key = json_pack("{si sI sb sb}", "kind of label", (int)resolve_labels(s), "rows to stop on",
+                            (json_int_t)resolve_stopping_rows(s, MANY_ROWS), "network", asks_for_network(s),
+                            "factors", asks_for_factors(s));
     for (const option_row *row = option_rows; row < option_rows + option_row_count; row++)
         if (row->commands & FOR_IMPORT || strcmp(row->field, "model") == 0 ||
             strcmp(row->field, "scale") == 0)

@@ -9,6 +9,7 @@
 #include "train/augmentation_probe.h"
 #include "train/checks.h"
 #include "train/class_weights.h"
+#include "train/factors/advice.h"
 #include "train/factors/setup.h"
 #include "train/learning_rate_probe.h"
 #include "train/length_search.h"
@@ -30,6 +31,8 @@ static easgd_status open_data(const comm *world, const settings *s, const text_l
                             .use = USE_TRAINING,
                             .known = known,
                             .labels = resolve_labels(s),
+                            .coded = asks_for_factors(s),
+                            .identifiers = asks_for_factors(s),
                             .stopping_rows = resolve_stopping_rows,
                             .logs = logs};
     if (dataset_open(world, &request, &prepared->data, err) != EASGD_OK)
@@ -335,6 +338,8 @@ easgd_status problem_prepare_as(const comm *world, settings *s, const problem_re
             prepare_factors(world, s, request, &earlier, prepared, err);
             return hand_over(prepared, out, err);
         }
+        if (!s->has.model && !asks_for_network(s) && world->rank == 0)
+            factors_advise(prepared->data, logs);
         choose_objective(world, s, prepared, &earlier, &standard, logs, err);
     }
     if (!failed(err))

@@ -159,6 +159,8 @@ def export(description: dict[str, Any], read_array: Callable[[str], Array], dtyp
     outer = np.dtype(description["precision"] if dtype is None else dtype).name
     if outer not in ELEMENTS:
         raise InputError(f"an ONNX model takes float32 or float64, not {outer}")
+    if description["name"] == "factors":
+        raise InputError("a factorisation machine cannot be written as ONNX")
     layers = description["layers"]
     for kind in {layer["kind"] for layer in layers} - set(LAYERS):
         raise InputError(f"a layer of the kind '{kind}' cannot be written as ONNX")

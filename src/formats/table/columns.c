@@ -77,11 +77,12 @@ bool table_column_is_identifier(const schema *data_schema, size_t column)
 
 bool table_names_identifiers(const schema *data_schema)
 {
+    size_t named = 0;
     for (size_t j = 0; j < data_schema->column_count; j++)
-        if (data_schema->columns[j].role <= COLUMN_CATEGORY && table_column_is_identifier(data_schema, j) &&
-            strcasecmp(data_schema->columns[j].name, "id") != 0)
-            return true;
-    return false;
+        named += data_schema->columns[j].role <= COLUMN_CATEGORY &&
+                 table_column_is_identifier(data_schema, j) &&
+                 strcasecmp(data_schema->columns[j].name, "id") != 0;
+    return named >= 2;
 }
 
 /* Has the scan keep the numbers of the columns that may turn out to be identifiers. */

@@ -31,7 +31,7 @@ bool table_column_is_listed(const schema *data_schema, size_t column, const text
 /* Whether it is named as the identifiers of things are: user_id, movieId, item. */
 bool table_column_is_identifier(const schema *data_schema, size_t column);
 
-/* Whether any column that may become a feature is. */
+/* Whether two columns that may become features are. Beside one "user", a "song" may well be another. */
 bool table_names_identifiers(const schema *data_schema);
 
 /* Whether the column is named as keys and row numbers are. */
