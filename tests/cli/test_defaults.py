@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from problems import clouds, model, objective, optimum, read, save, settings, words
+from problems import clouds, model, objective, optimum, save, settings, words
+from shard_reading import read_shard
 
 
 def ill_conditioned(random):
@@ -114,12 +115,12 @@ def test_public_regressions(easgd, public_data):
     easgd.run("train", wine, "--model", "linear", "--target", "quality")
     assert easgd.json("predict", "run.h5", wine)["r2"] == pytest.approx(0.360552, abs=2e-4)
 
-    # Import makes the same design, with its fills and one-hot levels.
+    # Import makes the same design, with its fills and levels.
     houses = [public_data / "csv/california_housing.csv", "--target", "median_house_value"]
     easgd.run("import", *houses, "--out", "houses.h5")
-    y = read("houses.h5", "y").astype(float)
+    x, y, _ = read_shard("houses.h5")
     found = easgd.json("train", *houses, "--model", "linear", "--force")
-    assert found["train_r2"] == pytest.approx(1 - 2 * optimum(read("houses.h5", "x"), y) / y.var(), abs=2e-4)
+    assert found["train_r2"] == pytest.approx(1 - 2 * optimum(x, y) / y.var(), abs=2e-4)
 
 
 @pytest.mark.parametrize("name, target, least",
