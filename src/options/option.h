@@ -73,5 +73,8 @@ extern const size_t option_row_count;
 /* The command's row for a key, or NULL with err set. */
 const option_row *option_find(int command, const char *key, error *err);
 
+/* The row's name in stored settings. */
+static inline const char *option_key(const option_row *row) { return row->name ? row->name : row->field; }
+
 /* The row's name as a flag, with dashes. Returns out. */
 const char *option_name(const option_row *row, char out[OPTION_CHOICE_SIZE]);

@@ -77,14 +77,12 @@ easgd_status settings_set(settings *s, const char *key, const char *value, error
     return err->status;
 }
 
-static const char *stored_name(const option_row *row) { return row->name ? row->name : row->field; }
-
 json_t *settings_to_json(const settings *s, bool only_given)
 {
     json_t *values = json_object();
     FOR_EACH_ROW (row)
         if (row->commands & s->command && is_flagged(only_given ? &s->given : &s->has, row))
-            json_object_set_new(values, stored_name(row), value_to_json(row, (const char *)s + row->offset));
+            json_object_set_new(values, option_key(row), value_to_json(row, (const char *)s + row->offset));
     return values;
 }
 
@@ -145,9 +143,9 @@ static void add_implied(const option_row *row, json_t *stored, error *err)
         field_COUNT count;
         field_TEXT text;
     } field = {0};
-    if (row->implied && !json_object_get(stored, stored_name(row)) &&
+    if (row->implied && !json_object_get(stored, option_key(row)) &&
         !value_parse(row, row->implied, &field, err))
-        json_object_set_new(stored, stored_name(row), value_to_json(row, &field));
+        json_object_set_new(stored, option_key(row), value_to_json(row, &field));
 }
 
 easgd_status settings_inherit(settings *s, json_t *stored, error *err)
@@ -156,7 +154,7 @@ easgd_status settings_inherit(settings *s, json_t *stored, error *err)
         if (!(row->commands & s->command) || row->momentary)
             continue;
         add_implied(row, stored, err);
-        json_t *saved = json_object_get(stored, stored_name(row));
+        json_t *saved = json_object_get(stored, option_key(row));
         if (!settings_given(s, row) && saved)
             assign_json(s, row, saved, err);
         else if (settings_given(s, row) && row->binding)

@@ -49,13 +49,13 @@ static json_t *shared_options(const settings *s, const runfile *file, error *err
 {
     json_t *values = settings_to_json(s, false), *shared = json_object();
     for (const option_row *row = option_rows; row < option_rows + option_row_count; row++) {
-        json_t *value = json_object_get(values, row->field);
-        bool given = settings_given(s, row) || (value && runfile_given(file, row->field));
+        json_t *value = json_object_get(values, option_key(row));
+        bool given = settings_given(s, row) || (value && runfile_given(file, option_key(row)));
         if (!given || row->momentary || !(row->commands & FOR_TRAIN))
             continue;
         if (!is_whole(s, row, value))
-            fail(err, EASGD_ERR_INPUT, "%s: a config cannot hold text that is not UTF-8", row->field);
-        json_object_set(shared, row->field, value);
+            fail(err, EASGD_ERR_INPUT, "%s: a config cannot hold text that is not UTF-8", option_key(row));
+        json_object_set(shared, option_key(row), value);
     }
     json_decref(values);
     json_object_set_new(shared, "deterministic", json_true());
@@ -155,8 +155,8 @@ json_t *search_config_stored(const search_config *config)
     /* A resume fills these in as for a file that is older than they are, but a trial may choose its own. */
     for (const option_row *row = option_rows; row < option_rows + option_row_count; row++) {
         if (config->shared && row->implied && row->automatic) {
-            json_object_del(stored, row->field);
-            json_object_set(stored, row->field, json_object_get(config->shared, row->field));
+            json_object_del(stored, option_key(row));
+            json_object_set(stored, option_key(row), json_object_get(config->shared, option_key(row)));
         }
     }
     return stored;

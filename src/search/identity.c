@@ -30,8 +30,8 @@ static json_t *fixed_options(json_t *shared)
 {
     json_t *names = json_array();
     for (const option_row *row = option_rows; row < option_rows + option_row_count; row++)
-        if (row->automatic && (row->preset || row->implied) && json_object_get(shared, row->field))
-            json_array_append_new(names, json_string(row->field));
+        if (row->automatic && (row->preset || row->implied) && json_object_get(shared, option_key(row)))
+            json_array_append_new(names, json_string(option_key(row)));
     return names;
 }
 

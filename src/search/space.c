@@ -17,10 +17,11 @@ static easgd_status read_values(const settings *s, size_t points, space *out, er
         json_t *values = variation_read(s->vary.items[i], points, &row, err);
         if (!values)
             break;
-        if (json_object_get(out->values, row->field))
-            fail(err, EASGD_ERR_INPUT, "--vary names %s twice; give all its values in one list", row->field);
+        if (json_object_get(out->values, option_key(row)))
+            fail(err, EASGD_ERR_INPUT, "--vary names %s twice; give all its values in one list",
+                 option_key(row));
         out->size *= (double)json_array_size(values);
-        json_object_set_new(out->values, row->field, values);
+        json_object_set_new(out->values, option_key(row), values);
     }
     return err->status;
 }

@@ -73,6 +73,9 @@ static void try_settings(trial *self, settings *s)
 {
     const data_view *view = view_of(&self->context->views, self->spec.combination);
     problem *prepared = NULL;
+    /* Factors find their length by fits that cost more than the run, and that no short form would spare. */
+    if (asks_for_factors(s) && length_is_automatic(s))
+        self->spec.divisor = 1;
     problem_request request = {.workers = workers_among(self->group->size),
                                .lender = view->rows,
                                .divisor = self->spec.divisor,

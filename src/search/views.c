@@ -6,26 +6,33 @@
 #include "train/resolve.h"
 #include <string.h>
 
+typedef enum model_family { FAMILY_LINEAR = 1, FAMILY_NETWORK = 2, FAMILY_FACTORS = 4 } model_family;
+
+static model_family family_of(const settings *s)
+{
+    return asks_for_factors(s) ? FAMILY_FACTORS : asks_for_network(s) ? FAMILY_NETWORK : FAMILY_LINEAR;
+}
+
 static json_t *reading_key(const settings *s)
 {
     enum { MANY_ROWS = 1000000 };
     json_t *given = settings_to_json(s, true);
-    json_t *key = json_pack("{si sI sb sb}", "kind of label", (int)resolve_labels(s), "rows to stop on",
-                            (json_int_t)resolve_stopping_rows(s, MANY_ROWS), "network", asks_for_network(s),
-                            "factors", asks_for_factors(s));
+    json_t *key = json_pack("{si sI si}", "kind of label", (int)resolve_labels(s), "rows to stop on",
+                            (json_int_t)resolve_stopping_rows(s, MANY_ROWS), "family", (int)family_of(s));
     for (const option_row *row = option_rows; row < option_rows + option_row_count; row++)
-        if (row->commands & FOR_IMPORT || strcmp(row->field, "model") == 0 ||
-            strcmp(row->field, "scale") == 0)
-            json_object_set(key, row->field, json_object_get(given, row->field));
+        if (row->commands & FOR_IMPORT || strcmp(option_key(row), "model") == 0 ||
+            strcmp(option_key(row), "scale") == 0)
+            json_object_set(key, option_key(row), json_object_get(given, option_key(row)));
     json_decref(given);
     return key;
 }
 
-/* Fills in each view's key, and `leaders` with the number of its first combination. Returns how many
- * combinations are networks. */
-static size_t sort_combinations(const search_config *config, data_views *out, size_t *leaders, error *err)
+/* Fills in each view's key, and `leaders` with the number of its first combination. Returns the set of their
+ * models' families. */
+static unsigned sort_combinations(const search_config *config, data_views *out, size_t *leaders, error *err)
 {
-    size_t count = config->rounds.combinations, networks = 0;
+    size_t count = config->rounds.combinations;
+    unsigned families = 0;
     for (size_t c = 0; c < count && !failed(err); c++) {
         settings s;
         search_config_combine(config, c + 1, &s, err);
@@ -38,11 +45,11 @@ static size_t sort_combinations(const search_config *config, data_views *out, si
             leaders[out->count++] = c + 1;
         }
         out->of_combination[c] = v;
-        networks += asks_for_network(&s);
+        families |= family_of(&s);
         json_decref(key);
         settings_free(&s);
     }
-    return networks;
+    return families;
 }
 
 static bool has_targets(const problem *rows) { return dataset_schema(rows->data)->labels == LABELS_TARGETS; }
@@ -75,14 +82,14 @@ static void check_comparable(const problem *first, data_view *view)
 
 /* Left to itself, a network may take for classes what a linear model takes for numbers, or fit their
  * logarithms. */
-static void agree_on_labels(search_config *config, const data_views *views, size_t networks,
+static void agree_on_labels(search_config *config, const data_views *views, unsigned families,
                             const logger *logs)
 {
     const settings *s = config->options;
     bool targets = has_targets(views->first);
-    if (targets && networks > 0 && !json_object_get(config->shared, "target_scale"))
+    if (targets && families != FAMILY_LINEAR && !json_object_get(config->shared, "target_scale"))
         json_object_set_new(config->shared, "target_scale", json_string("auto"));
-    if (networks == 0 || networks == config->rounds.combinations)
+    if (__builtin_popcount(families) == 1)
         return;
     if (!json_object_get(config->shared, "label_kind"))
         json_object_set_new(config->shared, "label_kind", json_string(targets ? "targets" : "classes"));
@@ -110,7 +117,7 @@ easgd_status views_open(const comm *world, search_config *config, const text_lis
                         data_views *out, error *err)
 {
     size_t leaders[MOST_COMBINATIONS] = {0};
-    size_t networks = sort_combinations(config, out, leaders, err);
+    unsigned families = sort_combinations(config, out, leaders, err);
     comm_agree(world, err);
     /* Models that need one kind of label come first, and the others follow them. */
     for (size_t turn = 0; turn < 2 * out->count && !failed(err); turn++) {
@@ -124,7 +131,7 @@ easgd_status views_open(const comm *world, search_config *config, const text_lis
             check_comparable(out->first, view);
         } else if (view->rows) {
             out->first = view->rows;
-            agree_on_labels(config, out, networks, logs);
+            agree_on_labels(config, out, families, logs);
         }
     }
     if (!failed(err) && !out->first)

@@ -115,6 +115,16 @@ def test_models_that_read_a_table_in_different_ways_share_one_loss(easgd):
     assert easgd.json("train", "search.best.yaml")["validation_loss"] == found["best_loss"]
 
 
+def test_the_rank_of_factors_varies(easgd):
+    easgd.run("generate", "ratings", "--rows", 3000, "--users", 40, "--items", 30, "--rank", 2,
+              "--out", "r.csv")
+    found = easgd.json("search", "r.csv", "--model", "factors", "--vary", "rank=0,2")
+    assert found["best_options"] == {"rank": 2} and not found["failures"]
+    assert easgd.json("train", "search.best.yaml")["validation_loss"] == found["best_loss"]
+    fixed = easgd.json("search", "r.csv", "--rank", 2, "--vary", "batch=auto", "--force")
+    assert fixed["best_loss"] == found["best_loss"]
+
+
 def test_methods_run_on_groups_of_ranks(easgd):
     search = ["search", "classes.h5", "--hidden", 4, "--epochs", 3, "--vary", "method=sgd,easgd,diloco"]
     found = easgd.json(*search, ranks=3)
