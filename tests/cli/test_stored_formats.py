@@ -148,3 +148,12 @@ def test_a_solution_is_a_start(easgd, weights):
     easgd.run(*words, "--tol", 1e-10, "--out", "new.h5", "--start", "solve.h5")
     with h5py.File("new.h5") as new:
         assert new["solution"][:] == pytest.approx(x, abs=1e-9)
+
+
+def test_a_search_of_options_resumes_and_keeps_its_trials(easgd):
+    shutil.copytree(FIXTURES / "format-3", ".", dirs_exist_ok=True)
+    before = easgd.json("show", "varied.h5")["trials"]
+    assert [trial["options"] for trial in before] == [{"batch": 2, "steps": 10}, {"batch": 4, "steps": 10}]
+    after = easgd.json("search", "plane.csv", "--out", "varied.h5", "--resume")
+    assert [trial["loss"] for trial in after["trials"][:2]] == [trial["loss"] for trial in before]
+    assert after["trial_count"] == 4 and after["best_options"]["steps"] == 300000
