@@ -128,7 +128,7 @@ static void append(shard *out, row_buffer *rows)
 }
 
 easgd_status shard_file_write(const char *path, const shard_spec *spec, int64_t first, int64_t end,
-                              int64_t run_first, int64_t run_end, error *err)
+                              int64_t run_first, int64_t run_end, background_sync *syncs, error *err)
 {
     shard out = {.spec = spec};
     row_buffer rows = {.width = spec->width,
@@ -163,8 +163,8 @@ easgd_status shard_file_write(const char *path, const shard_spec *spec, int64_t 
     hdf5_writer_close(&out.file);
     hdf5_leave();
     if (!failed(err) && !out.file.broken)
-        hdf5_writer_check(&out.file, fsync(descriptor));
-    if (descriptor >= 0)
+        background_sync_start(syncs, descriptor);
+    else if (descriptor >= 0)
         close(descriptor);
     row_buffer_free(&rows);
     free(out.some_weights);

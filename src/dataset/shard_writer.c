@@ -115,15 +115,18 @@ static void write_my_shards(const comm *world, const shard_spec *spec, const cha
     /* Rank 0 reports the progress, so it gets the larger share. */
     int64_t first = spec->shards - share_start(spec->shards, world->size - world->rank, world->size);
     int64_t end = spec->shards - share_start(spec->shards, world->size - world->rank - 1, world->size);
+    background_sync syncs = {0};
     for (int64_t k = first; k < end && !failed(err); k++) {
         char *path = text_format(err, "%s/shard-%05lld.h5", temporary_folder, (long long)k);
         if (path)
             shard_file_write(path, spec, share_start(spec->rows, k, spec->shards),
                              share_start(spec->rows, k + 1, spec->shards),
                              share_start(spec->rows, first, spec->shards),
-                             share_start(spec->rows, end, spec->shards), err);
+                             share_start(spec->rows, end, spec->shards), &syncs, err);
         free(path);
     }
+    if (background_sync_finish(&syncs))
+        fail(err, EASGD_ERR_IO, "cannot write %s: %s", spec->path, strerror(syncs.cause));
 }
 
 /* Old shards change places with the new in one step, or in two where the file system cannot do that. */

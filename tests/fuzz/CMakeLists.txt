@@ -11,7 +11,7 @@ add_subdirectory(../.. easgd EXCLUDE_FROM_ALL)
 # Only the layers that read: the numeric kernels take very long to compile with this instrumentation.
 file(GLOB reading_sources CONFIGURE_DEPENDS ../../src/base/*.c ../../src/options/*.c ../../src/comm/*.c
                                             ../../src/data/*.c ../../src/formats/*.c ../../src/formats/table/*.c
-                                            ../../src/data/dates/*.c ../../src/formats/npz/*.c
+                                            ../../src/data/*/*.c ../../src/formats/npz/*.c
                                             ../../src/formats/hdf5/*.c ../../src/runfile/archive*.c ../../src/dataset/*.c)
 set(scanner ../../src/formats/kernels/fields_f64.c)
 set_source_files_properties(${scanner} PROPERTIES COMPILE_OPTIONS -march=native COMPILE_DEFINITIONS

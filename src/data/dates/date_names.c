@@ -27,7 +27,7 @@ static uint64_t name_starts[(1 << 15) / 64];
 
 static unsigned start_of(const char *word)
 {
-    return (word[0] & 31U) << 10 | (word[1] & 31U) << 5 | (word[2] & 31U);
+    return (unsigned)((word[0] & 31) << 10 | (word[1] & 31) << 5 | (word[2] & 31));
 }
 
 static void index_names(void)

@@ -86,7 +86,8 @@ static size_t find_quoted_starts(const char *text, size_t size, char delimiter, 
         after_close = closes >> 63;
         after_return = returns >> 63;
         within = -(quoted >> 63);
-        ends &= first_bits(size - at) & ((flaws & -flaws) - 1);
+        if (__builtin_expect(flaws || size - at < 64, 0))
+            ends &= first_bits(size - at) & ((flaws & -flaws) - 1);
         feed_count += (size_t)__builtin_popcountll(ends & feeds);
         count += list_starts(ends, at, starts + count + 1);
     }
