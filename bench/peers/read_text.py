@@ -1,6 +1,6 @@
-"""Reads CSV with pandas, LIBSVM with scikit-learn, or Vowpal Wabbit's own text into its cache.
+"""Reads CSV with pandas or Polars, LIBSVM with scikit-learn, or Vowpal Wabbit's own text into its cache.
 
-Nothing is coded, shuffled or synced. A reader returns its seconds, and a function that sums |x|.
+Nothing is shuffled or synced. A reader returns its seconds, and a function that sums |x|.
 """
 
 import argparse
@@ -16,18 +16,30 @@ Reading = tuple[float, Callable[[], float]]
 WABBIT = ("--quiet", "-b", "20", "--noconstant")
 
 
-def read_table(path: Path, engine: str) -> Reading:
+def read_with_pandas(path: Path) -> Reading:
     import pandas
+    import pyarrow.csv  # noqa: F401 (loaded before the timing)
 
-    with path.open() as file:
-        categories = {"city", "plan", "y"} & set(file.readline().strip().split(","))
     began = time.perf_counter()
-    table = pandas.read_csv(path, engine=engine, dtype=dict.fromkeys(categories, "category"))
+    table = pandas.read_csv(path, engine="pyarrow")
 
     def total() -> float:
-        features = table.drop(columns="y")
-        one_hot = features.select_dtypes("category").notna().to_numpy().sum()
-        return float(abs(features.select_dtypes("number").to_numpy()).sum() + one_hot)
+        return float(abs(table.drop(columns="y").select_dtypes("number").to_numpy()).sum())
+
+    return time.perf_counter() - began, total
+
+
+def read_with_polars(path: Path, coding: bool) -> Reading:
+    """Its streaming engine was no faster."""
+    import polars
+
+    began = time.perf_counter()
+    types = polars.scan_csv(path, try_parse_dates=True).collect_schema() if coding else {}
+    table = polars.read_csv(path, schema_overrides={
+        name: polars.Categorical if kind == polars.String else kind for name, kind in types.items()})
+
+    def total() -> float:
+        return float(sum(column.abs().sum() for column in table.drop("y") if column.dtype.is_numeric()))
 
     return time.perf_counter() - began, total
 
@@ -69,16 +81,19 @@ def read_wabbit(paths: list[Path]) -> Reading:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reader", choices=["pandas", "pyarrow", "scikit-learn", "wabbit"])
+    parser.add_argument("reader", choices=["pyarrow", "polars", "scikit-learn", "wabbit"])
     parser.add_argument("files", type=Path, nargs="+", help="one, or for wabbit several")
+    parser.add_argument("--code", action="store_true", help="have Polars code text and read dates")
     parser.add_argument("--sum", action="store_true", help="give the sum of |x| as the quality")
     options = parser.parse_args()
     if options.reader == "wabbit":
         seconds, total = read_wabbit(options.files)
     elif options.reader == "scikit-learn":
         seconds, total = read_libsvm(options.files[0])
+    elif options.reader == "polars":
+        seconds, total = read_with_polars(options.files[0], options.code)
     else:
-        seconds, total = read_table(options.files[0], "c" if options.reader == "pandas" else "pyarrow")
+        seconds, total = read_with_pandas(options.files[0])
     print(json.dumps({"seconds": seconds, "quality": total() if options.sum else None}))
 
 

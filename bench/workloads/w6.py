@@ -1,6 +1,9 @@
 """W6: reading about 300 MB of text. easgd also shuffles the rows and writes and syncs them as shards."""
 
 import io
+import json
+import os
+import shutil
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import islice
@@ -12,7 +15,7 @@ from harness import Bench, Case, Report, Side, Word, on_one_core, run_once
 
 TEXT_BYTES = 300_000_000
 
-# A maker gives a header, a block of lines that the file repeats, and the sum of its features' sizes.
+# A maker gives a header, a block of lines that the file repeats, and the sum of its numbers' sizes.
 Block = tuple[str, str, float]
 
 
@@ -26,14 +29,27 @@ def numbers(style: str) -> Block:
 
 
 def records() -> Block:
-    """Each of the two categories adds 1 to a row's sum once it is one-hot. Names are left out."""
+    """Names that recur, and two short lists of words."""
     random = np.random.default_rng(1)
     x = np.round(random.uniform(0, 100, (100_000, 4)), 2)
     cities = random.choice(["Oslo", "New York", "Lima", '"Rome, Italy"'], len(x))
     plans, labels = random.choice(["basic", "premium"], len(x)), random.choice(["yes", "no"], len(x))
     lines = [f"person {i},{a},{b},{cities[i]},{c},{plans[i]},{d},{labels[i]}\n"
              for i, (a, b, c, d) in enumerate(x.tolist())]
-    return "name,a,b,city,c,plan,d,y\n", "".join(lines), float(x.sum()) + 2 * len(x)
+    return "name,a,b,city,c,plan,d,y\n", "".join(lines), float(x.sum())
+
+
+def orders() -> Block:
+    """As a database exports them: CRLF, text in quotes, days, codes, gaps and notes."""
+    random = np.random.default_rng(1)
+    rows = 200_000
+    days = np.datetime64("2019-01-01") + random.integers(1500, size=rows)
+    counts, prices = random.integers(1, 30, rows), np.round(random.lognormal(3, 1, rows), 2)
+    products, states = random.zipf(1.3, rows) % 5000, random.choice(["open", "paid", "returned", ""], rows)
+    notes = random.choice(["", "Leave it at the door, please", 'Marked ""fragile"" by the seller'], rows)
+    lines = [f'{days[i]},"SKU-{products[i]}",{counts[i]},{prices[i]},"{states[i]}","{notes[i]}",{i % 3}\r\n'
+             for i in range(rows)]
+    return "day,product,count,price,state,note,y\r\n", "".join(lines), float(counts.sum() + prices.sum())
 
 
 def pairs() -> Block:
@@ -53,12 +69,25 @@ def write(header: str, block: str, repeats: int, path: Path) -> None:
         file.writelines([header, *[block] * repeats])
 
 
+def places_of_numbers(schema: Report) -> list[int]:
+    """Within a shard's row, where a category has its code, and a date a trend and waves."""
+    roles: list[str] = []
+    for column in schema["table"]["columns"]:
+        waves = sum(column["date_features"]["harmonics"].values()) if column["role"] == "date" else 0
+        roles += [column["role"]] * (1 + 2 * waves) if column["role"] not in ("label", "dropped") else []
+    return [place for place, role in enumerate(roles) if role == "number"]
+
+
 def check_shards(folder: Path, expected: float, _: Report) -> tuple[None, float]:
+    """Then removes them, which is no part of the next run's work."""
     total = 0.0
     for path in folder.iterdir():
         with h5py.File(path) as file:
-            x = file["x"]
-            total += float(np.abs((x["data"] if isinstance(x, h5py.Group) else x)[:]).sum())
+            x, schema = file["x"], json.loads(file["schema"][()])
+            values = x["data"][:] if isinstance(x, h5py.Group) else x[:][:, places_of_numbers(schema)]
+            total += float(np.abs(values).sum())
+    shutil.rmtree(folder)
+    os.sync()
     return None, abs(total / expected - 1)
 
 
@@ -73,8 +102,12 @@ def peer_side(bench: Bench, name: str, expected: float, *arguments: Word) -> Sid
 
 
 def table_peers(bench: Bench, path: Path, expected: float) -> list[Side]:
-    arrow = peer_side(bench, "pandas with PyArrow", expected, "pyarrow", path)
-    return [arrow, on_one_core(arrow), on_one_core(peer_side(bench, "pandas", expected, "pandas", path))]
+    """Each is fastest when it leaves text as text. The second Polars codes it and reads dates, as we do."""
+    sides = [peer_side(bench, "pandas with PyArrow", expected, "pyarrow", path),
+             peer_side(bench, "Polars", expected, "polars", path)]
+    if path.name in ("w6-records.csv", "w6-orders.csv"):
+        sides.append(peer_side(bench, "Polars with categories", expected, "polars", path, "--code"))
+    return [*sides, *map(on_one_core, sides)]
 
 
 def write_for_wabbit(source: Path, part: int, parts: int, path: Path) -> None:
@@ -96,6 +129,7 @@ def cases(bench: Bench) -> Iterator[Case]:
         ("CSV, 6 decimals", "w6-short.csv", partial(numbers, "%.6f")),
         ("CSV, 17 digits", "w6-long.csv", partial(numbers, "%.17g")),
         ("CSV with text", "w6-records.csv", records),
+        ("CSV with dates", "w6-orders.csv", orders),
         ("LIBSVM", "w6.libsvm", pairs),
     ]
     shards = bench.folder / "w6-shards"
