@@ -181,8 +181,8 @@ def test_bad_hdf5_is_refused_by_its_cause(easgd):
     assert "must rise" in refused(easgd, write_csr("a.h5", [1.0], [0], [0, 1, 0], (2, 2)))
     assert "tocsr" in refused(easgd, write_csr("a.h5", [1.0], [0], [0, 1], (1, 1), format="csc"))
     with h5py.File(write_hdf5("a.h5", x=x), "a") as file:
-        file.attrs["shard_version"] = 3
-    assert "shard of format 3" in refused(easgd, "a.h5")
+        file.attrs["shard_version"] = 99
+    assert "shard of format 99" in refused(easgd, "a.h5")
 
 
 def test_idx_files_are_paired_however_they_are_given(easgd):
