@@ -121,7 +121,8 @@ static void split(const comm *world, dataset *data, const data_request *request,
         data->held_out = new_side(data->store, subset_split(own_rows, own, seed, true), held, err);
     data->subset = data->unvalidated = subset_split(own_rows, own, seed, false);
     data->rows -= held;
-    int64_t stopping = request->stopping_rows ? request->stopping_rows(options, data->rows) : 0;
+    int64_t stopping =
+        request->stopping_rows ? request->stopping_rows(options, dataset_schema(data), data->rows) : 0;
     if (stopping >= data->rows) {
         fail(err, EASGD_ERR_INPUT, "--stop-holdout is %lld, but there are only %lld training rows",
              (long long)stopping, (long long)data->rows);

@@ -23,7 +23,7 @@ typedef struct data_request {
     const schema *known; /* NULL to decide a schema from these files; it is copied */
     label_kind labels;   /* what they must be, without a known schema; --label-kind overrides AUTOMATIC */
     /* Optional, for training: how many of so many rows to set aside to stop on. */
-    int64_t (*stopping_rows)(const settings *options, int64_t rows);
+    int64_t (*stopping_rows)(const settings *options, const schema *data_schema, int64_t rows);
     const logger *logs; /* hears what was decided; must outlive the dataset */
     bool schema_only;   /* the options are for other files, so these may lack what --weights names */
     /* Without a known schema, which settles both. With the first, a table's categories come as codes;

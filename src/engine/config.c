@@ -146,7 +146,7 @@ static stopping_config choose_stopping(const settings *s, const objective *probl
         .window = s->window,
         .patience =
             s->has.patience ? (int64_t)fmin((double)s->patience * (double)config->rows, MOST_POSITIONS) : 0,
-        .holds_out = s->stop_holdout > 0,
+        .holds_out = problem->holds_out,
         .total = config->total,
         .warmup_steps = config->learning_rates.warmup * (double)config->total / (double)config->batch,
         .baseline_loss = problem->baseline_loss,

@@ -93,6 +93,7 @@ typedef struct objective {
     /* The loss of a constant prediction. A center that ends far above both this and its starting loss has
      * diverged. 0 if unknown: then only values that are not finite count. */
     double baseline_loss;
+    bool holds_out; /* some training rows, which give each evaluation a stopping loss */
 
     /* What a resumed run must share with the saved one, as an object whose keys read well in a message:
      * {"training rows": 60000}. Needed on rank 0; may be NULL. */

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LARGEST_SIZE = 1000000 };
+enum { LARGEST_SIZE = 1000000, USUAL_WAVES = 3, MOST_WAVES = 64 };
 static const double USUAL_DROPOUT = 0.2;
 
 /* Each reads what follows a layer's name, and returns where it stopped: NULL at something wrong. */
@@ -36,6 +36,12 @@ static const char *read_units(const char *at, listed_layer *out) { return read_s
 static const char *read_optional_units(const char *at, listed_layer *out)
 {
     return *at ? read_units(at, out) : at;
+}
+
+static const char *read_waves(const char *at, listed_layer *out)
+{
+    at = *at == '0' ? (out->units = 0, at + 1) : read_optional_units(at, out);
+    return out->units <= MOST_WAVES ? at : NULL;
 }
 
 static const char *read_convolution(const char *at, listed_layer *out)
@@ -79,6 +85,7 @@ static const struct layer_name {
     {"layernorm", "layernorm", NULL, {.kind = LAYER_NORM}},
     {"dropout", "dropout or dropout0.3, with a rate below 1", read_rate, {.kind = LAYER_DROPOUT}},
     {"res", "res or res64", read_optional_units, {.kind = LAYER_BRANCH}},
+    {"embed", "embed, or embed0 to embed64", read_waves, {.kind = LAYER_EMBEDDING, .units = USUAL_WAVES}},
 };
 
 static void parse_word(const char *word, size_t number, listed_layer *out, error *err)
@@ -96,7 +103,7 @@ static void parse_word(const char *word, size_t number, listed_layer *out, error
     }
     fail(err, EASGD_ERR_INPUT,
          "layer %zu, '%s', is none of denseN, convN, conv1dN, pool, avgpool, globalmax, globalavg, norm, "
-         "layernorm, dropout and res; the activation is set by --activation",
+         "layernorm, dropout, res and embed; the activation is set by --activation",
          number, word);
 }
 

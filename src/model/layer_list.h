@@ -16,6 +16,7 @@ typedef enum layer_kind {
     LAYER_DROPOUT,
     LAYER_BRANCH, /* where a residual block starts; in a list, the whole block */
     LAYER_JOIN,   /* where it ends */
+    LAYER_EMBEDDING,
     LAYER_KINDS
 } layer_kind;
 
@@ -23,7 +24,7 @@ typedef enum layer_kind {
 typedef struct listed_layer {
     char word[LAYER_WORD_SIZE];
     layer_kind kind;
-    size_t units;             /* or channels */
+    size_t units;             /* or channels; of an embedding, the waves of each number */
     size_t window[2], stride; /* the window is down and across */
     bool global;              /* the window is the whole image */
     bool one_dimensional;

@@ -106,8 +106,10 @@ void layout_initialise(const model *self, const panel_matrix *matrices, uint64_t
     memset(x, 0, self->size * element_size(self->spec.type));
     FOR_EACH_PARAMETER (each, &self->spec.plan->parameters) {
         const panel_matrix *current = matrices++;
+        random_stream offsets = random_start(seed, "offsets", each->offset);
         for (size_t j = 0; !(each->flags & PARAMETER_WEIGHTS) && j < current->outputs; j++)
-            scalar_set(self->spec.type, x, current->first + j, each->start);
+            scalar_set(self->spec.type, x, current->first + j,
+                       each->start + each->spread * (2 * random_uniform(&offsets) - 1));
         if (!(each->flags & PARAMETER_WEIGHTS) || each->start == 0)
             continue;
         random_stream stream = random_start(seed, "weights", drawn++);

@@ -15,6 +15,13 @@ typedef struct augmentation {
 
 typedef struct factor_shape factor_shape;
 
+/* How the members of an ensemble share out the rows that they leave out. */
+typedef enum fold_rule {
+    FOLDS_NONE,      /* each trains on all rows */
+    FOLDS_BY_NUMBER, /* for rows that are always in the same place of one block */
+    FOLDS_BY_CONTENT,
+} fold_rule;
+
 /* What it points to is borrowed, and must outlive the model. */
 typedef struct model_spec {
     element_type type; /* of the parameters and the arithmetic */
@@ -26,7 +33,9 @@ typedef struct model_spec {
     bool sparse; /* whether rows will be CSR; it may change the layout in memory, never the stored one */
     scaling scale;
     augmentation augment;
-    uint64_t seed;        /* of dropout and augmentation */
+    fold_rule folds;
+    double gate_l1;       /* the penalty on an embedding's gates, for each unit of a step's error */
+    uint64_t seed;        /* of dropout, augmentation and folds */
     size_t largest_batch; /* the most rows that model_forward_backward will get; 0 if it is never called */
 } model_spec;
 

@@ -106,13 +106,20 @@ static void apply_gradient(model *self, update *step)
         give_gradient(net, step);
         return;
     }
-    const panel_matrix *place = net->parameters;
-    FOR_EACH_PARAMETER (each, &self->spec.plan->parameters) {
+    const parameter_table *table = &self->spec.plan->parameters;
+    for (size_t k = 0; k < table->count / plan_members(self->spec.plan); k++) {
+        const panel_matrix *place = &net->parameters[k];
         update_range(step, place->first, place->count,
                      (const char *)net->gradient + place->first * element_size(self->spec.type),
-                     each->flags & PARAMETER_PENALISED);
-        place++;
+                     table->items[k].flags & PARAMETER_PENALISED);
     }
+}
+
+loss_job network_score_chunk(network *net, const batch *rows, const void *x)
+{
+    net->pass = PASS_SCORING;
+    net->rounds_forward = false;
+    return run_forward(net, rows, 0, rows->count, x);
 }
 
 static void score(model *self, const batch *rows, const void *x, model_score *sums, double *outputs)
@@ -144,17 +151,17 @@ static void measure(model *self, const batch *rows, void *x)
 
 static void initialise(const model *self, uint64_t seed, void *x)
 {
-    layout_initialise(self, ((const network *)self)->parameters, seed, x);
+    layout_initialise(self, ((const network *)self)->all_parameters, seed, x);
 }
 
 static void to_stored(const model *self, const void *x, void *stored)
 {
-    layout_to_stored(self, ((const network *)self)->parameters, x, stored);
+    layout_to_stored(self, ((const network *)self)->all_parameters, x, stored);
 }
 
 static void from_stored(const model *self, const void *stored, void *x)
 {
-    layout_from_stored(self, ((const network *)self)->parameters, stored, x);
+    layout_from_stored(self, ((const network *)self)->all_parameters, stored, x);
 }
 
 static void free_network(model *self)
@@ -178,20 +185,25 @@ static const model_operations operations = {.initialise = initialise,
                                             .free = free_network,
                                             .measure = measure};
 
-easgd_status network_create(const model_spec *spec, model **out, error *err)
+network *network_create_member(const model_spec *spec, size_t member, error *err)
 {
     network *net = allocate(1, sizeof *net, err);
-    *out = NULL;
     if (!net)
-        return err->status;
+        return NULL;
     net->base = (model){
         .operations = &operations, .spec = *spec, .stored_size = (size_t)spec->plan->parameters.values};
+    net->member = member;
     net->may_round =
         spec->rounds && spec->type == ELEMENT_F32 && isa_has_bfloat16() &&
         (spec->plan->spatial ? spec->largest_batch > 0 : spec->largest_batch >= FEWEST_ROUNDED_ROWS);
-    if (network_set_up(net, err) != EASGD_OK)
-        free_network(&net->base);
-    else
-        *out = &net->base;
+    if (network_set_up(net, err) == EASGD_OK)
+        return net;
+    free_network(&net->base);
+    return NULL;
+}
+
+easgd_status network_create(const model_spec *spec, model **out, error *err)
+{
+    *out = (model *)network_create_member(spec, 0, err);
     return err->status;
 }

@@ -66,8 +66,9 @@ struct network {
     const struct network_kernels *kernels;
     size_t layer_count;
     layer *layers;
-    panel_matrix *parameters;
-    size_t capacity; /* rows in a chunk; a larger batch is taken in several */
+    size_t member;                             /* its number in an ensemble */
+    panel_matrix *parameters, *all_parameters; /* its own, and those of all members */
+    size_t capacity;                           /* rows in a chunk; a larger batch is taken in several */
 
     batch chunk;
     int64_t position; /* of its first row */
@@ -107,13 +108,21 @@ void *network_own(network *net, size_t count, size_t size, error *err);
     X(LAYER_NORM, layer_norm)                                                                                \
     X(LAYER_DROPOUT, dropout)                                                                                \
     X(LAYER_BRANCH, branch)                                                                                  \
-    X(LAYER_JOIN, join)
+    X(LAYER_JOIN, join)                                                                                      \
+    X(LAYER_EMBEDDING, embedding)
 
 typedef struct network_kernels {
     void (*read_rows)(network *net); /* dense ones, into the first layer's input */
 } network_kernels;
 
 DECLARE_VARIANTS(network_kernels, network_input);
+
+/* One member of the spec's ensemble. It reads and updates its own part of the parameters, but initialises and
+ * reorders them all. */
+network *network_create_member(const model_spec *spec, size_t member, error *err);
+
+/* Takes up to `capacity` rows to their scores, and returns the job for their loss. */
+loss_job network_score_chunk(network *net, const batch *rows, const void *x);
 
 /* The network's memory. */
 easgd_status network_set_up(network *net, error *err);

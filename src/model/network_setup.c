@@ -189,10 +189,12 @@ easgd_status network_set_up(network *net, error *err)
     net->kernels = CHOOSE_VARIANT(network_input, spec->type);
     net->layer_count = spec->plan->count;
     net->layers = network_own(net, net->layer_count, sizeof *net->layers, err);
-    net->parameters = network_own(net, spec->plan->parameters.count, sizeof *net->parameters, err);
+    net->all_parameters = network_own(net, spec->plan->parameters.count, sizeof *net->parameters, err);
     if (failed(err))
         return err->status;
-    net->base.size = layout_parameters(spec, net->parameters);
+    net->base.size = layout_parameters(spec, net->all_parameters);
+    net->parameters =
+        net->all_parameters + spec->plan->parameters.count / plan_members(spec->plan) * net->member;
     net->capacity = choose_capacity(net);
     net->row_numbers = network_own(net, net->capacity, sizeof *net->row_numbers, err);
     connect_layers(net, err);

@@ -19,8 +19,10 @@ typedef struct parameter {
     char name[PARAMETER_NAME_SIZE]; /* such as "dense1.weights" */
     size_t rows, columns, offset;
     unsigned flags;
-    size_t kernel[2]; /* of a convolution, whose columns are these times its input's channels; else zeros */
-    double start;     /* of weights, their variance times the columns; of the others, their value */
+    size_t kernel[2];   /* of a convolution, whose columns are these times its input's channels; else zeros */
+    size_t vector_size; /* of a table of vectors, whose rows are all their values end to end; else zero */
+    double start;       /* of weights, their variance times the columns; of the others, their mean */
+    double spread;      /* and they start up to this far from it */
 } parameter;
 
 typedef struct parameter_table {
@@ -37,6 +39,10 @@ void parameter_table_add(parameter_table *table, parameter next);
 
 /* The first that has all the flags, or NULL. */
 const parameter *parameter_find(const parameter_table *table, unsigned flags);
+
+#define FOR_EACH_PARAMETER_WITH(each, table, wanted)                                                         \
+    FOR_EACH_PARAMETER (each, table)                                                                         \
+        if ((each->flags & (wanted)) == (wanted))
 
 static inline size_t parameter_size(const parameter *each) { return each->rows * each->columns; }
 

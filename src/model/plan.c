@@ -1,8 +1,7 @@
-/* From a list of layers to their sizes, their activations and their parameters. */
+/* From a list of layers to their sizes and their activations. */
 #include "model/plan.h"
 
 #include "base/memory.h"
-#include <stdio.h>
 
 const char *const activation_names[ACTIVATION_KINDS] = {"relu", "gelu", "silu", "tanh"};
 
@@ -135,6 +134,24 @@ static void add_residual_block(planner *at, size_t units)
     at->plan->layers[branch].partner = at->plan->count - 1;
 }
 
+/* A few levels can be told apart in fewer dimensions. */
+static void add_embedding(planner *at, size_t waves)
+{
+    enum { FEW_CODES = 8, SHORT_VECTOR = 4, LONG_VECTOR = 8 };
+    const input_value *values = at->plan->request.values;
+    embedding_sizes sizes = {.waves = waves, .vector_size = SHORT_VECTOR};
+    if (at->plan->count > 0 || at->plan->spatial)
+        refuse(at, "it takes the columns of a table, as the first layer of a network without windows");
+    for (size_t j = 0; j < at->now.channels && !failed(at->err); j++) {
+        input_value value = input_value_at(values, j);
+        ++*(value.codes ? &sizes.categories : value.is_trend ? &sizes.trends : &sizes.numbers);
+        sizes.codes += value.codes;
+        sizes.vector_size = value.codes > FEW_CODES ? LONG_VECTOR : sizes.vector_size;
+    }
+    size_t width = (waves + 1) * sizes.numbers + sizes.trends + sizes.categories * sizes.vector_size;
+    append(at, LAYER_EMBEDDING, (volume){1, 1, width})->embedding = sizes;
+}
+
 static void add_listed(planner *at, const listed_layer *listed)
 {
     bool normalises = listed->kind == LAYER_BATCH_NORM || listed->kind == LAYER_NORM;
@@ -149,73 +166,10 @@ static void add_listed(planner *at, const listed_layer *listed)
         add_pooling(at, listed);
     } else if (listed->kind == LAYER_BRANCH) {
         add_residual_block(at, listed->units);
+    } else if (listed->kind == LAYER_EMBEDDING) {
+        add_embedding(at, listed->units);
     } else {
         append(at, listed->kind, at->now)->rate = listed->rate;
-    }
-}
-
-static void add_parameter(network_plan *plan, const char *layer_name, const char *role, parameter next)
-{
-    snprintf(next.name, sizeof next.name, "%.20s.%s", layer_name, role);
-    parameter_table_add(&plan->parameters, next);
-}
-
-/* A variance of 2 / inputs keeps the signal's size through a ReLU layer (He and others, 2015), so depth does
- * no harm. The last layer and the first start smaller, which keeps the first scores near zero, as does the
- * end of a residual block. */
-static double starting_gain(const network_plan *plan, size_t l)
-{
-    bool last = l + 1 == plan->count, smooth = plan->request.activation != ACTIVATION_RELU;
-    if (last || (l == 0 && !smooth) || plan->layers[l + 1].kind == LAYER_JOIN ||
-        plan->layers[l + 1].kind == LAYER_BATCH_NORM)
-        return 1.0 / 3;
-    return l == 0 || plan->request.activation == ACTIVATION_TANH ? 1 : 2;
-}
-
-static void list_product(network_plan *plan, size_t l, const char *name)
-{
-    const planned_layer *current = &plan->layers[l];
-    bool dense = current->kind == LAYER_DENSE;
-    unsigned place = (l == 0 && dense && !plan->spatial ? PARAMETER_FIRST_LAYER : 0) |
-                     (l + 1 == plan->count ? PARAMETER_LAST_LAYER : 0);
-    parameter weights = {.rows = current->out.channels,
-                         .columns = dense ? volume_size(current->in)
-                                          : window_area(&current->window) * current->in.channels,
-                         .flags = place | PARAMETER_WEIGHTS | PARAMETER_PENALISED,
-                         .kernel = {current->window.size[0], current->window.size[1]},
-                         .start = plan_has_hidden_layers(plan) ? starting_gain(plan, l) : 0};
-    add_parameter(plan, name, "weights", weights);
-    plan->products += (double)weights.rows * (double)weights.columns *
-                      (dense ? 1 : (double)volume_pixels(current->window.out));
-    /* Batch normalisation would take a convolution's biases out again. */
-    if (dense || current[1].kind != LAYER_BATCH_NORM)
-        add_parameter(plan, name, "biases",
-                      (parameter){.rows = weights.rows, .columns = 1, .flags = place | PARAMETER_BIASES});
-}
-
-static void list_parameters(network_plan *plan)
-{
-    static const char *const names[LAYER_KINDS] = {[LAYER_DENSE] = "dense",
-                                                   [LAYER_CONVOLUTION] = "conv",
-                                                   [LAYER_BATCH_NORM] = "norm",
-                                                   [LAYER_NORM] = "layernorm"};
-    static const char *const norm_roles[] = {"scales", "offsets", "means", "variances"};
-    unsigned counts[LAYER_KINDS] = {0};
-    for (size_t l = 0; l < plan->count; l++) {
-        planned_layer *current = &plan->layers[l];
-        char name[PARAMETER_NAME_SIZE] = "";
-        if (names[current->kind])
-            snprintf(name, sizeof name, "%s%u", names[current->kind], ++counts[current->kind]);
-        current->first_parameter = plan->parameters.count;
-        if (current->kind == LAYER_DENSE || current->kind == LAYER_CONVOLUTION)
-            list_product(plan, l, name);
-        size_t vectors = current->kind == LAYER_BATCH_NORM ? 4 : current->kind == LAYER_NORM ? 2 : 0;
-        for (size_t k = 0; k < vectors; k++)
-            add_parameter(
-                plan, name, norm_roles[k],
-                (parameter){.rows = current->out.channels, .columns = 1, .start = k == 0 || k == 3});
-        current->parameter_count = plan->parameters.count - current->first_parameter;
-        plan->values += (double)volume_size(current->out);
     }
 }
 
@@ -235,7 +189,7 @@ easgd_status network_plan_make(const layer_list *list, const network_request *re
     at.listed = &(listed_layer){.word = "the output"};
     append(&at, LAYER_DENSE, (volume){1, 1, request->outputs});
     if (!failed(err))
-        list_parameters(out);
+        plan_list_parameters(out, err);
     return err->status;
 }
 

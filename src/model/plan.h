@@ -33,6 +33,29 @@ typedef struct sliding_window {
 
 static inline size_t window_area(const sliding_window *window) { return window->size[0] * window->size[1]; }
 
+/* What an embedding must know of one value of a row. */
+typedef struct input_value {
+    size_t codes;  /* of a category; 0 for a number */
+    bool is_trend; /* a number that new rows are expected to take past its range */
+} input_value;
+
+static inline input_value input_value_at(const input_value *values, size_t j)
+{
+    return values ? values[j] : (input_value){0};
+}
+
+/* An embedding puts out the waves of all numbers, one wave after another, then the numbers, then the trends,
+ * and then a vector for each category. */
+typedef struct embedding_sizes {
+    size_t waves, numbers, trends, categories;
+    size_t codes, vector_size; /* of all categories together, and of each code */
+} embedding_sizes;
+
+/* A number z is clipped to z / sqrt(1 + (z / this)^2). */
+#define EMBEDDING_CLIP 3.0
+
+enum { EMBEDDING_GATES, EMBEDDING_FREQUENCIES, EMBEDDING_PHASES, EMBEDDING_VECTORS }; /* its parameters */
+
 typedef struct planned_layer {
     layer_kind kind;
     volume in, out;
@@ -41,7 +64,8 @@ typedef struct planned_layer {
     double rate;         /* of dropout */
     size_t partner;      /* the other end of a residual block */
     bool activates;      /* its output goes through the activation */
-    size_t first_parameter, parameter_count;
+    embedding_sizes embedding;
+    size_t first_parameter, parameter_count; /* of the first member */
 } planned_layer;
 
 /* What a network is asked for beside its layers. */
@@ -50,6 +74,8 @@ typedef struct network_request {
     bool channels_first; /* in the rows; the layers have them last */
     size_t outputs;
     activation_kind activation;
+    const input_value *values; /* one for each value of a row, borrowed; NULL if all are plain numbers */
+    size_t members;            /* networks of these layers, whose scores are averaged; 0 stands for 1 */
 } network_request;
 
 typedef struct network_plan {
@@ -57,9 +83,9 @@ typedef struct network_plan {
     bool spatial; /* otherwise the first layer takes the rows as plain features */
     size_t count;
     planned_layer layers[MOST_PLANNED_LAYERS]; /* the last is the dense one that gives the scores */
-    parameter_table parameters;
-    double products; /* multiplications in a row's way forward */
-    double values;   /* that its layers put out */
+    parameter_table parameters;                /* of one member after another */
+    double products;                           /* multiplications in a row's way forward through one member */
+    double values;                             /* that its layers put out */
 } network_plan;
 
 /* Refuses a layer that cannot work, with its sizes. */
@@ -68,5 +94,15 @@ easgd_status network_plan_make(const layer_list *list, const network_request *re
 
 static inline bool plan_has_hidden_layers(const network_plan *plan) { return plan->count > 1; }
 
+static inline size_t plan_members(const network_plan *plan)
+{
+    return plan->request.members > 1 ? plan->request.members : 1;
+}
+
+static inline bool plan_embeds(const network_plan *plan) { return plan->layers->kind == LAYER_EMBEDDING; }
+
 /* The first layer of that kind, or NULL. */
 const planned_layer *plan_find(const network_plan *plan, layer_kind kind);
+
+/* The last part of network_plan_make: fills in the parameters and the costs. */
+void plan_list_parameters(network_plan *plan, error *err);

@@ -2,6 +2,7 @@
 #include "predict/model_config.h"
 
 #include "base/memory.h"
+#include "model/ensemble.h"
 #include "model/sparse.h"
 #include <stdio.h>
 
@@ -40,10 +41,30 @@ count_list model_config_hidden(const model_config *config)
     return hidden;
 }
 
+easgd_status model_config_describe_values(model_config *config, error *err)
+{
+    const schema *columns = &config->schema;
+    if (columns->column_count == 0 || columns->sparse)
+        return err->status;
+    size_t *codes = allocate(columns->width, sizeof *codes, err);
+    bool *trends = allocate(columns->width, sizeof *trends, err);
+    config->values = allocate(columns->width, sizeof *config->values, err);
+    if (!failed(err)) {
+        schema_count_codes(columns, codes);
+        schema_mark_trends(columns, trends);
+        for (size_t j = 0; j < columns->width; j++)
+            config->values[j] = (input_value){codes[j], trends[j]};
+    }
+    free(codes);
+    free(trends);
+    return err->status;
+}
+
 easgd_status model_config_plan(model_config *config, network_request request, error *err)
 {
     layer_list list;
     request.outputs = model_config_outputs(config);
+    request.values = config->values;
     if (layer_list_parse(config->layers, &list, err) != EASGD_OK ||
         network_plan_make(&list, &request, &config->network, err) != EASGD_OK)
         return err->status;
@@ -109,13 +130,13 @@ easgd_status model_config_build(const model_spec *spec, const double *charges, m
         return factors_create(spec, NULL, out, err);
     if (spec->sparse && !plan_has_hidden_layers(spec->plan))
         return sparse_create(spec, charges, out, err);
-    return network_create(spec, out, err);
+    return plan_members(spec->plan) > 1 ? ensemble_create(spec, out, err) : network_create(spec, out, err);
 }
 
-static void rescale_features(const model_config *config, bool unscaling, double *stored)
+static void rescale_features(const model_config *config, const parameter *first, bool unscaling,
+                             double *stored)
 {
-    const parameter *first = model_config_find(config, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
-    for (size_t k = 0; first && k < first->rows && (config->factor || config->shift); k++) {
+    for (size_t k = 0; k < first->rows && (config->factor || config->shift); k++) {
         double *weights = stored + first->offset + k * first->columns, *bias = stored + first[1].offset + k;
         for (size_t j = 0; j < first->columns; j++) {
             double factor = config->factor ? config->factor[j] : 1;
@@ -127,10 +148,9 @@ static void rescale_features(const model_config *config, bool unscaling, double 
 }
 
 /* Of unscaled weights. */
-static void move_centres(const model_config *config, bool unscaling, double *stored)
+static void move_centres(const model_config *config, const parameter *first, bool unscaling, double *stored)
 {
-    const parameter *first = model_config_find(config, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
-    for (size_t k = 0; first && k < first->rows; k++)
+    for (size_t k = 0; k < first->rows; k++)
         for (size_t i = 0; i < config->schema.centre_count; i++) {
             centred_feature each = config->schema.centres[i];
             double part = stored[first->offset + k * first->columns + each.feature] * each.centre;
@@ -138,10 +158,9 @@ static void move_centres(const model_config *config, bool unscaling, double *sto
         }
 }
 
-static void rescale_targets(const model_config *config, bool unscaling, double *stored)
+static void rescale_targets(const model_config *config, const parameter *last, bool unscaling, double *stored)
 {
-    const parameter *last = model_config_find(config, PARAMETER_LAST_LAYER | PARAMETER_WEIGHTS);
-    for (size_t k = 0; last && model_config_has_targets(config) && k < last->rows; k++) {
+    for (size_t k = 0; model_config_has_targets(config) && k < last->rows; k++) {
         double *weights = stored + last->offset + k * last->columns, *bias = stored + last[1].offset + k;
         double shift = config->targets[k].shift, factor = config->targets[k].factor;
         for (size_t j = 0; j < last->columns; j++)
@@ -152,16 +171,22 @@ static void rescale_targets(const model_config *config, bool unscaling, double *
 
 void model_config_unscale(const model_config *config, double *stored)
 {
-    rescale_features(config, true, stored);
-    move_centres(config, true, stored);
-    rescale_targets(config, true, stored);
+    FOR_EACH_PARAMETER_WITH (each, &config->network.parameters, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS) {
+        rescale_features(config, each, true, stored);
+        move_centres(config, each, true, stored);
+    }
+    FOR_EACH_PARAMETER_WITH (each, &config->network.parameters, PARAMETER_LAST_LAYER | PARAMETER_WEIGHTS)
+        rescale_targets(config, each, true, stored);
 }
 
 void model_config_scale(const model_config *config, double *stored)
 {
-    rescale_targets(config, false, stored);
-    move_centres(config, false, stored);
-    rescale_features(config, false, stored);
+    FOR_EACH_PARAMETER_WITH (each, &config->network.parameters, PARAMETER_LAST_LAYER | PARAMETER_WEIGHTS)
+        rescale_targets(config, each, false, stored);
+    FOR_EACH_PARAMETER_WITH (each, &config->network.parameters, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS) {
+        move_centres(config, each, false, stored);
+        rescale_features(config, each, false, stored);
+    }
 }
 
 void model_config_free(model_config *config)
@@ -171,5 +196,6 @@ void model_config_free(model_config *config)
     free(config->shift);
     free(config->factor);
     free(config->targets);
+    free(config->values);
     *config = (model_config){0};
 }

@@ -9,6 +9,7 @@
 typedef struct model_config {
     schema schema;
     char layers[OPTION_TEXT_SIZE]; /* as for --layers; empty without hidden layers */
+    input_value *values;           /* of a row; NULL unless it is a table's; owned */
     network_plan network;
     factor_shape factors; /* if it has features, `network` has only their parameters; owned */
     loss_kind loss;
@@ -39,7 +40,10 @@ void model_config_set_hidden(model_config *config, const count_list *hidden);
 /* Their widths if all hidden layers are dense, and otherwise none. */
 count_list model_config_hidden(const model_config *config);
 
-/* Fills in `network` and unscaled `targets`, once the schema, the layers and the loss are there. The
+/* Fills in `values`, once the schema is there. */
+easgd_status model_config_describe_values(model_config *config, error *err);
+
+/* Fills in `network` and unscaled `targets`, once those, the layers and the loss are there. The
  * request's outputs are not read. */
 easgd_status model_config_plan(model_config *config, network_request request, error *err);
 

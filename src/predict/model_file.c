@@ -23,13 +23,19 @@ static json_t *vector_to_json(const double *values, size_t count, const char *pa
     return array;
 }
 
+static bool needs_format_3(const model_config *config)
+{
+    return model_config_is_factors(config) || plan_embeds(&config->network) ||
+           plan_members(&config->network) > 1 || schema_version(&config->schema) >= CODED_SCHEMA_VERSION;
+}
+
 /* Whether format 1 describes it: dense layers with ReLU, and at most one target, fitted as it is. */
 static bool fits_format_1(const model_config *config)
 {
     bool plain_layers =
         !model_config_is_network(config) ||
         (model_config_hidden(config).count > 0 && config->network.request.activation == ACTIVATION_RELU);
-    return plain_layers && !model_config_is_factors(config) &&
+    return plain_layers && !needs_format_3(config) &&
            (!model_config_has_targets(config) ||
             (config->loss == LOSS_SQUARED && model_config_outputs(config) == 1 &&
              !config->targets->logarithmic && config->targets->floor == 0));
@@ -53,6 +59,8 @@ static json_t *network_to_json(const model_config *config)
                            activation_names[request->activation], "shape", (json_int_t)request->image.height,
                            (json_int_t)request->image.width, (json_int_t)request->image.channels,
                            "channels_first", request->channels_first));
+    if (plan_members(&config->network) > 1)
+        json_object_set_new(out, "members", json_integer((json_int_t)request->members));
     return out;
 }
 
@@ -96,9 +104,10 @@ size_t model_parameter_shape(const parameter *each, size_t sizes[4])
 {
     size_t area = each->kernel[0] * each->kernel[1];
     const size_t of_kernel[4] = {each->rows, each->kernel[0], each->kernel[1], each->columns / MAX(area, 1)},
-                 of_matrix[4] = {each->rows, each->columns};
+                 of_matrix[4] = {each->rows / MAX(each->vector_size, 1),
+                                 MAX(each->columns, each->vector_size)};
     memcpy(sizes, area > 0 ? of_kernel : of_matrix, sizeof of_kernel);
-    return area > 0 ? 4 : each->flags & PARAMETER_WEIGHTS ? 2 : 1;
+    return area > 0 ? 4 : each->flags & PARAMETER_WEIGHTS || each->vector_size ? 2 : 1;
 }
 
 static json_t *shape_of(const parameter *each)
@@ -128,7 +137,7 @@ void model_config_store(const model_config *config, const char *text, archive *f
     shape features = {.rank = 1, .sizes = {config->schema.width}};
     archive_put_text(file, "/model/schema", text, err);
     store_layout(config, file, err);
-    int version = model_config_is_factors(config) ? CODED_RUN_FORMAT_VERSION : LAYERED_RUN_FORMAT_VERSION;
+    int version = needs_format_3(config) ? CODED_RUN_FORMAT_VERSION : LAYERED_RUN_FORMAT_VERSION;
     json_t *root = fits_format_1(config) ? NULL : json_pack("{si}", "format_version", version);
     if (root)
         archive_put_attributes(file, "/", root, err);
@@ -173,23 +182,24 @@ static bool network_from_json(json_t *stored, model_config *out)
     const char *loss = NULL, *precision = NULL, *layers = NULL,
                *activation = activation_names[ACTIVATION_RELU];
     json_t *hidden = NULL;
-    json_int_t sizes[3] = {1, 1, (json_int_t)out->schema.width};
+    json_int_t sizes[3] = {1, 1, (json_int_t)out->schema.width}, members = 1;
     int channels_first = false;
     count_list widths;
-    if (json_unpack(stored, "{ss so ss s?s s?s s?[III] s?b}", "loss", &loss, "hidden", &hidden, "precision",
-                    &precision, "layers", &layers, "activation", &activation, "shape", &sizes[0], &sizes[1],
-                    &sizes[2], "channels_first", &channels_first) != 0 ||
-        !hidden_from_json(hidden, &widths))
+    if (json_unpack(stored, "{ss so ss s?s s?s s?[III] s?b s?I}", "loss", &loss, "hidden", &hidden,
+                    "precision", &precision, "layers", &layers, "activation", &activation, "shape", &sizes[0],
+                    &sizes[1], &sizes[2], "channels_first", &channels_first, "members", &members) != 0 ||
+        members < 1 || members > MOST_PARAMETER_ARRAYS || !hidden_from_json(hidden, &widths))
         return false;
     model_config_set_hidden(out, &widths);
     if (layers)
         snprintf(out->layers, sizeof out->layers, "%s", layers);
     out->loss = (loss_kind)text_find(loss_names, LOSS_COUNT, loss);
     out->type = strcmp(precision, element_name(ELEMENT_F64)) == 0 ? ELEMENT_F64 : ELEMENT_F32;
-    network_request request = {
-        {(size_t)sizes[0], (size_t)sizes[1], (size_t)sizes[2]},
-        channels_first,
-        .activation = (activation_kind)text_find(activation_names, ACTIVATION_KINDS, activation)};
+    network_request request = {{(size_t)sizes[0], (size_t)sizes[1], (size_t)sizes[2]},
+                               channels_first,
+                               .activation =
+                                   (activation_kind)text_find(activation_names, ACTIVATION_KINDS, activation),
+                               .members = (size_t)members};
     size_t classes = out->schema.classes.count;
     bool labels_fit = model_config_has_targets(out) ? classes == 0
                       : out->loss == LOSS_LOGISTIC  ? classes == 2 && label_count(out->schema.layout) == 1
@@ -229,6 +239,7 @@ static bool from_json(json_t *whole, archive *file, model_config *out, error *er
 {
     json_t *scale = json_object_get(whole, "scaling");
     return scale && schema_from_json(whole, &out->schema, err) == EASGD_OK &&
+           model_config_describe_values(out, err) == EASGD_OK &&
            network_from_json(json_object_get(whole, "model"), out) && targets_from_json(scale, out) &&
            vector_from_json(json_object_get(scale, "shift"), file, out->schema.width, &out->shift, err) &&
            vector_from_json(json_object_get(scale, "factor"), file, out->schema.width, &out->factor, err);

@@ -201,8 +201,9 @@ static json_t *check_overfitting(const run_view *run)
     const series *center = &run->center;
     size_t parts = MIN(center->count, 10), best = 0;
     double lowest = INFINITY;
-    bool keeps_best =
-        json_object_get(run->settings, "patience") || member_number(run->settings, "stop_holdout") > 0;
+    bool keeps_best = json_object_get(run->settings, "patience") ||
+                      member_number(run->settings, "stop_holdout") > 0 ||
+                      member_number(run->settings, "ensemble") > 1;
     if (parts < 4 || keeps_best)
         return NULL;
     for (size_t part = 0; part < parts; part++) {

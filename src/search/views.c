@@ -15,10 +15,13 @@ static model_family family_of(const settings *s)
 
 static json_t *reading_key(const settings *s)
 {
-    enum { MANY_ROWS = 1000000 };
+    enum { SOME_ROWS = 10000, MANY_ROWS = 1000000 };
+    const schema table = {0};
     json_t *given = settings_to_json(s, true);
-    json_t *key = json_pack("{si sI si}", "kind of label", (int)resolve_labels(s), "rows to stop on",
-                            (json_int_t)resolve_stopping_rows(s, MANY_ROWS), "family", (int)family_of(s));
+    json_t *key = json_pack("{si s[II] sb si}", "kind of label", (int)resolve_labels(s), "rows to stop on",
+                            (json_int_t)resolve_stopping_rows(s, &table, SOME_ROWS),
+                            (json_int_t)resolve_stopping_rows(s, &table, MANY_ROWS), "coded", takes_codes(s),
+                            "family", (int)family_of(s));
     for (const option_row *row = option_rows; row < option_rows + option_row_count; row++)
         if (row->commands & FOR_IMPORT || strcmp(option_key(row), "model") == 0 ||
             strcmp(option_key(row), "scale") == 0)

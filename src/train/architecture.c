@@ -1,7 +1,8 @@
 /* Chooses the model, and how it is fitted, from what one pass over the data found. */
 #include "train/architecture.h"
 
-#include "train/images.h"
+#include "train/networks/images.h"
+#include "train/networks/table_network.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -32,12 +33,43 @@ static loss_kind choose_loss(model_request given, const char *name, const schema
     return given.loss ? (loss_kind)text_find(loss_names, LOSS_COUNT, given.loss) : LOSS_SQUARED;
 }
 
+/* Puts an embedding before layers that would take codes for numbers, and dropout after each dense layer that
+ * has none. */
+static void complete_layers(double dropout, model_config *out, error *err)
+{
+    layer_list list = {0};
+    if (layer_list_parse(out->layers, &list, err) != EASGD_OK || list.count == 0)
+        return;
+    bool embeds = out->schema.coded && list.items->kind != LAYER_EMBEDDING, due = false;
+    if (!embeds && dropout == 0)
+        return;
+    char text[MOST_LISTED_LAYERS * 3 * LAYER_WORD_SIZE];
+    size_t used = (size_t)snprintf(text, sizeof text, "%s", embeds ? ",embed0" : "");
+    for (size_t i = 0; i < list.count; i++) {
+        layer_kind next = i + 1 < list.count ? list.items[i + 1].kind : LAYER_DENSE;
+        used += (size_t)snprintf(text + used, sizeof text - used, ",%s", list.items[i].word);
+        due = (due || list.items[i].kind == LAYER_DENSE) && next != LAYER_DROPOUT;
+        if (due && dropout > 0 && next != LAYER_BATCH_NORM && next != LAYER_NORM) {
+            used += (size_t)snprintf(text + used, sizeof text - used, ",dropout%g", dropout);
+            due = false;
+        }
+    }
+    if (used > sizeof out->layers)
+        fail(err, EASGD_ERR_INPUT, "with its embedding and dropout, the list of layers is too long");
+    else
+        memcpy(out->layers, text + 1, used);
+}
+
 static void choose_network(model_request given, const char *name, const statistics *facts, model_config *out,
                            error *err)
 {
     layer_list list = {0};
-    bool smooth = model_config_has_targets(out) && !out->schema.sparse;
-    network_request request = {.activation = smooth ? ACTIVATION_GELU : ACTIVATION_RELU};
+    bool table = same(name, "mlp") && given.may_embed && table_network_suits(&out->schema, facts);
+    bool smooth = table || (model_config_has_targets(out) && !out->schema.sparse);
+    network_request request = {.activation = smooth ? ACTIVATION_GELU : ACTIVATION_RELU,
+                               .members = given.members ? given.members
+                                          : table       ? (size_t)table_network_members(facts->rows)
+                                                        : 1};
     if (given.activation)
         request.activation = (activation_kind)text_find(activation_names, ACTIVATION_KINDS, given.activation);
     if (given.layers && layer_list_parse(given.layers, &list, err) == EASGD_OK && list.count == 0)
@@ -50,11 +82,15 @@ static void choose_network(model_request given, const char *name, const statisti
     else if (same(name, "cnn"))
         images_choose_layers(request.image, facts->rows, model_config_has_targets(out), out->layers,
                              sizeof out->layers);
+    else if (table)
+        table_network_layers(out, facts, out->layers, sizeof out->layers);
     else if (same(name, "mlp")) {
         count_list hidden = given.hidden ? *given.hidden : usual_hidden(facts, out->schema.sparse);
         model_config_set_hidden(out, &hidden);
     }
-    model_config_plan(out, request, err);
+    complete_layers(given.dropout, out, err);
+    if (!failed(err))
+        model_config_plan(out, request, err);
 }
 
 easgd_status architecture_choose(model_request given, const schema *columns, const statistics *facts,
@@ -65,7 +101,8 @@ easgd_status architecture_choose(model_request given, const schema *columns, con
     const char *usual = layered ? "mlp" : targets ? "linear" : classes == 2 ? "logistic" : "softmax";
     const char *name = given.name ? given.name : usual;
     bool network = same(name, "mlp") || same(name, "cnn");
-    schema_copy(columns, &out->schema, err);
+    if (schema_copy(columns, &out->schema, err) == EASGD_OK)
+        model_config_describe_values(out, err);
     out->loss = choose_loss(given, name, columns);
     if (given.hidden && same(name, "cnn"))
         fail(err, EASGD_ERR_INPUT, "--hidden gives the dense layers of an mlp; for a cnn, use --layers");
@@ -137,6 +174,8 @@ const char *architecture_optimizer(const model_config *config, int64_t rows, pre
         usual = "adam";
     else if (config->network.spatial && method)
         usual = "muon";
+    else if (plan_embeds(&config->network) && method && !model_config_has_targets(config))
+        usual = "adamw";
     else if (model_config_is_network(config) && model_config_has_targets(config))
         usual = !method ? "adam" : limited_by_conditioning(config, rows) ? "soap" : "adamw";
     return method ? optimizer_for(method, config, usual) : usual;

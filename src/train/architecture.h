@@ -4,12 +4,15 @@
 #include "train/hyperparameters.h"
 #include "train/standardise.h"
 
-/* Each is NULL unless it was given. */
+/* Each pointer is NULL unless it was given. */
 typedef struct model_request {
     const char *name;
     const count_list *hidden;
     const char *layers, *activation, *loss;
     const count_list *shape;
+    bool may_embed; /* the options leave room for the network of a table */
+    size_t members; /* zero if that network is to have its own number */
+    double dropout;
 } model_request;
 
 /* Fills in all of the config but its type and its scaling. It is to be freed after a failure too. */

@@ -4,9 +4,9 @@
 #include "base/memory.h"
 #include "dataset/host_local.h"
 #include "predict/stored_predictions.h"
-#include "train/calibration.h"
 #include "train/full_batch.h"
 #include "train/hyperparameters.h"
+#include "train/networks/calibration.h"
 #include "train/quadratic.h"
 #include "train/standardise.h"
 #include "train/summary.h"
@@ -135,7 +135,7 @@ easgd_status problem_fit_and_look(problem *prepared, const comm *group, const se
     description.summarise = summarise;
     description.describe_finished = store_predictions;
     description.calibrate =
-        dataset_stopping(prepared->data) && !model_config_is_factors(&prepared->config) ? calibrate : NULL;
+        description.holds_out && !model_config_is_factors(&prepared->config) ? calibrate : NULL;
     /* Ranks on other hosts make the start too, so that it need not be sent to them. */
     comm host = comm_split_host(group);
     if (x && (group->rank == 0 || host.size < group->size))

@@ -3,9 +3,11 @@
 
 #include "base/memory.h"
 #include "dataset/host_local.h"
+#include "model/ensemble.h"
 #include "model/preconditioned.h"
 #include "predict/model_file.h"
 #include "train/factors/steps.h"
+#include "train/networks/table_network.h"
 #include "train/quadratic.h"
 #include "train/resolve.h"
 #include "train/standardise.h"
@@ -74,6 +76,13 @@ static easgd_status score_batch(void *self, const batch *rows, int64_t first, er
     return err->status;
 }
 
+static batch share_of(const batch *sample, const evaluation_request *request)
+{
+    size_t first = sample->count * (size_t)request->part / (size_t)request->parts;
+    size_t end = sample->count * (size_t)(request->part + 1) / (size_t)request->parts;
+    return (batch){sample->block, sample->rows + first, end - first};
+}
+
 static scoring score_share(fitting *fit, dataset *data, size_t sample_rows, const void *x,
                            const evaluation_request *request, error *err)
 {
@@ -84,12 +93,32 @@ static scoring score_share(fitting *fit, dataset *data, size_t sample_rows, cons
     if (request->whole && !too_many && dataset_is_covered(data, request->parts)) {
         dataset_visit(data, request->part, request->parts, SCANNED_TOGETHER, score_batch, &job, err);
     } else if (dataset_sample(data, sample_rows, &sample, err) == EASGD_OK) {
-        size_t first = sample.count * (size_t)request->part / (size_t)request->parts;
-        size_t end = sample.count * (size_t)(request->part + 1) / (size_t)request->parts;
-        score_batch(&job, &(batch){sample.block, sample.rows + first, end - first}, 0, err);
+        sample = share_of(&sample, request);
+        score_batch(&job, &sample, 0, err);
     }
     job.sums.loss *= model_config_loss_unit(&fit->prepared->config);
     return job;
+}
+
+model_score fitting_score_held_out(fitting *fit, const void *x, size_t most,
+                                   const evaluation_request *request, error *err)
+{
+    dataset *data = fit->prepared->data;
+    batch sample = {0};
+    model_score sums = {0};
+    if (dataset_stopping(data))
+        return score_share(fit, dataset_stopping(data), most, x, request, err).sums;
+    if (dataset_sample(data, most, &sample, err) == EASGD_OK) {
+        sample = share_of(&sample, request);
+        ensemble_evaluate_out_of_fold(fit->model, &sample, x, &sums);
+    }
+    sums.loss *= model_config_loss_unit(&fit->prepared->config);
+    return sums;
+}
+
+static bool holds_out(const fitting *fit)
+{
+    return dataset_stopping(fit->prepared->data) || fit->model->spec.folds != FOLDS_NONE;
 }
 
 static easgd_status evaluate(void *self, const void *x, const evaluation_request *request, evaluation *out,
@@ -100,10 +129,10 @@ static easgd_status evaluate(void *self, const void *x, const evaluation_request
     scoring train = score_share(fit, prepared->data, fit->train_sample, x, request, err);
     out->train_loss += train.sums.loss;
     out->train_count += train.sums.weight;
-    if (dataset_stopping(prepared->data) && !request->whole) {
-        scoring stopping = score_share(fit, dataset_stopping(prepared->data), DECISIVE_ROWS, x, request, err);
-        out->stopping_loss += stopping.sums.loss;
-        out->stopping_count += stopping.sums.weight;
+    if (holds_out(fit) && !request->whole) {
+        model_score stopping = fitting_score_held_out(fit, x, DECISIVE_ROWS, request, err);
+        out->stopping_loss += stopping.loss;
+        out->stopping_count += stopping.weight;
     }
     if (!prepared->validation || failed(err))
         return err->status;
@@ -301,6 +330,7 @@ easgd_status fitting_start(problem *prepared, const settings *s, fitting *out, o
                                    row_cost / 2 * (double)(MIN(rows, (int64_t)out->train_sample) + validated),
                                .convex = !model_config_is_network(config) && !model_config_is_factors(config),
                                .baseline_loss = prepared->baseline,
+                               .holds_out = holds_out(out),
                                .identity = prepared->identity,
                                .forward_backward = forward_backward,
                                .apply_gradient = apply_gradient,
@@ -335,12 +365,14 @@ static void choose_start(fitting *fit, void *x)
     fitting_to_plain(fit, x, fit->plain);
     if (model_config_is_network(&prepared->config))
         standardise_start(&prepared->scaling, prepared->facts, &prepared->config, fit->plain);
+    table_network_start(&prepared->config, fit->plain);
     if (from_constant) {
         double steps = planned_steps(hyperparameters_of(s), dataset_rows(prepared->data), 1);
         parameters_multiply(&prepared->config.network.parameters, PARAMETER_LAST_LAYER,
                             fmin(steps / STEPS_TO_UNLEARN, 1), fit->plain);
-        memcpy(model_config_output_biases(&prepared->config, fit->plain), prepared->constants,
-               model_config_outputs(&prepared->config) * sizeof(double));
+        FOR_EACH_PARAMETER_WITH (biases, &prepared->config.network.parameters,
+                                 PARAMETER_LAST_LAYER | PARAMETER_BIASES)
+            memcpy(fit->plain + biases->offset, prepared->constants, biases->rows * sizeof(double));
     }
     fitting_from_plain(fit, fit->plain, x);
 }

@@ -32,6 +32,11 @@ void fitting_from_plain(fitting *fit, const double *plain, void *x);
 /* Gives the memory of fit->plain back to the system, and with it its values. */
 void fitting_release_plain(fitting *fit);
 
+/* The request's share of up to `most` rows that the model does not train on: those set aside to stop on, or
+ * else for each member of an ensemble its fold. */
+model_score fitting_score_held_out(fitting *fit, const void *x, size_t most,
+                                   const evaluation_request *request, error *err);
+
 /* The L2 term, in the units of the reported losses. */
 double fitting_penalty(fitting *fit, const void *x);
 

@@ -2,6 +2,7 @@
 #include "train/hyperparameters.h"
 
 #include "base/memory.h"
+#include "train/networks/table_network.h"
 #include <math.h>
 
 /* Nanoseconds, by row_cost_estimate, that a run may take for more than its fewest epochs. */
@@ -31,19 +32,26 @@ static const double SHORTEST_DECAYING_RUN = 1000, FULLY_DECAYING_ROWS = 20000;
 
 static double clamp(double value, double least, double most) { return fmax(least, fmin(value, most)); }
 
-double row_cost_estimate(const model_config *config, const statistics *data)
+static double member_row_cost(const model_config *config, const statistics *data)
 {
     if (model_config_is_factors(config))
         return 15 + (double)data->entries / (double)data->rows * (3 + 0.15 * (double)config->factors.rank);
     if (!model_config_find(config, PARAMETER_FIRST_LAYER))
-        return 30 + 0.3 * (double)data->width + 0.02 * config->network.products +
+        return 30 + 0.3 * (double)data->width +
+               (config->network.spatial ? 0.02 : 0.05) * config->network.products +
                0.6 * config->network.values;
     double entries = (double)data->entries / (double)data->rows,
            units = (double)model_config_find(config, PARAMETER_FIRST_LAYER)->rows;
-    double later_layers = config->network.parameters.values - ((double)data->width + 1) * units;
+    double later_layers = config->network.parameters.values / (double)plan_members(&config->network) -
+                          ((double)data->width + 1) * units;
     double miss = (double)data->width * units > 1e5 ? 2 : 0;
     double entry_cost = config->schema.sparse ? 2 + miss + 0.2 * units : 0.3 + 0.03 * units;
     return 30 + 3 * (double)model_config_outputs(config) + entries * entry_cost + 0.04 * later_layers;
+}
+
+double row_cost_estimate(const model_config *config, const statistics *data)
+{
+    return (double)plan_members(&config->network) * member_row_cost(config, data);
 }
 
 /* Nanoseconds of the products by which an optimizer reshapes each matrix's gradient. */
@@ -209,6 +217,8 @@ static double adaptive_learning_rate(const training_facts *facts, double steps)
         sqrt(facts->curvature.mean_row * (double)facts->data->rows / ((double)facts->data->entries + 1));
     if (config->network.spatial)
         return (accumulates ? 0.03 : facts->optimizer.by_matrices ? 0.01 : 0.003);
+    if (plan_embeds(&config->network))
+        return (accumulates ? 10 : 1) * table_network_learning_rate(facts->data, facts->workers);
     if (facts->optimizer.weight_decay > 0 && model_config_is_network(config) && !config->schema.sparse &&
         (facts->optimizer.by_matrices || model_config_has_targets(config)))
         return decayed_learning_rate(facts, steps) / fmax(size / 2, 1);
@@ -266,11 +276,10 @@ static double network_learning_rate(const training_facts *facts, double size)
     return fmin(learning_rate, most * (1 - facts->optimizer.momentum));
 }
 
-/* Two digits, so that it reads well and the last bits of the arithmetic rarely change it. */
-static double rounded(double learning_rate)
+double two_digits(double value)
 {
-    double digits = 1 - floor(log10(learning_rate));
-    return digits > 0 ? round(learning_rate * pow(10, digits)) / pow(10, digits) : round(learning_rate);
+    double digits = 1 - floor(log10(value));
+    return digits > 0 ? round(value * pow(10, digits)) / pow(10, digits) : round(value);
 }
 
 static double choose_learning_rate(hyperparameters chosen, const training_facts *facts)
@@ -284,7 +293,7 @@ static double choose_learning_rate(hyperparameters chosen, const training_facts 
         : model_config_is_network(facts->config) ? network_learning_rate(facts, size) / overshoot(facts)
                                                  : linear_learning_rate(facts, size, steps);
     /* A learning rate that never falls leaves its noise in the result. */
-    return rounded(facts->constant_schedule ? learning_rate / 4 : learning_rate);
+    return two_digits(facts->constant_schedule ? learning_rate / 4 : learning_rate);
 }
 
 /* What counts is how often in a run the weights forget their past: learning rate x decay x steps. A fit that
@@ -296,16 +305,19 @@ static double choose_weight_decay(hyperparameters chosen, const training_facts *
     double steps = fmax(planned_steps(chosen, facts->data->rows, facts->workers), SHORTEST_DECAYING_RUN);
     bool precise = facts->optimizer.by_matrices && !facts->config->network.spatial;
     double forgetting = (precise ? 0.3 : 2) * fmin(1, sqrt((double)facts->data->rows / FULLY_DECAYING_ROWS));
-    return rounded(forgetting / (chosen.learning_rate * facts->method.gain * steps));
+    return two_digits(forgetting / (chosen.learning_rate * facts->method.gain * steps));
 }
 
 hyperparameters hyperparameters_choose(hyperparameters given, const training_facts *facts)
 {
+    bool embeds = plan_embeds(&facts->config->network);
     hyperparameters chosen = given;
     if (given.batch == 0)
-        chosen.batch = choose_batch(facts, given.epochs);
+        chosen.batch =
+            embeds ? table_network_batch(facts->data, facts->workers) : choose_batch(facts, given.epochs);
     if (given.steps == 0 && given.epochs == 0)
-        chosen.epochs = choose_epochs(facts, (double)chosen.batch);
+        chosen.epochs =
+            embeds ? table_network_epochs(facts->data) : choose_epochs(facts, (double)chosen.batch);
     if (given.learning_rate == 0) {
         chosen.learning_rate = choose_learning_rate(chosen, facts);
         chosen.weight_decay = choose_weight_decay(chosen, facts);
@@ -331,7 +343,7 @@ int64_t probe_steps(hyperparameters chosen, const training_facts *facts)
 hyperparameters hyperparameters_after_probe(hyperparameters chosen, double l2, double learning_rate,
                                             double last_gain)
 {
-    chosen.learning_rate = rounded(learning_rate);
+    chosen.learning_rate = two_digits(learning_rate);
     if (l2 > 0 && last_gain > 0.02)
         chosen.epochs *= last_gain > 0.06 ? 6 : 2;
     return chosen;

@@ -40,6 +40,9 @@ double row_cost_estimate(const model_config *config, const statistics *data);
 /* `given`, with a batch, a length and a learning rate where it has none. It never looks at the clock. */
 hyperparameters hyperparameters_choose(hyperparameters given, const training_facts *facts);
 
+/* Rounds a positive setting, so that it reads well and the last bits of the arithmetic rarely change it. */
+double two_digits(double value);
+
 /* The steps that one worker will take. */
 double planned_steps(hyperparameters chosen, int64_t rows, int workers);
 

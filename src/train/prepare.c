@@ -6,13 +6,14 @@
 #include "dataset/host_local.h"
 #include "engine/config.h"
 #include "predict/model_file.h"
-#include "train/augmentation_probe.h"
 #include "train/checks.h"
 #include "train/class_weights.h"
 #include "train/factors/advice.h"
 #include "train/factors/setup.h"
 #include "train/learning_rate_probe.h"
-#include "train/length_search.h"
+#include "train/networks/augmentation_probe.h"
+#include "train/networks/length_search.h"
+#include "train/networks/table_network.h"
 #include "train/penalty.h"
 #include "train/resolve.h"
 #include <inttypes.h>
@@ -31,7 +32,7 @@ static easgd_status open_data(const comm *world, const settings *s, const text_l
                             .use = USE_TRAINING,
                             .known = known,
                             .labels = resolve_labels(s),
-                            .coded = asks_for_factors(s),
+                            .coded = takes_codes(s),
                             .identifiers = asks_for_factors(s),
                             .stopping_rows = resolve_stopping_rows,
                             .logs = logs};
@@ -346,6 +347,8 @@ easgd_status problem_prepare_as(const comm *world, settings *s, const problem_re
         prepared->optimizer = resolve_optimizer(s, &prepared->config, prepared->facts, err);
     if (!failed(err))
         choose_scaling(s, prepared, &earlier, err);
+    if (comm_agree(world, err) == EASGD_OK && plan_embeds(&prepared->config.network) && !prepared->start)
+        table_network_scale(world, prepared->data, prepared->scaling.standardises, &prepared->config, err);
     model_config_free(&earlier);
     if (comm_agree(world, err) == EASGD_OK)
         prepared->curvature = measure_curvature(world, s, prepared, &standard, err);

@@ -1,6 +1,7 @@
 /* A model on its data, and the best constant prediction that it must beat. */
 #include "train/problem.h"
 
+#include "dataset/host_local.h"
 #include "train/resolve.h"
 #include <float.h>
 #include <math.h>
@@ -47,6 +48,9 @@ model_spec problem_spec(const problem *prepared, const settings *s)
     spec.loss.smoothing = s->has.label_smoothing ? s->label_smoothing : 0;
     spec.augment = resolve_augmentation(s, &(error){0});
     spec.augment.epoch_rows = dataset_rows(prepared->data);
+    bool numbered = dataset_resident(prepared->data) && !dataset_is_host_local(prepared->data);
+    spec.folds = !uses_folds(s) ? FOLDS_NONE : numbered ? FOLDS_BY_NUMBER : FOLDS_BY_CONTENT;
+    spec.gate_l1 = s->gate_l1;
     spec.seed = (uint64_t)s->seed;
     return spec;
 }

@@ -4,11 +4,14 @@
 #include "base/memory.h"
 #include "engine/config.h"
 #include "engine/methods/method.h"
-#include "train/early_stopping.h"
+#include "train/networks/early_stopping.h"
+#include "train/networks/table_network.h"
 #include <math.h>
 #include <string.h>
 
 static const double USUAL_SMOOTHING = 0.1, SHORT_BETA2 = 0.95;
+
+enum { FOLD_EVALUATIONS = 30 };
 
 static const char *const precondition_names[] = {
     [PRECONDITION_NONE] = "none", [PRECONDITION_DIAGONAL] = "diagonal", [PRECONDITION_FULL] = "full"};
@@ -91,6 +94,8 @@ easgd_status resolve_warm_start(settings *s, const model_config *earlier, error 
         CHOOSE_TEXT(s, layers, earlier->layers);
     if (model_config_is_network(earlier))
         CHOOSE_TEXT(s, activation, activation_names[request->activation]);
+    if (request->members > 1)
+        CHOOSE(s, ensemble, (int64_t)request->members);
     if (earlier->network.spatial && !request->channels_first)
         CHOOSE(s, shape,
                ((count_list){3,
@@ -111,7 +116,10 @@ easgd_status resolve_same_network(const settings *s, const model_config *earlier
                !memcmp(&a->layers[l].out, &b->layers[l].out, sizeof(volume));
     for (size_t k = 0; same && k < a->parameters.count; k++)
         same = a->parameters.items[k].columns == b->parameters.items[k].columns;
-    if (!same)
+    if (plan_members(a) != plan_members(b))
+        fail(err, EASGD_ERR_INPUT, "%s is an ensemble of %zu; leave --ensemble out to keep that",
+             s->warm_start, plan_members(a));
+    else if (!same)
         fail(err, EASGD_ERR_INPUT, "%s has other hidden layers; leave --%s out to keep them", s->warm_start,
              s->has.layers ? "layers" : "hidden");
     else if (model_config_is_network(now) && a->request.activation != b->request.activation)
@@ -125,18 +133,41 @@ bool asks_for_network(const settings *s)
     return s->has.hidden || s->has.layers || model_is(s, "mlp") || model_is(s, "cnn");
 }
 
+bool takes_codes(const settings *s)
+{
+    return asks_for_factors(s) || (asks_for_network(s) && !model_is(s, "cnn") && !s->has.shape);
+}
+
 static bool stops_early(const settings *s)
 {
     return asks_for_network(s) && s->command == FOR_TRAIN && length_is_automatic(s) && !s->has.patience &&
            !s->has.stop_holdout;
 }
 
-int64_t resolve_stopping_rows(const settings *s, int64_t rows)
+/* The network of a table clips its columns, so it must be free to scale them. */
+static bool may_embed(const settings *s)
 {
-    return stops_early(s) ? early_stopping_rows(rows) : s->stop_holdout;
+    return model_is(s, "mlp") && !s->has.hidden && !s->has.layers && !s->has.shape && !s->has.augment &&
+           strcmp(s->scale, "none") != 0;
 }
 
-int resolve_folds(const settings *s, int64_t rows) { return stops_early(s) ? early_stopping_folds(rows) : 0; }
+/* Zero if the network of a table is to choose. */
+static size_t members_of(const settings *s)
+{
+    return s->has.ensemble ? (size_t)s->ensemble : stops_early(s) ? 0 : 1;
+}
+
+int64_t resolve_stopping_rows(const settings *s, const schema *columns, int64_t rows)
+{
+    bool folded = members_of(s) != 1 && table_network_members(rows) > 1 &&
+                  (s->has.ensemble || (may_embed(s) && table_has_columns(columns)));
+    return stops_early(s) && !folded ? early_stopping_rows(rows) : s->stop_holdout;
+}
+
+int resolve_folds(const settings *s, int64_t rows)
+{
+    return stops_early(s) && members_of(s) <= 1 ? early_stopping_folds(rows) : 0;
+}
 
 static bool is_automatic_linear(const settings *s)
 {
@@ -153,6 +184,14 @@ static void check_model(const settings *s, const model_config *config, error *er
     if (!network && (s->given.activation || augments))
         fail(err, EASGD_ERR_INPUT, "--%s is for networks; add --model mlp or --model cnn",
              augments ? "augment" : "activation");
+    if (!network && (s->dropout > 0 || s->ensemble > 1))
+        fail(err, EASGD_ERR_INPUT, "--%s is for networks; add --model mlp",
+             s->dropout > 0 ? "dropout" : "ensemble");
+    if (network && s->dropout > 0 && !plan_find(&config->network, LAYER_DROPOUT))
+        fail(err, EASGD_ERR_INPUT,
+             "--dropout follows dense hidden layers, and there are none; put it in --layers");
+    if (s->gate_l1 > 0 && !plan_embeds(&config->network))
+        fail(err, EASGD_ERR_INPUT, "--gate-l1 is for a network that starts with the layer embed");
     if (augments && (config->schema.sparse ||
                      (config->schema.axes.rank < 2 && !s->has.shape && !config->network.spatial)))
         fail(err, EASGD_ERR_INPUT, "--augment needs dense rows with a shape; give --shape H,W[,C]");
@@ -198,8 +237,10 @@ static void record_model(settings *s, const model_config *config)
     CHOOSE_TEXT(s, model, model_config_name(config));
     if (model_config_hidden(config).count && !s->has.layers)
         CHOOSE(s, hidden, model_config_hidden(config));
-    else if (model_config_is_network(config))
+    else if (model_config_is_network(config) && !s->has.hidden)
         CHOOSE_TEXT(s, layers, config->layers);
+    if (plan_members(&config->network) > 1)
+        CHOOSE(s, ensemble, (int64_t)plan_members(&config->network));
     if (model_config_is_network(config))
         CHOOSE_TEXT(s, activation, activation_names[config->network.request.activation]);
     else
@@ -223,15 +264,22 @@ void resolve_record_model(settings *s, const model_config *config, error *err)
 easgd_status resolve_model(settings *s, const schema *columns, const statistics *facts, element_type stored,
                            model_config *out, error *err)
 {
-    model_request given = {
-        s->has.model ? s->model : NULL,   s->has.hidden ? &s->hidden : NULL,
-        s->has.layers ? s->layers : NULL, s->has.activation && asks_for_network(s) ? s->activation : NULL,
-        s->has.loss ? s->loss : NULL,     s->has.shape ? &s->shape : NULL};
+    model_request given = {s->has.model ? s->model : NULL,
+                           s->has.hidden ? &s->hidden : NULL,
+                           s->has.layers ? s->layers : NULL,
+                           s->has.activation && asks_for_network(s) ? s->activation : NULL,
+                           s->has.loss ? s->loss : NULL,
+                           s->has.shape ? &s->shape : NULL,
+                           may_embed(s),
+                           members_of(s),
+                           s->dropout};
     if (architecture_choose(given, columns, facts, out, err) != EASGD_OK)
         return err->status;
     out->type = s->has.precision ? settings_precision(s) : architecture_precision(out, facts, stored);
     if (recipe_is_automatic(s) && !model_config_has_targets(out))
         CHOOSE(s, label_smoothing, USUAL_SMOOTHING);
+    if (plan_embeds(&out->network))
+        CHOOSE(s, gate_l1, two_digits(table_network_gate_l1(facts)));
     if (s->command == FOR_TRAIN)
         CHOOSE_TEXT(s, refine,
                     is_automatic_linear(s) && length_is_automatic(s) && !s->has.patience && !smooths(s)
@@ -329,9 +377,10 @@ void resolve_evaluations(settings *s, int64_t rows, int64_t stopping)
 {
     if (s->command == FOR_TRAIN)
         CHOOSE(s, stop_holdout, stopping);
-    double epoch = ceil((double)rows / (double)s->batch);
+    double steps = planned_steps(hyperparameters_of(s), rows, 1),
+           epoch = ceil((double)rows / (double)s->batch);
+    if (uses_folds(s) && !s->has.min_change)
+        CHOOSE(s, eval_every, (int64_t)ceil(steps / FOLD_EVALUATIONS));
     if ((stopping > 0 || s->has.patience) && !s->has.min_change)
-        CHOOSE(s, eval_every,
-               (int64_t)fmax(fmin(epoch, planned_steps(hyperparameters_of(s), rows, 1) / FEWEST_EVALUATIONS),
-                             1));
+        CHOOSE(s, eval_every, (int64_t)fmax(fmin(epoch, steps / FEWEST_EVALUATIONS), 1));
 }

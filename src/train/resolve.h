@@ -19,15 +19,19 @@ augmentation resolve_augmentation(const settings *s, error *err);
 
 bool asks_for_network(const settings *s);
 
+/* Whether the model reads a category as its code, and not as indicator features. */
+bool takes_codes(const settings *s);
+
 /* Whether --model cnn is to choose its layers and what goes with them. */
 bool recipe_is_automatic(const settings *s);
 
 /* What the labels must be for the model that was asked for, if one was. */
 label_kind resolve_labels(const settings *s);
 
-/* As in train/early_stopping.h, where the length of a network's run is open. The first is for data_request.
+/* As in train/networks/early_stopping.h, where the length of a network's run is open. The first is for
+ * data_request.
  */
-int64_t resolve_stopping_rows(const settings *s, int64_t rows);
+int64_t resolve_stopping_rows(const settings *s, const schema *columns, int64_t rows);
 int resolve_folds(const settings *s, int64_t rows);
 
 /* Completes model, its layers, activation and refine. Fills in the config but for its scaling. */
@@ -72,3 +76,9 @@ static inline void shorten_run(settings *s, int divisor)
 }
 
 static inline bool length_is_automatic(const settings *s) { return !s->has.epochs && !s->has.steps; }
+
+/* Whether each member of an ensemble leaves out rows to stop on, since no other rows are there for that. */
+static inline bool uses_folds(const settings *s)
+{
+    return s->ensemble > 1 && s->stop_holdout == 0 && !s->has.patience;
+}

@@ -27,9 +27,7 @@ static double deviation(const statistics *facts, bool sparse, size_t j)
     return square > 0 ? sqrt(square) : MAX(fabs(mean), 1);
 }
 
-/* Where most features reach the same largest value, as pixels do, they share a unit, and this is their root
- * mean square deviation. Otherwise zero. */
-static double shared_deviation(const statistics *facts)
+double shared_deviation(const statistics *facts)
 {
     double largest = 0, variance = 0;
     size_t reaching = 0;
@@ -183,18 +181,19 @@ void standardise_start(const scaling_config *how, const statistics *facts, const
 {
     bool shrinks = !normalises(how, config) && how->precondition != PRECONDITION_NONE,
          sparse = config->schema.sparse;
-    const parameter *first = model_config_find(config, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS);
-    for (size_t k = 0; first && k < first->rows; k++) {
-        double *weights = stored + first->offset + k * first->columns;
-        for (size_t j = 0; j < first->columns; j++) {
-            if (facts->variance[j] == 0)
-                weights[j] = 0;
-            else if (shrinks)
-                weights[j] /= fmax(deviation(facts, sparse, j), 1);
+    const parameter_table *table = &config->network.parameters;
+    FOR_EACH_PARAMETER_WITH (first, table, PARAMETER_FIRST_LAYER | PARAMETER_WEIGHTS)
+        for (size_t k = 0; k < first->rows; k++) {
+            double *weights = stored + first->offset + k * first->columns;
+            for (size_t j = 0; j < first->columns; j++) {
+                if (facts->variance[j] == 0)
+                    weights[j] = 0;
+                else if (shrinks)
+                    weights[j] /= fmax(deviation(facts, sparse, j), 1);
+            }
         }
-    }
-    const parameter *last = model_config_find(config, PARAMETER_LAST_LAYER | PARAMETER_WEIGHTS);
-    for (size_t k = 0; k < facts->target_count; k++)
-        if (facts->targets[k].variance == 0)
-            memset(stored + last->offset + k * last->columns, 0, last->columns * sizeof *stored);
+    FOR_EACH_PARAMETER_WITH (last, table, PARAMETER_LAST_LAYER | PARAMETER_WEIGHTS)
+        for (size_t k = 0; k < facts->target_count; k++)
+            if (facts->targets[k].variance == 0)
+                memset(stored + last->offset + k * last->columns, 0, last->columns * sizeof *stored);
 }

@@ -24,6 +24,10 @@ typedef struct scaling_config {
  * 24 bits of a size, and the same places of a value that is measured against it. */
 double coarse(double value, double size);
 
+/* Where most features reach the same largest value, as pixels do, they share a unit, and this is their root
+ * mean square deviation. Otherwise zero. */
+double shared_deviation(const statistics *facts);
+
 /* Fills in the features' scaling. A constant feature has a factor of zero, unless there is a warm start.
  */
 easgd_status standardise(const scaling_config *how, const statistics *facts, model_config *config,

@@ -22,10 +22,13 @@ static void announce(const problem *prepared, const settings *s, int workers, co
         used += (size_t)snprintf(layers + used, sizeof layers - used, "-%lld", (long long)hidden.items[i]);
     if (model_config_is_network(config) && !hidden.count)
         snprintf(layers + used, sizeof layers - used, "-%s", config->layers);
+    char members[2 * NUMBER_TEXT_SIZE] = "";
+    if (plan_members(plan) > 1)
+        snprintf(members, sizeof members, "%zu x ", plan_members(plan));
     if (model_config_is_factors(config))
         factors_announce(prepared, s, logs);
     else
-        log_note(logs, "Model: %s %s-%zu, %.0f parameters in %s%s%s%s%s", s->model, layers,
+        log_note(logs, "Model: %s %s%s-%zu, %.0f parameters in %s%s%s%s%s", s->model, members, layers,
                  model_config_outputs(config), plan->parameters.values, s->precision,
                  model_config_is_network(config) ? ", " : "",
                  model_config_is_network(config) ? s->activation : "", s->has.augment ? ", augment " : "",

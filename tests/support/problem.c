@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "kernel/exchange.h"
 #include "kernel/rule.h"
+#include "model/ensemble.h"
 #include "support/harness.h"
 #include <math.h>
 #include <string.h>
@@ -41,6 +42,8 @@ static void draw_rows(problem *p, random_stream *stream)
                 random_uniform(stream) < asked->zeros ? 0 : (double)(1 + random_below(stream, 255));
             p->columns[entries] = (int32_t)j;
             kept[entries] = asked->rows_type == ELEMENT_U8 ? value : value / 129;
+            if (p->inputs[j].codes)
+                kept[entries] = (double)random_below(stream, p->inputs[j].codes);
             entries += !asked->sparse || value != 0;
         }
         p->starts[i + 1] = (int64_t)entries;
@@ -70,6 +73,10 @@ static scaling draw_scaling(problem *p, random_stream *stream)
                               : j % 50 == 7   ? 9
                                               : random_uniform(stream));
         p->factor[j] = (0.5 + random_uniform(stream)) / unit;
+        if (p->inputs[j].codes) {
+            p->shift[j] = 0;
+            p->factor[j] = 1;
+        }
     }
     return (scaling){asked->unscaled || asked->sparse ? NULL : p->shift, asked->unscaled ? NULL : p->factor};
 }
@@ -102,6 +109,7 @@ static void draw_parameters(problem *p, random_stream *stream)
             double normal = random_normal(stream);
             double value = each->flags & PARAMETER_WEIGHTS ? normal * sqrt(2 / (double)each->columns)
                            : each->start == 1              ? exp(0.3 * normal)
+                           : each->spread > 0              ? each->spread * normal
                                                            : p->asked->bias + 0.1 * normal;
             p->stored[each->offset + k] = (float)value;
         }
@@ -113,10 +121,13 @@ problem *problem_create(const trial *asked, uint64_t seed)
     random_stream stream = random_start(seed, "problem", asked->rows);
     layer_list list;
     error err = {0};
+    p->inputs = test_zeros(volume_size(asked->image), sizeof *p->inputs);
+    for (size_t j = 0; asked->codes && j < volume_size(asked->image); j++)
+        p->inputs[j] = (input_value){j % 3 == 0 ? asked->codes + j % 2 : 0, j % 12 == 2};
+    network_request request = {asked->image, asked->channels_first, asked->outputs, asked->activation,
+                               p->inputs,    asked->members};
     if (layer_list_parse(asked->layers, &list, &err) == EASGD_OK)
-        network_plan_make(
-            &list, &(network_request){asked->image, asked->channels_first, asked->outputs, asked->activation},
-            &p->plan, &err);
+        network_plan_make(&list, &request, &p->plan, &err);
     assert_ok(err);
     p->asked = asked;
     p->position = 1000;
@@ -134,8 +145,8 @@ problem *problem_create(const trial *asked, uint64_t seed)
 
 void problem_free(problem *p)
 {
-    void *arrays[] = {p->stored,  p->shift, p->factor, p->class_weights, p->labels,
-                      p->targets, p->order, p->starts, p->columns,       p->values};
+    void *arrays[] = {p->stored, p->shift,  p->factor,  p->class_weights, p->labels, p->targets,
+                      p->order,  p->starts, p->columns, p->values,        p->inputs};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
     free(p);
@@ -147,7 +158,7 @@ model *problem_model(const problem *p, element_type type)
     model *net;
     error err = {0};
     spec.type = type;
-    network_create(&spec, &net, &err);
+    (p->asked->members > 1 ? ensemble_create : network_create)(&spec, &net, &err);
     ck_assert_msg(!failed(&err), "%s: %s", p->asked->layers, err.message);
     return net;
 }

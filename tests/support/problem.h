@@ -14,6 +14,8 @@ typedef struct trial {
     double bias;      /* of hidden units; a negative one leaves few of them active */
     double smoothing; /* of labels */
     double rounded;   /* the error that bfloat16 may cause; 0 if it is not tried */
+    size_t codes;     /* of every third value of a row, which is then a category; a few others are trends */
+    size_t members;
     bool sparse, unscaled, channels_first, class_weights, row_weights, logarithmic;
 } trial;
 
@@ -29,6 +31,7 @@ typedef struct problem {
 
     double *shift, *factor, *class_weights, *labels;
     target_scaling *targets;
+    input_value *inputs;
     int64_t *order, *starts;
     int32_t *columns;
     void *values;

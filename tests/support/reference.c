@@ -55,7 +55,8 @@ static void append_layers(chain *all, double *stored, double *gradient)
         [LAYER_DENSE] = reference_dense,           [LAYER_CONVOLUTION] = reference_convolution,
         [LAYER_MAX_POOL] = reference_max_pool,     [LAYER_AVERAGE_POOL] = reference_average_pool,
         [LAYER_BATCH_NORM] = reference_batch_norm, [LAYER_NORM] = reference_layer_norm,
-        [LAYER_DROPOUT] = reference_dropout,       [LAYER_JOIN] = reference_join};
+        [LAYER_DROPOUT] = reference_dropout,       [LAYER_JOIN] = reference_join,
+        [LAYER_EMBEDDING] = reference_embedding};
     const network_plan *plan = all->context.spec->plan;
     tensor skipped = {0};
     for (const planned_layer *each = plan->layers; each < plan->layers + plan->count; each++) {

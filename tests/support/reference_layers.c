@@ -236,3 +236,56 @@ void reference_join(const reference_layer *self, bool backward)
         add_scaled(self, backward, self->skipped, at, 1, at);
     }
 }
+
+/* One value of an embedding's output, before its gate. Backward, returns the derivative by that value. */
+static double pass_gate(const reference_layer *self, bool backward, size_t row, size_t place, double value)
+{
+    size_t at = row * self->out.shape.channels + place;
+    double gate = self->parameters[EMBEDDING_GATES][place];
+    if (!backward) {
+        self->out.values[at] = gate * value;
+        return 0;
+    }
+    self->gradients[EMBEDDING_GATES][place] += self->out.derivatives[at] * value;
+    return self->out.derivatives[at] * gate;
+}
+
+static void embed_number(const reference_layer *self, bool backward, size_t row, size_t number, double value)
+{
+    const embedding_sizes *sizes = &self->plan->embedding;
+    double z = value / hypot(1, value / 3);
+    size_t place = number;
+    for (size_t wave = 0; wave < sizes->waves; wave++, place += sizes->numbers) {
+        double angle =
+            2 * M_PI *
+            (self->parameters[EMBEDDING_FREQUENCIES][place] * z + self->parameters[EMBEDDING_PHASES][place]);
+        double by_phase = pass_gate(self, backward, row, place, sin(angle)) * 2 * M_PI * cos(angle);
+        self->gradients[EMBEDDING_PHASES][place] += by_phase;
+        self->gradients[EMBEDDING_FREQUENCIES][place] += by_phase * z;
+    }
+    pass_gate(self, backward, row, place, z);
+}
+
+void reference_embedding(const reference_layer *self, bool backward)
+{
+    const embedding_sizes *sizes = &self->plan->embedding;
+    size_t width = self->in.shape.channels, size = sizes->vector_size;
+    for (size_t i = 0; i < self->context->rows; i++) {
+        size_t number = 0, trend = (sizes->waves + 1) * sizes->numbers, place = trend + sizes->trends,
+               first = 0;
+        for (size_t j = 0; j < width; j++) {
+            input_value kind = self->context->spec->plan->request.values[j];
+            double value = self->in.values[i * width + j];
+            for (size_t k = 0; kind.codes && k < size; k++) {
+                size_t at = (first + (size_t)value) * size + k;
+                self->gradients[EMBEDDING_VECTORS][at] +=
+                    pass_gate(self, backward, i, place++, self->parameters[EMBEDDING_VECTORS][at]);
+            }
+            first += kind.codes;
+            if (kind.is_trend)
+                pass_gate(self, backward, i, trend++, value);
+            else if (!kind.codes)
+                embed_number(self, backward, i, number++, value);
+        }
+    }
+}

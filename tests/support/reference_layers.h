@@ -39,3 +39,4 @@ void reference_layer_norm(const reference_layer *self, bool backward);
 void reference_activation(const reference_layer *self, bool backward);
 void reference_dropout(const reference_layer *self, bool backward);
 void reference_join(const reference_layer *self, bool backward);
+void reference_embedding(const reference_layer *self, bool backward);

@@ -1,7 +1,7 @@
 /* Each automatic setting on made-up facts, by its properties. */
 #include "base/memory.h"
 #include "support/harness.h"
-#include "train/early_stopping.h"
+#include "train/networks/early_stopping.h"
 #include "train/resolve.h"
 #include <math.h>
 #include <string.h>
@@ -248,10 +248,10 @@ START_TEST(a_given_length_or_holdout_is_kept)
     error err = {0};
     settings_start(&s, FOR_TRAIN);
     settings_set(&s, "model", "mlp", &err);
-    ck_assert(resolve_stopping_rows(&s, 10000) > 0 && resolve_folds(&s, 100) > 0);
+    ck_assert(resolve_stopping_rows(&s, &(schema){0}, 100000) > 0 && resolve_folds(&s, 100) > 0);
     settings_set(&s, _i ? "epochs" : "stop-holdout", "3", &err);
     assert_ok(err);
-    ck_assert(resolve_stopping_rows(&s, 10000) == (_i ? 0 : 3) && resolve_folds(&s, 100) == 0);
+    ck_assert(resolve_stopping_rows(&s, &(schema){0}, 100000) == (_i ? 0 : 3) && resolve_folds(&s, 100) == 0);
     settings_free(&s);
 }
 END_TEST

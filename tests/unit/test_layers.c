@@ -59,6 +59,15 @@ static const trial trials[] = {
     {"dense16,layernorm", {1, 1, 3}, CLASSES(3, 1030), RELU},
     {"conv7,layernorm,conv19,layernorm", {4, 5, 2}, CLASSES(3, 5), GELU, SMOOTH},
 
+    /* Embeddings: of numbers, with trends and categories, and of a category alone */
+    {"embed,dense9", {1, 1, 5}, CLASSES(3, 7), GELU},
+    {"embed1,dense20", {1, 1, 37}, 2, 9, LOSS_SQUARED, ELEMENT_F64, GELU},
+    {"embed5,dense9", {1, 1, 16}, CLASSES(3, 7), RELU},
+    {"embed0", {1, 1, 1}, CLASSES(3, 7), GELU},
+    {"embed2,dense9", {1, 1, 29}, CLASSES(3, 33), GELU, .codes = 3},
+    {"embed0,dropout,dense17", {1, 1, 4}, 3, 1030, LOSS_SOFTMAX, ELEMENT_U8, GELU, .codes = 40},
+    {"embed,dense5", {1, 1, 1}, 1, 20, LOSS_LOGISTIC, ELEMENT_F64, GELU, .codes = 1000},
+
     /* Dropout and residual blocks */
     {"dropout,dense70,dropout0.5,dense9,dropout0", {1, 1, 67}, CLASSES(3, 9), RELU},
     {"dense9,dropout0.4", {1, 1, 5}, CLASSES(3, 1030), GELU},

@@ -33,6 +33,7 @@ class Graph:
         self.read_array = read_array
         self.planar = False  # rows x channels x height x width, which ONNX's windows need; otherwise flat
         self.branches: list[tuple[str, bool]] = []
+        self.member = 1  # of an ensemble, whose layers name the first member's parameters
 
     def constant(self, values: Any, dtype: Any = None) -> str:
         name = f"constant{len(self.constants)}"
@@ -40,7 +41,7 @@ class Graph:
         return name
 
     def parameter(self, layer: Layer, role: str) -> Array:
-        return self.read_array(layer["parameters"][role])
+        return self.read_array(layer["parameters"][role].replace("member1.", f"member{self.member}."))
 
     def then(self, operator: str, *operands: Any, output: str = "", **attributes: Any) -> str:
         """Applies it to the latest value, and to operands that are names or constants."""
@@ -112,10 +113,53 @@ def join(graph: Graph, layer: Layer) -> None:
     graph.then("Add", shortcut)
 
 
+def clipped_waves(graph: Graph, layer: Layer) -> list[str]:
+    """The waves of the latest value, if there are any, and that value once it is clipped."""
+    graph.then("Min", 1e9)
+    z = graph.then("Max", -1e9)
+    graph.then("Mul", z)
+    graph.then("Div", layer["clip"] ** 2)
+    graph.then("Add", 1)
+    divisor, graph.value = graph.then("Sqrt"), z
+    clipped = graph.then("Div", divisor)
+    if not layer["waves"]:
+        return [clipped]
+    graph.then("Tile", graph.constant([1, layer["waves"]], np.int64))
+    graph.then("Mul", 2 * math.pi * graph.parameter(layer, "frequencies"))
+    graph.then("Add", 2 * math.pi * graph.parameter(layer, "phases"))
+    return [graph.then("Sin"), clipped]
+
+
+def look_up(graph: Graph, layer: Layer) -> str:
+    """The vectors of the latest value's codes."""
+    codes, vectors = np.array(layer["codes"]), graph.parameter(layer, "vectors")
+    graph.then("Min", codes - 1)
+    graph.then("Cast", to=TensorProto.INT64)
+    places = graph.then("Add", graph.constant(np.cumsum(codes) - codes, np.int64))
+    graph.value = graph.constant(vectors)
+    graph.then("Gather", places)
+    graph.reshape(len(codes) * vectors.shape[1])
+    return graph.value
+
+
+def embedding(graph: Graph, layer: Layer) -> None:
+    row, parts = graph.value, []
+    for kind in filter(layer.get, ("numbers", "trends", "categories")):
+        graph.value = row
+        graph.then("Gather", graph.constant(layer[kind], np.int64), axis=1)
+        if kind == "numbers":
+            parts += clipped_waves(graph, layer)
+        else:
+            parts.append(look_up(graph, layer) if kind == "categories" else graph.value)
+    graph.value = parts[0]
+    graph.then("Concat", *parts[1:], axis=1)
+    graph.then("Mul", graph.parameter(layer, "gates"))
+
+
 LAYERS: dict[str, Callable[[Graph, Layer], None]] = {
     "dense": dense, "conv": convolution, "max_pool": pooling, "average_pool": pooling,
     "batch_norm": batch_norm, "layer_norm": layer_norm, "branch": branch, "join": join,
-    "dropout": lambda graph, layer: None}
+    "embedding": embedding, "dropout": lambda graph, layer: None}
 
 
 def activate(graph: Graph, activation: str) -> None:
@@ -131,6 +175,20 @@ def activate(graph: Graph, activation: str) -> None:
         graph.then("Mul", x)
     graph.then("Sigmoid")
     graph.then("Mul", x)
+
+
+def add_networks(graph: Graph, description: dict[str, Any]) -> None:
+    rows, planar, scores = graph.value, graph.planar, []
+    for graph.member in range(1, description["members"] + 1):
+        graph.value, graph.planar = rows, planar
+        for layer in description["layers"]:
+            LAYERS[layer["kind"]](graph, layer)
+            if layer.get("activates"):
+                activate(graph, description["activation"])
+        scores.append(graph.value)
+    if len(scores) > 1:
+        graph.then("Sum", *scores[:-1])
+        graph.then("Div", len(scores))
 
 
 def add_classes(graph: Graph, loss: str) -> None:
@@ -174,10 +232,7 @@ def export(description: dict[str, Any], read_array: Callable[[str], Array], dtyp
         height, width, channels = layers[0]["in"]
         graph.reshape(channels, height, width)
         graph.planar = True
-    for layer in layers:
-        LAYERS[layer["kind"]](graph, layer)
-        if layer.get("activates"):
-            activate(graph, description["activation"])
+    add_networks(graph, description)
     graph.cast(outer)
 
     def tensor(name: str, width: int) -> Any:

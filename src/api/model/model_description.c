@@ -17,7 +17,8 @@ static const char *const kind_names[LAYER_KINDS] = {[LAYER_DENSE] = "dense",
                                                     [LAYER_NORM] = "layer_norm",
                                                     [LAYER_DROPOUT] = "dropout",
                                                     [LAYER_BRANCH] = "branch",
-                                                    [LAYER_JOIN] = "join"};
+                                                    [LAYER_JOIN] = "join",
+                                                    [LAYER_EMBEDDING] = "embedding"};
 
 size_t easgd_model_inputs(const easgd_model *loaded)
 {
@@ -114,6 +115,24 @@ static json_t *volume_to_json(volume of)
     return sizes_to_json(3, (size_t[]){of.height, of.width, of.channels});
 }
 
+/* The places in a row of its numbers, trends and categories, and the codes of each of the last. */
+static json_t *embedding_to_json(const network_plan *plan, const planned_layer *layer)
+{
+    json_t *numbers = json_array(), *trends = json_array(), *categories = json_array(), *codes = json_array();
+    for (size_t j = 0; j < layer->in.channels; j++) {
+        input_value value = input_value_at(plan->request.values, j);
+        json_array_append_new(value.codes      ? categories
+                              : value.is_trend ? trends
+                                               : numbers,
+                              json_integer((json_int_t)j));
+        if (value.codes)
+            json_array_append_new(codes, json_integer((json_int_t)value.codes));
+    }
+    return json_pack("{sI sf so so so so}", "waves", (json_int_t)layer->embedding.waves, "clip",
+                     EMBEDDING_CLIP, "numbers", numbers, "trends", trends, "categories", categories, "codes",
+                     codes);
+}
+
 static json_t *layer_to_json(const network_plan *plan, const planned_layer *layer)
 {
     const sliding_window *window = &layer->window;
@@ -133,6 +152,8 @@ static json_t *layer_to_json(const network_plan *plan, const planned_layer *laye
                             sizes_to_json(4, (size_t[]){window->before[0], window->before[1],
                                                         window->size[0] - 1 - window->before[0],
                                                         window->size[1] - 1 - window->before[1]}));
+    if (layer->kind == LAYER_EMBEDDING)
+        json_object_update_new(out, embedding_to_json(plan, layer));
     if (layer->kind == LAYER_BATCH_NORM || layer->kind == LAYER_NORM)
         json_object_set_new(out, "epsilon", json_real(NORM_EPSILON));
     return out;
@@ -171,6 +192,7 @@ static char *describe(const easgd_model *loaded, error *err)
         volume_to_json(request->image), "channels_first", request->channels_first, "activation",
         activation_names[request->activation], "targets", model_targets_to_json(config), "classes", classes,
         "schema", schema_to_json(&config->schema, err), "layers", layers_to_json(&config->network));
+    json_object_set_new(whole, "members", json_integer((json_int_t)plan_members(&config->network)));
     char *text = json_dumps(whole, 0);
     json_decref(whole);
     if (!text)

@@ -22,7 +22,7 @@ typedef struct stopping_config {
     double target_loss, target_accuracy, min_change;
     int64_t window;   /* in steps */
     int64_t patience; /* in positions */
-    bool holds_out;   /* the option stop-holdout */
+    bool holds_out;   /* evaluations give a stopping loss */
     int64_t total;    /* positions in the run */
     double warmup_steps;
     double baseline_loss; /* as in `objective` */

@@ -1,6 +1,6 @@
 /* A flip can turn one class into another, and so can a shift. So the network is trained briefly on the plain
  * images, and a change is used only if it then does nearly as well on changed ones. */
-#include "train/augmentation_probe.h"
+#include "train/networks/augmentation_probe.h"
 
 #include "base/memory.h"
 #include "dataset/host_local.h"

@@ -1,5 +1,5 @@
 /* Reads a row's axes as an image, and builds the network of --model cnn. */
-#include "train/images.h"
+#include "train/networks/images.h"
 
 #include "base/memory.h"
 #include <stdio.h>

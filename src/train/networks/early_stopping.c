@@ -1,5 +1,5 @@
 /* Sizes the rows that a network holds out to choose the length of its run. */
-#include "train/early_stopping.h"
+#include "train/networks/early_stopping.h"
 
 #include <math.h>
 

@@ -1,12 +1,12 @@
 /* Runs the folds with the run's own workers and method, since those set how much an epoch teaches. */
-#include "train/length_search.h"
+#include "train/networks/length_search.h"
 
 #include "base/memory.h"
 #include "optim/schedule.h"
 #include "runfile/trace_columns.h"
-#include "train/early_stopping.h"
 #include "train/fit.h"
 #include "train/learning_rate_probe.h"
+#include "train/networks/early_stopping.h"
 #include "train/resolve.h"
 #include <math.h>
 #include <string.h>
