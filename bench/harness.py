@@ -111,11 +111,12 @@ class Bench:
     """What a workload builds its commands from."""
 
     program: Path
-    pythons: dict[str, Path]  # "torch" has PyTorch, and "peers" all the others
+    pythons: dict[str, Path]  # "torch" has PyTorch, "ratings" the recommenders, and "peers" all the others
     folder: Path  # for inputs, which are kept between runs, and outputs
     fashion: Path
     cifar: Path
     pmlb: Path
+    movielens: Path
     cores: int
     cap: float  # seconds of work after which a peer that can give up does so
 

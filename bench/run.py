@@ -40,6 +40,8 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--no-memory", action="store_true", help="skip the untimed first round")
     add_programs(parser)
     place("--peers", "EASGD_PEERS_PYTHON", BUILD / "peers/bin/python", "Python with every peer but PyTorch")
+    place("--ratings", "EASGD_RATINGS_PYTHON", BUILD / "ratings/bin/python", "Python with Surprise, beside R")
+    place("--movielens", "EASGD_MOVIELENS", BUILD / "ml-100k", "MovieLens-100k's folder")
     place("--fashion", "EASGD_FASHION", Path("/usr/share/datasets/fashion-mnist"), "Fashion-MNIST as IDX")
     place("--cifar", "EASGD_CIFAR", BUILD / "CIFAR-10-images", "CIFAR-10 as folders of JPEGs")
     place("--pmlb", "EASGD_PMLB", BUILD / "pmlb/datasets", "PMLB's datasets folder")
@@ -98,9 +100,11 @@ def main() -> int:
     options = read_options()
     options.folder.mkdir(parents=True, exist_ok=True)
     bench = Bench(program=options.easgd.absolute(),
-                  pythons={"peers": options.peers.absolute(), "torch": options.torch.absolute()},
+                  pythons={"peers": options.peers.absolute(), "torch": options.torch.absolute(),
+                           "ratings": options.ratings.absolute()},
                   folder=options.folder.absolute(), fashion=options.fashion, cifar=options.cifar,
-                  pmlb=options.pmlb, cores=len(os.sched_getaffinity(0)), cap=options.cap)
+                  pmlb=options.pmlb, movielens=options.movielens,
+                  cores=len(os.sched_getaffinity(0)), cap=options.cap)
     machine = describe_machine(bench)
     print(f"{machine['processor']}, {bench.cores} cores; medians of {options.runs} runs")
     status = 0
