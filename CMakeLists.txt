@@ -85,8 +85,7 @@ function(easgd_clients library)
     target_compile_options(${name} PRIVATE ${warnings})
   endforeach()
 endfunction()
-easgd_clients(easgd examples/library/callback.c examples/library/recommender.c examples/library/own_loop.c
-              bench/sleeper.c)
+easgd_clients(easgd examples/library/callback.c examples/library/own_loop.c bench/sleeper.c)
 easgd_clients(easgd_model examples/library/predict_rows.c bench/predict_easgd.c)
 
 option(EASGD_FORTRAN "Build the Fortran modules, if there is a compiler" ON)

@@ -4,7 +4,7 @@ project(easgd_examples C)
 
 find_package(easgd 0.1 REQUIRED)
 
-foreach(name callback recommender own_loop)
+foreach(name callback own_loop)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE easgd::easgd m)
 endforeach()

@@ -111,7 +111,9 @@ static void adopt_stored_schema(dataset_index *files, label_kind *wanted, error 
                  first->file.path);
         adopt_stored_rows(data_schema, &stored, err);
     } else if (first->stored_schema && stored.width == first->width) {
-        *wanted = *wanted == LABELS_AUTOMATIC && stored.labels != LABELS_NONE ? stored.labels : *wanted;
+        bool stars = files->rules.identifiers && stored.numeric_classes && stored.classes.count > 2;
+        *wanted =
+            *wanted == LABELS_AUTOMATIC && stored.labels != LABELS_NONE && !stars ? stored.labels : *wanted;
         dictionary_free(&stored.classes);
         schema replaced = *data_schema;
         *data_schema = stored;

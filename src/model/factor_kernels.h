@@ -26,9 +26,11 @@ typedef struct factor_input {
 /* Each void pointer is of the parameters' type. */
 typedef struct factor_work {
     size_t rank, features;
-    factor_input *columns;       /* NULL for sparse rows... */
+    bool pairs;                   /* a row is two categories and nothing else */
+    factor_input *columns;        /* NULL for sparse rows... */
     const double *sparse_factors; /* ...which may have these */
     factor_pace *paces;           /* NULL unless the model steps */
+    double curvature;             /* see factor_steps */
 
     /* The rows in hand, as entries. Row i has those from starts[i] up to starts[i + 1]. */
     size_t count, *starts;

@@ -117,7 +117,7 @@ static factor_input *list_columns(const model_spec *spec, error *err)
     for (size_t j = 0, first = 0; columns && j < spec->inputs; first += MAX(columns[j].codes, 1), j++)
         columns[j] =
             (factor_input){first, spec->factors->codes[j], spec->scale.shift ? spec->scale.shift[j] : 0,
-                            spec->scale.factor ? spec->scale.factor[j] : 1};
+                           spec->scale.factor ? spec->scale.factor[j] : 1};
     return columns;
 }
 
@@ -128,6 +128,7 @@ static void allocate_for_steps(factor_model *self, const factor_steps *steps, si
     if (entries >= UINT32_MAX)
         fail(err, EASGD_ERR_INPUT, "a batch may have %zu entries, and the limit is %u; lower --batch",
              entries, UINT32_MAX - 1);
+    work->curvature = steps->curvature;
     self->start_deviation = steps->start_deviation;
     work->sums = allocate_unzeroed(self->base.spec.largest_batch, work->rank * size, err);
     work->seen_vectors = allocate_unzeroed(entries, work->rank * size, err);
@@ -150,14 +151,16 @@ easgd_status factors_create(const model_spec *spec, const factor_steps *steps, m
     self->base = (model){.operations = &operations, .spec = *spec, .size = count, .stored_size = count};
     self->kernels = CHOOSE_VARIANT(factor_loops, spec->type);
     self->entry_room = MAX(MAX(spec->inputs, SCORED_ENTRIES), stepped_entries);
-    self->work = (factor_work){.rank = shape_of->rank,
-                               .features = shape_of->features,
-                               .columns = spec->sparse ? NULL : list_columns(spec, err),
-                               .sparse_factors = spec->scale.factor,
-                               .starts = allocate(rows + 1, sizeof(size_t), err),
-                               .entry_features = allocate_unzeroed(self->entry_room, sizeof(uint32_t), err),
-                               .entry_values = allocate_unzeroed(self->entry_room, size, err),
-                               .scores = allocate(rows, size, err)};
+    self->work =
+        (factor_work){.rank = shape_of->rank,
+                      .features = shape_of->features,
+                      .pairs = !spec->sparse && spec->inputs == 2 && shape_of->codes[0] && shape_of->codes[1],
+                      .columns = spec->sparse ? NULL : list_columns(spec, err),
+                      .sparse_factors = spec->scale.factor,
+                      .starts = allocate(rows + 1, sizeof(size_t), err),
+                      .entry_features = allocate_unzeroed(self->entry_room, sizeof(uint32_t), err),
+                      .entry_values = allocate_unzeroed(self->entry_room, size, err),
+                      .scores = allocate(rows, size, err)};
     if (steps)
         allocate_for_steps(self, steps, stepped_entries, err);
     if (failed(err))

@@ -20,10 +20,16 @@ typedef struct factor_steps {
     const factor_pace *paces; /* for each feature and then the intercept; copied */
     size_t longest_row;       /* in entries */
     double start_deviation;   /* of the values of the vectors */
+    double curvature; /* of a row's loss in its score, for SGD to shorten steps that overshoot; or 0 */
 } factor_steps;
 
 /* Appends the vectors, the biases and the intercept. Memory has the same order. */
 void factors_list_parameters(const factor_shape *shape_of, parameter_table *table);
+
+static inline void factors_set_intercept(const model *machine, double value, void *x)
+{
+    scalar_set(machine->spec.type, x, machine->size - 1, value);
+}
 
 /* For a spec with `factors` and one output. `steps` is NULL for a model that only scores. The optimizer's L2
  * does not apply. */

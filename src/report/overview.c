@@ -107,6 +107,7 @@ static const phrase phrases[] = {
     {"system", "condition about ", "condition_estimate", "", false},
     {"model", "", "model", "", true},
     {"model", "hidden ", "hidden", "", true},
+    {"model", "rank ", "rank", "", true},
     {"model", "layers ", "layers", "", true},
     {"model", "", "activation", "", true},
     {"model", "augment ", "augment", "", true},

@@ -38,6 +38,9 @@ enum { DECISIVE_ROWS = 100000, SCANNED_TOGETHER = 4096, CONVERTED_TOGETHER = 102
  * out a coarser shuffle, even of sorted rows; a network's do not. */
 enum { FEWEST_ROWS_IN_STRINGS = 100000 };
 
+/* So does a factorisation machine, once its rows leave the cache. */
+enum { FEWEST_RATINGS_IN_STRINGS = 50000 };
+
 static easgd_status forward_backward(void *self, const step_request *request, step_result *out, error *err)
 {
     fitting *fit = self;
@@ -278,8 +281,10 @@ static easgd_status start_loader(fitting *fit, error *err)
     fit->rows = NULL;
     if (loader_create(fit->prepared->data, (uint64_t)fit->options->seed,
                       (size_t)MIN(fit->options->batch, rows), &fit->rows, err) == EASGD_OK &&
-        model_config_is_sparse_linear(config) && model_config_outputs(config) == 1 &&
-        rows >= FEWEST_ROWS_IN_STRINGS)
+        (model_config_is_factors(config)
+             ? rows >= FEWEST_RATINGS_IN_STRINGS
+             : model_config_is_sparse_linear(config) && model_config_outputs(config) == 1 &&
+                   rows >= FEWEST_ROWS_IN_STRINGS))
         loader_in_strings(fit->rows);
     return err->status;
 }
@@ -358,8 +363,8 @@ static void choose_start(fitting *fit, void *x)
     model_initialise(fit->model, (uint64_t)s->seed, x);
     if (prepared->start)
         fitting_from_plain(fit, prepared->start, x);
-    else if (model_config_is_factors(&prepared->config)) /* the intercept comes last */
-        scalar_set(prepared->config.type, x, fit->model->size - 1, *prepared->constants);
+    else if (model_config_is_factors(&prepared->config))
+        factors_set_intercept(fit->model, *prepared->constants, x);
     if (prepared->start || !(model_config_is_network(&prepared->config) || from_constant))
         return;
     fitting_to_plain(fit, x, fit->plain);

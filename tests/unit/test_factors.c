@@ -8,10 +8,12 @@
 #include "support/harness.h"
 
 /* A dense row is a category of 4 codes, a number, a category of 3 codes and another number. The sparse rows
- * are the same features, but the first is empty. */
-enum { ROWS = 7, WIDTH = 4, FEATURES = 9, MOST_RANK = 21, ROOM = FEATURES * (MOST_RANK + 1) + 1 };
+ * are the same features, but the first is empty. A pair is two categories, of 4 and 5 codes. */
+enum { ROWS = 7, WIDTH = 4, FEATURES = 9, MOST_RANK = 32, ROOM = FEATURES * (MOST_RANK + 1) + 1 };
 
-static const size_t ranks[] = {0, 3, 16, MOST_RANK}, firsts[WIDTH] = {0, 4, 5, 8};
+enum { MIXED, SPARSE, PAIRS, FORMS };
+
+static const size_t ranks[] = {0, 3, 16, 21, MOST_RANK}, firsts[WIDTH] = {0, 4, 5, 8};
 static const loss_kind losses[] = {LOSS_SQUARED, LOSS_LOGISTIC};
 static const int64_t picked[ROWS] = {4, 0, 6, 1, 3, 2, 5};
 static const double shifts[WIDTH] = {0, 2, 0, -1}, dense_factors[WIDTH] = {1, 0.5, 1, 2};
@@ -26,7 +28,7 @@ typedef struct tiny_machine {
     int64_t starts[ROWS + 1];
     int32_t columns[ROWS * WIDTH];
     double features[ROWS][FEATURES]; /* as the formula sees them */
-    double x[ROOM];
+    double x[ROOM], curvature;
     factor_pace paces[FEATURES + 1];
 } tiny_machine;
 
@@ -34,7 +36,7 @@ static void draw_rows(tiny_machine *m, random_stream *stream)
 {
     for (size_t i = 0, used = 0; i < ROWS; m->starts[++i] = (int64_t)used) {
         m->labels[i] = (double)random_below(stream, 2);
-        for (size_t j = 0; j < WIDTH && !(m->spec.sparse && i == 0); j++, used++) {
+        for (size_t j = 0; j < MIN(m->spec.inputs, WIDTH) && !(m->spec.sparse && i == 0); j++, used++) {
             double value = m->codes[j] ? (double)random_below(stream, m->codes[j]) : random_normal(stream);
             size_t feature = firsts[j] + (m->codes[j] ? (size_t)value : 0);
             double scaled = m->codes[j] ? 1 : (value - shifts[j]) * dense_factors[j] / 2;
@@ -51,15 +53,19 @@ static tiny_machine *draw_machine(int variant)
 {
     random_stream stream = random_start(1, "test", (uint64_t)variant);
     tiny_machine *m = test_zeros(1, sizeof *m);
-    bool sparse = variant & 2;
+    int form = variant / 4 % FORMS;
+    bool sparse = form == SPARSE;
     m->codes[0] = 4;
+    m->codes[1] = form == PAIRS ? 5 : 0;
     m->codes[2] = 3;
-    m->shape = (factor_shape){ranks[variant / 8], FEATURES, sparse ? NULL : m->codes};
+    m->shape = (factor_shape){ranks[variant / 4 / FORMS], FEATURES, sparse ? NULL : m->codes};
     m->size = FEATURES * (m->shape.rank + 1) + 1;
     m->spec = (model_spec){.type = variant & 1 ? ELEMENT_F64 : ELEMENT_F32,
                            .factors = &m->shape,
-                           .inputs = sparse ? FEATURES : WIDTH,
-                           .loss = {losses[variant / 4 % 2], 1, &target, .weight_factor = 1},
+                           .inputs = sparse          ? FEATURES
+                                     : form == PAIRS ? 2
+                                                     : WIDTH,
+                           .loss = {losses[variant / 2 % 2], 1, &target, .weight_factor = 1},
                            .sparse = sparse,
                            .scale = {sparse ? NULL : shifts, sparse ? m->sparse_factors : dense_factors},
                            .largest_batch = ROWS};
@@ -129,18 +135,17 @@ static model *build(const tiny_machine *m, void *x)
 {
     error err = {0};
     model *machine = NULL;
-    factors_create(&m->spec, &(factor_steps){m->paces, WIDTH, 0.1}, &machine, &err);
+    factors_create(&m->spec, &(factor_steps){m->paces, WIDTH, 0.1, m->curvature}, &machine, &err);
     assert_ok(err);
     ck_assert_uint_eq(machine->size, m->size);
     elements_convert(m->size, ELEMENT_F64, m->x, m->spec.type, x);
     return machine;
 }
 
-/* A first step at a learning rate of 1 is the gradient under both rules. SGD takes it entry by entry, and
- * momentum needs it merged. x is zeroed between the halves, as an exchange might change it. */
-static void check_step(tiny_machine *m, const char *rule_name)
+/* Returns the loss, and leaves the change of a first step at a learning rate of 1 in x. That is zeroed
+ * between the halves, as an exchange might change it. */
+static double take_step(const tiny_machine *m, const char *rule_name, const batch *rows, double x[ROOM])
 {
-    double x[ROOM], tolerance = m->spec.type == ELEMENT_F32 ? 2e-4 : 1e-7;
     error err = {0};
     settings s;
     optimizer *rule = NULL;
@@ -150,18 +155,26 @@ static void check_step(tiny_machine *m, const char *rule_name)
     optimizer_create(&config, m->spec.type, m->size, &rule, &err);
     assert_ok(err);
     model *machine = build(m, x);
-    double loss = model_forward_backward(machine, &(batch){&m->block, picked, ROWS}, x);
-    ck_assert_double_eq_tol(loss, loss_by_formula(m, false), tolerance);
-    memset(x, 0, sizeof x);
+    double loss = model_forward_backward(machine, rows, x);
+    memset(x, 0, ROOM * sizeof *x);
     model_apply_gradient(machine, optimizer_begin(rule, x, 1, 0));
     ck_assert(optimizer_finish(rule));
+    optimizer_free(rule);
+    settings_free(&s);
+    model_free(machine);
+    return loss;
+}
+
+/* That change is the gradient under both rules. SGD takes it entry by entry, and momentum needs it merged. */
+static void check_step(tiny_machine *m, const char *rule_name)
+{
+    double x[ROOM], tolerance = m->spec.type == ELEMENT_F32 ? 2e-4 : 1e-7;
+    ck_assert_double_eq_tol(take_step(m, rule_name, &(batch){&m->block, picked, ROWS}, x),
+                            loss_by_formula(m, false), tolerance);
     double worst = 0;
     for (size_t i = 0; i < m->size; i++)
         worst = fmax(worst, fabs(scalar_get(m->spec.type, x, i) + paced_difference(m, i)));
     ck_assert_double_lt(worst, tolerance);
-    optimizer_free(rule);
-    settings_free(&s);
-    model_free(machine);
 }
 
 START_TEST(steps_match_finite_differences)
@@ -172,6 +185,23 @@ START_TEST(steps_match_finite_differences)
             check_step(m, "sgd");
             check_step(m, "momentum");
         }
+    free(m);
+}
+END_TEST
+
+/* To the first order: a thousandth of the step closes a thousandth of the gap. */
+START_TEST(a_step_that_would_overshoot_ends_at_the_target)
+{
+    tiny_machine *m = draw_machine(4 * _i + 1);
+    double change[ROOM], *row = m->features[picked[0]], goal = target_scaled(&target, m->labels[picked[0]]);
+    m->curvature = 1;
+    for (size_t j = 0; j <= FEATURES; j++)
+        m->paces[j] = (factor_pace){.vector_pace = 5, .bias_pace = j < FEATURES ? 3 : 0};
+    take_step(m, "sgd", &(batch){&m->block, picked, 1}, change);
+    double before = score_by_formula(m, row);
+    for (size_t i = 0; i < m->size; i++)
+        m->x[i] += change[i] / 1000;
+    ck_assert_double_eq_tol(1000 * (score_by_formula(m, row) - before) / (goal - before), 1, 0.01);
     free(m);
 }
 END_TEST
@@ -206,7 +236,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, steps_match_finite_differences, 0, 8 * COUNT_OF(ranks));
-    tcase_add_loop_test(tests, predictions_match_the_formula, 0, 8 * COUNT_OF(ranks));
+    tcase_add_loop_test(tests, steps_match_finite_differences, 0, 4 * FORMS * COUNT_OF(ranks));
+    tcase_add_loop_test(tests, predictions_match_the_formula, 0, 4 * FORMS * COUNT_OF(ranks));
+    tcase_add_loop_test(tests, a_step_that_would_overshoot_ends_at_the_target, 0, FORMS * COUNT_OF(ranks));
     tcase_add_test(tests, a_value_that_is_no_code_counts_as_the_last);
 }

@@ -4,6 +4,7 @@
 #include "kernel/rule.h"
 #include "model/preconditioned.h"
 #include "model/sparse.h"
+#include "model/sparse_kernels.h"
 #include "optim/optimizer.h"
 #include "support/harness.h"
 #include <math.h>
@@ -170,8 +171,59 @@ START_TEST(every_way_to_pay_l2_agrees)
 }
 END_TEST
 
+/* Its rows overflow the stage, one of them by itself, and its steps round the factors and charges. */
+START_TEST(a_wide_step_is_its_formula)
+{
+    enum { WIDE = 300000, LONG_ROWS = 3 };
+    static const int64_t ends[LONG_ROWS + 1] = {0, 5000, 5000 + 2 * STAGED_ENTRIES,
+                                                5001 + 2 * STAGED_ENTRIES};
+    static const double classes[LONG_ROWS] = {1, 0, 1};
+    static double scales[WIDE], charges[WIDE], entries[WIDE], x[WIDE + 1], before[WIDE + 1];
+    static int32_t places[WIDE];
+    random_stream stream = random_start(1, "test", 0);
+    for (size_t j = 0; j < WIDE; j++) {
+        scales[j] = 0.5 + random_uniform(&stream);
+        charges[j] = 10 * random_uniform(&stream);
+        entries[j] = random_normal(&stream);
+        before[j] = 0.01 * random_normal(&stream);
+        places[j] = (int32_t)(13 * j % WIDE);
+    }
+    row_block block = {LONG_ROWS, WIDE, ELEMENT_F64, entries, ends, places, .labels = classes};
+    model_spec spec = {.type = _i ? ELEMENT_F64 : ELEMENT_F32,
+                       .inputs = WIDE,
+                       .loss = {LOSS_LOGISTIC, 1},
+                       .scale = {.factor = scales},
+                       .largest_batch = LONG_ROWS};
+    for (int set = 0; set < ISA_COUNT && isa_use((instruction_set)set); set++) {
+        model *wide = build(spec, true, charges);
+        update step = update_collector(spec.type, x);
+        double found_chances[LONG_ROWS], worst = 0;
+        elements_convert(WIDE + 1, ELEMENT_F64, before, spec.type, x);
+        model_evaluate(wide, &(batch){&block, .count = LONG_ROWS}, x, &(model_score){0}, found_chances);
+        model_forward_backward(wide, &(batch){&block, .count = LONG_ROWS}, x);
+        model_apply_gradient(wide, &step);
+        for (size_t i = 0; i < LONG_ROWS; i++) {
+            double score = 0;
+            for (int64_t k = ends[i]; k < ends[i + 1]; k++)
+                score += entries[k] * scales[places[k]] * before[places[k]];
+            double chance = 1 / (1 + exp(-score));
+            ck_assert_double_eq_tol(found_chances[i], chance, 1e-5);
+            for (int64_t k = ends[i]; k < ends[i + 1]; k++) {
+                size_t j = (size_t)places[k];
+                double gradient =
+                    ((chance - classes[i]) * entries[k] * scales[j] + charges[j] * before[j]) / LONG_ROWS;
+                worst = fmax(worst, fabs(scalar_get(spec.type, x, j) - before[j] - gradient));
+            }
+        }
+        ck_assert_double_lt(worst, spec.type == ELEMENT_F32 ? 5e-3 : 1e-12);
+        model_free(wide);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, steps_match_the_dense_model, 0, 4 * COUNT_OF(kinds));
+    tcase_add_loop_test(tests, a_wide_step_is_its_formula, 0, 2);
     tcase_add_loop_test(tests, every_way_to_pay_l2_agrees, 0, 4 * COUNT_OF(kinds));
 }

@@ -141,6 +141,9 @@ easgd_status table_decide_dates(reading *rules, const scan_result *found, bool *
         if (!table_holds_dates(rules, j, seen))
             continue;
         date_survey_decide(survey_of(seen), &column->date);
+        if (rules->identifiers &&
+            !column->date.clock_only) /* cycles would cost five times what a rating does */
+            memset(column->date.harmonics, 0, sizeof column->date.harmonics);
         column->role = COLUMN_DATE;
         column->marks_missing = seen->counts.missing || survey_of(seen)->forms[FORM_BLANK];
     }

@@ -9,8 +9,19 @@
 /* A model of up to so many values stays in the cache unasked. */
 enum { CACHED_VALUES = 1 << 17 };
 
-/* Unrolled, the loops over a vector of the usual rank take half the time. */
-enum { UNROLLED_RANK = 16 };
+/* Where these are constants, the loops unroll and take half the time. */
+typedef struct loop_sizes {
+    size_t rank;
+    bool pairs; /* every row is two categories, such as a user and an item */
+} loop_sizes;
+
+#define WITH_LOOP_SIZES(work, function, ...)                                                                 \
+    (!(work)->pairs       ? ((work)->rank == 16 ? function((loop_sizes){16, false}, __VA_ARGS__)             \
+                                                : function((loop_sizes){(work)->rank, false}, __VA_ARGS__))  \
+     : (work)->rank == 0  ? function((loop_sizes){0, true}, __VA_ARGS__)                                     \
+     : (work)->rank == 16 ? function((loop_sizes){16, true}, __VA_ARGS__)                                    \
+     : (work)->rank == 32 ? function((loop_sizes){32, true}, __VA_ARGS__)                                    \
+                          : function((loop_sizes){(work)->rank, true}, __VA_ARGS__))
 
 INLINE double stored_value(element_type type, const void *values, size_t place)
 {
@@ -98,45 +109,86 @@ INLINE void store_part(real *to, size_t k, size_t rank, vector value)
 }
 
 /* Each entry pairs with the sum of those before it. */
-INLINE void score_rows(bool keeps, size_t rank, const factor_work work, const real *x)
+INLINE void score_rows(loop_sizes sizes, bool keeps, const factor_work work, const real *x)
 {
+    size_t rank = sizes.rank;
     const real *biases = x + work.features * rank, *values = work.entry_values;
     real *scores = work.scores, *sums = work.sums, *seen = work.seen_vectors, *seen_biases = work.seen_biases;
     for (size_t i = 0; i < work.count; i++) {
-        size_t first = work.starts[i], end = work.starts[i + 1];
+        size_t first = sizes.pairs ? 2 * i : work.starts[i],
+               end = sizes.pairs ? first + 2 : work.starts[i + 1];
         real linear = biases[work.features];
-        vector pairs = {0};
+        vector products = {0};
         for (size_t e = first; e < end; e++) {
             real bias = biases[work.entry_features[e]];
-            linear += values[e] * bias;
+            linear += sizes.pairs ? bias : values[e] * bias;
             if (keeps)
                 seen_biases[e] = bias;
         }
-#pragma GCC unroll 2
+#pragma GCC unroll 4
         for (size_t k = 0; k < rank; k += LANES) {
             vector sum = {0};
             for (size_t e = first; e < end; e++) {
-                vector v = load_part(x + work.entry_features[e] * rank, k, rank), term = values[e] * v;
-                pairs += sum * term;
-                sum += term;
+                vector v = load_part(x + work.entry_features[e] * rank, k, rank),
+                       term = sizes.pairs ? v : values[e] * v;
+                if (!sizes.pairs || e > first)
+                    products += sum * term;
+                sum = sizes.pairs && e == first ? term : sum + term;
                 if (keeps)
                     store_part(seen + e * rank, k, rank, v);
             }
-            if (keeps)
+            if (keeps && !sizes.pairs)
                 store_part(sums + i * rank, k, rank, sum);
         }
-        scores[i] = linear + sum_lanes(pairs);
+        scores[i] = rank > 0 ? linear + sum_lanes(products) : linear;
     }
 }
 
-static void score(const factor_work *work, const void *x) { score_rows(false, work->rank, *work, x); }
+static void score(const factor_work *work, const void *x)
+{
+    WITH_LOOP_SIZES(work, score_rows, false, *work, x);
+}
 
 static void score_for_step(const factor_work *work, const void *x)
 {
-    if (work->rank == UNROLLED_RANK)
-        score_rows(true, UNROLLED_RANK, *work, x);
-    else
-        score_rows(true, work->rank, *work, x);
+    WITH_LOOP_SIZES(work, score_rows, true, *work, x);
+}
+
+/* The sum of the squares of how a row's parameters change its score, each by its pace. */
+INLINE real row_stiffness(loop_sizes sizes, const factor_work *work, size_t i, size_t first, size_t count)
+{
+    size_t rank = sizes.rank;
+    const real *seen = work->seen_vectors, *values = work->entry_values,
+               *sum = (const real *)work->sums + i * rank;
+    vector squares = {0};
+    real of_biases = 0;
+    for (size_t n = 0, e = first; n < count; n++, e++) {
+        const factor_pace *of = &work->paces[work->entry_features[e]];
+        real square = sizes.pairs ? 1 : values[e] * values[e], pace = of->vector_pace * square;
+        of_biases += of->bias_pace * square;
+#pragma GCC unroll 4
+        for (size_t k = 0; k < rank; k += LANES) {
+            vector others = sizes.pairs
+                                ? load_part(seen + (first + 1 - n) * rank, k, rank)
+                                : load_part(sum, k, rank) - values[e] * load_part(seen + e * rank, k, rank);
+            squares += pace * others * others;
+        }
+    }
+    return rank > 0 ? of_biases + sum_lanes(squares) : of_biases;
+}
+
+/* A step that overshoots its row's target lengthens the vectors, so that the next overshoots more. One that
+ * would, for long vectors or for an outlier among the numbers, is shortened to end at the target. */
+INLINE void damp_rows(loop_sizes sizes, const factor_work work, real step_length)
+{
+    real *deltas = work.scores;
+    for (size_t i = 0; i < work.count; i++) {
+        size_t first = sizes.pairs ? 2 * i : work.starts[i],
+               count = sizes.pairs ? 2 : work.starts[i + 1] - first;
+        real reach = step_length * row_stiffness(sizes, &work, i, first, count);
+        if (__builtin_expect(reach > 1, 0))
+            deltas[i] /= reach;
+    }
 }
 
 /* With delta the derivative of a row's loss, and s its sum, an entry's gradients are
@@ -144,35 +196,52 @@ static void score_for_step(const factor_work *work, const void *x)
  *     of its bias:    pace (delta x + charge b)
  *     of its vector:  pace (delta x (s - x v) + charge v)
  *
- * They are added to x, times `gain`; or without an x, they replace what the entry has seen. Returns whether
- * all that it wrote is finite. */
-INLINE bool differentiate(size_t rank, const factor_work work, real *x, real gain)
+ * In a pair, s - x v is the other's vector. The gradients are added to x, times `gain`; or without an x, they
+ * replace what the entry has seen. Returns whether all that it wrote is finite. */
+INLINE bool differentiate(loop_sizes sizes, const factor_work work, real *x, real gain)
 {
-    const real *values = work.entry_values, *deltas = work.scores, share = 1 / (real)work.count;
+    size_t rank = sizes.rank;
+    const real *values = work.entry_values, *deltas = work.scores, share = gain / (real)work.count;
     real *seen = work.seen_vectors, *seen_biases = work.seen_biases, bias_check = 0;
     vector check = {0};
     for (size_t i = 0; i < work.count; i++) {
-        const real *sum = (const real *)work.sums + i * rank;
-        for (size_t e = work.starts[i], end = work.starts[i + 1]; e < end; e++) {
+        size_t first = sizes.pairs ? 2 * i : work.starts[i],
+               count = sizes.pairs ? 2 : work.starts[i + 1] - first;
+        real delta = gain * deltas[i], bias_sum = 0;
+        vector sum = {0};
+        for (size_t n = 0, e = first; n < count; n++, e++) {
             size_t j = work.entry_features[e];
             const factor_pace of = work.paces[j];
-            real slope = deltas[i] * values[e], pace = gain * of.vector_pace;
-            real by_sum = pace * slope, by_own = pace * (share * of.vector_charge - slope * values[e]);
+            real slope = sizes.pairs ? delta : delta * values[e], shrink = share * of.vector_charge;
+            real by_others = of.vector_pace * slope,
+                 by_own = of.vector_pace * (sizes.pairs ? shrink : shrink - slope * values[e]);
+            const real *others =
+                sizes.pairs ? seen + (first + 1 - n) * rank : (const real *)work.sums + i * rank;
             real *to = x ? x + j * rank : seen + e * rank;
             real *bias = x ? x + work.features * rank + j : seen_biases + e;
-            real bias_change = gain * of.bias_pace * (slope + share * of.bias_charge * seen_biases[e]);
-            bias_check += *bias = x ? *bias + bias_change : bias_change;
-#pragma GCC unroll 2
+            real bias_change = of.bias_pace * (slope + share * of.bias_charge * seen_biases[e]);
+            bias_sum += *bias = x ? *bias + bias_change : bias_change;
+#pragma GCC unroll 4
             for (size_t k = 0; k < rank; k += LANES) {
-                vector moved =
-                    by_sum * load_part(sum, k, rank) + by_own * load_part(seen + e * rank, k, rank);
-                moved = x ? moved + load_part(to, k, rank) : moved;
+                vector moved = by_own * load_part(seen + e * rank, k, rank);
+                moved = (x ? moved + load_part(to, k, rank) : moved) + by_others * load_part(others, k, rank);
                 store_part(to, k, rank, moved);
-                check += moved;
+                sum += moved;
             }
         }
+        check += sum;
+        bias_check += bias_sum;
     }
     return isfinite(bias_check + sum_lanes(check));
+}
+
+/* A pair's sums are not kept, since its steps have no use for them. */
+static void sum_pairs(const factor_work *work)
+{
+    const real *seen = work->seen_vectors;
+    for (size_t i = 0, rank = work->rank; i < work->count; i++)
+        for (size_t k = 0; k < rank; k++)
+            ((real *)work->sums)[i * rank + k] = seen[2 * i * rank + k] + seen[(2 * i + 1) * rank + k];
 }
 
 /* Adds up each feature's gradients in its first entry, and hands those over. */
@@ -205,11 +274,15 @@ static void apply_gradient(const factor_work *work, update *step)
 {
     real gain = (real)-step->learning_rate, intercept = 0;
     if (!update_is_additive(step)) {
-        differentiate(work->rank, *work, NULL, 1);
+        if (work->pairs)
+            sum_pairs(work);
+        differentiate((loop_sizes){work->rank, false}, *work, NULL, 1);
         hand_over_merged(work, step);
     } else if (step->x) {
-        step->wrote_bad |= work->rank == UNROLLED_RANK ? !differentiate(UNROLLED_RANK, *work, step->x, gain)
-                                                       : !differentiate(work->rank, *work, step->x, gain);
+        if (work->curvature > 0)
+            WITH_LOOP_SIZES(work, damp_rows, *work,
+                            (real)(step->learning_rate * work->curvature / (double)work->count));
+        step->wrote_bad |= !WITH_LOOP_SIZES(work, differentiate, *work, step->x, gain);
     }
     for (size_t i = 0; i < work->count; i++)
         intercept += ((const real *)work->scores)[i];

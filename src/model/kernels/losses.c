@@ -53,7 +53,32 @@ INLINE void regression(loss_kind kind, loss_job *job)
     }
 }
 
-static void squared(loss_job *job) { regression(LOSS_SQUARED, job); }
+/* One plain target, with its sums in registers. The general loop costs a small model a third of its step. */
+static void squared_alone(loss_job *job)
+{
+    const double *labels = job->rows.block->labels, multiplier = job->multiplier;
+    const target_scaling scale = *job->config->targets;
+    real *scores = job->scores;
+    double sum = 0;
+    for (size_t i = 0; i < job->rows.count; i++) {
+        double gap = scores[i] - (labels[batch_row(&job->rows, i)] - scale.shift) * scale.factor;
+        sum += gap * gap;
+        scores[i] = (real)(gap * multiplier);
+    }
+    job->sums.loss += sum / 2;
+    job->sums.weight += (double)job->rows.count;
+}
+
+static void squared(loss_job *job)
+{
+    const row_block *block = job->rows.block;
+    if (job->stride == 1 && block->labels && label_width(block->layout) == 1 && !job->predictions &&
+        !job->config->targets->logarithmic)
+        squared_alone(job);
+    else
+        regression(LOSS_SQUARED, job);
+}
+
 static void huber(loss_job *job) { regression(LOSS_HUBER, job); }
 static void poisson(loss_job *job) { regression(LOSS_POISSON, job); }
 

@@ -6,7 +6,7 @@
 #include "kernel/scalar.h"
 #include <math.h>
 
-enum { FEWEST_LEVELS = 20, FEWEST_NUMBERED = 100, MOST_COLUMNS = 8, SAMPLED_ROWS = 256 };
+enum { FEWEST_LEVELS = 20, FEWEST_NUMBERED = 50, MOST_COLUMNS = 8, SAMPLED_ROWS = 256 };
 
 /* In Unix time, 1980. Numbers that large are no amounts. */
 static const double EARLIEST_TIME = 3.15e8;

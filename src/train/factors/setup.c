@@ -8,8 +8,8 @@
 #include "train/resolve.h"
 #include <string.h>
 
-/* For each unit of effort. Beyond these, shorter steps gained under 0.1% of RMSE on generated ratings. */
-static const double USUAL_EPOCHS = 6, MOST_EPOCHS = 1000;
+/* For each unit of effort. More epochs of shorter steps gained under 0.2% of RMSE on generated ratings. */
+static const double USUAL_EPOCHS = 5, MOST_EPOCHS = 1000;
 
 /* The trials of a run whose length and learning rate are given stay within these efforts. */
 static const double LEAST_EFFORT = 0.25, MOST_EFFORT = 8;

@@ -11,14 +11,15 @@
  * and BIAS_TOTAL / n for its bias. For a rare feature it levels off at so many steps of Newton's method. */
 static const double VECTOR_TOTAL = 50, BIAS_TOTAL = 32, NEWTON_STEPS = 6;
 
-/* A usual step stays this many times under the steady one. Closer to it, 8 workers lost 0.3% of RMSE. */
+/* A usual step stays this many times under the steady one. Closer to it, 8 workers lost 0.3% of
+ * RMSE. */
 static const double STEADY_MARGIN = 3;
 
 /* From a small start the strong directions grow first, which restrains the weak ones as a penalty would. */
 static const double START_DEVIATION = 0.01;
 
 /* The loss of a rare class is flat, but the few rows of that class pull as hard as any. */
-static const double LEAST_CURVATURE = 0.1;
+static const double LEAST_CURVATURE = 0.1, MOST_CURVATURE = 0.25;
 
 static const double ADAM_RATE = 0.01, ADAGRAD_RATE = 0.1, ADAPTIVE_EPOCHS = 8;
 
@@ -74,23 +75,23 @@ static step_rules rules_of(const problem *prepared, const settings *s)
                         .has_vectors = prepared->config.factors.rank > 0};
 }
 
-/* `stiffness` is the loss's curvature along the parameters of a whole row. In a batch, a common feature also
- * takes the steps of several rows at once. */
-static step_sizes sizes_of(const step_rules *rules, double rows, double peak, double charge, double total,
+/* `stiffness` is the loss's curvature along one entry's parameters. A row moves those of all its entries at
+ * once, and in a batch a common feature also takes the steps of several rows. */
+static step_sizes sizes_of(const step_rules *rules, double rows, double charge, double total,
                            double stiffness)
 {
-    double crowding = rules->heaviest * (peak + (rules->batch - 1) * rows / rules->usage->rows);
-    return (step_sizes){charge, 1 / (rules->curvature / total + (stiffness + charge) / NEWTON_STEPS),
-                        1 / (stiffness * crowding + charge)};
+    const feature_usage *usage = rules->usage;
+    double in_row = usage->rare_entries, in_batch = (rules->batch - 1) * rows / usage->rows * usage->entries;
+    return (step_sizes){charge, 1 / (rules->curvature / total + (stiffness * in_row + charge) / NEWTON_STEPS),
+                        1 / (stiffness * rules->heaviest * (in_row + in_batch) + charge)};
 }
 
 static step_sizes vector_sizes(const step_rules *rules, size_t j)
 {
     const feature_usage *usage = rules->usage;
-    double rows = usage->counts[j], root = sqrt(rows), partners = fmax(usage->entries - 1, 1);
-    step_sizes sizes =
-        sizes_of(rules, rows, usage->peaks[j], rules->l2 * sqrt(usage->rows) / root,
-                 VECTOR_TOTAL / (root * sqrt(root * partners)), rules->curvature * usage->entries / 2);
+    double rows = usage->counts[j], root = sqrt(rows), partners = usage->rare_entries - 1;
+    step_sizes sizes = sizes_of(rules, rows, rules->l2 * feature_usage_emphasis(usage, rows),
+                                VECTOR_TOTAL / (root * sqrt(root * partners)), rules->curvature / 2);
     sizes.steady = 2 / (1 / sizes.steady + sizes.charge); /* a vector's squared length is about a half */
     return sizes;
 }
@@ -101,9 +102,8 @@ static step_sizes bias_sizes(const step_rules *rules, size_t j)
     const feature_usage *usage = rules->usage;
     bool intercept = j == rules->features;
     double rows = intercept ? usage->rows : usage->counts[j];
-    return sizes_of(rules, rows, intercept ? 1 : usage->peaks[j],
-                    intercept ? 0 : rules->bias_l2 * usage->rows / rows, BIAS_TOTAL / rows,
-                    rules->curvature * usage->entries);
+    return sizes_of(rules, rows, intercept ? 0 : rules->bias_l2 * usage->rows / rows, BIAS_TOTAL / rows,
+                    rules->curvature);
 }
 
 /* Over all entries of the training rows. */
@@ -178,7 +178,8 @@ easgd_status factors_build(const problem *prepared, const settings *s, const mod
 {
     factor_pace *paces = choose_paces(prepared, s, err);
     factor_steps steps = {paces, spec->sparse ? (size_t)prepared->facts->longest_row : spec->inputs,
-                          START_DEVIATION / sqrt(fmax(prepared->usage.entries - 1, 1))};
+                          START_DEVIATION / sqrt(prepared->usage.rare_entries - 1),
+                          has_paces(s) ? (spec->loss.kind == LOSS_LOGISTIC ? MOST_CURVATURE : 1) : 0};
     if (paces)
         factors_create(spec, &steps, out, err);
     free(paces);
@@ -192,10 +193,10 @@ double factors_penalty(const problem *prepared, const settings *s, const void *x
     double sum = 0;
     for (size_t j = 0; j < of->features; j++) {
         const char *vector = (const char *)x + j * of->rank * element_size(type);
-        double bias = scalar_get(type, x, of->features * of->rank + j),
-               share = prepared->usage.counts[j] / prepared->usage.rows;
-        sum +=
-            s->bias_l2 * bias * bias + s->l2 * sqrt(share) * squared_distance(type, of->rank, vector, NULL);
+        double bias = scalar_get(type, x, of->features * of->rank + j), rows = prepared->usage.counts[j];
+        double weight =
+            rows > 0 ? rows / prepared->usage.rows * feature_usage_emphasis(&prepared->usage, rows) : 0;
+        sum += s->bias_l2 * bias * bias + s->l2 * weight * squared_distance(type, of->rank, vector, NULL);
     }
     return sum / 2;
 }

@@ -2,107 +2,86 @@
  * moves, from the losses that rank 0 tells it. */
 #include "train/factors/trials.h"
 
-#include "base/memory.h"
-#include "dataset/host_local.h"
+#include "train/factors/folds.h"
 #include "train/factors/steps.h"
-#include "train/fit.h"
 #include "train/learning_rate_probe.h"
-#include "train/resolve.h"
 
-/* A tenth of the rows is held out, or less of many. Small data gets more folds, up to JUDGING_ROWS in all. */
-enum { FEWEST_ROWS = 20, FOLDS = 10, JUDGING_ROWS = 5000, MOST_JUDGING_ROWS = 200000 };
+enum { FEWEST_ROWS = 20 };
 
 enum { FIRST_RANK = 16, MOST_RANK = 256, MOST_EFFORT = 16, MOST_MOVES = 8, MOST_ROUNDS = 3 };
 
-/* Epochs for each unit of effort. More would only lower the noise of the steps, for all trials alike. */
-static const double TRIAL_EPOCHS = 3, BIAS_TRIAL_EPOCHS = 2, MOST_TRIAL_EPOCHS = 100;
+/* Epochs for each unit of effort. With fewer, the noise of the steps passes for overfitting. */
+static const double TRIAL_EPOCHS = 4, BIAS_TRIAL_EPOCHS = 1, MOST_TRIAL_EPOCHS = 100;
 
 /* The biases' first penalty, in rows that speak for a bias of zero. */
 static const double FIRST_BIAS_ROWS = 4;
 
 static const double L2_MOVE = 1.5, BIAS_L2_MOVE = 3;
 
-/* Twice the work must lower the loss by this share of itself, or of what the model has gained over a constant
- * if that is less. Under EXACT_FIT of a constant's loss, nothing is left to gain. */
-static const double WORTHWHILE = 0.005, EXACT_FIT = 1e-4;
+/* As a share of first_l2; and the factor by which the best penalty grew with twice the effort. */
+static const double WEAKEST_L2 = 0.3, L2_FOR_LONGER = 1.25;
 
-/* Nanoseconds of an epoch, by row_cost_estimate, up to which rank 0 makes the trials alone. They then give
- * the same choice on any number of workers. */
-static const double LONGEST_LONE_EPOCH = 5e7;
+/* Twice the work must lower the loss by this share of itself, or of twice what the model has gained over a
+ * constant if that is less. The held-out rows tell no smaller gain from chance. Under EXACT_FIT of a
+ * constant's loss, nothing is left to gain. */
+static const double WORTHWHILE = 0.01, EXACT_FIT = 1e-4;
 
 typedef struct trial_series {
-    const comm *world;
     const problem *prepared;
     const settings *options;
     const logger *logs;
     error *err;
-    bool alone;
-    int folds, trials;
-    dataset *rest[FOLDS], *held[FOLDS];
+    trial_folds folds;
+    int trials;
+    double least_epochs;
 
     factor_choice best;
     double loss; /* of the best, as a share of a constant's on the training rows */
     double loss_of_biases;
 } trial_series;
 
-static settings trial_settings(const trial_series *run, const problem *part, factor_choice choice)
+static settings trial_settings(const trial_series *run, const problem *trial, factor_choice choice)
 {
-    settings s = run->alone ? lone_probe_settings(run->options, 1) : probe_settings(run->options);
+    settings s = probe_settings(run->options);
     s.l2 = choice.l2;
     s.bias_l2 = choice.bias_l2;
-    s.batch = run->alone && !run->options->given.batch ? factors_batch(&part->usage, 1) : s.batch;
-    double epochs = fmax((choice.rank > 0 ? TRIAL_EPOCHS : BIAS_TRIAL_EPOCHS) * fmax(choice.effort, 1),
-                         fmin(factors_fewest_epochs(part, &s, choice.effort), MOST_TRIAL_EPOCHS));
-    s.steps = s.eval_every = (int64_t)ceil(epochs * (double)dataset_rows(part->data) / (double)s.batch);
-    s.lr =
-        part->optimizer.adaptive && s.has.lr ? s.lr : factors_learning_rate(part, &s, choice.effort, epochs);
+    s.batch = run->folds.alone && !s.given.batch ? factors_batch(&trial->usage, 1) : s.batch;
+    double epochs = fmax(
+        (choice.rank > 0 ? TRIAL_EPOCHS : BIAS_TRIAL_EPOCHS) * fmax(choice.effort, 1),
+        fmin(fmax(factors_fewest_epochs(trial, &s, choice.effort), run->least_epochs), MOST_TRIAL_EPOCHS));
+    s.steps = s.eval_every = (int64_t)ceil(epochs * run->folds.training_rows / (double)s.batch);
+    if (!trial->optimizer.adaptive || !s.has.lr)
+        s.lr = factors_learning_rate(trial, &s, choice.effort, epochs);
     s.has.steps = s.has.eval_every = s.has.lr = true;
     s.has.epochs = false;
     return s;
 }
 
-/* Infinite if the fit diverges. */
-static double fold_loss(const trial_series *run, int fold, factor_choice choice)
-{
-    comm solo = comm_solo();
-    problem part = *run->prepared;
-    session_result result = {0};
-    error trouble = {0};
-    part.data = run->rest[fold];
-    part.validation = run->held[fold];
-    part.start = NULL; /* it may have learned the held-out rows */
-    part.scores_sample = true;
-    part.dilution = run->alone ? 1 : part.dilution;
-    model_config_set_rank(&part.config, choice.rank);
-    settings s = trial_settings(run, &part, choice);
-    problem_fit(&part, run->alone ? &solo : run->world, &s, &(session_setup){.lr_is_chosen = true}, &result,
-                &trouble);
-    double loss = failed(&trouble) ? INFINITY : result.figures.scores.validation_loss;
-    if (failed(&trouble) && trouble.status != EASGD_ERR_DIVERGED)
-        fail(run->err, trouble.status, "%s", trouble.message);
-    session_result_free(&result);
-    return isnan(loss) ? 0 : loss; /* rows without weight have no loss */
-}
-
 /* Collective. */
 static double try_choice(trial_series *run, factor_choice choice)
 {
-    double sum = 0;
-    if (failed(run->err))
-        return INFINITY;
+    problem trial = *run->prepared;
+    trial.dilution = run->folds.alone ? 1 : trial.dilution;
+    model_config_set_rank(&trial.config, choice.rank);
+    settings s = trial_settings(run, &trial, choice);
     log_progress(run->logs, 0, "trial %d: rank %zu, l2 %.3g, bias-l2 %.3g", ++run->trials, choice.rank,
                  choice.l2, choice.bias_l2);
-    for (int fold = 0; fold < run->folds && !failed(run->err); fold++) {
-        sum += !run->alone || run->world->rank == 0 ? fold_loss(run, fold, choice) : 0;
-        comm_agree(run->world, run->err);
-    }
-    comm_broadcast(run->world, 0, &sum, sizeof sum);
-    return failed(run->err) ? INFINITY : sum / run->folds / run->prepared->baseline;
+    return trial_folds_loss(&run->folds, &trial, &s, run->err) / trial.baseline;
 }
 
 static double worthwhile_gain(const trial_series *run)
 {
-    return WORTHWHILE * fmax(fmin(run->loss, 1 - run->loss), WORTHWHILE);
+    return WORTHWHILE * fmax(fmin(run->loss, 2 * (1 - run->loss)), WORTHWHILE);
+}
+
+/* A vector's gradient has a noise that grows with the root of its rows and of its partners in each. The best
+ * penalty on generated ratings was near that noise, times the share of the loss that was left. */
+static double first_l2(const problem *prepared, double loss_left)
+{
+    const feature_usage *usage = &prepared->usage;
+    return sqrt(factors_curvature(prepared) * (usage->rare_entries - 1) /
+                (usage->usual_rows + usage->common_rows)) *
+           fmin(fmax(loss_left, EXACT_FIT), 1);
 }
 
 /* Tries the best choice with one of its penalties, at `penalty` within it, multiplied. */
@@ -118,8 +97,14 @@ static double try_penalty(trial_series *run, double *penalty, double factor)
 /* Under too strong a penalty the vectors vanish, and the loss is level with that of the biases. */
 static bool vectors_vanished(const trial_series *run, double loss)
 {
-    return run->best.rank > 0 && fabs(loss - run->loss_of_biases) < worthwhile_gain(run) &&
-           loss < run->loss + worthwhile_gain(run);
+    double level = worthwhile_gain(run) / 4;
+    return run->best.rank > 0 && fabs(loss - run->loss_of_biases) < level && loss < run->loss + level;
+}
+
+/* A run that is too short gains from ever weaker penalties, at which a longer one would then overfit. */
+static bool is_too_weak(const trial_series *run, double l2)
+{
+    return l2 < WEAKEST_L2 * first_l2(run->prepared, run->loss) && !vectors_vanished(run, run->loss);
 }
 
 /* Goes down, or else up. Between two worse neighbours it ends at the lowest point of their parabola. */
@@ -127,13 +112,19 @@ static void walk_penalty(trial_series *run, double *penalty, double move)
 {
     double factor = 1 / move, behind = NAN;
     for (int moves = 0; moves < MOST_MOVES && run->loss > EXACT_FIT && !failed(run->err); moves++) {
+        if (factor < 1 && penalty == &run->best.l2 && is_too_weak(run, *penalty * factor)) {
+            if (moves > 0)
+                return;
+            factor = move;
+            behind = INFINITY;
+        }
         double ahead = try_penalty(run, penalty, factor), gain = run->loss - ahead;
         bool searching = factor < 1 && moves < MOST_MOVES / 2 && vectors_vanished(run, ahead);
         if (gain > 0 || searching) {
             behind = run->loss;
             run->loss = ahead;
             *penalty *= factor;
-            if (!searching && moves > 0 && gain < worthwhile_gain(run) / 4)
+            if (!searching && moves > 0 && gain < worthwhile_gain(run) / 8)
                 return;
         } else if (isnan(behind)) {
             behind = ahead;
@@ -166,6 +157,7 @@ static bool grow(trial_series *run, factor_freedom open)
     for (bool gains = open.effort; gains && 2 * run->best.effort <= MOST_EFFORT;) {
         factor_choice longer = run->best;
         longer.effort *= 2;
+        longer.l2 *= open.l2 ? L2_FOR_LONGER : 1;
         gains = adopt_if_worthwhile(run, longer);
     }
     for (bool gains = open.rank; gains && run->best.rank > 0 && 2 * run->best.rank <= MOST_RANK;) {
@@ -174,15 +166,6 @@ static bool grow(trial_series *run, factor_freedom open)
         gains = wider.rank < 2 * run->prepared->config.factors.features && adopt_if_worthwhile(run, wider);
     }
     return run->best.effort > before.effort || run->best.rank > before.rank;
-}
-
-/* A vector's gradient has a noise that grows with the root of its rows and of its partners in each. The best
- * penalty on generated ratings was near that noise, times the share of the loss that was left. */
-static double first_l2(const problem *prepared, double loss_left)
-{
-    const feature_usage *usage = &prepared->usage;
-    return sqrt(factors_curvature(prepared) * fmax(usage->entries - 1, 1) / usage->rows) *
-           fmin(fmax(loss_left, EXACT_FIT), 1);
 }
 
 /* A prior on the biases counts for less beside less noise, such as the vectors leave. */
@@ -218,32 +201,37 @@ static void search(trial_series *run, factor_freedom open)
         run->best = biases;
 }
 
+/* Many workers need more epochs than a lone trial took, and their shorter steps have less noise. That noise
+ * had restrained the vectors, so the penalty is tried again without it. */
+static void suit_workers(trial_series *run)
+{
+    problem whole = *run->prepared;
+    settings s = *run->options;
+    model_config_set_rank(&whole.config, run->best.rank);
+    s.l2 = run->best.l2;
+    s.bias_l2 = run->best.bias_l2;
+    run->least_epochs = factors_fewest_epochs(&whole, &s, run->best.effort);
+    if (whole.dilution <= 1 || run->least_epochs < 2 * TRIAL_EPOCHS * run->best.effort)
+        return;
+    run->loss = try_choice(run, run->best);
+    walk_penalty(run, &run->best.l2, L2_FOR_LONGER);
+}
+
 factor_choice factors_try(const comm *world, const problem *prepared, const settings *s, factor_choice given,
                           factor_freedom open, const logger *logs, error *err)
 {
     double rows = prepared->usage.rows;
     trial_series run = {
-        world,
-        prepared,
-        s,
-        logs,
-        err,
-        .alone = !dataset_is_host_local(prepared->data) && dataset_resident(prepared->data) &&
-                 rows * row_cost_estimate(&prepared->config, prepared->facts) <= LONGEST_LONE_EPOCH,
-        .folds = (int)fmin(ceil(JUDGING_ROWS * FOLDS / rows), FOLDS),
+        prepared, s, logs, err,
         .best = {open.rank ? FIRST_RANK : given.rank, open.l2 ? first_l2(prepared, 1) : given.l2,
                  open.bias_l2 ? FIRST_BIAS_ROWS / rows : given.bias_l2, open.effort ? 1 : given.effort}};
     if (rows < FEWEST_ROWS || !(prepared->baseline > 0) ||
         !(open.rank || open.l2 || open.bias_l2 || open.effort))
         return run.best;
-    for (int fold = 0; fold < run.folds && !failed(err); fold++)
-        dataset_fold(world, prepared->data, (int)fmax(rows / MOST_JUDGING_ROWS, FOLDS), fold,
-                     (uint64_t)s->seed, &run.rest[fold], &run.held[fold], err);
-    if (comm_agree(world, err) == EASGD_OK)
+    if (trial_folds_open(world, prepared, (uint64_t)s->seed, &run.folds, err) == EASGD_OK)
         search(&run, open);
-    for (int fold = 0; fold < run.folds; fold++) {
-        dataset_close_fold(run.rest[fold]);
-        dataset_close_fold(run.held[fold]);
-    }
+    if (!failed(err) && run.folds.alone && open.l2 && run.best.rank > 0)
+        suit_workers(&run);
+    trial_folds_close(&run.folds);
     return run.best;
 }

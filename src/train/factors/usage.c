@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "dataset/host_local.h"
 
-enum { SCANNED_TOGETHER = 4096 };
+enum { SCANNED_TOGETHER = 4096, COMMON_MULTIPLE = 20 };
 
 typedef struct code_count {
     const factor_shape *shape;
@@ -26,19 +26,28 @@ static easgd_status count_codes(void *self, const batch *rows, int64_t first_row
     return err->status;
 }
 
-static void describe_values(const statistics *facts, const model_config *config, feature_usage *out)
+/* A number that is centred is in every row, and a constant one counts for none. */
+static void count_numbers(const statistics *facts, const model_config *config, feature_usage *out)
 {
     const size_t *codes = config->factors.codes;
-    for (size_t j = 0, feature = 0; j < facts->width; j++) {
-        for (size_t code = 0; codes && code < codes[j]; code++)
-            out->peaks[feature++] = 1;
-        if (codes && codes[j])
-            continue;
-        double factor = config->factor ? config->factor[j] : 1,
-               reach = (facts->largest[j] - (config->shift ? fabs(config->shift[j]) : 0)) * factor;
-        out->counts[feature] = factor == 0 ? 0 : config->shift ? out->rows : facts->nonzeros[j];
-        out->peaks[feature++] = fmax(reach * reach, 1);
+    for (size_t j = 0, feature = 0; j < facts->width; feature += codes ? MAX(codes[j], 1) : 1, j++)
+        if (!(codes && codes[j]) && !(config->factor && config->factor[j] == 0))
+            out->counts[feature] = config->shift ? out->rows : facts->nonzeros[j];
+}
+
+static void weigh_by_rarity(size_t features, feature_usage *usage)
+{
+    double used = 0, entries = 0, rows = 0;
+    for (size_t j = 0; j < features; j++)
+        used += usage->counts[j] > 0;
+    usage->common_rows = COMMON_MULTIPLE * usage->rows / fmax(used, 1);
+    for (size_t j = 0; j < features; j++) {
+        double count = usage->counts[j], counted = count * usage->common_rows / (usage->common_rows + count);
+        entries += counted;
+        rows += counted * count;
     }
+    usage->rare_entries = fmax(entries / usage->rows, 2);
+    usage->usual_rows = rows / fmax(entries, 1);
 }
 
 easgd_status feature_usage_measure(const comm *world, dataset *data, const model_config *config,
@@ -47,7 +56,7 @@ easgd_status feature_usage_measure(const comm *world, dataset *data, const model
     const statistics *facts = dataset_statistics(data);
     size_t features = config->factors.features;
     *out = (feature_usage){(double)facts->rows, fmax((double)facts->entries / (double)facts->rows, 1),
-                           allocate(features, sizeof(double), err), allocate(features, sizeof(double), err)};
+                           .counts = allocate(features, sizeof(double), err)};
     if (comm_agree(world, err) != EASGD_OK)
         return err->status;
     if (features > facts->width) {
@@ -55,13 +64,13 @@ easgd_status feature_usage_measure(const comm *world, dataset *data, const model
                       &(code_count){&config->factors, out->counts}, err);
         comm_reduce(world, REDUCE_SUM, ELEMENT_F64, out->counts, features);
     }
-    describe_values(facts, config, out);
+    count_numbers(facts, config, out);
+    weigh_by_rarity(features, out);
     return comm_agree(world, err);
 }
 
 void feature_usage_free(feature_usage *usage)
 {
     free(usage->counts);
-    free(usage->peaks);
     *usage = (feature_usage){0};
 }
