@@ -40,8 +40,8 @@ def movielens(bench: Bench) -> Case:
     # Each peer has the quickest settings of a grid that reach the quality on the test rows.
     surprise = bench.peer("ratings_surprise.py", train, test, "--rank", 32, "--epochs", 12, "--lr", 0.028,
                           "--l2", 0.06, "--seed", RUN, python="ratings")
-    libmf = [bench.pythons["ratings"].with_name("Rscript"), "--default-packages=methods",
-             *bench.peer("ratings_libmf.R", train, test, 24, 6, 0.14, 0.075, python="ratings")[1:]]
+    libmf: list[Word] = [bench.pythons["ratings"].with_name("Rscript"), "--default-packages=methods"]
+    libmf += bench.peer("ratings_libmf.R", train, test, 24, 6, 0.14, 0.075, python="ratings")[1:]
     plain = ours(bench, "easgd", train, test)
     sides = [plain, replace(plain, name="easgd, without counting its trials", read=read_training),
              ours(bench, "easgd, with the times", *logs, "--target", 3),

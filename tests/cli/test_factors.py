@@ -76,7 +76,8 @@ def test_given_options_are_kept(easgd):
 
 
 @pytest.mark.parametrize("options", [["--optimizer", "adam"], ["--optimizer", "nesterov"], ["--clip", 1],
-                                     ["--precision", "float64"], ["--loss", "huber"], ["--stop-holdout", 500]])
+                                     ["--precision", "float64"], ["--loss", "huber"],
+                                     ["--stop-holdout", 500]])
 def test_the_options_of_any_model_work(easgd, options):
     easgd.run(*TRAIN, *options)
     assert rmse(easgd) < 1.25 * NOISE
@@ -141,7 +142,8 @@ def test_a_warm_start_keeps_the_model(easgd):
     easgd.run(*TRAIN)
     generate(easgd, "more.csv", "--part", 2, rows=500)
     easgd.run("train", "more.csv", "--warm-start", "run.h5", "--steps", 1, "--lr", 1e-9, "--out", "next.h5")
-    assert predictions(easgd, "test.csv", "next.h5") == pytest.approx(predictions(easgd, "test.csv"), abs=1e-4)
+    before = predictions(easgd, "test.csv")
+    assert predictions(easgd, "test.csv", "next.h5") == pytest.approx(before, abs=1e-4)
     assert "leave --rank out" in easgd.refusal(*TRAIN, "--warm-start", "run.h5", "--rank", 2, "--out", "b.h5")
 
 
