@@ -17,8 +17,8 @@ static const char *const of_several_workers[] = {"method", "center",    "alpha",
 
 static void refuse_without_vary(const settings *s, error *err)
 {
-    static const char *const names[] = {"trials", "workers", "method",   "center",       "alpha",
-                                        "rho",    "tau",     "patience", "stop-holdout", "refine"};
+    static const char *const names[] = {"trials", "workers",  "method",       "center", "alpha",   "rho",
+                                        "tau",    "patience", "stop-holdout", "refine", "ensemble"};
     if (s->given.lr)
         fail(err, EASGD_ERR_INPUT,
              "the option 'lr' does not apply to a search of learning rates; see --rates, or --vary other "

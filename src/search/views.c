@@ -13,43 +13,27 @@ static model_family family_of(const settings *s)
     return asks_for_factors(s) ? FAMILY_FACTORS : asks_for_network(s) ? FAMILY_NETWORK : FAMILY_LINEAR;
 }
 
+/* What decides how the data is read, as far as the options alone can tell. */
 static json_t *reading_key(const settings *s)
 {
-    enum { SOME_ROWS = 10000, MANY_ROWS = 1000000 };
-    const schema table = {0};
+    static const char *const others[] = {"model", "scale", "stop_holdout"};
     json_t *given = settings_to_json(s, true);
-    json_t *key = json_pack("{si s[II] sb si}", "kind of label", (int)resolve_labels(s), "rows to stop on",
-                            (json_int_t)resolve_stopping_rows(s, &table, SOME_ROWS),
-                            (json_int_t)resolve_stopping_rows(s, &table, MANY_ROWS), "coded", takes_codes(s),
+    json_t *key = json_pack("{si sb si}", "kind of label", (int)resolve_labels(s), "coded", takes_codes(s),
                             "family", (int)family_of(s));
     for (const option_row *row = option_rows; row < option_rows + option_row_count; row++)
-        if (row->commands & FOR_IMPORT || strcmp(option_key(row), "model") == 0 ||
-            strcmp(option_key(row), "scale") == 0)
+        if (row->commands & FOR_IMPORT || text_find(others, COUNT_OF(others), row->field) < COUNT_OF(others))
             json_object_set(key, option_key(row), json_object_get(given, option_key(row)));
     json_decref(given);
     return key;
 }
 
-/* Fills in each view's key, and `leaders` with the number of its first combination. Returns the set of their
- * models' families. */
-static unsigned sort_combinations(const search_config *config, data_views *out, size_t *leaders, error *err)
+static unsigned families_of(const search_config *config, error *err)
 {
-    size_t count = config->rounds.combinations;
     unsigned families = 0;
-    for (size_t c = 0; c < count && !failed(err); c++) {
+    for (size_t c = 1; c <= config->rounds.combinations; c++) {
         settings s;
-        search_config_combine(config, c + 1, &s, err);
-        json_t *key = reading_key(&s);
-        size_t v = 0;
-        while (v < out->count && !json_equal(out->items[v]->key, key))
-            v++;
-        if (v == out->count && (out->items[v] = allocate(1, sizeof(data_view), err))) {
-            out->items[v]->key = json_incref(key);
-            leaders[out->count++] = c + 1;
-        }
-        out->of_combination[c] = v;
+        search_config_combine(config, c, &s, err);
         families |= family_of(&s);
-        json_decref(key);
         settings_free(&s);
     }
     return families;
@@ -105,37 +89,61 @@ static void agree_on_labels(search_config *config, const data_views *views, unsi
              label_wording(views->first), fixes_scale ? ", on a linear scale" : "");
 }
 
-/* Collective. */
-static void open_view(const comm *world, const search_config *config, size_t combination,
-                      const problem_request *request, data_view *view, error *err)
+static bool view_serves(const data_view *view, const settings *s)
 {
-    search_config_combine(config, combination, &view->options, err);
-    if (comm_agree(world, err) == EASGD_OK &&
-        problem_open(world, &view->options, request, &view->rows, &view->failure) != EASGD_OK &&
-        view->failure.status != EASGD_ERR_INPUT)
-        fail(err, view->failure.status, "%s", view->failure.message);
+    json_t *own = reading_key(&view->options), *wanted = reading_key(s);
+    bool same = json_equal(own, wanted);
+    json_decref(own);
+    json_decref(wanted);
+    const problem *rows = view->rows;
+    return same &&
+           (!rows || rows_in(dataset_stopping(rows->data)) ==
+                         resolve_stopping_rows(s, dataset_schema(rows->data), unvalidated_rows(rows)));
+}
+
+/* Collective, and agrees on err. Adds the view for a combination. */
+static void add_view(const comm *world, search_config *config, size_t combination,
+                     const problem_request *request, data_views *views, error *err)
+{
+    data_view *view = allocate(1, sizeof *view, err);
+    if (view) {
+        views->items[views->count++] = view;
+        search_config_combine(config, combination, &view->options, err);
+    }
+    if (comm_agree(world, err) != EASGD_OK || !view)
+        return;
+    settings reading = view->options; /* a warm start fills in its model */
+    if (problem_open(world, &reading, request, &view->rows, &view->failure) != EASGD_OK) {
+        if (view->failure.status != EASGD_ERR_INPUT)
+            fail(err, view->failure.status, "%s", view->failure.message);
+    } else if (views->first) {
+        check_comparable(views->first, view);
+    } else {
+        views->first = view->rows;
+        agree_on_labels(config, views, families_of(config, err), request->logs);
+        comm_agree(world, err);
+    }
 }
 
 easgd_status views_open(const comm *world, search_config *config, const text_list *paths, const logger *logs,
                         data_views *out, error *err)
 {
-    size_t leaders[MOST_COMBINATIONS] = {0};
-    unsigned families = sort_combinations(config, out, leaders, err);
-    comm_agree(world, err);
+    size_t count = config->rounds.combinations;
     /* Models that need one kind of label come first, and the others follow them. */
-    for (size_t turn = 0; turn < 2 * out->count && !failed(err); turn++) {
-        data_view *view = out->items[turn % out->count];
-        bool follows = json_integer_value(json_object_get(view->key, "kind of label")) == LABELS_AUTOMATIC;
-        if (follows != (turn >= out->count))
-            continue;
-        open_view(world, config, leaders[turn % out->count],
-                  &(problem_request){.paths = paths, .logs = out->first ? NULL : logs}, view, err);
-        if (view->rows && out->first) {
-            check_comparable(out->first, view);
-        } else if (view->rows) {
-            out->first = view->rows;
-            agree_on_labels(config, out, families, logs);
+    for (size_t turn = 0; turn < 2 * count && !failed(err); turn++) {
+        size_t c = turn % count, v = 0;
+        settings s;
+        search_config_combine(config, c + 1, &s, err);
+        if (comm_agree(world, err) == EASGD_OK && !out->of_combination[c] &&
+            (turn >= count || resolve_labels(&s) != LABELS_AUTOMATIC)) {
+            while (v < out->count && !view_serves(out->items[v], &s))
+                v++;
+            if (v == out->count)
+                add_view(world, config, c + 1,
+                         &(problem_request){.paths = paths, .logs = out->first ? NULL : logs}, out, err);
+            out->of_combination[c] = out->items[v];
         }
+        settings_free(&s);
     }
     if (!failed(err) && !out->first)
         fail(err, EASGD_ERR_INPUT, "%s", out->items[0]->failure.message);
@@ -147,7 +155,6 @@ void views_close(data_views *views)
     for (size_t v = 0; v < views->count; v++) {
         problem_free(views->items[v]->rows);
         settings_free(&views->items[v]->options);
-        json_decref(views->items[v]->key);
         free(views->items[v]);
     }
     views->count = 0;

@@ -6,7 +6,6 @@
 #include "train/problem.h"
 
 typedef struct data_view {
-    json_t *key;      /* what its trials have in common */
     settings options; /* under which it was read */
     problem *rows;    /* NULL if it cannot be read so */
     error failure;
@@ -16,7 +15,7 @@ typedef struct data_view {
 typedef struct data_views {
     data_view *items[MOST_COMBINATIONS];
     size_t count;
-    size_t of_combination[MOST_COMBINATIONS];
+    const data_view *of_combination[MOST_COMBINATIONS];
     const problem *first; /* that could be read; the others have its rows and its kind of label */
 } data_views;
 
@@ -28,7 +27,7 @@ void views_close(data_views *views);
 
 static inline const data_view *view_of(const data_views *views, size_t combination)
 {
-    return views->items[views->of_combination[combination - 1]];
+    return views->of_combination[combination - 1];
 }
 
 /* A new object that stands for the contents of the data. */

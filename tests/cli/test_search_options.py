@@ -49,6 +49,14 @@ def test_each_trial_is_the_run_that_train_would_make(easgd):
         assert trial["loss"] == trained["validation_loss"]
 
 
+def test_networks_that_set_different_rows_aside_get_their_own(easgd):
+    easgd.run("generate", "classes", "--rows", 3500, "--features", 2, "--out", "many.h5")
+    network = ["many.h5", "--hidden", 2, "--dropout", 0.1, "--holdout", 0.1, "--deterministic"]
+    for trial in easgd.json("search", *network, "--vary", "ensemble=1,2")["trials"]:
+        trained = easgd.json("train", *network, "--ensemble", trial["options"]["ensemble"], "--force")
+        assert trial["loss"] == trained["validation_loss"]
+
+
 def test_a_config_names_the_same_space(easgd):
     Path("space.yaml").write_text("""
 data: classes.h5
