@@ -121,6 +121,11 @@ static void add_view(const comm *world, search_config *config, size_t combinatio
     } else {
         views->first = view->rows;
         agree_on_labels(config, views, families_of(config, err), request->logs);
+        /* It has read the labels in that way already, so it serves the trials that now ask for it. */
+        json_t *agreed = json_pack("{sO* sO*}", "label_kind", json_object_get(config->shared, "label_kind"),
+                                   "target_scale", json_object_get(config->shared, "target_scale"));
+        settings_set_json(&view->options, agreed, err);
+        json_decref(agreed);
         comm_agree(world, err);
     }
 }
