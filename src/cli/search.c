@@ -26,9 +26,7 @@ const command search_command = {
     .summary = "find the learning rate or other options, and write them as a config for train",
     .example = "mpirun -np 4 easgd search train.h5 --validate test.h5 --out search.h5",
     .operands = "[CONFIG.yaml] DATA...",
-    .details =
-        "Every rank runs trials. Those of learning rates use Adam and 20 epochs unless you say otherwise.\n"
-        "With --vary, each trial is the run that train would make with its options.",
+    .details = "Every rank runs trials: of learning rates, by Adam for 20 epochs, or of what you --vary.",
     .min_arguments = 1,
     .takes_config = true,
     .saves_on_signal = true,
