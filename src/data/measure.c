@@ -169,25 +169,41 @@ static void add_dense_row(measurement *sums, element_type type, const void *valu
     add_norm(facts, (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]));
 }
 
-static void add_sparse_row(measurement *sums, const row_block *block, size_t start, size_t end)
+/* Most features of wide data miss the cache, so the loop is kept short enough for many misses to overlap. */
+static inline __attribute__((always_inline)) double add_entries(element_type type, const row_block *block,
+                                                                size_t start, size_t end,
+                                                                const double *origin,
+                                                                feature_sums *restrict features)
 {
-    enum { AHEAD = 32 };
-    size_t last = (size_t)block->starts[block->count] - 1;
+    enum { AHEAD = 64 };
+    const int32_t *columns = block->columns;
+    const void *values = block->values;
+    size_t ahead = MIN(AHEAD, (size_t)block->starts[block->count] - end);
     double square_norm = 0;
     for (size_t k = start; k < end; k++) {
-        double x = sparse_value(block, k);
+        double x = type == ELEMENT_F32 ? ((const float *)values)[k] : ((const double *)values)[k];
         square_norm += x * x;
-        if (!sums->facts.width)
+        if (!features)
             continue;
-        __builtin_prefetch(&sums->sparse[block->columns[MIN(k + AHEAD, last)]], 1);
-        feature_sums *feature = &sums->sparse[block->columns[k]];
-        double offset = sums->origin && x != 0 ? x - sums->origin[block->columns[k]] : x;
+        __builtin_prefetch(&features[columns[k + ahead]], 1);
+        feature_sums *feature = &features[columns[k]];
+        if (x == 0)
+            continue;
+        double offset = origin ? x - origin[columns[k]] : x;
         feature->sum += offset;
         feature->squares += offset * offset;
         feature->largest = MAX(feature->largest, fabs(x));
-        feature->nonzeros += x != 0;
+        feature->nonzeros++;
     }
-    add_norm(&sums->facts, square_norm);
+    return square_norm;
+}
+
+static void add_sparse_row(measurement *sums, const row_block *block, size_t start, size_t end)
+{
+    feature_sums *features = sums->facts.width ? sums->sparse : NULL;
+    add_norm(&sums->facts, features && !sums->origin && block->type == ELEMENT_F32
+                               ? add_entries(ELEMENT_F32, block, start, end, NULL, features)
+                               : add_entries(block->type, block, start, end, sums->origin, features));
 }
 
 static void add_target(target_moments *sums, const target_moments *origin, double target, double weight)
