@@ -11,12 +11,16 @@ enum { SCORED_TOGETHER = 256, MOST_UPCOMING = 64, HANDED_TOGETHER = 256 };
 /* Past this width, a second table of the features costs a step a quarter of its time in cache misses. */
 enum { WIDEST_UNROUNDED = 1 << 18 };
 
+/* Scored entries for each feature that repay a folded copy. */
+enum { FOLDING_ENTRIES = 2 };
+
 typedef struct sparse_model {
     model base;
     const sparse_kernels *kernels;
     sparse_work work;
     bool charged;
     batch last_batch;
+    void *folded, *folded_factors; /* see sparse_fold; the second is where work.factors waits */
 } sparse_model;
 
 static void initialise(const model *self, uint64_t seed, void *x)
@@ -120,7 +124,7 @@ static void score(model *base, const batch *rows, const void *x, model_score *su
         for (size_t i = 0; i < part.count; i++)
             numbers[i] = (int64_t)batch_row(rows, first + i);
         fetch_starts_and_labels(&part);
-        self->kernels->score(&self->work, &part, x, false);
+        self->kernels->score(&self->work, &part, self->folded ? self->folded : x, false);
         model_score found = model_apply_loss(&base->spec, &part, self->work.scores,
                                              outputs ? outputs + first * base->spec.loss.outputs : NULL);
         if (rows->block->labels)
@@ -162,6 +166,32 @@ static void release(model *base)
 
 static const model_operations operations = {initialise, forward_backward, apply_gradient, score,
                                             to_stored,  from_stored,      release,        NULL};
+
+void sparse_fold(model *base, const void *x, double entries)
+{
+    sparse_model *self = (sparse_model *)base;
+    element_type type = base->spec.type;
+    size_t width = base->spec.inputs;
+    if (base->operations != &operations || !self->work.factors || self->work.outputs > 1 ||
+        width <= WIDEST_UNROUNDED || entries < FOLDING_ENTRIES * (double)width ||
+        !(self->folded = allocate_unzeroed(base->size, element_size(type), &(error){0})))
+        return;
+    for (size_t j = 0; j <= width; j++)
+        scalar_set(type, self->folded, j,
+                   scalar_get(type, x, j) * (j < width ? scalar_get(type, self->work.factors, j) : 1));
+    self->folded_factors = self->work.factors;
+    self->work.factors = NULL;
+}
+
+void sparse_unfold(model *base)
+{
+    sparse_model *self = (sparse_model *)base;
+    if (base->operations != &operations || !self->folded)
+        return;
+    free(self->folded);
+    self->folded = NULL;
+    self->work.factors = self->folded_factors;
+}
 
 static void *convert_table(const model_spec *spec, const double *values, error *err)
 {

@@ -7,3 +7,9 @@
  * each stored entry of feature j adds charges[j] times that feature's weights to its row's gradient. They are
  * copied. */
 easgd_status sparse_create(const model_spec *spec, const double *charges, model **out, error *err);
+
+/* For scoring many entries at one x. Until sparse_unfold, model_evaluate goes by a copy of x with the
+ * features' factors multiplied in, which halves its cache misses. Does nothing to another kind of model, or
+ * if that would not repay the copy. */
+void sparse_fold(model *self, const void *x, double entries);
+void sparse_unfold(model *self);

@@ -5,6 +5,7 @@
 #include "dataset/host_local.h"
 #include "model/ensemble.h"
 #include "model/preconditioned.h"
+#include "model/sparse.h"
 #include "predict/model_file.h"
 #include "train/factors/steps.h"
 #include "train/networks/table_network.h"
@@ -94,7 +95,9 @@ static scoring score_share(fitting *fit, dataset *data, size_t sample_rows, cons
     bool too_many = data == fit->prepared->data && (size_t)dataset_rows(data) > fit->most_scored;
     sample_rows = request->whole && too_many ? fit->most_scored : sample_rows;
     if (request->whole && !too_many && dataset_is_covered(data, request->parts)) {
+        sparse_fold(fit->model, x, (double)dataset_entries(data) / request->parts);
         dataset_visit(data, request->part, request->parts, SCANNED_TOGETHER, score_batch, &job, err);
+        sparse_unfold(fit->model);
     } else if (dataset_sample(data, sample_rows, &sample, err) == EASGD_OK) {
         sample = share_of(&sample, request);
         score_batch(&job, &sample, 0, err);

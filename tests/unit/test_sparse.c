@@ -197,9 +197,12 @@ START_TEST(a_wide_step_is_its_formula)
     for (int set = 0; set < ISA_COUNT && isa_use((instruction_set)set); set++) {
         model *wide = build(spec, true, charges);
         update step = update_collector(spec.type, x);
-        double found_chances[LONG_ROWS], worst = 0;
+        double found_chances[LONG_ROWS], folded_chances[LONG_ROWS], worst = 0;
         elements_convert(WIDE + 1, ELEMENT_F64, before, spec.type, x);
         model_evaluate(wide, &(batch){&block, .count = LONG_ROWS}, x, &(model_score){0}, found_chances);
+        sparse_fold(wide, x, 1e9);
+        model_evaluate(wide, &(batch){&block, .count = LONG_ROWS}, x, &(model_score){0}, folded_chances);
+        sparse_unfold(wide);
         model_forward_backward(wide, &(batch){&block, .count = LONG_ROWS}, x);
         model_apply_gradient(wide, &step);
         for (size_t i = 0; i < LONG_ROWS; i++) {
@@ -208,6 +211,7 @@ START_TEST(a_wide_step_is_its_formula)
                 score += entries[k] * scales[places[k]] * before[places[k]];
             double chance = 1 / (1 + exp(-score));
             ck_assert_double_eq_tol(found_chances[i], chance, 1e-5);
+            ck_assert_double_eq_tol(folded_chances[i], chance, 1e-5);
             for (int64_t k = ends[i]; k < ends[i + 1]; k++) {
                 size_t j = (size_t)places[k];
                 double gradient =
