@@ -11,5 +11,5 @@ easgd_status sparse_create(const model_spec *spec, const double *charges, model 
 /* For scoring many entries at one x. Until sparse_unfold, model_evaluate goes by a copy of x with the
  * features' factors multiplied in, which halves its cache misses. Does nothing to another kind of model, or
  * if that would not repay the copy. */
-void sparse_fold(model *self, const void *x, double entries);
-void sparse_unfold(model *self);
+void sparse_fold(model *base, const void *x, double entries);
+void sparse_unfold(model *base);
