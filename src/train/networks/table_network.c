@@ -14,6 +14,8 @@ enum { MOST_WAVES = 4, MOST_WAVE_VALUES = 256, MANY_PIXELS = 100 };
 /* Of all workers' batches together, and of one worker's. */
 static const double LEAST_JOINT_BATCH = 16, MOST_JOINT_BATCH = 512, LEAST_BATCH = 4;
 
+static const double FEWEST_STEPS = 500; /* of that joint batch */
+
 /* The settings are stated for so many rows, and follow powers of the rows from there. */
 static const double USUAL_ROWS = 1000, USUAL_EPOCHS = 32, USUAL_LEARNING_RATE = 0.011, USUAL_GATE_L1 = 0.014;
 
@@ -56,16 +58,21 @@ void table_network_layers(const model_config *config, const statistics *facts, c
 
 double table_network_gate_l1(const statistics *facts) { return USUAL_GATE_L1 * power_of_rows(facts, -0.7); }
 
+static double joint_batch(double rows)
+{
+    return fmin(fmin(fmax(sqrt(rows), LEAST_JOINT_BATCH), MOST_JOINT_BATCH), rows);
+}
+
 int64_t table_network_batch(const statistics *facts, int workers)
 {
-    double rows = (double)facts->rows, joint = fmin(fmax(sqrt(rows), LEAST_JOINT_BATCH), MOST_JOINT_BATCH);
-    return (int64_t)fmin(exp2(round(log2(fmax(joint / workers, LEAST_BATCH)))), rows);
+    double rows = (double)facts->rows;
+    return (int64_t)fmin(exp2(round(log2(fmax(joint_batch(rows) / workers, LEAST_BATCH)))), rows);
 }
 
 double table_network_epochs(const statistics *facts)
 {
-    double beyond_many = fmin(1, pow((double)facts->rows / MANY_ROWS, -0.2));
-    return fmax(round(USUAL_EPOCHS * power_of_rows(facts, -0.15) * beyond_many), 1);
+    double rows = (double)facts->rows, beyond_many = fmin(1, pow(rows / MANY_ROWS, -0.2));
+    return ceil(fmax(USUAL_EPOCHS * power_of_rows(facts, -0.15) * beyond_many, FEWEST_STEPS * joint_batch(rows) / rows));
 }
 
 /* Each worker divides its steps by the size of its own gradients, which a smaller batch makes larger. */
