@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Scores `easgd train --target target --model mlp` on PMLB's tables, beside scikit-learn's default MLP and its
-default boosted trees (HistGradientBoosting).
+"""Scores `easgd train --target target --model mlp` on PMLB's tables, beside scikit-learn's default MLP and
+its default boosted trees (HistGradientBoosting).
 
-A figure is the test loss (log-loss, or squared error) as a share of the best constant's. The MLP gets standardised
-features and targets. Our seconds are of the whole command, and a peer's are of `fit` alone.
+A figure is the test loss (log-loss, or squared error) as a share of the best constant's. The MLP gets
+standardised features and targets. Our seconds are of the whole command, and a peer's are of `fit` alone.
 """
 
 import argparse
@@ -49,7 +49,7 @@ class Split:
 
 
 def score_easgd(program: Path, split: Split, ranks: int = 0, seed: int | None = None) -> Score:
-    """It is not told the task. Classes that are numbers predict their mean; numbers for classes count as lost."""
+    """It is not told the task. Numbers taken for classes give their mean, and the reverse counts as lost."""
     with tempfile.TemporaryDirectory() as scratch:
         run, out = Path(scratch, "run.h5"), Path(scratch, "predictions.csv")
         seconds = timed(*launcher(ranks), program, "train", split.folder / "train.csv", "--target", "target",
@@ -69,7 +69,8 @@ def score_peer(model: Any, split: Split) -> Score:
         began = time.perf_counter()
         model.fit(split.x, labels)
         seconds = time.perf_counter() - began
-    return Score(split.share((model.predict if split.classes is None else model.predict_proba)(split.test_x)), seconds)
+    predict = model.predict if split.classes is None else model.predict_proba
+    return Score(split.share(predict(split.test_x)), seconds)
 
 
 def peers_for(table: Table) -> tuple[Any, Any]:
@@ -80,7 +81,8 @@ def peers_for(table: Table) -> tuple[Any, Any]:
 
 
 def compare_peers(program: Path, splits: list[tuple[Table, Split]]) -> None:
-    print("| Table | Rows | Columns | Classes | easgd | MLP | Trees | easgd, s | MLP, s |\n" + "|---" * 9 + "|")
+    print("| Table | Rows | Columns | Classes | easgd | MLP | Trees | easgd, s | MLP, s |")
+    print("|---" * 9 + "|")
     rows = []
     for table, split in splits:
         rows.append([score_easgd(program, split), *(score_peer(peer, split) for peer in peers_for(table))])
@@ -88,20 +90,22 @@ def compare_peers(program: Path, splits: list[tuple[Table, Split]]) -> None:
         print("", table.name, *split.x.shape, "" if split.classes is None else len(split.classes),
               *(f"**{side.share:.3g}**" if side.share == least else f"{side.share:.3g}" for side in rows[-1]),
               *(f"{side.seconds:.2f}" for side in rows[-1][:2]), "", sep="|", flush=True)
-    shares, seconds = (np.array([[getattr(side, name) for side in row] for row in rows]) for name in ("share", "seconds"))
+    shares = np.array([[side.share for side in row] for row in rows])
+    seconds = np.sum([[side.seconds for side in row] for row in rows], axis=0)
     classes = np.array([table.classes for table, _ in splits])
     for column, peer in (1, "the MLP"), (2, "the trees"):
         wins = shares[:, 0] < shares[:, column]
         print(f"\nLower than {peer} on {wins.sum()} of {len(wins)} tables ({wins.mean():.0%}): "
-              f"{wins[classes].sum()} of {classes.sum()} with classes, and {wins[~classes].sum()} of {(~classes).sum()} "
-              f"with numbers. {seconds[:, 0].sum():.1f} s against {seconds[:, column].sum():.1f} s.")
+              f"{wins[classes].sum()} of {classes.sum()} with classes, and {wins[~classes].sum()} of "
+              f"{(~classes).sum()} with numbers. {seconds[0]:.1f} s against {seconds[column]:.1f} s.")
 
 
 def compare_workers(program: Path, splits: list[tuple[Table, Split]], workers: int) -> None:
     print(f"{'table':32} {'seed 1':>8} {'seed 2':>8} {'workers':>8}")
     rows = []
     for table, split in splits:
-        rows.append([score_easgd(program, split, ranks, seed).share for ranks, seed in ((0, 1), (0, 2), (workers + 1, 1))])
+        rows.append([score_easgd(program, split, ranks, seed).share
+                     for ranks, seed in ((0, 1), (0, 2), (workers + 1, 1))])
         print(f"{table.name:32.32}", *(f"{share:8.4f}" for share in rows[-1]), flush=True)
     shares = np.array(rows)
     shares = shares[np.isfinite(shares).all(axis=1)]

@@ -310,14 +310,14 @@ static double choose_weight_decay(hyperparameters chosen, const training_facts *
 
 hyperparameters hyperparameters_choose(hyperparameters given, const training_facts *facts)
 {
-    bool embeds = plan_embeds(&facts->config->network);
+    bool quick = table_network_learns_quickly(&facts->config->network);
     hyperparameters chosen = given;
     if (given.batch == 0)
         chosen.batch =
-            embeds ? table_network_batch(facts->data, facts->workers) : choose_batch(facts, given.epochs);
+            quick ? table_network_batch(facts->data, facts->workers) : choose_batch(facts, given.epochs);
     if (given.steps == 0 && given.epochs == 0)
         chosen.epochs =
-            embeds ? table_network_epochs(facts->data) : choose_epochs(facts, (double)chosen.batch);
+            quick ? table_network_epochs(facts->data) : choose_epochs(facts, (double)chosen.batch);
     if (given.learning_rate == 0) {
         chosen.learning_rate = choose_learning_rate(chosen, facts);
         chosen.weight_decay = choose_weight_decay(chosen, facts);

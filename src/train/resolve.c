@@ -278,7 +278,7 @@ easgd_status resolve_model(settings *s, const schema *columns, const statistics 
     out->type = s->has.precision ? settings_precision(s) : architecture_precision(out, facts, stored);
     if (recipe_is_automatic(s) && !model_config_has_targets(out))
         CHOOSE(s, label_smoothing, USUAL_SMOOTHING);
-    if (plan_embeds(&out->network))
+    if (table_network_learns_quickly(&out->network))
         CHOOSE(s, gate_l1, two_digits(table_network_gate_l1(facts)));
     if (s->command == FOR_TRAIN)
         CHOOSE_TEXT(s, refine,

@@ -48,12 +48,13 @@ def windows(v, size, stride):
 class Forward:
     """Takes rows x height x width x channels through the words of --layers."""
 
-    def __init__(self, parameters, activation):
+    def __init__(self, parameters, activation, member=""):
         self.parameters, self.activate, self.counts = parameters, ACTIVATIONS[activation], {}
+        self.member = member
 
     def take(self, kind):
         self.counts[kind] = self.counts.get(kind, 0) + 1
-        prefix = f"{kind}{self.counts[kind]}."
+        prefix = f"{self.member}{kind}{self.counts[kind]}."
         return {name[len(prefix):]: v for name, v in self.parameters.items() if name.startswith(prefix)}
 
     def dense(self, v):
@@ -72,6 +73,15 @@ class Forward:
         mean, variance = own.get("means", v.mean(3, keepdims=True)), own.get("variances", v.var(3)[..., None])
         return (v - mean) / np.sqrt(variance + 1e-5) * own["scales"] + own["offsets"]
 
+    def embed(self, v, codes):
+        """For rows without dates. `codes` has their number for each category, and 0 for each number."""
+        own, v = self.take("embed"), v[:, 0, 0]
+        z = v[:, codes == 0] / np.hypot(1, v[:, codes == 0] / 3)
+        turns = np.tile(z, len(own["phases"]) // max(z.shape[1], 1)) * own["frequencies"] + own["phases"]
+        vectors = own["vectors"][(v + np.cumsum(codes) - codes)[:, codes > 0].astype(int)]
+        ungated = np.c_[np.sin(2 * np.pi * turns), z, vectors.reshape(len(v), -1)]
+        return (ungated * own["gates"])[:, None, None]
+
     def res(self, v, units):
         spatial = v.shape[1] * v.shape[2] > 1
         if units and units != v.shape[3]:
@@ -81,7 +91,7 @@ class Forward:
             inner = self.activate(self.norm(self.conv(inner)) if spatial else self.dense(inner))
         return v + inner
 
-    def scores(self, v, layers):
+    def scores(self, v, layers, codes):
         due = False
         for word in filter(None, layers.split(",")):
             kind, number, across, stride = re.fullmatch(
@@ -99,9 +109,18 @@ class Forward:
                 v = (np.mean if kind == "globalavg" else np.max)(v, axis=(1, 2), keepdims=True)
             elif kind.endswith("norm"):
                 v = self.norm(v, kind)
+            elif kind == "embed":
+                v = self.embed(v, codes)
             elif kind == "res":
                 v = self.res(v, int(number or 0))
         return self.dense(self.activate(v) if due else v)[:, 0, 0]
+
+
+def code_counts(schema):
+    if not schema.get("coded"):
+        return np.zeros(schema["width"], int)
+    return np.array([len(column["levels"]) + 1 if column["role"] == "category" else 0
+                     for column in schema["table"]["columns"] if column["role"] in ("number", "category")])
 
 
 def forward(x, path="run.h5"):
@@ -114,7 +133,9 @@ def forward(x, path="run.h5"):
          else v.reshape(-1, height, width, channels))
     if model["name"] != "cnn":
         v = (v.transpose(0, 3, 1, 2) if model["channels_first"] else v).reshape(len(x), 1, 1, -1)
-    scores = Forward(parameters, model["activation"]).scores(v, model["layers"])
+    members = [f"member{m + 1}." for m in range(model["members"])] if "members" in model else [""]
+    networks = [Forward(parameters, model["activation"], member) for member in members]
+    scores = np.mean([each.scores(v, model["layers"], code_counts(schema)) for each in networks], axis=0)
     if "targets" not in scaling:
         return scipy.special.softmax(np.c_[0 * scores, scores] if scores.shape[1] == 1 else scores, axis=1)
     for column, target in zip(scores.T, scaling["targets"]):

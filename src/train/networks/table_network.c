@@ -58,6 +58,11 @@ void table_network_layers(const model_config *config, const statistics *facts, c
 
 double table_network_gate_l1(const statistics *facts) { return USUAL_GATE_L1 * power_of_rows(facts, -0.7); }
 
+bool table_network_learns_quickly(const network_plan *plan)
+{
+    return plan_embeds(plan) && (plan->layers->embedding.waves > 0 || plan_members(plan) > 1);
+}
+
 static double joint_batch(double rows)
 {
     return fmin(fmin(fmax(sqrt(rows), LEAST_JOINT_BATCH), MOST_JOINT_BATCH), rows);
@@ -72,7 +77,8 @@ int64_t table_network_batch(const statistics *facts, int workers)
 double table_network_epochs(const statistics *facts)
 {
     double rows = (double)facts->rows, beyond_many = fmin(1, pow(rows / MANY_ROWS, -0.2));
-    return ceil(fmax(USUAL_EPOCHS * power_of_rows(facts, -0.15) * beyond_many, FEWEST_STEPS * joint_batch(rows) / rows));
+    return ceil(fmax(USUAL_EPOCHS * power_of_rows(facts, -0.15) * beyond_many,
+                     FEWEST_STEPS * joint_batch(rows) / rows));
 }
 
 /* Each worker divides its steps by the size of its own gradients, which a smaller batch makes larger. */

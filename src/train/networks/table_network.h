@@ -17,11 +17,15 @@ int64_t table_network_members(int64_t rows);
 /* As for --layers. */
 void table_network_layers(const model_config *config, const statistics *facts, char *out, size_t size);
 
-/* These serve any network that starts with an embedding. The learning rate is AdamW's. */
+/* AdamW's, for any network that starts with an embedding. */
+double table_network_learning_rate(const statistics *facts, int workers);
+
+/* Whether such a network has waves or members, and so suits these. Any other needs more steps, and a penalty
+ * could close the gate of a column before the layers have found what it is for. */
+bool table_network_learns_quickly(const network_plan *plan);
 double table_network_gate_l1(const statistics *facts);
 int64_t table_network_batch(const statistics *facts, int workers);
 double table_network_epochs(const statistics *facts);
-double table_network_learning_rate(const statistics *facts, int workers);
 
 /* Collective. Changes the standardised config's scaling to one that outliers do not set, and leaves codes as
  * they are. */

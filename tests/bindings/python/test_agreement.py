@@ -5,6 +5,7 @@ import h5py
 import numpy as np
 import onnx
 import onnxruntime
+import pandas
 import pytest
 import scipy.sparse
 
@@ -31,6 +32,8 @@ MODELS = {
     "silu": ([5], "two", "--hidden 8 --activation silu"),
     "tanh": ([5], "target", "--hidden 8 --activation tanh"),
     "dense blocks": ([5], "three", "--layers dense8,norm,dropout0.2,res8,layernorm,res12"),
+    "table network": ([5], "three", "--model mlp --ensemble 3"),
+    "waves in float64": ([5], "target", "--layers embed2,dense8 --precision float64"),
     "images": ([9, 8, 3], "three", f"--layers {IMAGE}"),
     "images in float64": ([9, 8], "target", f"--layers {IMAGE} --precision float64"),
     "channels first": ([3, 9, 8], "three", f"--layers {IMAGE}"),
@@ -92,6 +95,19 @@ def test_agreement(program, name):
         assert np.array_equal(model.predict(x), predictions)
     if model.classes is not None:
         assert np.array_equal(exported[0][1], exported[0][0].argmax(axis=1))
+
+
+@pytest.mark.parametrize("options", ["--model mlp", "--hidden 8"])
+def test_categories_and_dates_are_exported(program, options):
+    random = np.random.default_rng(1)
+    a, town, day = random.normal(size=ROWS), random.integers(12, size=ROWS), random.integers(900, size=ROWS)
+    frame = pandas.DataFrame({"town": [f"town {k}" for k in town], "size": random.choice(["S", "L"], ROWS),
+                              "a": a, "day": np.datetime64("2020-01-01") + day})
+    frame.assign(y=a + town % 3 + day / 300).to_csv("rows.csv", index=False)
+    program.run("train", "rows.csv", *options.split())
+    model = easgd.load("run.h5")
+    frame.loc[0, "town"] = "elsewhere"
+    assert run_onnx(model, model.encode(frame))[0][:, 0] == pytest.approx(model.predict(frame), abs=1e-4)
 
 
 def test_a_type_that_onnx_cannot_take_is_refused(program):
