@@ -158,7 +158,7 @@ static void release(model *base)
     const entry_stage *stage = &work->stage;
     void *owned[] = {
         work->factors,        work->charges, work->rounded,  work->scores,   work->sums,     work->met,
-        work->touched,        stage->runs,   stage->columns, stage->weights, stage->factors, stage->charges,
+        work->touched,        stage->runs,   stage->changes, stage->weights, stage->factors, stage->charges,
         stage->scaled_values, base};
     for (size_t k = 0; k < COUNT_OF(owned); k++)
         free(owned[k]);
@@ -227,7 +227,7 @@ static uint32_t *round_tables(const model_spec *spec, const double *charges, err
 static entry_stage allocate_stage(size_t size, error *err)
 {
     return (entry_stage){.runs = allocate_unzeroed(STAGED_ENTRIES, sizeof(staged_run), err),
-                         .columns = allocate(STAGE_ROOM, sizeof(int32_t), err),
+                         .changes = allocate(STAGE_ROOM, size, err),
                          .weights = allocate(STAGE_ROOM, size, err),
                          .factors = allocate(STAGE_ROOM, size, err),
                          .charges = allocate(STAGE_ROOM, size, err),

@@ -22,8 +22,8 @@ typedef struct entry_stage {
     size_t run_count;
     staged_run *runs; /* STAGED_ENTRIES */
     bool is_whole;    /* it holds all of the batch */
-    int32_t *columns;
     void *weights, *factors, *charges, *scaled_values;
+    void *changes; /* of one run's weights */
 } entry_stage;
 
 /* Each void pointer is of the parameters' type. */

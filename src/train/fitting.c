@@ -294,7 +294,8 @@ static easgd_status start_loader(fitting *fit, error *err)
 
 static void forget_spans(void *self, error *err) { start_loader(self, err); }
 
-/* Scoring a row costs about a third of a step on it. */
+/* Scoring a row costs about a third of a step on it; but a sparse one two steps, since it waits for
+ * weights of which none is in the cache. */
 static size_t quick_rows(const problem *prepared, const settings *s)
 {
     int64_t rows = dataset_rows(prepared->data);
@@ -302,7 +303,8 @@ static size_t quick_rows(const problem *prepared, const settings *s)
            evaluations = s->has.eval_every ? steps / (double)s->eval_every : FEWEST_EVALUATIONS;
     double spare_rows = QUICK_SHARE * steps * (double)MIN(s->batch, rows) +
                         QUICK_ALLOWANCE / row_cost_estimate(&prepared->config, prepared->facts);
-    double affordable = 3 * spare_rows / evaluations / (prepared->validation ? 2 : 1);
+    double rows_for_one = model_config_is_sparse_linear(&prepared->config) ? 0.5 : 3;
+    double affordable = rows_for_one * spare_rows / evaluations / (prepared->validation ? 2 : 1);
     return s->given.eval_every || s->command != FOR_TRAIN || s->has.target_loss
                ? MOST_QUICK_ROWS
                : (size_t)fmin(fmax(affordable, FEWEST_QUICK_ROWS), MOST_QUICK_ROWS);
