@@ -69,13 +69,13 @@ def write(header: str, block: str, repeats: int, path: Path) -> None:
         file.writelines([header, *[block] * repeats])
 
 
-def places_of_numbers(schema: Report) -> list[int]:
-    """Within a shard's row, where a category has its code, and a date a trend and waves."""
-    roles: list[str] = []
-    for column in schema["table"]["columns"]:
-        waves = sum(column["date_features"]["harmonics"].values()) if column["role"] == "date" else 0
-        roles += [column["role"]] * (1 + 2 * waves) if column["role"] not in ("label", "dropped") else []
-    return [place for place, role in enumerate(roles) if role == "number"]
+def sum_of_numbers(x: h5py.Dataset | h5py.Group, schema: Report) -> float:
+    """Of their sizes, without codes and dates."""
+    if isinstance(x, h5py.Group) or not x.dtype.names:
+        return float(np.abs(x["data"] if isinstance(x, h5py.Group) else x).sum())
+    numeric = [column["name"] for column in schema["table"]["columns"] if column["role"] == "number"]
+    return sum(float(np.abs(x[name] / 10.0 ** decimals).sum())
+               for name, decimals in zip(x.dtype.names, x.attrs["decimals"].tolist()) if name in numeric)
 
 
 def check_shards(folder: Path, expected: float, _: Report) -> tuple[None, float]:
@@ -83,9 +83,7 @@ def check_shards(folder: Path, expected: float, _: Report) -> tuple[None, float]
     total = 0.0
     for path in folder.iterdir():
         with h5py.File(path) as file:
-            x, schema = file["x"], json.loads(file["schema"][()])
-            values = x["data"][:] if isinstance(x, h5py.Group) else x[:][:, places_of_numbers(schema)]
-            total += float(np.abs(values).sum())
+            total += sum_of_numbers(file["x"], json.loads(file["schema"][()]))
     shutil.rmtree(folder)
     os.sync()
     return None, abs(total / expected - 1)

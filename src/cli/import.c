@@ -1,5 +1,5 @@
 /* easgd import: any readable format to shuffled HDF5 shards. */
-#include "dataset/import.h"
+#include "dataset/shards/import.h"
 #include "cli/command.h"
 #include "report/wording.h"
 #include <stdio.h>

@@ -5,7 +5,7 @@
 #include "base/lock.h"
 #include "base/memory.h"
 #include "dataset/data_paths.h"
-#include "dataset/shard_writer.h"
+#include "dataset/shards/shard_writer.h"
 #include "formats/hdf5/links.h"
 #include "runfile/parts.h"
 #include <string.h>

@@ -83,39 +83,46 @@ static void append_row(row_buffer *buffer, const row_block *from, size_t row)
     buffer->count++;
 }
 
-/* Four to eight take two moves that may overlap, and no call. */
-static inline void copy_doubles(size_t count, const double *from, double *to)
+/* A short row takes two moves that may overlap, and no call. */
+static inline void copy_row(size_t size, const char *from, char *to)
 {
-    if (count >= 4 && count <= 8) {
-        memcpy(to, from, 4 * sizeof *to);
-        memcpy(to + count - 4, from + count - 4, 4 * sizeof *to);
-    } else {
-        memcpy(to, from, count * sizeof *to);
-    }
+#pragma GCC unroll 4
+    for (size_t move = 4; move <= 32; move *= 2)
+        if (size >= move && size <= 2 * move) {
+            memcpy(to, from, move);
+            memcpy(to + size - move, from + size - move, move);
+            return;
+        }
+    memcpy(to, from, size);
 }
 
-/* For dense rows of doubles in the buffer's own layout, for which there is room. They are often so short that
+/* For dense rows in the buffer's own type and layout, for which there is room. They are often so short that
  * to ask all this of each would take longer than the copy. */
 static void append_alike(row_buffer *buffer, const batch *rows)
 {
-    const row_block from = *rows->block;
-    size_t width = from.width, labels = buffer->labelled ? label_width(from.layout) : 0;
-    double *to = (double *)buffer->values + buffer->count * width;
-    for (size_t i = 0; i < rows->count; i++, to += width) {
-        size_t row = batch_row(rows, i);
-        if (rows->rows && i + 2 * (size_t)ROWS_AHEAD < rows->count)
-            row_block_prefetch(&from, (size_t)rows->rows[i + 2 * (size_t)ROWS_AHEAD]);
-        copy_doubles(width, (const double *)from.values + row * width, to);
-        for (size_t k = 0; k < labels; k++)
-            buffer->labels[(buffer->count + i) * labels + k] = from.labels[row * labels + k];
+    enum { AHEAD = 2 * ROWS_AHEAD };
+    const batch some = *rows;
+    const char *from = some.block->values;
+    size_t size = buffer->width * element_size(buffer->type);
+    char *to = (char *)buffer->values + buffer->count * size;
+    for (size_t i = 0; i < some.count; i++, to += size) {
+        if (some.rows && i + AHEAD < some.count) {
+            __builtin_prefetch(from + (size_t)some.rows[i + AHEAD] * size);
+            __builtin_prefetch(from + (size_t)some.rows[i + AHEAD] * size + MIN(size, 64));
+        }
+        copy_row(size, from + batch_row(&some, i) * size, to);
     }
-    buffer->count += rows->count;
+    size_t labels = buffer->labelled ? label_width(buffer->layout) : 0;
+    for (size_t k = 0; k < labels; k++)
+        for (size_t i = 0; i < some.count; i++)
+            buffer->labels[(buffer->count + i) * labels + k] =
+                some.block->labels[batch_row(&some, i) * labels + k];
+    buffer->count += some.count;
 }
 
 static bool is_alike(const row_buffer *buffer, const row_block *from)
 {
-    return !buffer->sparse && !from->starts && buffer->type == ELEMENT_F64 && from->type == ELEMENT_F64 &&
-           buffer->width == from->width &&
+    return !buffer->sparse && !from->starts && buffer->type == from->type && buffer->width == from->width &&
            (!buffer->labelled || (from->labels && label_count(buffer->layout) == label_count(from->layout) &&
                                   buffer->layout.weighted == from->layout.weighted));
 }

@@ -75,6 +75,16 @@ void schema_set_coded(schema *data_schema, bool coded)
     schema_number_features(data_schema);
 }
 
+void schema_bare_dates(schema *data_schema)
+{
+    for (size_t i = 0; i < data_schema->column_count; i++) {
+        schema_column *column = &data_schema->columns[i];
+        column->date.bare = column->role == COLUMN_DATE;
+        column->marks_missing &= !column->date.bare;
+    }
+    schema_number_features(data_schema);
+}
+
 size_t schema_count_columns(const schema *data_schema, column_role role)
 {
     size_t count = 0;

@@ -111,6 +111,9 @@ int schema_version(const schema *data_schema);
 bool schema_json_same_columns(json_t *one, json_t *other);
 bool schema_json_same_rows(json_t *one, json_t *other);
 
+/* A new object that shares all else with it. */
+json_t *schema_json_without_levels(json_t *stored);
+
 /* Adds `width` names to an empty list: "x1", "x2"... or, for a table, "age", "age is missing", and "island"
  * for a code or else "island=Biscoe" and "island is other". */
 easgd_status schema_feature_names(const schema *data_schema, text_list *out, error *err);
@@ -148,6 +151,9 @@ void schema_number_features(schema *data_schema);
 
 /* Makes the rows of a table with categories dense, and coded or not. Any other schema is only numbered. */
 void schema_set_coded(schema *data_schema, bool coded);
+
+/* Has each date read as one value: its seconds, or NaN. */
+void schema_bare_dates(schema *data_schema);
 
 extern const char *const label_kind_names[], *const column_role_names[];
 

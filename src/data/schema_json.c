@@ -346,6 +346,21 @@ static json_t *stored_columns(json_t *stored)
     return json_object_get(json_object_get(stored, "table"), "columns");
 }
 
+json_t *schema_json_without_levels(json_t *stored)
+{
+    json_t *out = json_copy(stored), *table = json_copy(json_object_get(stored, "table")),
+           *columns = json_array();
+    for (size_t i = 0; i < json_array_size(stored_columns(stored)); i++) {
+        json_t *column = json_copy(json_array_get(stored_columns(stored), i));
+        json_object_del(column, "levels");
+        json_object_del(column, "joined_levels");
+        json_array_append_new(columns, column);
+    }
+    json_object_set_new(table, "columns", columns);
+    json_object_set_new(out, "table", table);
+    return out;
+}
+
 static bool same_member(json_t *one, json_t *other, const char *key)
 {
     json_t *left = json_object_get(one, key), *right = json_object_get(other, key);

@@ -157,6 +157,7 @@ void tally_merge(tally *column, parcel *box, size_t most, error *err)
     column->counts.overflows += more.overflows;
     column->counts.sum_error += more.sum_error;
     tally_add_to_sum(column, more.sum);
+    number_extent_join(&column->counts.extent, more.extent);
     merge_sketch(column, box, err);
     merge_dates(column, box, err);
     merge_words(column, &column->words, box, most, err);

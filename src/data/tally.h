@@ -3,6 +3,7 @@
 
 #include "data/dates/date_survey.h"
 #include "data/dictionary.h"
+#include "data/number_extent.h"
 
 /* Starts zeroed. */
 typedef struct tally {
@@ -12,6 +13,7 @@ typedef struct tally {
         int64_t padded;        /* whole numbers with a leading zero, while there are no fractions */
         bool fractions;        /* whether any number is not whole */
         double sum, sum_error; /* together good to about 30 digits, so the order of additions does not show */
+        number_extent extent;
     } counts;
     dictionary words;   /* distinct texts, with their uses */
     dictionary values;  /* distinct numbers, as the bytes of doubles; only labels keep them */
@@ -31,6 +33,7 @@ static inline void tally_number(tally *column, double value)
 {
     column->counts.numbers++;
     tally_add_to_sum(column, value);
+    number_extent_add(&column->counts.extent, value);
     /* Every double from 2^52 up is whole. */
     if (!column->counts.fractions)
         column->counts.fractions = value > -0x1p52 && value < 0x1p52 && value != (double)(int64_t)value;

@@ -250,6 +250,23 @@ static void settle_schema(const comm *world, const dataset_index_request *reques
     dataset_index_agree(world, request, err);
 }
 
+/* A table of numbers alone stays a matrix, which any version reads. */
+static void plan_packing(dataset_index *files, const scan_result *found, error *err)
+{
+    const schema *table = &files->rules.data_schema;
+    if (files->rules.need == NEED_ANY_LABELS && source_is_table(files->sources) &&
+        files->type == ELEMENT_F64 && !table->sparse && schema_version(table) == CODED_SCHEMA_VERSION &&
+        (files->packing = row_packing_create(table, err)))
+        row_packing_fit(files->packing, files->rules.known ? NULL : found->columns);
+}
+
+void dataset_index_pack(dataset_index *files)
+{
+    schema_bare_dates(&files->rules.data_schema);
+    files->unpacked = dataset_index_buffer(files);
+    files->packed = true;
+}
+
 easgd_status dataset_index_open(const comm *world, const comm *host, const dataset_index_request *request,
                                 dataset_index *files, error *err)
 {
@@ -277,6 +294,8 @@ easgd_status dataset_index_open(const comm *world, const comm *host, const datas
     if (!failed(err) && files->rules.known && files->labelled)
         dataset_index_tell_unseen(files, &found.labels, err);
     if (!failed(err))
+        plan_packing(files, &found, err);
+    if (!failed(err))
         dataset_index_expect(files, 0, files->rows);
     scan_result_free(&found, columns);
     return comm_agree(world, err);
@@ -297,6 +316,8 @@ void dataset_index_close(dataset_index *files)
     free(files->sources);
     free(files->chunks);
     free(files->chunk_starts);
+    row_packing_free(files->packing);
+    row_buffer_free(&files->unpacked);
     free(files->rules.as_text);
     free(files->rules.date_watches);
     free(files->rules.many_levels);
@@ -307,8 +328,8 @@ void dataset_index_close(dataset_index *files)
 
 row_buffer dataset_index_buffer(const dataset_index *files)
 {
-    return (row_buffer){.width = files->rules.data_schema.width,
-                        .type = files->type,
+    return (row_buffer){.width = files->packed ? files->packing->record_size : files->rules.data_schema.width,
+                        .type = files->packed ? ELEMENT_U8 : files->type,
                         .sparse = files->rules.data_schema.sparse,
                         .labelled = files->labelled,
                         .layout = files->rules.data_schema.layout};
@@ -398,7 +419,13 @@ easgd_status dataset_index_read(dataset_index *files, size_t index, row_buffer *
         source_rest(files->awake);
     files->awake = from;
     size_t first = out->count;
-    if (from->sparse == out->sparse) {
+    if (files->packed) {
+        files->unpacked.count = 0;
+        read_as_stored(files, from, part, &files->unpacked, err);
+        row_block block = row_buffer_view(&files->unpacked);
+        if (!failed(err))
+            row_packing_pack(files->packing, &block, out, err);
+    } else if (from->sparse == out->sparse) {
         read_as_stored(files, from, part, out, err);
     } else {
         row_buffer stored = {.width = out->width,

@@ -31,6 +31,10 @@ typedef struct dataset_index {
     size_t span_bytes;       /* as settled */
     bool storage_chunks_cut; /* so that a read in random order unpacks each several times */
 
+    row_packing *packing; /* how a table's rows could be packed, if they are only copied; or NULL */
+    bool packed;          /* so that they are read as records */
+    row_buffer unpacked;  /* the last chunk before that */
+
     pthread_mutex_t lock; /* around a read */
     source *awake;        /* the one source that may have files open */
 } dataset_index;
@@ -48,10 +52,13 @@ void dataset_index_close(dataset_index *files);
 /* Closes the files once their rows are in memory, and keeps what is known of them. */
 void dataset_index_release(dataset_index *files);
 
+/* Has its rows read as the records of its `packing`. Call it before any read. */
+void dataset_index_pack(dataset_index *files);
+
 /* An empty buffer for its rows. */
 row_buffer dataset_index_buffer(const dataset_index *files);
 
-/* The mean size of a row in such a buffer. */
+/* The mean size of a row in such a buffer, before any packing. */
 size_t dataset_index_row_bytes(const dataset_index *files);
 
 /* The chunk that holds a row. */

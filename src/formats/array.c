@@ -78,7 +78,7 @@ element_type array_natural_type(const array *items)
     return items->item.size <= (items->item.kind == ITEM_FLOAT ? 4 : 2) ? ELEMENT_F32 : ELEMENT_F64;
 }
 
-static easgd_status fetch(array *items, int64_t first, size_t count, char *out, error *err)
+easgd_status array_fetch(array *items, int64_t first, size_t count, char *out, error *err)
 {
     size_t size = items->item.size, row_size = items->width * size;
     if (items->memory)
@@ -181,7 +181,7 @@ static easgd_status read_stored(array *items, int64_t first, size_t count, eleme
         return err->status;
     char *stored = converting || transposing ? allocate(n, item->size, err) : out;
     char *ordered = !transposing ? stored : converting ? allocate(n, item->size, err) : out;
-    if (!failed(err) && !fetch(items, first, count, stored, err)) {
+    if (!failed(err) && !array_fetch(items, first, count, stored, err)) {
         if (item->swapped)
             swap_bytes(n, item->size, (unsigned char *)stored);
         if (transposing)
@@ -250,7 +250,7 @@ easgd_status array_code_strings(array *items, error *err)
     int32_t *codes = allocate(rows, sizeof *codes, err);
     char *strings = allocate(MIN(step, rows), size, err);
     for (size_t row = 0; row < rows && !failed(err); row++) {
-        if (row % step == 0 && fetch(items, (int64_t)row, MIN(step, rows - row), strings, err))
+        if (row % step == 0 && array_fetch(items, (int64_t)row, MIN(step, rows - row), strings, err))
             break;
         char *text = strings + row % step * size;
         size_t length = strnlen(

@@ -9,7 +9,14 @@
 
 enum { ARRAY_MAX_RANK = 32 };
 
-typedef enum item_kind { ITEM_UNSIGNED, ITEM_SIGNED, ITEM_FLOAT, ITEM_UTF8, ITEM_UTF32 } item_kind;
+typedef enum item_kind {
+    ITEM_UNSIGNED,
+    ITEM_SIGNED,
+    ITEM_FLOAT,
+    ITEM_RECORD,
+    ITEM_UTF8,
+    ITEM_UTF32
+} item_kind;
 
 typedef struct item_format {
     item_kind kind;
@@ -101,6 +108,9 @@ element_type array_natural_type(const array *items);
 /* Reads count x width numbers. `type` is ELEMENT_I64 only for integers, and ELEMENT_U8 only if that is
  * natural. */
 easgd_status array_read(array *items, int64_t first, size_t count, element_type type, void *out, error *err);
+
+/* Reads the bytes of count x width items, as they are stored. */
+easgd_status array_fetch(array *items, int64_t first, size_t count, char *out, error *err);
 
 /* Makes one array of several, which must hold numbers in equal rows. It takes over `parts`, even on failure.
  */

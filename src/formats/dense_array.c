@@ -26,8 +26,8 @@ easgd_status dense_array_adopt(source *from, const reading *rules, error *err)
     if (!values->rows || !values->width)
         fail(err, EASGD_ERR_INPUT, "%s holds an empty array", from->file.path);
     from->rows = values->rows;
-    from->width = values->width;
-    from->type = array_natural_type(values);
+    from->width = from->packed ? from->packed->table.width : values->width;
+    from->type = from->packed ? ELEMENT_F64 : array_natural_type(values);
     source_take_axes(from, values);
     return err->status;
 }
@@ -48,9 +48,18 @@ easgd_status dense_array_scan(source *from, const reading *rules, int64_t start,
     if (values->coded && !rules->vector)
         return fail(err, EASGD_ERR_INPUT,
                     "%s holds text where the features should be; only labels can be text", from->file.path);
-    int64_t rows = array_chunk_rows(values, values->width * element_size(from->type), rules);
+    int64_t rows = array_chunk_rows(values, from->width * element_size(from->type), rules);
     for (int64_t first = 0; first < from->rows && !failed(err); first += rows)
         scan_add_chunk(found, &(chunk){.offset = first, .rows = MIN(rows, from->rows - first)}, err);
+    return err->status;
+}
+
+static easgd_status read_packed(source *from, const chunk *part, double *rows, error *err)
+{
+    char *records = allocate_unzeroed((size_t)part->rows, from->packed->record_size, err);
+    if (records && !array_fetch(&from->values, part->first, (size_t)part->rows, records, err))
+        row_packing_unpack(from->packed, (size_t)part->rows, records, rows);
+    free(records);
     return err->status;
 }
 
@@ -60,7 +69,8 @@ easgd_status dense_array_read(source *from, const reading *rules, const chunk *p
     (void)rules;
     size_t n = (size_t)part->rows * out->width;
     void *values = (char *)out->values + out->count * out->width * element_size(out->type);
-    if (array_read(&from->values, part->first, (size_t)part->rows, out->type, values, err))
+    if (from->packed ? read_packed(from, part, values, err)
+                     : array_read(&from->values, part->first, (size_t)part->rows, out->type, values, err))
         return err->status;
     size_t bad = find_not_finite(n, out->type, values);
     if (bad < n) {

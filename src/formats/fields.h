@@ -31,7 +31,8 @@ typedef struct field_column {
 /* Of the values that are not NaN. */
 typedef struct field_sums {
     double sums[8], errors[8]; /* which add up to their sum, as in a tally */
-    bool fractions;
+    double least[8], most[8];
+    bool fractions, finer; /* whether any is not a multiple of 1, or of 1 / unit */
 } field_sums;
 
 typedef struct field_kernels {
@@ -48,7 +49,7 @@ typedef struct field_kernels {
 
     /* Sets the values, and returns how many are numbers. */
     size_t (*read_numbers)(field_column *fields, char mark);
-    field_sums (*add_numbers)(field_column *fields);
+    field_sums (*add_numbers)(field_column *fields, double unit);
 } field_kernels;
 
 DECLARE_VARIANTS_F64(field_kernels, fields);

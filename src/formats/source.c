@@ -133,6 +133,7 @@ void source_close(source *from)
     if (from->state && from->format->close)
         from->format->close(from);
     array_free(&from->values);
+    row_packing_free(from->packed);
     array_free(&from->labels);
     array_free(&from->weights);
     text_list_free(&from->label_paths);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/logger.h"
+#include "data/codes/row_packing.h"
 #include "data/labels.h"
 #include "data/row_buffer.h"
 #include "formats/array.h"
@@ -89,6 +90,7 @@ typedef struct source {
     size_t axis_count, axes[ARRAY_MAX_RANK]; /* of a row that was an array, slowest first */
     int64_t rows;                            /* negative until it is known */
     array values;                            /* in a format that is a dense array */
+    row_packing *packed;                     /* if its items are a table's records: how they become rows */
     array labels;          /* if they are apart from the rows: in another dataset or another file */
     bool inline_labels;    /* or if the format reads them with the rows */
     char *label_name;      /* of their column or dataset */

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/stop.h"
-#include "dataset/shard_writer.h"
+#include "dataset/shards/shard_writer.h"
 #include "generate/synthetic.h"
 #include <math.h>
 

@@ -24,6 +24,43 @@ def with_indicators(x, schema):
     return np.column_stack(parts).astype(x.dtype)
 
 
+def date_features(column, seconds):
+    """By docs/dates.md. The seconds are NaN for a missing date."""
+    features, days = column["date_features"], np.nan_to_num(seconds) / 86400
+    reading = column["date_reading"] | features
+    whole = np.floor(days)
+    day = whole.astype("int64").astype("datetime64[D]")
+    month = day.astype("datetime64[M]")
+    length = (month + 1).astype(day.dtype) - month.astype(day.dtype)
+    phases = {"year": whole / 365.2425 % 1, "month": (day - month.astype(day.dtype)) / length,
+              "week": (whole + 3) % 7 / 7, "day": days - whole}
+    yield np.where(np.isnan(seconds), reading["fill"], (seconds - reading["first"]) / 86400)
+    for cycle, phase in phases.items():
+        for k in range(1, features["harmonics"][cycle] + 1):
+            yield from (wave(2 * np.pi * k * phase) * ~np.isnan(seconds) for wave in (np.sin, np.cos))
+
+
+def stored_rows(file):
+    """The dense rows of an open shard, with codes for categories, whether or not they are packed."""
+    x, values = file["x"], []
+    if not x.dtype.names:
+        return x[:]
+    columns = {column["name"]: column for column in json.loads(file["schema"][()])["table"]["columns"]}
+    for name, decimals in zip(x.dtype.names, x.attrs["decimals"].tolist()):
+        column, stored = columns[name], x[name]
+        whole = stored.dtype.kind != "f"
+        gaps = stored == np.iinfo(stored.dtype).max if whole else np.isnan(stored)
+        if column["role"] == "date":
+            values += date_features(column, np.where(gaps, np.nan, stored * (86400.0 if whole else 1)))
+        elif column.get("marks_missing"):
+            values.append(np.where(gaps, column["fill"], stored / 10.0 ** decimals))
+        else:
+            values.append(stored / 10.0 ** decimals)
+        if column.get("marks_missing"):
+            values.append(gaps)
+    return np.column_stack(values)
+
+
 def read_shard(path):
     """The dense x with indicators for its categories, the y or None, and the schema of one shard."""
     with h5py.File(path) as file:
@@ -32,8 +69,10 @@ def read_shard(path):
             x = scipy.sparse.csr_matrix((x["data"][:], x["indices"][:], x["indptr"][:]), x.attrs["shape"])
             assert x.has_canonical_format
             x = x.toarray()
+        else:
+            x = stored_rows(file)
         schema = json.loads(file["schema"][()])
-        return with_indicators(x[:], schema), file["y"][:] if "y" in file else None, schema
+        return with_indicators(x, schema), file["y"][:] if "y" in file else None, schema
 
 
 def read_shards(folder):

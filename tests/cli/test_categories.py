@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import scipy.sparse.linalg
-from shard_reading import imported, refused
+from shard_reading import imported, refused, stored_rows
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -62,9 +62,9 @@ def test_a_shard_holds_a_code_for_a_category_and_marks_missing_numbers(easgd):
     easgd.run("import", "new.csv", "--like", "a.h5", "--out", "new.h5")
     with h5py.File("a.h5") as shard, h5py.File("new.h5") as new:
         assert shard.attrs["shard_version"] == schema_of("a.h5")["schema_version"] == 3
-        rows = shard["x"][:][np.argsort(shard["y"])]
+        rows = stored_rows(shard)[np.argsort(shard["y"])]
         assert rows[:4].tolist() == [[1, 0, 2], [3, 1, 1], [5, 0, 0], [3, 0, 2]]
-        assert new["x"][:].tolist() == [[2, 0, 3]]
+        assert stored_rows(new).tolist() == [[2, 0, 3]]
     easgd.run("train", "a.h5", "--trace-parameters")
     with h5py.File("run.h5") as run:
         assert json.loads(run["model"].attrs["parameter_names"]) == [
@@ -174,7 +174,8 @@ def test_classes_of_many_levels_choose_a_penalty(easgd):
 
 @pytest.mark.parametrize("code", [-1, 0.5, 3, 1e30])
 def test_a_shard_with_an_impossible_code_is_refused(easgd, code):
-    easgd.run("import", save(city=["Oslo", "Bern"] * 5, y=np.arange(10) / 2), "--out", "a.h5")
+    easgd.run("import", save(city=["Oslo", "Bern"] * 5, y=np.arange(10) / 2), "--out", "packed.h5")
+    easgd.run("import", "packed.h5", "--out", "a.h5")
     with h5py.File("a.h5", "r+") as shard:
         shard["x"][4, 0] = code
     assert "for the category 'city', whose codes are" in easgd.refusal("train", "a.h5", ranks=2 * (code == 3))

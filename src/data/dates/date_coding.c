@@ -107,7 +107,7 @@ const char *date_flaw_words(const date_coding *coding, date_flaw flaw)
 size_t date_feature_count(const date_coding *coding)
 {
     size_t count = 1;
-    for (date_cycle cycle = 0; cycle < DATE_CYCLES; cycle++)
+    for (date_cycle cycle = 0; cycle < DATE_CYCLES && !coding->bare; cycle++)
         count += 2 * (size_t)coding->harmonics[cycle];
     return count;
 }
@@ -126,19 +126,79 @@ static double phase_of(date_cycle cycle, double days)
     return cycle == CYCLE_WEEK ? calendar_weekday((int64_t)whole) / 7.0 : turns - floor(turns);
 }
 
+static double trend_at(const date_coding *coding, double seconds)
+{
+    return isnan(seconds) ? coding->fill : (seconds - coding->first) / DAY_SECONDS;
+}
+
+/* Returns the end of what it wrote. */
+static double *write_waves(const date_coding *coding, date_cycle cycle, double seconds, double *out)
+{
+    double step_sine = 0, step_cosine = 0, sine = 0, cosine = 1;
+    if (coding->harmonics[cycle] && !isnan(seconds))
+        sincos(2 * M_PI * phase_of(cycle, seconds / DAY_SECONDS), &step_sine, &step_cosine);
+    for (int k = 0; k < coding->harmonics[cycle]; k++) {
+        double before = sine;
+        *out++ = sine = before * step_cosine + cosine * step_sine;
+        *out++ = cosine = cosine * step_cosine - before * step_sine;
+    }
+    return out;
+}
+
 void date_features(const date_coding *coding, double seconds, double *out)
 {
-    *out++ = isnan(seconds) ? coding->fill : (seconds - coding->first) / DAY_SECONDS;
-    for (date_cycle cycle = 0; cycle < DATE_CYCLES; cycle++) {
-        double step_sine = 0, step_cosine = 0, sine = 0, cosine = 1;
-        if (coding->harmonics[cycle] && !isnan(seconds))
-            sincos(2 * M_PI * phase_of(cycle, seconds / DAY_SECONDS), &step_sine, &step_cosine);
-        for (int k = 0; k < coding->harmonics[cycle]; k++) {
-            double before = sine;
-            *out++ = sine = before * step_cosine + cosine * step_sine;
-            *out++ = cosine = cosine * step_cosine - before * step_sine;
-        }
+    *out++ = coding->bare ? seconds : trend_at(coding, seconds);
+    for (date_cycle cycle = 0; cycle < DATE_CYCLES && !coding->bare; cycle++)
+        out = write_waves(coding, cycle, seconds, out);
+}
+
+void date_memo_start(date_memo *memo, const date_coding *coding, int64_t dates)
+{
+    enum { MOST_SLOTS = 1 << 15, DATES_FOR_A_SLOT = 16 };
+    double wanted = MIN((coding->last - coding->first) / DAY_SECONDS + 2, (double)dates / DATES_FOR_A_SLOT);
+    *memo = (date_memo){.slot_count = 1, .width = date_feature_count(coding)};
+    while ((double)memo->slot_count < wanted && memo->slot_count < MOST_SLOTS)
+        memo->slot_count *= 2;
+}
+
+void date_memo_free(date_memo *memo)
+{
+    free(memo->slots);
+    *memo = (date_memo){0};
+}
+
+/* Its memory is taken at the first use. */
+static bool has_slots(date_memo *memo)
+{
+    if (!memo->slots && memo->slot_count) {
+        memo->slots = allocate(memo->slot_count, memo->width * sizeof *memo->slots, &(error){0});
+        for (size_t k = 0; memo->slots && k < memo->slot_count; k++)
+            memo->slots[k * memo->width] = NAN;
     }
+    return memo->slots;
+}
+
+void date_memo_features(date_memo *memo, const date_coding *coding, double seconds, double *out)
+{
+    static const double BEFORE_YEAR_1 = -6.22e10, AFTER_YEAR_9999 = 2.54e11;
+    if (seconds < BEFORE_YEAR_1 || seconds > AFTER_YEAR_9999) {
+        *out = NAN;
+        return;
+    }
+    if (isnan(seconds) || !has_slots(memo)) {
+        date_features(coding, seconds, out);
+        return;
+    }
+    double day = floor(seconds / DAY_SECONDS);
+    double *slot = memo->slots + ((size_t)(int64_t)day & (memo->slot_count - 1)) * memo->width;
+    if (*slot != day) {
+        date_features(coding, day * DAY_SECONDS, slot);
+        *slot = day;
+    }
+    memcpy(out, slot, memo->width * sizeof *out);
+    *out = trend_at(coding, seconds);
+    if (seconds != day * DAY_SECONDS)
+        write_waves(coding, CYCLE_DAY, seconds, out + memo->width - 2 * (size_t)coding->harmonics[CYCLE_DAY]);
 }
 
 easgd_status date_feature_names(const date_coding *coding, const char *column, text_list *out, error *err)

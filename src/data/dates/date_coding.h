@@ -23,6 +23,7 @@ typedef struct date_coding {
     double first, last; /* in seconds on that clock. The trend is the days since the first */
     double fill;        /* the mean trend, which stands in for that of a missing date. Its cycles are 0 */
     int harmonics[DATE_CYCLES];
+    bool bare; /* its one feature is its seconds, or NaN; not stored */
 } date_coding;
 
 /* Why a cell cannot be read under a coding. */
@@ -59,6 +60,19 @@ size_t date_feature_count(const date_coding *coding);
 
 /* Writes that many. The seconds are NaN for a missing date. */
 void date_features(const date_coding *coding, double seconds, double *out);
+
+/* The features of the days that were last asked for. A zeroed one holds none. */
+typedef struct date_memo {
+    size_t slot_count, width;
+    double *slots; /* each has the features of a midnight, with its day in place of the trend */
+} date_memo;
+
+/* Makes it large enough to pay over so many dates. */
+void date_memo_start(date_memo *memo, const date_coding *coding, int64_t dates);
+void date_memo_free(date_memo *memo);
+
+/* As date_features, but seconds that no date can have give a trend of NaN. */
+void date_memo_features(date_memo *memo, const date_coding *coding, double seconds, double *out);
 
 /* Adds their names: "sold:trend", "sold:week_sin", "sold:week_cos", "sold:week_sin2" and so on. */
 easgd_status date_feature_names(const date_coding *coding, const char *column, text_list *out, error *err);

@@ -129,8 +129,8 @@ static easgd_status read_rows(array *items, int64_t first, size_t count, hid_t t
 static easgd_status hdf5_fetch(array *from, int64_t first, size_t count, void *out, error *err)
 {
     hdf5_enter();
-    hid_t type =
-        from->item.kind == ITEM_UTF8 ? stored_type(open_dataset(from, err), from) : memory_type(&from->item);
+    hid_t type = from->item.kind >= ITEM_RECORD ? stored_type(open_dataset(from, err), from)
+                                                : memory_type(&from->item);
     read_rows(from, first, count, type, out, err);
     H5Tclose(type);
     hdf5_leave();
@@ -254,7 +254,9 @@ static void describe_storage(hid_t dataset, hid_t type, array *out)
     H5Fget_name(holder, holder_path, sizeof holder_path);
     haddr_t offset = H5Dget_offset(dataset);
     int64_t bytes = out->rows * (int64_t)(out->width * out->item.size);
-    hid_t wanted = out->item.kind == ITEM_UTF8 ? H5Tcopy(H5T_NATIVE_UINT8) : memory_type(&out->item);
+    hid_t wanted = out->item.kind == ITEM_UTF8     ? H5Tcopy(H5T_NATIVE_UINT8)
+                   : out->item.kind == ITEM_RECORD ? H5Tcopy(type)
+                                                   : memory_type(&out->item);
     if (H5Pget_layout(creation) == H5D_CONTIGUOUS && !out->member && !strcmp(holder_path, out->file.path) &&
         H5Tequal(type, wanted) > 0 && H5Dget_storage_size(dataset) == (hsize_t)bytes &&
         offset <= (haddr_t)out->file.size && bytes <= out->file.size - (int64_t)offset)
@@ -279,7 +281,7 @@ static hid_t unwrap_member(hid_t type, array *out)
     return inner;
 }
 
-static void describe_dataset(hid_t dataset, bool transposed, array *out, error *err)
+static void describe_dataset(hid_t dataset, bool transposed, bool packed, array *out, error *err)
 {
     hid_t type = stored_type(dataset, out), space = H5Dget_space(dataset);
     char *matlab_class = hdf5_string_attribute(dataset, "MATLAB_class", err);
@@ -298,14 +300,17 @@ static void describe_dataset(hid_t dataset, bool transposed, array *out, error *
     out->item.size = H5Tget_size(type);
     if (!failed(err) && !array_measure(out, err) && out->member)
         type = unwrap_member(type, out);
-    if (!choose_item(type, &out->item) || (matlab_class && !strcmp(matlab_class, "char")))
+    if (packed && H5Tget_class(type) == H5T_COMPOUND && H5Tdetect_class(type, H5T_VLEN) <= 0 &&
+        H5Tdetect_class(type, H5T_STRING) <= 0)
+        out->item.kind = ITEM_RECORD;
+    else if (!choose_item(type, &out->item) || (matlab_class && !strcmp(matlab_class, "char")))
         fail(err, EASGD_ERR_INPUT,
              "%s: %s%s%s holds records, complex numbers, cells or characters; it must be an array of real "
              "numbers",
              out->file.path, out->name, out->member ? "/" : "", out->member ? out->member : "");
     if (!failed(err) && !hdf5_check_storage(dataset, out, err))
         describe_storage(dataset, type, out);
-    if (!failed(err) && !out->member && out->item.kind != ITEM_UTF8)
+    if (!failed(err) && !out->member && out->item.kind < ITEM_RECORD)
         hdf5_read_packing(dataset, out, err);
     free(matlab_class);
     H5Sclose(space);
@@ -337,7 +342,7 @@ easgd_status hdf5_array_open(hid_t file, const input_file *input, const char *na
         return hdf5_object_type(file, name) == H5I_BADID && H5Lexists(file, name, H5P_DEFAULT) > 0
                    ? hdf5_fail_unreadable(input->path, name, err)
                    : fail(err, EASGD_ERR_INPUT, "%s: %s is not a dataset", input->path, name);
-    describe_dataset(dataset, transposed, out, err);
+    describe_dataset(dataset, transposed, hdf5_is_packed(file, name), out, err);
     H5Dclose(dataset);
     return err->status;
 }

@@ -193,3 +193,10 @@ easgd_status hdf5_read_packing(hid_t dataset, array *items, error *err)
     free(as_unsigned);
     return err->status;
 }
+
+bool hdf5_is_packed(hid_t file, const char *name)
+{
+    name += *name == '/';
+    return *name == 'x' && (!name[1] || name[1] == '/') && H5Aexists(file, "shard_version") > 0 &&
+           H5Aexists_by_name(file, "x", PACKED_DECIMALS, H5P_DEFAULT) > 0;
+}

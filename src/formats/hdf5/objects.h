@@ -20,6 +20,12 @@ void hdf5_list_members(hid_t file, const char *path, text_list *out, error *err)
 /* The end of the name, if that is a member of the dataset before it; or NULL. */
 const char *hdf5_member_in(hid_t file, const char *name);
 
+/* The attribute that marks the /x of a shard as packed. */
+#define PACKED_DECIMALS "decimals"
+
+/* Whether the name is that of such a dataset, or of a member of it. */
+bool hdf5_is_packed(hid_t file, const char *name);
+
 /* The name of a filter that the dataset needs and this HDF5 lacks, or NULL. */
 const char *hdf5_missing_filter(hid_t dataset, char out[NUMBER_TEXT_SIZE]);
 

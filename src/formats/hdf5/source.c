@@ -3,6 +3,7 @@
 #include "data/input_limits.h"
 #include "formats/hdf5/array.h"
 #include "formats/hdf5/choice.h"
+#include "formats/hdf5/packed.h"
 #include "formats/hdf5/storage.h"
 #include "formats/hdf5/table.h"
 #include <string.h>
@@ -27,7 +28,13 @@ static bool reads_as_stored(const reading *rules)
 static void open_array(hdf5_opening *state, const char *name, bool transposed, array *out, error *err)
 {
     const reading *rules = state->rules;
-    if (hdf5_array_open(state->file, &state->from->file, name, rules->memory / 8, transposed, out, err))
+    if (hdf5_is_packed(state->file, name))
+        fail(err, EASGD_ERR_INPUT,
+             "%s: %s is packed, and can be read only as all of a shard's features; to choose other columns, "
+             "import the table again",
+             state->from->file.path, name);
+    if (failed(err) ||
+        hdf5_array_open(state->file, &state->from->file, name, rules->memory / 8, transposed, out, err))
         return;
     if (out->item.kind == ITEM_UTF8)
         hdf5_array_code_strings(out, err);
@@ -270,17 +277,22 @@ static void open_features(hdf5_opening *state, const text_list *features, error 
     reading *rules = state->rules;
     hdf5_columns columns = {0};
     bool sparse = features->count == 1 && hdf5_object_type(state->file, features->items[0]) == H5I_GROUP;
+    bool packed = features->count == 1 && !rules->vector && !strcmp(features->items[0], "/x") &&
+                  hdf5_is_packed(state->file, "/x");
     if (sparse)
         hdf5_sparse_open(state->file, features->items[0], from, rules, err);
+    else if (packed)
+        hdf5_packed_open(state->file, features->items[0], from, rules, err);
     else
         columns.records = open_columns(state, features, &columns, err);
     if (!failed(err) && rules->need != NEED_NO_LABELS && !rules->vector)
-        hdf5_choose_labels(state, features, !sparse && hdf5_has_columns(&columns), &from->label_paths, err);
+        hdf5_choose_labels(state, features, !sparse && !packed && hdf5_has_columns(&columns),
+                           &from->label_paths, err);
     if (from->label_paths.count && !failed(err))
         open_labels(state, err);
     if (!failed(err))
         open_weights(state, features, err);
-    if (!sparse && !failed(err) &&
+    if (!sparse && !packed && !failed(err) &&
         !hdf5_check_written(columns.arrays, columns.count, &from->labels, rules->logs, err)) {
         if (is_table(state, &columns))
             hdf5_table_open(&columns, from, rules, err);

@@ -225,10 +225,10 @@ static size_t read_numbers(field_column *fields, char mark)
 }
 
 /* Knuth's two-sum in each lane. Adding 2^52 rounds a smaller magnitude to a whole number. */
-static field_sums add_numbers(field_column *fields)
+static field_sums add_numbers(field_column *fields, double unit)
 {
-    vector sum = {0}, lost = {0};
-    lane_bits parted = {0};
+    vector sum = {0}, lost = {0}, least = {0}, most = {0};
+    lane_bits parted = {0}, finer = {0};
     store(fields->values + fields->count, splat(0));
     for (size_t k = 0; k < fields->count; k += LANES) {
         vector value = load(fields->values + k);
@@ -237,8 +237,13 @@ static field_sums add_numbers(field_column *fields)
         sum += value;
         lost += (before - (sum - (sum - before))) + (value - (sum - before));
         parted |= (size < 0x1p52) & (size + 0x1p52 - 0x1p52 != size);
+        finer |= (size * unit + 0x1p52 - 0x1p52) / unit != size;
+        least = choose(value < least, value, least);
+        most = choose(value > most, value, most);
     }
-    field_sums out = {.fractions = any_lane(parted)};
+    field_sums out = {.fractions = any_lane(parted), .finer = any_lane(finer)};
+    store(out.least, least);
+    store(out.most, most);
     store(out.sums, sum);
     store(out.errors, lost);
     return out;

@@ -115,11 +115,16 @@ static void drop_numbers(field_column *column, size_t numbers)
 
 static void count_numbers(field_column *column, size_t numbers, tally *seen)
 {
-    field_sums sums = CHOOSE_VARIANT_F64(fields)->add_numbers(column);
+    number_extent *extent = &seen->counts.extent;
+    field_sums sums = CHOOSE_VARIANT_F64(fields)->add_numbers(column, decimal_unit(extent->decimals));
     for (size_t k = 0; k < COUNT_OF(sums.sums); k++) {
         tally_add_to_sum(seen, sums.sums[k]);
         seen->counts.sum_error += sums.errors[k];
+        number_extent_join(extent, (number_extent){sums.least[k], sums.most[k], 0});
     }
+    for (size_t k = 0; sums.finer && extent->decimals <= MOST_DECIMALS && k < column->count; k++)
+        if (!isnan(column->values[k]))
+            number_extent_add(extent, column->values[k]);
     seen->counts.numbers += (int64_t)numbers;
     seen->counts.fractions |= sums.fractions;
     int64_t padded = 0;

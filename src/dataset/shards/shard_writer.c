@@ -1,5 +1,5 @@
 /* Writing a set of shards with all ranks. One rename publishes the temporary folder that holds them. */
-#include "dataset/shard_writer.h"
+#include "dataset/shards/shard_writer.h"
 #include "base/file.h"
 #include "base/lock.h"
 #include "base/memory.h"
@@ -109,13 +109,14 @@ static int64_t choose_count(const shard_spec *spec)
     return MIN(count, spec->rows);
 }
 
-static void write_my_shards(const comm *world, const shard_spec *spec, const char *temporary_folder,
-                            error *err)
+static void write_my_shards(const comm *world, shard_spec *spec, const char *temporary_folder, error *err)
 {
     /* Rank 0 reports the progress, so it gets the larger share. */
     int64_t first = spec->shards - share_start(spec->shards, world->size - world->rank, world->size);
     int64_t end = spec->shards - share_start(spec->shards, world->size - world->rank - 1, world->size);
     background_sync syncs = {0};
+    char *schema_text = spec->schema && first < end ? json_dumps(spec->schema, JSON_COMPACT) : NULL;
+    spec->schema_text = schema_text;
     for (int64_t k = first; k < end && !failed(err); k++) {
         char *path = text_format(err, "%s/shard-%05lld.h5", temporary_folder, (long long)k);
         if (path)
@@ -125,6 +126,8 @@ static void write_my_shards(const comm *world, const shard_spec *spec, const cha
                              share_start(spec->rows, end, spec->shards), &syncs, err);
         free(path);
     }
+    free(schema_text);
+    spec->schema_text = NULL;
     if (background_sync_finish(&syncs))
         fail(err, EASGD_ERR_IO, "cannot write %s: %s", spec->path, strerror(syncs.cause));
 }

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "comm/comm.h"
-#include "dataset/shard_file.h"
+#include "dataset/shards/shard_file.h"
 
 /* The refusals of shards_write that concern its path, for a caller that has slow work to do first. */
 easgd_status shards_check_output(const char *path, bool force, error *err);

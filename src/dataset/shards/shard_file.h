@@ -4,7 +4,7 @@
 #include "base/background_sync.h"
 #include "base/error.h"
 #include "base/logger.h"
-#include "data/schema.h"
+#include "data/codes/row_packing.h"
 
 /* A float64 dataset that goes into every shard beside the rows, such as the truth of a generated problem. */
 typedef struct shard_extra {
@@ -20,14 +20,16 @@ typedef struct shard_spec {
     int64_t shards; /* 0 to choose by the size */
     size_t width;
     bool sparse;
-    int64_t entries;   /* of sparse rows, roughly: only to choose the number of shards */
-    element_type type; /* of /x, and of the blocks that `produce` gives */
-    row_axes axes;     /* optional: those that a dense /x is to have after its rows */
+    int64_t entries;            /* of sparse rows, roughly: only to choose the number of shards */
+    element_type type;          /* of /x, and of the blocks that `produce` gives */
+    row_axes axes;              /* optional: those that a dense /x is to have after its rows */
+    const row_packing *packing; /* optional: /x and those blocks have its records instead */
     bool labelled;
     label_layout layout;
     element_type label_type;    /* of /y */
     const double *class_values; /* optional: what /y holds for each class, in place of its number */
     json_t *schema;             /* optional */
+    const char *schema_text;    /* which shards_write makes of it */
     const shard_extra *extras;
     size_t extra_count;
 
@@ -43,5 +45,6 @@ typedef struct shard_spec {
 easgd_status shard_file_write(const char *path, const shard_spec *spec, int64_t first, int64_t end,
                               int64_t run_first, int64_t run_end, background_sync *syncs, error *err);
 
-/* The size of a row in a shard, roughly. */
+/* The size of a row in a shard, roughly. A packed column counts as float64, which is a measure of the work.
+ */
 size_t shard_row_bytes(const shard_spec *spec);

@@ -1,13 +1,15 @@
 /* Import streams one epoch, as training would, into the shard writer. The spans are cut at fixed rows, so the
  * shards are the same on any number of ranks. */
-#include "dataset/import.h"
+#include "dataset/shards/import.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "data/holdout.h"
 #include "data/labels.h"
 #include "dataset/data_paths.h"
+#include "dataset/dataset_parts.h"
 #include "dataset/loader.h"
-#include "dataset/shard_writer.h"
+#include "dataset/shards/shard_writer.h"
+#include "formats/hdf5/packed.h"
 #include <math.h>
 #include <string.h>
 
@@ -48,6 +50,26 @@ static double *choose_labels(const schema *data_schema, element_type *type, erro
     return values;
 }
 
+static bool fits_bytes(const dictionary *classes, const double *values)
+{
+    for (size_t k = 0; k < classes->count; k++)
+        if (values ? values[k] < 0 || values[k] > UINT8_MAX : k > UINT8_MAX)
+            return false;
+    return true;
+}
+
+/* Rows are packed as they are read, so that the shuffle moves few bytes. */
+static void pack_if_possible(dataset *data, shard_spec *spec, error *err)
+{
+    dataset_index *files = &data->store->files;
+    if (!files->packing || data->store->form.from_stored.values || !hdf5_packed_can_name(files->packing, err))
+        return;
+    dataset_index_pack(files);
+    spec->packing = files->packing;
+    if (spec->label_type == ELEMENT_I32 && fits_bytes(&dataset_schema(data)->classes, spec->class_values))
+        spec->label_type = ELEMENT_U8;
+}
+
 static void write_shards(const comm *world, dataset *data, const settings *options, shard_spec *spec,
                          error *err)
 {
@@ -62,6 +84,7 @@ static void write_shards(const comm *world, dataset *data, const settings *optio
     spec->layout = spec->labelled ? data_schema->layout : (label_layout){0};
     double *class_values = spec->labelled ? choose_labels(data_schema, &spec->label_type, err) : NULL;
     spec->class_values = class_values;
+    pack_if_possible(data, spec, err);
     spec->schema = schema_to_json(data_schema, err);
     spec->produce = produce;
     spec->self = &job;

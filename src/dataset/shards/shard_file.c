@@ -1,9 +1,9 @@
 /* One HDF5 shard: /x, dense or a CSR group, with /y, /weights, /schema and any extras. */
-#include "dataset/shard_file.h"
+#include "dataset/shards/shard_file.h"
 #include "base/memory.h"
 #include "base/stop.h"
 #include "data/row_buffer.h"
-#include "formats/hdf5/writer.h"
+#include "formats/hdf5/packed.h"
 #include "formats/source.h"
 #include <fcntl.h>
 #include <string.h>
@@ -24,7 +24,7 @@ size_t shard_row_bytes(const shard_spec *spec)
     size_t size = element_size(spec->type);
     return label_width(spec->layout) * sizeof(double) +
            (spec->sparse ? (size_t)(spec->entries / spec->rows) * (size + sizeof(int32_t)) + sizeof(int64_t)
-                         : spec->width * size);
+                         : (spec->packing ? spec->packing->count : spec->width) * size);
 }
 
 static void put_description(hdf5_writer *file, const shard_spec *spec)
@@ -36,11 +36,8 @@ static void put_description(hdf5_writer *file, const shard_spec *spec)
     if (spec->sparse)
         hdf5_add_attribute(file, "x", "encoding-type", file->text_type, 0,
                            (const void *)&(const char *){"csr_matrix"});
-    if (spec->schema) {
-        char *text = json_dumps(spec->schema, JSON_COMPACT);
-        hdf5_add_text(file, "schema", text);
-        free(text);
-    }
+    if (spec->schema)
+        hdf5_add_text(file, "schema", spec->schema_text);
     for (size_t i = 0; i < spec->extra_count; i++) {
         const shard_extra *extra = &spec->extras[i];
         hid_t dataset =
@@ -63,6 +60,8 @@ static void create_shard(shard *out, const char *path, size_t rows)
         out->starts = hdf5_add_dataset(file, "x/indptr", H5T_NATIVE_INT64, rows + 1, 0, 0);
         hdf5_add_attribute(file, "x", "shape", H5T_NATIVE_INT64, 2,
                            (int64_t[]){(int64_t)rows, (int64_t)spec->width});
+    } else if (spec->packing) {
+        out->values = hdf5_packed_create(file, "x", spec->packing, rows);
     } else if (spec->axes.rank) {
         const size_t *axes = spec->axes.sizes;
         out->values = hdf5_add_array(file, "x", type, 1 + (int)spec->axes.rank,
@@ -93,12 +92,15 @@ static void append_weights(shard *out, row_buffer *rows)
 /* Classes are narrowed in place, since HDF5 would clear a megabyte for each conversion. */
 static void append_labels(shard *out, row_buffer *rows)
 {
-    bool whole = out->spec->label_type == ELEMENT_I32;
-    for (size_t i = 0; whole && i < rows->count * label_count(rows->layout); i++)
-        memcpy((char *)rows->labels + i * sizeof(int32_t), &(int32_t){(int32_t)rows->labels[i]},
-               sizeof(int32_t));
-    hdf5_write_rows(&out->file, out->labels, whole ? H5T_NATIVE_INT32 : H5T_NATIVE_DOUBLE, out->rows,
-                    rows->count, rows->labels);
+    element_type type = out->spec->label_type;
+    const double *labels = rows->labels;
+    uint8_t *bytes = (uint8_t *)rows->labels;
+    size_t count = rows->count * label_count(rows->layout);
+    for (size_t i = 0; type == ELEMENT_I32 && i < count; i++)
+        memcpy(bytes + i * sizeof(int32_t), &(int32_t){(int32_t)labels[i]}, sizeof(int32_t));
+    for (size_t i = 0; type == ELEMENT_U8 && i < count; i++)
+        bytes[i] = (uint8_t)labels[i];
+    hdf5_write_rows(&out->file, out->labels, hdf5_native_type(type), out->rows, rows->count, bytes);
 }
 
 /* Writes the buffer and empties it. */
@@ -114,6 +116,10 @@ static void append(shard *out, row_buffer *rows)
             rows->starts[i] += (int64_t)out->entries;
         hdf5_write_rows(file, out->starts, H5T_NATIVE_INT64, out->rows, rows->count + 1, rows->starts);
         out->entries += entries;
+    } else if (out->spec->packing) {
+        hid_t record = H5Dget_type(out->values);
+        hdf5_write_rows(file, out->values, record, out->rows, rows->count, rows->values);
+        H5Tclose(record);
     } else {
         hdf5_write_rows(file, out->values, type, out->rows, rows->count, rows->values);
     }
@@ -131,12 +137,14 @@ easgd_status shard_file_write(const char *path, const shard_spec *spec, int64_t 
                               int64_t run_first, int64_t run_end, background_sync *syncs, error *err)
 {
     shard out = {.spec = spec};
-    row_buffer rows = {.width = spec->width,
-                       .type = spec->type,
+    row_buffer rows = {.width = spec->packing ? spec->packing->record_size : spec->width,
+                       .type = spec->packing ? ELEMENT_U8 : spec->type,
                        .sparse = spec->sparse,
                        .labelled = spec->labelled,
                        .layout = spec->layout};
-    size_t step = MAX(1, WRITE_BYTES / shard_row_bytes(spec));
+    size_t step =
+        MAX(1, WRITE_BYTES / (spec->packing ? rows.width + label_width(spec->layout) * sizeof(double)
+                                            : shard_row_bytes(spec)));
     if (spec->layout.weighted && !(out.some_weights = allocate(step, sizeof *out.some_weights, err)))
         return err->status;
     hdf5_enter();
