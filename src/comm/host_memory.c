@@ -74,3 +74,10 @@ void host_memory_free(host_memory *memory)
         munmap(memory->bytes, memory->size);
     *memory = (host_memory){0};
 }
+
+void host_memory_map_pages(void *start, size_t size, bool writing)
+{
+    enum { POPULATE_READ = 22, POPULATE_WRITE = 23 };
+    size_t lead = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)start - lead, size + lead, writing ? POPULATE_WRITE : POPULATE_READ);
+}

@@ -14,3 +14,7 @@ easgd_status host_memory_create(const comm *host, size_t size, host_memory *out,
 
 /* Not collective. A zeroed one is allowed. */
 void host_memory_free(host_memory *memory);
+
+/* Maps pages in one call, which is several times quicker than a fault for each. Old kernels refuse,
+ * harmlessly. */
+void host_memory_map_pages(void *start, size_t size, bool writing);

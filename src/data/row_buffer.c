@@ -105,18 +105,24 @@ static void append_alike(row_buffer *buffer, const batch *rows)
     const char *from = some.block->values;
     size_t size = buffer->width * element_size(buffer->type);
     char *to = (char *)buffer->values + buffer->count * size;
+    size_t labels = buffer->labelled ? label_width(buffer->layout) : 0;
+    const double *labels_from = some.block->labels;
+    double *labels_to = labels ? row_buffer_labels(buffer, buffer->count) : NULL;
     for (size_t i = 0; i < some.count; i++, to += size) {
         if (some.rows && i + AHEAD < some.count) {
-            __builtin_prefetch(from + (size_t)some.rows[i + AHEAD] * size);
-            __builtin_prefetch(from + (size_t)some.rows[i + AHEAD] * size + MIN(size, 64));
+            size_t later = (size_t)some.rows[i + AHEAD];
+            __builtin_prefetch(from + later * size);
+            __builtin_prefetch(from + later * size + MIN(size, 64));
+            if (labels)
+                __builtin_prefetch(labels_from + later * labels);
         }
-        copy_row(size, from + batch_row(&some, i) * size, to);
+        size_t row = batch_row(&some, i);
+        copy_row(size, from + row * size, to);
+        if (labels == 1)
+            labels_to[i] = labels_from[row];
+        else if (labels)
+            memcpy(labels_to + i * labels, labels_from + row * labels, labels * sizeof *labels_to);
     }
-    size_t labels = buffer->labelled ? label_width(buffer->layout) : 0;
-    for (size_t k = 0; k < labels; k++)
-        for (size_t i = 0; i < some.count; i++)
-            buffer->labels[(buffer->count + i) * labels + k] =
-                some.block->labels[batch_row(&some, i) * labels + k];
     buffer->count += some.count;
 }
 

@@ -2,6 +2,7 @@
 #include "data/schema.h"
 #include "base/memory.h"
 #include "data/spelling.h"
+#include <math.h>
 #include <string.h>
 
 const char *const label_kind_names[] = {"automatic", "classes", "targets", "none", NULL};
@@ -31,6 +32,21 @@ size_t schema_column_width(const schema_column *column, bool coded)
     if (column->role == COLUMN_DATE)
         return date_feature_count(&column->date) + column->marks_missing;
     return column->role == COLUMN_NUMBER ? 1 + (size_t)column->marks_missing : 0;
+}
+
+void schema_column_expand(const schema_column *column, date_memo *days, size_t count, double *values,
+                          size_t width)
+{
+    size_t last = schema_column_width(column, true) - 1;
+    for (size_t i = 0; i < count; i++, values += width) {
+        bool missing = isnan(*values);
+        if (column->role == COLUMN_DATE)
+            date_memo_features(days, &column->date, *values, values);
+        else
+            *values = missing ? column->fill : *values;
+        if (column->marks_missing)
+            values[last] = missing;
+    }
 }
 
 size_t schema_indicator_width(const schema *data_schema)

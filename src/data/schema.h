@@ -136,6 +136,11 @@ easgd_status schema_column_seal(schema_column *column, error *err);
 /* The values that a column has in a row. */
 size_t schema_column_width(const schema_column *column, bool coded);
 
+/* Turns the first value of each row, a number or a date's seconds or NaN for a missing cell, into all the
+ * column's values. The rows are `width` apart. */
+void schema_column_expand(const schema_column *column, date_memo *days, size_t count, double *values,
+                          size_t width);
+
 /* The width that a row has with indicator features for its categories. */
 size_t schema_indicator_width(const schema *data_schema);
 

@@ -62,8 +62,9 @@ easgd_status dataset_read_chunk(dataset *data, size_t index, int64_t first, int6
 {
     dataset_index *files = &data->store->files;
     int64_t shift = (int64_t)buffer->count - files->chunk_starts[index];
+    bool all = !data->subset.strata && !data->subset.within;
     for (int64_t place = first; place < end; place++)
-        rows[place - first] = subset_row(&data->subset, place) + shift;
+        rows[place - first] = (all ? place : subset_row(&data->subset, place)) + shift;
     return dataset_index_read(files, index, buffer, err);
 }
 

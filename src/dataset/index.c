@@ -4,6 +4,7 @@
 #include "data/codes/recoding.h"
 #include "data/holdout.h"
 #include "data/input_limits.h"
+#include "formats/table/kept_runs.h"
 #include <math.h>
 #include <string.h>
 #include <xxhash.h>
@@ -43,12 +44,14 @@ static void check_same_files(const comm *world, const dataset_index *files, erro
 }
 
 /* Collective. */
-static void scan_and_decide(const comm *world, const comm *sharing, const dataset_index_request *request,
+static void scan_and_decide(const comm *world, const comm *host, const dataset_index_request *request,
                             dataset_index *files, scan_result *found, error *err)
 {
+    const comm *sharing = request->host_local ? host : world;
     const format *deciding = NULL;
     for (size_t i = 0; i < files->source_count; i++)
         deciding = files->sources[i].format->decide ? files->sources[i].format : deciding;
+    kept_runs_create(host, files->sources, files->source_count, &files->rules);
     for (bool again = true; again;) {
         again = false;
         dataset_index_scan(sharing, files, found, err);
@@ -275,14 +278,13 @@ easgd_status dataset_index_open(const comm *world, const comm *host, const datas
     start_rules(request, &files->rules, err);
     dataset_index_open_sources(host, request, files, err);
     size_t columns = files->rules.data_schema.column_count;
-    const comm *sharing = request->host_local ? host : world;
     if (dataset_index_agree(world, request, err))
         return err->status;
-    check_same_files(sharing, files, err);
+    check_same_files(request->host_local ? host : world, files, err);
     if (request->host_local)
         dataset_index_match_columns(world, files, err);
     if (!dataset_index_agree(world, request, err))
-        scan_and_decide(world, sharing, request, files, &found, err);
+        scan_and_decide(world, host, request, files, &found, err);
     if (!failed(err))
         settle_schema(world, request, files, &found, err);
     if (!failed(err) && request->host_local) {
@@ -293,6 +295,8 @@ easgd_status dataset_index_open(const comm *world, const comm *host, const datas
         take_chunks(files, &found, request, err);
     if (!failed(err) && files->rules.known && files->labelled)
         dataset_index_tell_unseen(files, &found.labels, err);
+    if (!failed(err))
+        kept_runs_settle(files->rules.kept, &files->rules, err);
     if (!failed(err))
         plan_packing(files, &found, err);
     if (!failed(err))
@@ -306,6 +310,8 @@ void dataset_index_release(dataset_index *files)
     for (size_t i = 0; i < files->source_count; i++)
         source_close(&files->sources[i]);
     spool_free(&files->rules.scratch);
+    kept_runs_free(files->rules.kept);
+    files->rules.kept = NULL;
     json_decref(files->rules.shard_schema);
     files->rules.shard_schema = NULL;
 }
@@ -420,11 +426,9 @@ easgd_status dataset_index_read(dataset_index *files, size_t index, row_buffer *
     files->awake = from;
     size_t first = out->count;
     if (files->packed) {
-        files->unpacked.count = 0;
         read_as_stored(files, from, part, &files->unpacked, err);
-        row_block block = row_buffer_view(&files->unpacked);
         if (!failed(err))
-            row_packing_pack(files->packing, &block, out, err);
+            row_packing_pack(files->packing, &files->unpacked, out, err);
     } else if (from->sparse == out->sparse) {
         read_as_stored(files, from, part, out, err);
     } else {

@@ -3,6 +3,7 @@
 #include "data/holdout.h"
 #include "data/input_limits.h"
 #include "dataset/index.h"
+#include "formats/table/kept_runs.h"
 #include <string.h>
 
 enum { SMALLEST_DIVIDED_BYTES = 1 << 20 };
@@ -168,6 +169,7 @@ static bool try_scan(const comm *world, dataset_index *files, bool dividing, sca
     size_t columns = files->rules.data_schema.column_count;
     scan_result_free(found, columns);
     found->columns = allocate(columns, sizeof *found->columns, err);
+    kept_runs_restart(files->rules.kept);
     scan_my_share(world, files, dividing, found, err);
     if (!comm_agree(world, err) && world->size > 1)
         join(world, columns, found, err);

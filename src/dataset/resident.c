@@ -3,8 +3,6 @@
 #include "base/memory.h"
 #include "data/holdout.h"
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 /* The block's arrays, to be written. */
 typedef struct arrays {
@@ -16,18 +14,9 @@ typedef struct arrays {
 
 static size_t whole_lines(size_t bytes) { return (bytes + 63) / 64 * 64; }
 
-/* Maps pages in one call, which is several times quicker than a fault for each. Old kernels refuse,
- * harmlessly. */
-static void map_pages(void *start, size_t size, bool writing)
-{
-    enum { POPULATE_READ = 22, POPULATE_WRITE = 23 };
-    size_t lead = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
-    madvise((char *)start - lead, size + lead, writing ? POPULATE_WRITE : POPULATE_READ);
-}
-
 static void copy_bytes(void *to, const void *from, size_t size)
 {
-    map_pages(to, size, true);
+    host_memory_map_pages(to, size, true);
     memcpy(to, from, size);
 }
 
@@ -108,7 +97,7 @@ easgd_status resident_load(const comm *host, dataset_index *files, int64_t spare
     if (!comm_agree(host, err) && sparse && (!shared || !host->rank))
         close_gaps(files, &to);
     if (!failed(err) && shared && host->size > 1)
-        map_pages(bytes, spare_rows ? 0 : out->memory.size, false);
+        host_memory_map_pages(bytes, spare_rows ? 0 : out->memory.size, false);
     comm_barrier(host);
     out->block = (row_block){.count = (size_t)files->rows,
                              .width = files->rules.data_schema.width,

@@ -32,6 +32,7 @@ typedef struct field_column {
 typedef struct field_sums {
     double sums[8], errors[8]; /* which add up to their sum, as in a tally */
     double least[8], most[8];
+    bool negative_zero;
     bool fractions, finer; /* whether any is not a multiple of 1, or of 1 / unit */
 } field_sums;
 

@@ -73,7 +73,8 @@ typedef struct reading {
     size_t chunk_bytes;       /* to aim for */
     size_t memory;            /* this rank's cap, in bytes */
     spool scratch;
-    json_t *shard_schema; /* of the last shard that was opened, for the next to share if it has the same */
+    struct kept_runs *kept; /* what scans of text keep for reads; or NULL */
+    json_t *shard_schema;   /* of the last shard that was opened, for the next to share if it has the same */
     uint64_t shard_schema_hash;
 } reading;
 
@@ -101,6 +102,7 @@ typedef struct source {
     char *weight_name;     /* NULL if there are none */
     json_t *stored_schema; /* of a shard that was imported */
     int64_t wanted_first, wanted_end; /* the rows that this rank expects to read */
+    size_t first_slot;                /* of its chunks, among the kept runs */
     void *state;
 } source;
 

@@ -117,9 +117,7 @@ static void append(shard *out, row_buffer *rows)
         hdf5_write_rows(file, out->starts, H5T_NATIVE_INT64, out->rows, rows->count + 1, rows->starts);
         out->entries += entries;
     } else if (out->spec->packing) {
-        hid_t record = H5Dget_type(out->values);
-        hdf5_write_rows(file, out->values, record, out->rows, rows->count, rows->values);
-        H5Tclose(record);
+        hdf5_packed_write(file, out->values, out->rows, rows->count, rows->values);
     } else {
         hdf5_write_rows(file, out->values, type, out->rows, rows->count, rows->values);
     }

@@ -35,13 +35,21 @@ hid_t hdf5_packed_create(hdf5_writer *out, const char *path, const row_packing *
     hid_t type = H5Tcreate(H5T_COMPOUND, plan->record_size);
     for (size_t k = 0; k < plan->count; k++) {
         const packed_column *each = &plan->columns[k];
-        hdf5_writer_check(out, H5Tinsert(type, each->column->name, each->offset, native_type(each->type)));
-        decimals[k] = (uint8_t)each->decimals;
+        hdf5_writer_check(out,
+                          H5Tinsert(type, each->column->name, each->offset, native_type(each->form.type)));
+        decimals[k] = (uint8_t)each->form.decimals;
     }
     hid_t dataset = hdf5_add_dataset(out, path, type, rows, 0, 0);
     hdf5_add_attribute(out, path, PACKED_DECIMALS, H5T_NATIVE_UINT8, plan->count, decimals);
     H5Tclose(type);
     return dataset;
+}
+
+void hdf5_packed_write(hdf5_writer *out, hid_t dataset, size_t first, size_t rows, const void *records)
+{
+    hid_t type = H5Dget_type(dataset);
+    hdf5_write_rows(out, dataset, type, first, rows, records);
+    H5Tclose(type);
 }
 
 static bool read_member(hid_t record, packed_column *each)
@@ -50,12 +58,12 @@ static bool read_member(hid_t record, packed_column *each)
     if (index < 0)
         return false;
     hid_t type = H5Tget_member_type(record, (unsigned)index);
-    while (each->type < PACKED_TYPES && H5Tequal(type, native_type(each->type)) <= 0)
-        each->type++;
+    while (each->form.type < PACKED_TYPES && H5Tequal(type, native_type(each->form.type)) <= 0)
+        each->form.type++;
     each->offset = H5Tget_member_offset(record, (unsigned)index);
     size_t size = H5Tget_size(type);
     H5Tclose(type);
-    return each->type < PACKED_TYPES && each->offset + size <= H5Tget_size(record);
+    return each->form.type < PACKED_TYPES && each->offset + size <= H5Tget_size(record);
 }
 
 static bool read_layout(hid_t dataset, row_packing *plan, error *err)
@@ -67,7 +75,7 @@ static bool read_layout(hid_t dataset, row_packing *plan, error *err)
                  H5Aread(attribute, H5T_NATIVE_INT, decimals) >= 0;
     for (size_t k = 0; sound && k < plan->count; k++) {
         packed_column *each = &plan->columns[k];
-        each->decimals = decimals[k];
+        each->form.decimals = decimals[k];
         sound = decimals[k] >= 0 &&
                 decimals[k] <= (each->column->role == COLUMN_NUMBER ? MOST_DECIMALS : 0) &&
                 read_member(record, each);

@@ -228,7 +228,7 @@ static size_t read_numbers(field_column *fields, char mark)
 static field_sums add_numbers(field_column *fields, double unit)
 {
     vector sum = {0}, lost = {0}, least = {0}, most = {0};
-    lane_bits parted = {0}, finer = {0};
+    lane_bits parted = {0}, finer = {0}, negative_zero = {0};
     store(fields->values + fields->count, splat(0));
     for (size_t k = 0; k < fields->count; k += LANES) {
         vector value = load(fields->values + k);
@@ -238,10 +238,12 @@ static field_sums add_numbers(field_column *fields, double unit)
         lost += (before - (sum - (sum - before))) + (value - (sum - before));
         parted |= (size < 0x1p52) & (size + 0x1p52 - 0x1p52 != size);
         finer |= (size * unit + 0x1p52 - 0x1p52) / unit != size;
+        negative_zero |= (words)value == 1ULL << 63;
         least = choose(value < least, value, least);
         most = choose(value > most, value, most);
     }
-    field_sums out = {.fractions = any_lane(parted), .finer = any_lane(finer)};
+    field_sums out = {
+        .fractions = any_lane(parted), .finer = any_lane(finer), .negative_zero = any_lane(negative_zero)};
     store(out.least, least);
     store(out.most, most);
     store(out.sums, sum);

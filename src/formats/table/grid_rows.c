@@ -18,6 +18,7 @@ typedef struct column_memo {
     dictionary fields;
     double *values; /* in a read: for each field, what it became */
     size_t value_capacity;
+    tally numbers;      /* in a scan: counts those that nothing else does, for their extent */
     bool full, useless; /* it takes no more; and then it seldom had what was sought */
     unsigned idle_runs; /* in which no numbers will be read, because the last found too few to pay */
 } column_memo;
@@ -49,21 +50,24 @@ static void find_in_memo(grid_reader *reader, column_memo *memo)
 }
 
 /* Adds a field of the column to a memo of up to `most`, with so many values, unless it has since been added.
- */
-static void remember(grid_reader *reader, column_memo *memo, size_t row, size_t most, const double *values,
-                     size_t width, error *err)
+ * Returns its number there, or -1. */
+static int32_t remember(grid_reader *reader, column_memo *memo, size_t row, size_t most, const double *values,
+                        size_t width, error *err)
 {
     const field_column *column = &reader->grid.column;
     size_t count = memo->fields.count, bytes = WORD_OVERHEAD + column->lengths[row] + width * sizeof *values;
     memo->full |= count >= most || bytes > reader->room;
     if (memo->full ||
-        !reserve(&memo->values, &memo->value_capacity, (count + 1) * width, sizeof *values, err) ||
-        dictionary_add(&memo->fields, column->text + column->starts[row], column->lengths[row], 0, err) !=
-            (int64_t)count)
-        return;
-    reader->room -= bytes;
-    for (size_t k = 0; k < width; k++)
-        memo->values[count * width + k] = values[k];
+        !reserve(&memo->values, &memo->value_capacity, (count + 1) * width, sizeof *values, err))
+        return -1;
+    int64_t word =
+        dictionary_add(&memo->fields, column->text + column->starts[row], column->lengths[row], 0, err);
+    if (word == (int64_t)count) {
+        reader->room -= bytes;
+        for (size_t k = 0; k < width; k++)
+            memo->values[count * width + k] = values[k];
+    }
+    return (int32_t)word;
 }
 
 /* The value that a cell has if it is this word of the user's, or equal to it; or NaN. */
@@ -113,7 +117,8 @@ static void drop_numbers(field_column *column, size_t numbers)
     column->count = kept;
 }
 
-static void count_numbers(field_column *column, size_t numbers, tally *seen)
+/* Returns an extent in which they can be kept bit for bit. */
+static number_extent count_numbers(field_column *column, size_t numbers, tally *seen)
 {
     number_extent *extent = &seen->counts.extent;
     field_sums sums = CHOOSE_VARIANT_F64(fields)->add_numbers(column, decimal_unit(extent->decimals));
@@ -131,6 +136,7 @@ static void count_numbers(field_column *column, size_t numbers, tally *seen)
     for (size_t k = 0; !seen->counts.fractions && k < column->count; k++)
         padded += has_leading_zero(column->text + column->starts[k]) && !isnan(column->values[k]);
     seen->counts.padded += padded;
+    return sums.negative_zero ? (number_extent){.decimals = MOST_DECIMALS + 1} : *extent;
 }
 
 static void scan_column(grid_reader *reader, const column_map *map, const reading *rules, size_t j,
@@ -141,8 +147,11 @@ static void scan_column(grid_reader *reader, const column_map *map, const readin
     grid_take_column(grid, j);
     bool plain = table_column_is_plain(map, rules, j);
     size_t numbers = plain ? read_numbers(grid, memo) : 0;
-    if (numbers && map->plain[j])
-        count_numbers(&grid->column, numbers, map->plain[j]);
+    number_extent extent = {0};
+    if (numbers)
+        extent = count_numbers(&grid->column, numbers, map->plain[j] ? map->plain[j] : &memo->numbers);
+    kept_column *kept =
+        kept_run_add(rules->kept, j, grid->row_count, numbers ? grid->column.values : NULL, extent);
     if (numbers)
         drop_numbers(&grid->column, numbers);
     find_in_memo(reader, memo);
@@ -154,9 +163,15 @@ static void scan_column(grid_reader *reader, const column_map *map, const readin
         cell item = grid_column_cell(grid, k);
         table_cell_count(map, rules, j, &item, 1, found, err);
         if (!memo->full)
-            remember(reader, memo, k, plain && item.kind == CELL_NUMBER ? FEW_WORDS : MOST_WORDS, NULL, 0,
-                     err);
+            reader->words[k] = remember(
+                reader, memo, k, plain && item.kind == CELL_NUMBER ? FEW_WORDS : MOST_WORDS, NULL, 0, err);
     }
+    kept_run_add_words(rules->kept, kept, grid->column.count, reader->words, memo->fields.count,
+                       grid->column.values);
+    /* Plain text that outgrows its memo is mostly dropped, so the rest of the run may yet serve. */
+    const tally *seen = &found->columns[map->places[j]];
+    if (kept && kept->incomplete && (seen->dates || seen->counts.numbers))
+        rules->kept->run = NULL;
 }
 
 /* Whether a row's labels follow from one field, for which a memo can then stand in. */
@@ -201,11 +216,30 @@ static void scan_labels(grid_reader *reader, const column_map *map, const readin
                 continue;
             table_row_count_labels(map, rules, reader->cells, 1, found, err);
             if (memo && !memo->full)
-                remember(reader, memo, line, FEW_WORDS, NULL, 0, err);
+                reader->words[line] = remember(reader, memo, line, FEW_WORDS, NULL, 0, err);
         }
+        reader->words[kept] = reader->words[line];
         grid->rows[kept++] = grid->rows[line];
     }
     grid->row_count = kept;
+}
+
+/* After scan_labels. Labels that outgrew their memo are likely to be targets. */
+static void keep_labels(grid_reader *reader, const column_map *map, const reading *rules)
+{
+    field_grid *grid = &reader->grid;
+    column_memo *memo = &reader->memos[*map->labels];
+    number_extent extent = {0};
+    grid_take_column(grid, *map->labels);
+    bool numbers = memo->full && grid->row_count && read_numbers(grid, memo) == grid->row_count;
+    if (numbers)
+        extent = count_numbers(&grid->column, grid->row_count, &memo->numbers);
+    kept_column *kept = kept_run_add(rules->kept, *map->labels, grid->row_count,
+                                     numbers ? grid->column.values : NULL, extent);
+    kept_run_add_words(rules->kept, kept, numbers ? 0 : grid->row_count, reader->words, memo->fields.count,
+                       NULL);
+    if (kept->incomplete)
+        rules->kept->run = NULL;
 }
 
 size_t grid_rows_scan(grid_reader *reader, const column_map *map, const reading *rules, scan_result *found,
@@ -214,6 +248,8 @@ size_t grid_rows_scan(grid_reader *reader, const column_map *map, const reading 
     if (!start_reader(reader, rules, err))
         return 0;
     scan_labels(reader, map, rules, found, err);
+    if (rules->kept && rules->kept->run && has_one_label(map, rules))
+        keep_labels(reader, map, rules);
     for (size_t j = 0; j < map->count; j++)
         if (table_feature_column(map, rules, j))
             scan_column(reader, map, rules, j, found, err);
@@ -224,7 +260,7 @@ void grid_rows_finish_scan(grid_reader *reader, const column_map *map, const rea
                            scan_result *found, error *err)
 {
     for (size_t j = 0; reader->memos && j < map->count; j++) {
-        const dictionary *fields = &reader->memos[j].fields;
+        dictionary *fields = &reader->memos[j].fields;
         for (size_t k = 0; k < fields->count && !failed(err); k++) {
             int64_t uses = fields->words[k].uses;
             cell *item = &reader->cells[j];
@@ -236,6 +272,8 @@ void grid_rows_finish_scan(grid_reader *reader, const column_map *map, const rea
             else if (!table_row_is_unlabelled(map, rules, reader->cells, NULL))
                 table_row_count_labels(map, rules, reader->cells, uses, found, err);
         }
+        if (rules->kept)
+            kept_runs_take_memo(rules->kept, map, reader->grid.style, j, fields, err);
     }
     grid_reader_free(reader);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/table/grid.h"
-#include "formats/table/rows.h"
+#include "formats/table/kept_runs.h"
 
 /* Starts zeroed, and serves one scan, or reads under one schema. */
 typedef struct grid_reader {
@@ -13,7 +13,8 @@ typedef struct grid_reader {
     cell *cells;               /* of one row, of which only the labels and the weight are filled in */
 } grid_reader;
 
-/* Counts the grid's run, and returns its rows. The counts are complete after grid_rows_finish_scan. */
+/* Counts the grid's run, adds its columns to any kept run that was started, and returns its rows. The counts
+ * are complete after grid_rows_finish_scan. */
 size_t grid_rows_scan(grid_reader *reader, const column_map *map, const reading *rules, scan_result *found,
                       error *err);
 void grid_rows_finish_scan(grid_reader *reader, const column_map *map, const reading *rules,

@@ -134,21 +134,43 @@ static bool take_run(table_file *table, int64_t end, size_t most, error *err)
                            MIN(end, table->at.file->size - TAIL_BYTES), most, err);
 }
 
+static size_t slot_of(const source *from, const reading *rules, const chunk *part)
+{
+    return from->first_slot + (size_t)part->offset / rules->chunk_bytes;
+}
+
 typedef struct table_scanner {
-    table_file *table;
+    const source *from;
     const reading *rules;
     scan_result *found;
 } table_scanner;
 
+static void scan_run(const table_scanner *state, chunk *part, error *err)
+{
+    const reading *rules = state->rules;
+    table_file *table = state->from->state;
+    bool keeping =
+        rules->kept && table_labels_in_row(&table->map, rules) <= 1 && table->map.weight == NO_COLUMN;
+    if (keeping)
+        kept_run_start(rules->kept, slot_of(state->from, rules, part), table->runs.grid.lines,
+                       table->map.count);
+    int64_t offset = text_offset(&table->at);
+    size_t rows = grid_rows_scan(&table->runs, &table->map, rules, state->found, err);
+    part->rows += (int64_t)rows;
+    grid_pass_lines(&table->runs.grid, &table->at);
+    if (keeping)
+        kept_run_finish(rules->kept, offset, text_offset(&table->at), rows, err);
+}
+
 static void scan_record(void *self, text_cursor *at, chunk *part, error *err)
 {
+    (void)at;
     const table_scanner *state = self;
     const reading *rules = state->rules;
-    table_file *table = state->table;
+    table_file *table = state->from->state;
     scan_result *found = state->found;
     if (take_run(table, scan_chunk_end(rules, part->offset), SIZE_MAX, err)) {
-        part->rows += (int64_t)grid_rows_scan(&table->runs, &table->map, rules, found, err);
-        grid_pass_lines(&table->runs.grid, at);
+        scan_run(state, part, err);
         return;
     }
     record_kind kind = next_record(table, rules, err);
@@ -176,7 +198,7 @@ static easgd_status table_scan(source *from, const reading *rules, int64_t start
             found, &(chunk){.bytes = table->structure.data_offset, .line = table->structure.data_line - 1},
             err);
     table_rows_start_scan(&table->map, rules, found);
-    scan_text(&table->at, end, rules, scan_record, &(table_scanner){table, rules, found}, found, err);
+    scan_text(&table->at, end, rules, scan_record, &(table_scanner){from, rules, found}, found, err);
     grid_rows_finish_scan(&table->runs, &table->map, rules, found, err);
     return err->status;
 }
@@ -216,12 +238,13 @@ static void refuse_cell(const table_file *table, const reading *rules, const sch
                   (int)MIN(item->length, 60), item->text, column->name, advice);
 }
 
-/* Adds to *row. False if the next record is left to next_record. */
-static bool read_run(table_file *table, const reading *rules, int64_t *row, int64_t end, row_buffer *out,
-                     error *err)
+/* Reads up to the row `end` and the offset `stop`, and adds to *row. False if the next record is left to
+ * next_record. */
+static bool read_run(table_file *table, const reading *rules, int64_t *row, int64_t end, int64_t stop,
+                     row_buffer *out, error *err)
 {
     size_t before = out->count;
-    if (*row < 0 || !take_run(table, INT64_MAX, (size_t)(end - *row), err))
+    if (*row < 0 || !take_run(table, stop, (size_t)(end - *row), err))
         return false;
     if (!grid_rows_read(&table->runs, &table->map, rules, out, err)) {
         grid_give_up(&table->runs.grid);
@@ -232,13 +255,36 @@ static bool read_run(table_file *table, const reading *rules, int64_t *row, int6
     return true;
 }
 
+/* Moves past a kept run that starts at the cursor, and adds to *row; or leaves it to the text. */
+static void read_kept(table_file *table, const reading *rules, const kept_run *run, int64_t *row, int64_t end,
+                      row_buffer *out)
+{
+    int64_t after = *row + (int64_t)run->rows;
+    if (after > 0 && (*row < 0 || after > end || !kept_run_read(rules->kept, run, &table->map, rules, out)))
+        return;
+    *row = after;
+    text_seek(&table->at, table->at.file, run->end, table->at.line + run->lines, 0);
+}
+
 static easgd_status table_read(source *from, const reading *rules, const chunk *part, row_buffer *out,
                                error *err)
 {
     table_file *table = from->state;
-    text_seek(&table->at, &from->file, part->offset, part->line, (size_t)part->bytes + 1);
-    for (int64_t row = -part->skip; row < part->rows && text_has_line(&table->at, err);) {
-        if (read_run(table, rules, &row, part->rows, out, err) ||
+    text_seek(&table->at, &from->file, part->offset, part->line, 0);
+    const kept_run *run = kept_runs_first(rules->kept, slot_of(from, rules, part));
+    for (int64_t row = -part->skip; row < part->rows && !failed(err);) {
+        int64_t offset = text_offset(&table->at);
+        if (run && run->offset <= offset) {
+            if (run->offset == offset)
+                read_kept(table, rules, run, &row, part->rows, out);
+            run = kept_runs_next(rules->kept, run);
+            continue;
+        }
+        int64_t stop = run ? run->offset : part->offset + part->bytes;
+        table->at.step = (size_t)MAX(stop - offset + 1, 64);
+        if (!text_has_line(&table->at, err))
+            break;
+        if (read_run(table, rules, &row, part->rows, run ? stop : INT64_MAX, out, err) ||
             next_record(table, rules, err) != RECORD_ROW ||
             table_row_is_unlabelled(&table->map, rules, table->cells.items, NULL) || row++ < 0)
             continue;
