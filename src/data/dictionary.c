@@ -148,19 +148,34 @@ static bool index_words(dictionary *words, size_t slot_count, error *err)
     free(words->slots);
     words->slots = slots;
     words->slot_count = slot_count;
-    for (size_t i = 0; i < words->count; i++)
-        fill_slot(words,
-                  find_slot(words, words->words[i].key, dictionary_text(words, i), words->words[i].length),
-                  i);
+    for (size_t i = 0; i < words->count; i++) {
+        size_t slot = hash_of(words->words[i].key) & (slot_count - 1);
+        while (slots[slot])
+            slot = (slot + 1) & (slot_count - 1);
+        fill_slot(words, slot, i);
+    }
     return true;
+}
+
+/* While it costs little room, collisions are kept rare: each is a mispredicted branch. */
+static bool is_crowded(size_t count, size_t slot_count)
+{
+    return (slot_count < SPARSE_SLOTS ? 16 : 3) * count >= slot_count;
+}
+
+bool dictionary_reserve(dictionary *words, size_t count, error *err)
+{
+    size_t slot_count = MAX(32, words->slot_count);
+    while (is_crowded(count, slot_count))
+        slot_count *= 2;
+    return !count || ((slot_count == words->slot_count || index_words(words, slot_count, err)) &&
+                      reserve(&words->words, &words->capacity, count, sizeof *words->words, err));
 }
 
 int64_t dictionary_add(dictionary *words, const void *word, size_t length, int64_t uses, error *err)
 {
-    /* While it costs little room, collisions are kept rare: each is a mispredicted branch. */
-    size_t slots_per_word = words->slot_count < SPARSE_SLOTS ? 16 : 3;
-    if (slots_per_word * words->count >= words->slot_count &&
-        !index_words(words, MAX(32, 2 * words->slot_count), err))
+    if ((words->count == words->capacity || is_crowded(words->count, words->slot_count)) &&
+        !dictionary_reserve(words, words->count + 1, err))
         return -1;
     dictionary_key key = key_of(word, length);
     size_t slot = find_slot(words, key, word, length);
@@ -169,8 +184,7 @@ int64_t dictionary_add(dictionary *words, const void *word, size_t length, int64
             fail(err, EASGD_ERR_MEMORY, "different words take more than 4 GiB, which is the limit");
             return -1;
         }
-        if (!reserve(&words->words, &words->capacity, words->count + 1, sizeof *words->words, err) ||
-            !reserve(&words->bytes, &words->bytes_capacity, words->bytes_used + length + 1, 1, err))
+        if (!reserve(&words->bytes, &words->bytes_capacity, words->bytes_used + length + 1, 1, err))
             return -1;
         memcpy(words->bytes + words->bytes_used, word, length);
         words->bytes[words->bytes_used + length] = '\0';
@@ -187,6 +201,12 @@ int64_t dictionary_add(dictionary *words, const void *word, size_t length, int64
 static int compare_words(const void *a, const void *b, void *bytes)
 {
     const dictionary_word *left = a, *right = b;
+    if (left->length <= SHORT_WORD && right->length <= SHORT_WORD) {
+        bool tied = left->key.front == right->key.front;
+        uint64_t one = __builtin_bswap64(tied ? left->key.back : left->key.front),
+                 other = __builtin_bswap64(tied ? right->key.back : right->key.front);
+        return (one > other) - (one < other);
+    }
     return strcmp((const char *)bytes + left->offset, (const char *)bytes + right->offset);
 }
 

@@ -32,6 +32,9 @@ int64_t dictionary_find(const dictionary *words, const void *word, size_t length
 void dictionary_find_each(const dictionary *words, const char *text, size_t count, const uint32_t *starts,
                           const uint32_t *lengths, int32_t *numbers);
 
+/* Makes room for so many words in all, which spares growing in steps. False when memory is short. */
+bool dictionary_reserve(dictionary *words, size_t count, error *err);
+
 /* Adds to the uses of a word, which may be new. Returns its number, or -1 with err set. */
 int64_t dictionary_add(dictionary *words, const void *word, size_t length, int64_t uses, error *err);
 

@@ -91,6 +91,7 @@ easgd_status spellings_merge(const dictionary *words, const char *origin, const 
 {
     dictionary index = {0};
     spellings_index(words, &index, err);
+    dictionary_reserve(out, index.count ? index.count : words->count, err);
     for (size_t i = 0, notes = 0; i < words->count && !failed(err); i++) {
         int64_t at = index.count ? find_key(&index, dictionary_text(words, i), words->words[i].length) : -1;
         size_t usual = at < 0 ? i : (size_t)index.words[at].uses;

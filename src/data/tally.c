@@ -115,6 +115,7 @@ static void merge_words(tally *column, dictionary *into, parcel *box, size_t mos
 {
     size_t count;
     parcel_take(box, &count, sizeof count);
+    dictionary_reserve(into, count, err);
     for (size_t i = 0; i < count; i++) {
         dictionary_word word;
         parcel_take(box, &word, sizeof word);

@@ -1,4 +1,5 @@
-/* The /x of a table's shard, as a dataset of records. Call the last three between hdf5_enter and hdf5_leave. */
+/* The /x of a table's shard, as a dataset of records. Call the last three between hdf5_enter and hdf5_leave.
+ */
 #pragma once
 
 #include "formats/hdf5/writer.h"

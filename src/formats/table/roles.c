@@ -37,7 +37,7 @@ static bool holds_dressed_numbers(const tally *seen)
         size_t length = strspn(word + lead, "0123456789+-., ");
         const char *unit = word + lead + length;
         bool marked = strcspn(word + lead, ".,") + 1 < length;
-        if (!is_number(word + lead, length) || !(marked || (lead ? starts_with_currency(word) : *unit)))
+        if (!(marked || (lead ? starts_with_currency(word) : *unit)) || !is_number(word + lead, length))
             continue;
         first = first ? first : word;
         first_unit = first_unit ? first_unit : unit;
