@@ -74,8 +74,8 @@ def sum_of_numbers(x: h5py.Dataset | h5py.Group, schema: Report) -> float:
     if isinstance(x, h5py.Group) or not x.dtype.names:
         return float(np.abs(x["data"] if isinstance(x, h5py.Group) else x).sum())
     numeric = [column["name"] for column in schema["table"]["columns"] if column["role"] == "number"]
-    return sum(float(np.abs(x[name] / 10.0 ** decimals).sum())
-               for name, decimals in zip(x.dtype.names, x.attrs["decimals"].tolist()) if name in numeric)
+    decimals = dict(zip(x.dtype.names, x.attrs["decimals"].tolist()))
+    return float(sum(np.abs(x[name] / 10.0 ** decimals[name]).sum() for name in numeric))
 
 
 def check_shards(folder: Path, expected: float, _: Report) -> tuple[None, float]:

@@ -3,7 +3,7 @@
 #include "formats/source.h"
 #include <math.h>
 
-enum { LABEL_ITEMS = 1 << 16, JUDGED_ROWS = 1000 };
+enum { LABEL_ITEMS = 1 << 16, JUDGED_ROWS = 1000, SMALL_LABELS = 256 };
 
 /* Gives some rows of an array one by one, from blocks that it reads ahead. */
 typedef struct array_walk {
@@ -61,6 +61,14 @@ static inline raw_label single_label(const array_walk *walk)
     return (raw_label){.value = labels->coded ? NAN : value};
 }
 
+/* Classes are mostly stored as small whole numbers, each of which need be judged only once. -1 for any other.
+ */
+static inline int small_label(const array_walk *walk)
+{
+    double value = walk->items->width == 1 ? *walk->values : NAN;
+    return !signbit(value) && value < SMALL_LABELS && value == (int)value ? (int)value : -1;
+}
+
 static void refuse_not_one_hot(const array_walk *walk, error *err)
 {
     char place[ERROR_MESSAGE_SIZE];
@@ -87,7 +95,11 @@ easgd_status label_array_scan(array *labels, const reading *rules, scan_result *
     const schema undecided = {0};
     char place[ERROR_MESSAGE_SIZE];
     array_walk walk = walk_start(labels, 0, (size_t)labels->rows, err);
+    int64_t uses[SMALL_LABELS] = {0};
     while (walk_next(&walk, err)) {
+        int small = small_label(&walk);
+        if (small >= 0 && uses[small]++)
+            continue;
         raw_label label = single_label(&walk);
         if (labels->width > 1 && isnan(label.value)) {
             found->counts.not_one_hot = true;
@@ -99,6 +111,12 @@ easgd_status label_array_scan(array *labels, const reading *rules, scan_result *
         if (!label.length && !isfinite(label.value) && !rules->known)
             label_refuse(&(label_map){.data_schema = &undecided}, &label,
                          array_place(labels, walk.row, -1, place), err);
+    }
+    for (int small = 0; small < SMALL_LABELS && !failed(err); small++) {
+        if (uses[small] < 2)
+            continue;
+        raw_label label = single_label(&(array_walk){.items = labels, .values = &(double){small}});
+        labels_count(&found->labels, &label, uses[small] - 1, err);
     }
     free(walk.block);
     return err->status;
@@ -130,11 +148,18 @@ easgd_status label_array_read(array *labels, const reading *rules, int64_t first
 {
     label_layout layout = rules->data_schema.layout;
     array_walk walk = walk_start(labels, first, count, err);
-    for (; walk_next(&walk, err); out += label_width(layout))
+    const double *earlier[SMALL_LABELS] = {0};
+    for (; walk_next(&walk, err); out += label_width(layout)) {
+        int small = small_label(&walk);
         if (label_count(layout) > 1)
             take_targets(&walk, rules, out, err);
+        else if (small >= 0 && earlier[small])
+            *out = *earlier[small];
         else
             take_single_label(&walk, rules, out, err);
+        if (small >= 0 && !earlier[small])
+            earlier[small] = out;
+    }
     free(walk.block);
     return err->status;
 }

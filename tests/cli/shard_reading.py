@@ -42,11 +42,11 @@ def date_features(column, seconds):
 
 def stored_rows(file):
     """The dense rows of an open shard, with codes for categories, whether or not they are packed."""
-    x, values = file["x"], []
+    x, values = file["x"][:], []
     if not x.dtype.names:
-        return x[:]
+        return x
     columns = {column["name"]: column for column in json.loads(file["schema"][()])["table"]["columns"]}
-    for name, decimals in zip(x.dtype.names, x.attrs["decimals"].tolist()):
+    for name, decimals in zip(x.dtype.names, file["x"].attrs["decimals"].tolist()):
         column, stored = columns[name], x[name]
         whole = stored.dtype.kind != "f"
         gaps = stored == np.iinfo(stored.dtype).max if whole else np.isnan(stored)

@@ -53,8 +53,9 @@ def test_training_and_prediction_are_the_same(easgd):
     assert said[0] == said[1] and len(said[0].split()) == ROWS + 1
 
 
-@pytest.mark.parametrize("flaw, words", [("oops,1,1,Oslo,shop 1,2019-01-01,a,yes", "'oops' in column 'price'"),
-                                         ("1,1,1,Oslo,shop 1,2019-02-30,a,yes", "'2019-02-30' in column 'day'")])
+@pytest.mark.parametrize("flaw, words", [
+    ("oops,1,1,Oslo,shop 1,2019-01-01,a,yes", "'oops' in column 'price'"),
+    ("1,1,1,Oslo,shop 1,2019-02-30,a,yes", "'2019-02-30' in column 'day'")])
 def test_a_flaw_is_refused_with_its_line(easgd, flaw, words):
     line = Path(save("a.csv", "classes", flaw=flaw)).read_text().splitlines().index(flaw) + 1
     assert f"a.csv:{line}: {words}" in refused(easgd, "a.csv")

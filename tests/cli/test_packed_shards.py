@@ -11,7 +11,8 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def save(name="a.csv", /, **columns):
-    Path(name).write_text("".join(",".join(map(str, row)) + "\n" for row in [columns, *zip(*columns.values())]))
+    rows = [columns, *zip(*columns.values())]
+    Path(name).write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
     return name
 
 
@@ -23,8 +24,9 @@ def unpacked(easgd, shard):
 
 
 # A column's usual cell, its one other cell, and the type and decimals that hold both.
-NUMBERS = [("0", "255", "uint8", 0), ("0", "256", "uint16", 0), ("254", "", "uint8", 0), ("255", "", "uint16", 0),
-           ("655.35", "0.1", "uint16", 2), ("655.36", "0.1", "int32", 2), ("-32768", "32767", "int16", 0),
+NUMBERS = [("0", "255", "uint8", 0), ("0", "256", "uint16", 0), ("254", "", "uint8", 0),
+           ("255", "", "uint16", 0), ("655.35", "0.1", "uint16", 2),
+           ("655.36", "0.1", "int32", 2), ("-32768", "32767", "int16", 0),
            ("-1", "32768", "int32", 0), ("1", "0.000000001", "int32", 9), ("1", "1e-10", "float64", 0),
            ("2147483647", "-2147483648", "int32", 0), ("1", "2147483648", "float64", 0),
            ("0.3", "0.30000000000000004", "float64", 0), ("1.5", "1e300", "float64", 0),

@@ -1,5 +1,6 @@
 /* Reads the input as a data file of the format FORMAT_NAME. A file that is accepted must give sound rows, and
- * the same rows in small chunks under its own schema as in large ones. */
+ * the same rows in small chunks under its own schema as in large ones. Only the large ones come from kept
+ * runs. Packing must change no value. */
 #include "base/memory.h"
 #include "dataset/index.h"
 #include "input.h"
@@ -46,6 +47,7 @@ static uint64_t read_all(dataset_index *files, char *path, const schema *known, 
     comm solo = comm_solo();
     error err = {0};
     uint64_t hash = 1;
+    options.has.memory = known;
     *files = (dataset_index){.rules = {.options = &options, .need = NEED_ANY_LABELS, .memory = 1 << 30}};
     dataset_index_request request = {
         .paths = &(text_list){&path, 1, 1}, .known = known, .lone_files = true, .span_bytes = span_bytes};
@@ -60,6 +62,27 @@ static uint64_t read_all(dataset_index *files, char *path, const schema *known, 
     return failed(&err) ? 0 : hash;
 }
 
+/* Of the first chunk. */
+static void check_packing(dataset_index *files)
+{
+    error err = {0};
+    row_buffer rows = dataset_index_buffer(files);
+    dataset_index_read(files, 0, &rows, &err);
+    dataset_index_expect(files, 0, files->rows);
+    dataset_index_pack(files);
+    row_buffer records = dataset_index_buffer(files);
+    double *values = allocate(rows.count * rows.width, sizeof *values, &err);
+    if (dataset_index_read(files, 0, &records, &err))
+        abort();
+    row_packing_unpack(files->packing, records.count, records.values, values);
+    for (size_t k = 0; k < rows.count * rows.width; k++)
+        if (values[k] != ((const double *)rows.values)[k])
+            abort();
+    free(values);
+    row_buffer_free(&records);
+    row_buffer_free(&rows);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *path = input_as_file(data, size);
@@ -69,6 +92,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint64_t hash = read_all(&large, path, NULL, 1 << 26);
     if (hash && read_all(&small, path, &large.rules.data_schema, 1 << 10) != hash)
         abort();
+    if (hash && large.packing)
+        check_packing(&large);
     dataset_index_close(&small);
     dataset_index_close(&large);
     return 0;

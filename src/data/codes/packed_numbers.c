@@ -16,7 +16,7 @@ size_t packed_size(packed_type type) { return ranges[type].size; }
 
 packed_form packed_form_for(number_extent extent, bool gaps)
 {
-    double unit = decimal_unit(extent.decimals), least = round(extent.least * unit),
+    double unit = decimal_exact_powers[extent.decimals], least = round(extent.least * unit),
            most = round(extent.most * unit);
     for (packed_type type = 0; type < PACKED_F64 && extent.decimals <= MOST_DECIMALS; type++)
         if (least >= ranges[type].least && most + gaps <= ranges[type].most)
@@ -68,7 +68,7 @@ static inline __attribute__((always_inline)) void store_all(packed_type type, pa
                                                             const double *restrict from, size_t stride,
                                                             char *restrict to, size_t step)
 {
-    double unit = decimal_unit(form.decimals);
+    double unit = decimal_exact_powers[form.decimals];
     for (size_t i = 0; i < count; i++)
         store(type, form.gaps && isnan(from[i * stride]) ? ranges[type].most : from[i * stride] * unit,
               to + i * step);
@@ -78,7 +78,7 @@ static inline __attribute__((always_inline)) void load_all(packed_type type, pac
                                                            const char *restrict from, size_t step,
                                                            double *restrict to, size_t stride)
 {
-    double unit = decimal_unit(form.decimals);
+    double unit = decimal_exact_powers[form.decimals];
     for (size_t i = 0; i < count; i++) {
         double value = load(type, from + i * step);
         to[i * stride] = form.gaps && value == ranges[type].most ? NAN : form.decimals ? value / unit : value;

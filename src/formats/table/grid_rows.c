@@ -121,7 +121,7 @@ static void drop_numbers(field_column *column, size_t numbers)
 static number_extent count_numbers(field_column *column, size_t numbers, tally *seen)
 {
     number_extent *extent = &seen->counts.extent;
-    field_sums sums = CHOOSE_VARIANT_F64(fields)->add_numbers(column, decimal_unit(extent->decimals));
+    field_sums sums = CHOOSE_VARIANT_F64(fields)->add_numbers(column, decimal_exact_powers[extent->decimals]);
     for (size_t k = 0; k < COUNT_OF(sums.sums); k++) {
         tally_add_to_sum(seen, sums.sums[k]);
         seen->counts.sum_error += sums.errors[k];
