@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* In turns for a unit of the clipped number. Most waves start as about one bend over its range. */
-static const double FASTEST_STARTING_WAVE = 0.45;
+/* In turns for a unit of the clipped number. A wave starts as at most one turn over its usual range. */
+static const double FASTEST_STARTING_WAVE = 0.225;
 
 static void add_parameter(network_plan *plan, const char *layer_name, const char *role, parameter next)
 {

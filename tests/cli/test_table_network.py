@@ -50,7 +50,7 @@ def test_columns_of_noise_do_little_harm(easgd, ranks):
     shops("new.csv", rows=1000, idle=30, seed=5)
     result = easgd.json("train", "rows.csv", "--model", "mlp", "--validate", "new.csv", ranks=ranks)
     assert result["validation_rmse"] < 1.6 * NOISE
-    assert (settings()["ensemble"], settings()["stop_holdout"]) == (5, 0)
+    assert (settings()["ensemble"], settings()["stop_holdout"]) == (8, 0)
 
 
 def test_an_outlier_sets_no_scale_and_throws_no_prediction(easgd):

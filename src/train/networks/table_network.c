@@ -7,9 +7,25 @@
 #include <stdio.h>
 #include <string.h>
 
-/* An ensemble makes up for few rows. From MANY_ROWS on, the time is better spent on one wider network. */
-enum { FEWEST_FOLDED_ROWS = 20, MANY_ROWS = 20000, VERY_MANY_ROWS = 200000, MEMBERS = 5 };
-enum { MOST_WAVES = 4, MOST_WAVE_VALUES = 256, MANY_PIXELS = 100 };
+enum { FEWEST_FOLDED_ROWS = 20, MANY_ROWS = 20000, MOST_WAVE_VALUES = 256, MANY_PIXELS = 100 };
+
+/* An ensemble makes up for few rows. With more, the time is better spent on one wider network. */
+static const struct network_size {
+    int64_t rows_below, members;
+    size_t units, waves;
+} sizes[] = {{FEWEST_FOLDED_ROWS, 1, 32, 3},
+             {2500, 8, 32, 3},
+             {MANY_ROWS, 5, 48, 4},
+             {200000, 1, 64, 4},
+             {INT64_MAX, 1, 128, 4}};
+
+static const struct network_size *size_for(int64_t rows)
+{
+    const struct network_size *found = sizes;
+    while (rows >= found->rows_below)
+        found++;
+    return found;
+}
 
 /* Of all workers' batches together, and of one worker's. */
 static const double LEAST_JOINT_BATCH = 16, MOST_JOINT_BATCH = 512, LEAST_BATCH = 4;
@@ -17,7 +33,7 @@ static const double LEAST_JOINT_BATCH = 16, MOST_JOINT_BATCH = 512, LEAST_BATCH 
 static const double FEWEST_STEPS = 500; /* of that joint batch */
 
 /* The settings are stated for so many rows, and follow powers of the rows from there. */
-static const double USUAL_ROWS = 1000, USUAL_EPOCHS = 32, USUAL_LEARNING_RATE = 0.011, USUAL_GATE_L1 = 0.014;
+static const double USUAL_ROWS = 1000, USUAL_EPOCHS = 32, USUAL_LEARNING_RATE = 0.008, USUAL_GATE_L1 = 0.014;
 
 /* The deviations of a normal column that lie between its quantiles at TAIL and 1 - TAIL. */
 static const double TAIL = 0.05, NORMAL_RANGE = 3.29;
@@ -32,6 +48,11 @@ static double power_of_rows(const statistics *facts, double power)
     return pow((double)facts->rows / USUAL_ROWS, power);
 }
 
+static double power_past_many_rows(const statistics *facts, double power)
+{
+    return pow(fmax((double)facts->rows / MANY_ROWS, 1), power);
+}
+
 bool table_has_columns(const schema *columns) { return !columns->sparse && columns->axes.rank < 2; }
 
 bool table_network_suits(const schema *columns, const statistics *facts)
@@ -41,19 +62,16 @@ bool table_network_suits(const schema *columns, const statistics *facts)
            (facts->rows < MANY_ROWS || columns->coded || (!pixels && facts->target_count <= 1));
 }
 
-int64_t table_network_members(int64_t rows)
-{
-    return rows >= FEWEST_FOLDED_ROWS && rows < MANY_ROWS ? MEMBERS : 1;
-}
+int64_t table_network_members(int64_t rows) { return size_for(rows)->members; }
 
 void table_network_layers(const model_config *config, const statistics *facts, char *out, size_t size)
 {
     size_t numbers = 0;
     for (size_t j = 0; j < facts->width; j++)
         numbers += input_value_at(config->values, j).codes == 0;
-    size_t waves = MIN(MOST_WAVE_VALUES / MAX(numbers, 1), MOST_WAVES);
-    int units = facts->rows < MANY_ROWS ? 48 : facts->rows < VERY_MANY_ROWS ? 64 : 128;
-    snprintf(out, size, "embed%zu,dense%d,dense%d", waves, units, units);
+    const struct network_size *usual = size_for(facts->rows);
+    snprintf(out, size, "embed%zu,dense%zu,dense%zu", MIN(MOST_WAVE_VALUES / MAX(numbers, 1), usual->waves),
+             usual->units, usual->units);
 }
 
 double table_network_gate_l1(const statistics *facts) { return USUAL_GATE_L1 * power_of_rows(facts, -0.7); }
@@ -76,15 +94,15 @@ int64_t table_network_batch(const statistics *facts, int workers)
 
 double table_network_epochs(const statistics *facts)
 {
-    double rows = (double)facts->rows, beyond_many = fmin(1, pow(rows / MANY_ROWS, -0.2));
-    return ceil(fmax(USUAL_EPOCHS * power_of_rows(facts, -0.15) * beyond_many,
+    double rows = (double)facts->rows;
+    return ceil(fmax(USUAL_EPOCHS * power_of_rows(facts, -0.15) * power_past_many_rows(facts, -0.2),
                      FEWEST_STEPS * joint_batch(rows) / rows));
 }
 
 /* Each worker divides its steps by the size of its own gradients, which a smaller batch makes larger. */
 double table_network_learning_rate(const statistics *facts, int workers)
 {
-    return USUAL_LEARNING_RATE * power_of_rows(facts, -0.1) * pow(workers, 0.25);
+    return USUAL_LEARNING_RATE * power_past_many_rows(facts, -0.1) * pow(workers, 0.25);
 }
 
 static int compare_numbers(const void *a, const void *b)
