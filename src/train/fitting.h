@@ -4,6 +4,8 @@
 #include "dataset/loader.h"
 #include "train/problem.h"
 
+enum { DECISIVE_ROWS = 100000 }; /* scored by an evaluation that may end the run */
+
 typedef struct fitting {
     problem *prepared;
     const settings *options;
@@ -31,6 +33,12 @@ void fitting_from_plain(fitting *fit, const double *plain, void *x);
 
 /* Gives the memory of fit->plain back to the system, and with it its values. */
 void fitting_release_plain(fitting *fit);
+
+/* The objective's `evaluate`, whose self is a fitting. */
+easgd_status fitting_evaluate(void *self, const void *x, const evaluation_request *request, evaluation *out,
+                              error *err);
+
+bool fitting_holds_out(const fitting *fit);
 
 /* The request's share of up to `most` rows that the model does not train on: those set aside to stop on, or
  * else for each member of an ensemble its fold. */
