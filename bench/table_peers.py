@@ -52,8 +52,9 @@ def score_easgd(program: Path, split: Split, ranks: int = 0, seed: int | None = 
     """It is not told the task. Numbers taken for classes give their mean, and the reverse counts as lost."""
     with tempfile.TemporaryDirectory() as scratch:
         run, out = Path(scratch, "run.h5"), Path(scratch, "predictions.csv")
+        seeding = [] if seed is None else ["--seed", str(seed)]
         seconds = timed(*launcher(ranks), program, "train", split.folder / "train.csv", "--target", "target",
-                        "--model", "mlp", "--out", run, *(() if seed is None else ("--seed", seed)))
+                        "--model", "mlp", "--out", run, *seeding)
         timed(program, "predict", run, split.folder / "test.csv", "--out", out)
         names, columns = out.read_text().partition("\n")[0].split(","), read_numbers(out)
     classes = np.array([float(name.removeprefix("probability_")) for name in names[1:]])
