@@ -171,3 +171,10 @@ def test_a_stored_model_of_dates(easgd):
 
 def test_the_label_is_not_a_date(easgd):
     assert "is the label" in refused(easgd, write("a.csv", spelled(WEEKS, "%F")), "--date", "y")
+
+
+@pytest.mark.parametrize("first, options, noted",
+                         [(44000, [], True), (44000, ["--numeric", "sold"], False), (4400, [], False)])
+def test_serial_numbers_under_another_name_get_a_note(easgd, first, options, noted):
+    notes = easgd.run("train", write("a.csv", range(first, first + 90, 3), column="sold"), *options).stderr
+    assert ("name it with --date" in notes) == noted

@@ -83,6 +83,17 @@ bool table_holds_dates(const reading *rules, size_t column, const tally *seen)
            (seen->dates && date_survey_finds_dates(seen->dates, seen->counts.numbers, seen->counts.texts));
 }
 
+/* A tally has no least value, so the mean must be near the largest. */
+bool table_may_hold_serials(const reading *rules, size_t column, const tally *seen)
+{
+    enum { SERIAL_OF_2000 = 36526, SERIAL_OF_2050 = 54789, TEN_YEARS = 3653 };
+    if (rules->known || rules->data_schema.columns[column].role != COLUMN_NUMBER ||
+        rules->date_watches[column] == WATCH_NOTHING || seen->counts.fractions)
+        return false;
+    double mean = rules->data_schema.columns[column].fill, most = seen->counts.extent.most;
+    return mean >= SERIAL_OF_2000 && most < SERIAL_OF_2050 && most - mean < TEN_YEARS && most > mean;
+}
+
 static const date_survey *survey_of(const tally *seen)
 {
     static const date_survey empty;

@@ -20,6 +20,10 @@ bool table_holds_dates(const reading *rules, size_t column, const tally *seen);
  * Sets *again to have the scan repeated. */
 easgd_status table_decide_dates(reading *rules, const scan_result *found, bool *again, error *err);
 
+/* Whether a column of numbers, whose name says nothing of dates, could be a spreadsheet's days of this
+ * century. */
+bool table_may_hold_serials(const reading *rules, size_t column, const tally *seen);
+
 /* False if there is nothing to say. */
 bool table_tell_dates(const logger *logs, const reading *rules, const schema_column *column,
                       const tally *seen);

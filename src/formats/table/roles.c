@@ -128,6 +128,9 @@ static bool tell_column(const logger *logs, const reading *rules, const schema_c
     long long missing = seen->counts.missing, texts = seen->counts.texts;
     if (column->role == COLUMN_DATE)
         return table_tell_dates(logs, rules, column, seen);
+    if (table_may_hold_serials(rules, (size_t)(column - rules->data_schema.columns), seen))
+        log_note(logs, "column '%s': read as numbers; if they are a spreadsheet's dates, name it with --date",
+                 column->name);
     if (column->role == COLUMN_NUMBER && missing && !isnan(column->fill))
         log_note(logs, "column '%s': %lld missing, filled with the mean %.6g%s", column->name, missing,
                  column->fill, column->marks_missing ? " and marked by an indicator" : "");
