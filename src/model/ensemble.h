@@ -1,5 +1,6 @@
 /* Several networks of the same layers as one model. Each has its own loss in a step, and their scores are
- * averaged for a prediction. With folds, each leaves out a share of the rows, and can be judged on those. */
+ * averaged for a prediction. With folds, each leaves out a share of the rows, and can be judged on those.
+ * The rows are dense. */
 #pragma once
 
 #include "model/model.h"

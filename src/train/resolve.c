@@ -187,6 +187,9 @@ static void check_model(const settings *s, const model_config *config, error *er
     if (!network && (s->dropout > 0 || s->ensemble > 1))
         fail(err, EASGD_ERR_INPUT, "--%s is for networks; add --model mlp",
              s->dropout > 0 ? "dropout" : "ensemble");
+    if (network && s->ensemble > 1 &&
+        config->schema.sparse) /* lazy weight decay covers one range of weights */
+        fail(err, EASGD_ERR_INPUT, "--ensemble needs dense rows, and these are sparse");
     if (network && s->dropout > 0 && !plan_find(&config->network, LAYER_DROPOUT))
         fail(err, EASGD_ERR_INPUT,
              "--dropout follows dense hidden layers, and there are none; put it in --layers");

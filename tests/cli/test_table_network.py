@@ -139,6 +139,11 @@ def test_refusals(easgd, options, cause):
     assert cause in easgd.refusal("train", "rows.csv", *options.split())
 
 
+def test_an_ensemble_of_sparse_rows_is_refused(easgd):
+    Path("rows.svm").write_text("1 3:1\n0 7:1\n")
+    assert "needs dense rows" in easgd.refusal("train", "rows.svm", "--model", "mlp", "--ensemble", 2)
+
+
 def test_a_stored_ensemble_predicts_what_it_did(easgd):
     shutil.copytree(FIXTURES / "format-3", ".", dirs_exist_ok=True)
     x = shops(rows=40)
