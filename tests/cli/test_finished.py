@@ -74,7 +74,8 @@ def test_least_squares_gives_way_only_where_it_cannot_generalise(easgd):
     assert few["l2"] > 0 and few["validation_loss"] < y.var() / 2
 
 
-@pytest.mark.parametrize("ranks, options", [(0, []), (3, []), (0, ["--lr", 0.01]), (0, ["--holdout", 0.1])])
+@pytest.mark.parametrize("ranks, options", [(0, []), (3, []), (0, ["--lr", 0.01]), (0, ["--holdout", 0.1]),
+                                            (0, ["--hidden", 64]), (3, ["--hidden", 64])])
 def test_a_network_stops_on_rows_of_its_own(easgd, ranks, options):
     random = np.random.default_rng(4)
     x = random.integers(10, size=(4200, 8)).astype(float)
@@ -89,7 +90,7 @@ def test_on_many_rows_it_keeps_its_best_center(easgd, ranks, options):
     random = np.random.default_rng(6)
     x = random.normal(size=(9000, 60))
     y = x[:, 0] + 2 * random.normal(size=len(x))
-    found = easgd.json("train", save("a.h5", x[:4000], y[:4000]), "--model", "mlp", *options, ranks=ranks)
+    found = easgd.json("train", save("a.h5", x[:4000], y[:4000]), "--hidden", "128,64", *options, ranks=ranks)
     assert found["reason"] == "patience"
     assert found["rows"] + settings()["stop_holdout"] == 4000 - 400 * ("--holdout" in options)
     assert easgd.json("predict", "run.h5", save("b.h5", x[4000:], y[4000:]))["r2"] > 0.08
