@@ -8,4 +8,4 @@
 easgd_status ensemble_create(const model_spec *spec, model **out, error *err);
 
 /* As model_evaluate, but each row is scored by the one member that does not train on it. */
-void ensemble_evaluate_out_of_fold(model *self, const batch *rows, const void *x, model_score *sums);
+void ensemble_evaluate_out_of_fold(model *base, const batch *rows, const void *x, model_score *sums);
