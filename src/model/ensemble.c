@@ -3,9 +3,9 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "data/fingerprint.h"
 #include "kernel/exchange.h"
 #include "model/network.h"
-#include <string.h>
 
 typedef struct ensemble {
     model base;
@@ -17,16 +17,6 @@ typedef struct ensemble {
     panel_matrix *matrices;
 } ensemble;
 
-static uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t count)
-{
-    for (size_t done = 0; done < count; done += sizeof hash) {
-        uint64_t word = 0;
-        memcpy(&word, bytes + done, MIN(count - done, sizeof word));
-        hash = random_mix(hash + word + 1);
-    }
-    return hash;
-}
-
 /* By number, every stretch of `count` rows has one of each fold, so the folds are even also in sorted data.
  * They come in a random rotation, since data may repeat with that period. */
 static size_t fold_of(const ensemble *self, const row_block *block, size_t row)
@@ -35,9 +25,9 @@ static size_t fold_of(const ensemble *self, const row_block *block, size_t row)
     if (self->base.spec.folds == FOLDS_BY_NUMBER)
         return (random_mix(random_mix(seed) + row / self->count) % self->count + row) % self->count;
     size_t size = element_size(block->type), first = row_block_start(block, row);
-    uint64_t hash = hash_bytes(seed, (const char *)row_labels(block, row), sizeof(double));
-    return hash_bytes(hash, (const char *)block->values + first * size,
-                      (row_block_start(block, row + 1) - first) * size) %
+    uint64_t hash = fingerprint_bytes(seed, row_labels(block, row), sizeof(double));
+    return fingerprint_bytes(hash, (const char *)block->values + first * size,
+                             (row_block_start(block, row + 1) - first) * size) %
            self->count;
 }
 

@@ -105,12 +105,6 @@ double table_network_learning_rate(const statistics *facts, int workers)
     return USUAL_LEARNING_RATE * power_past_many_rows(facts, -0.1) * pow(workers, 0.25);
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
 /* The factor only grows, and only for a column that varies apart from its tails. */
 static void scale_robustly(const batch *sample, size_t j, double *sorted, model_config *config)
 {
@@ -120,7 +114,7 @@ static void scale_robustly(const batch *sample, size_t j, double *sorted, model_
         elements_convert(1, block->type,
                          (const char *)block->values + (batch_row(sample, i) * block->width + j) * size,
                          ELEMENT_F64, sorted + i);
-    qsort(sorted, count, sizeof *sorted, compare_numbers);
+    qsort(sorted, count, sizeof *sorted, compare_doubles);
     size_t cut = (size_t)((double)count * TAIL);
     double low = sorted[cut], high = sorted[count - 1 - cut], median = sorted[count / 2];
     if (high > low) {
