@@ -1,7 +1,6 @@
 /* Writing JSON with the shortest exact numbers. */
 #include "base/json_text.h"
 
-#include "base/text.h"
 #include <string.h>
 
 static void print_real(double value, FILE *stream)
@@ -41,4 +40,12 @@ void json_print(json_t *value, FILE *stream)
     } else {
         json_dumpf(value, stream, JSON_ENCODE_ANY);
     }
+}
+
+json_t *text_list_to_json(const text_list *texts)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < texts->count; i++)
+        json_array_append_new(list, json_string(texts->items[i]));
+    return list;
 }

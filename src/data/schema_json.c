@@ -1,4 +1,5 @@
 /* The stored form of a schema. */
+#include "base/json_text.h"
 #include "base/memory.h"
 #include "data/input_limits.h"
 #include "data/schema.h"
@@ -18,14 +19,6 @@ static json_t *words_to_json(const dictionary *words)
     json_t *list = json_array();
     for (size_t i = 0; i < words->count; i++)
         json_array_append_new(list, json_string(dictionary_text(words, i)));
-    return list;
-}
-
-static json_t *texts_to_json(const text_list *texts)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < texts->count; i++)
-        json_array_append_new(list, json_string(texts->items[i]));
     return list;
 }
 
@@ -88,8 +81,8 @@ static json_t *table_to_json(const schema *data_schema)
             return NULL;
         }
     return json_pack("{sb sb so so so}", "header", data_schema->named_columns, "decimal_comma",
-                     data_schema->decimal_comma, "missing", texts_to_json(&data_schema->missing),
-                     "not_missing", texts_to_json(&data_schema->not_missing), "columns", columns);
+                     data_schema->decimal_comma, "missing", text_list_to_json(&data_schema->missing),
+                     "not_missing", text_list_to_json(&data_schema->not_missing), "columns", columns);
 }
 
 static json_t *centres_to_json(const schema *data_schema)
@@ -122,9 +115,9 @@ static int put_layout(const schema *data_schema, json_t *out)
 {
     int faults = 0;
     if (label_count(data_schema->layout) > 1)
-        faults |= json_object_set_new(out, "target_names", texts_to_json(&data_schema->target_names));
+        faults |= json_object_set_new(out, "target_names", text_list_to_json(&data_schema->target_names));
     if (data_schema->label_paths.count)
-        faults |= json_object_set_new(out, "label_paths", texts_to_json(&data_schema->label_paths));
+        faults |= json_object_set_new(out, "label_paths", text_list_to_json(&data_schema->label_paths));
     if (data_schema->layout.weighted)
         faults |= json_object_set_new(out, "weighted", json_true());
     const char *name = data_schema->weight_name;
@@ -152,7 +145,7 @@ json_t *schema_to_json(const schema *data_schema, error *err)
         faults |= json_object_set_new(out, "numeric_classes", json_boolean(data_schema->numeric_classes));
     }
     if (data_schema->table_paths.count)
-        faults |= json_object_set_new(out, "table_paths", texts_to_json(&data_schema->table_paths));
+        faults |= json_object_set_new(out, "table_paths", text_list_to_json(&data_schema->table_paths));
     if (data_schema->transposed)
         faults |= json_object_set_new(out, "transposed", json_true());
     if (data_schema->unpacked)

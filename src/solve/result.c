@@ -2,6 +2,7 @@
 #include "solve/result.h"
 
 #include "base/clock.h"
+#include "base/json_text.h"
 #include "base/memory.h"
 #include "kernel/exchange.h"
 #include <math.h>
@@ -125,14 +126,6 @@ static json_t *rows_of(const solve_result *r, const double *matrix)
     return list;
 }
 
-static json_t *name_list(const text_list *names)
-{
-    json_t *list = json_array();
-    for (size_t j = 0; j < names->count; j++)
-        json_array_append_new(list, json_string(names->items[j]));
-    return list;
-}
-
 static void add_optional_figures(const solve_result *r, json_t *summary)
 {
     if (r->intercept && r->sides <= MOST_LISTED_SIDES)
@@ -179,12 +172,12 @@ json_t *solve_result_to_json(const solve_result *r)
     if (all && r->kept_old)
         json_object_set_new(all, "kept_old_output", json_true());
     if (all && r->sides > 1)
-        json_object_update_new(all, json_pack("{so so}", "targets", name_list(&r->side_names),
+        json_object_update_new(all, json_pack("{so so}", "targets", text_list_to_json(&r->side_names),
                                               "residual_norms", figure_list(r->sides, r->residual_norms)));
     if (!all || r->columns > MOST_LISTED_UNKNOWNS)
         return all;
-    json_object_update_new(all,
-                           json_pack("{so so}", "solution", rows_of(r, r->x), "names", name_list(&r->names)));
+    json_object_update_new(
+        all, json_pack("{so so}", "solution", rows_of(r, r->x), "names", text_list_to_json(&r->names)));
     if (r->standard_errors)
         json_object_set_new(all, "standard_errors", rows_of(r, r->standard_errors));
     return all;

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "kernel/simd.h"
 
-enum { TOGETHER = 4, ROWS_AHEAD = 4 };
+enum { ROWS_AHEAD = 4 };
 
 /* The next entry to stage. */
 typedef struct batch_place {
